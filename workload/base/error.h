@@ -1,0 +1,31 @@
+/* The one error convention: a function that fails returns -errno, or NULL, and fills a message. */
+#ifndef LOOM_BASE_ERROR_H
+#define LOOM_BASE_ERROR_H
+
+/* What a caller can do about a failure. The values travel in the record stream. */
+enum loom_fault {
+    LOOM_FAULT_SYSTEM = 0,
+    LOOM_FAULT_ARGUMENT = 1,
+    LOOM_FAULT_UNKNOWN_EVENT = 2,
+    LOOM_FAULT_UNSUPPORTED = 3,
+    LOOM_FAULT_LAUNCH = 4,
+    LOOM_FAULT_DAEMON = 5,
+    LOOM_FAULT_STREAM = 6,
+};
+
+struct loom_error {
+    enum loom_fault fault;
+    int code;           /* a positive errno; 0 while nothing has failed */
+    char message[2048]; /* whole sentences: the cause, then the remedy */
+};
+
+/* Fills `error` and returns -code. */
+int loom_fail(struct loom_error *error, enum loom_fault fault, int code, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+/* Reports that `action` ("create a socket") failed with `code`, with the remedy for a limit. */
+int loom_fail_system(struct loom_error *error, int code, const char *action);
+
+int loom_fail_memory(struct loom_error *error);
+
+#endif

@@ -1,0 +1,77 @@
+#include "workload/base/files.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+__attribute__((format(printf, 3, 0))) static int open_path(int folder, int flags,
+                                                           const char *format, va_list arguments)
+{
+    char path[PATH_MAX];
+    if (vsnprintf(path, sizeof path, format, arguments) >= (int)sizeof path)
+        return -ENAMETOOLONG;
+    int fd = openat(folder, path, O_RDONLY | O_CLOEXEC | flags);
+    return fd < 0 ? -errno : fd;
+}
+
+int loom_read_text(int folder, char *text, size_t size, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int fd = open_path(folder, 0, format, arguments);
+    va_end(arguments);
+    text[0] = '\0';
+    if (fd < 0)
+        return fd;
+
+    ssize_t length = read(fd, text, size - 1);
+    int status = length < 0 ? -errno : 0;
+    close(fd);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        length--;
+    text[length > 0 ? length : 0] = '\0';
+    return status;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+int loom_read_folder(int folder, struct loom_list *names, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int fd = open_path(folder, O_DIRECTORY, format, arguments);
+    va_end(arguments);
+    if (fd < 0)
+        return fd;
+    DIR *listing = fdopendir(fd);
+    if (!listing) {
+        close(fd);
+        return -ENOMEM;
+    }
+
+    int status = 0;
+    for (struct dirent *entry; status == 0 && (entry = readdir(listing));)
+        if (entry->d_name[0] != '.' && !loom_strings_add(names, entry->d_name, NAME_MAX))
+            status = -ENOMEM;
+    closedir(listing);
+    if (names->count)
+        qsort(names->items, names->count, sizeof(char *), compare_names);
+    return status;
+}
+
+void loom_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}

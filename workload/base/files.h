@@ -1,0 +1,23 @@
+/* The small text files and folders of /proc, /sys and tracefs. */
+#ifndef LOOM_BASE_FILES_H
+#define LOOM_BASE_FILES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "workload/base/containers.h"
+
+/* Reads the start of the file whose path is `format`, relative to `folder` (a descriptor, or
+ * AT_FDCWD), without trailing white space. Returns 0 or -errno, and then `text` is empty. */
+int loom_read_text(int folder, char *text, size_t size, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+/* Appends the names in a folder to `names`, in natural order, leaving out those that start with a
+ * dot. Returns 0 or -errno. */
+int loom_read_folder(int folder, struct loom_list *names, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Closes `*fd` unless it is negative, and sets it to -1. */
+void loom_close(int *fd);
+
+#endif

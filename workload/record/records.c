@@ -1,0 +1,93 @@
+#include "workload/record/records.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "workload/base/clock.h"
+
+/* clang-format off */
+LOOM_SCHEMA(loom_header,
+    LOOM_FIELD(1, TEXT, loom_header, host),
+    LOOM_FIELD(2, TEXT, loom_header, kernel),
+    LOOM_FIELD(3, UNSIGNED, loom_header, pid),
+    LOOM_FIELD(4, UNSIGNED, loom_header, rank),
+    LOOM_FIELD(5, UNSIGNED, loom_header, monotonic_ns),
+    LOOM_FIELD(6, UNSIGNED, loom_header, realtime_ns));
+
+LOOM_SCHEMA(loom_operand,
+    LOOM_FIELD(1, UNSIGNED, loom_operand, group),
+    LOOM_FIELD(2, UNSIGNED, loom_operand, member),
+    LOOM_FIELD(3, UNSIGNED, loom_operand, term),
+    LOOM_FIELD(4, SIGNED, loom_operand, weight));
+
+LOOM_SCHEMA(loom_column,
+    LOOM_FIELD(1, TEXT, loom_column, name),
+    LOOM_FIELD(2, TEXT, loom_column, generic),
+    LOOM_FIELD(3, TEXT, loom_column, unit),
+    LOOM_FIELD(4, TEXT, loom_column, reason),
+    LOOM_FIELD(5, TEXT, loom_column, note),
+    LOOM_FIELD(6, REAL, loom_column, scale),
+    LOOM_FIELD(7, UNSIGNED, loom_column, modes),
+    LOOM_FIELD(8, UNSIGNED, loom_column, flags),
+    LOOM_FIELD(9, UNSIGNED, loom_column, group),
+    LOOM_ITEMS(10, loom_operand, loom_column, operands));
+
+LOOM_SCHEMA(loom_group_shape,
+    LOOM_FIELD(1, UNSIGNED, loom_group_shape, size));
+
+LOOM_SCHEMA(loom_run,
+    LOOM_FIELD(1, TEXTS, loom_run, argv),
+    LOOM_FIELD(2, TEXT, loom_run, cwd),
+    LOOM_FIELD(3, UNSIGNED, loom_run, period_ns),
+    LOOM_ITEMS(4, loom_column, loom_run, columns),
+    LOOM_ITEMS(5, loom_group_shape, loom_run, groups));
+
+LOOM_SCHEMA(loom_started,
+    LOOM_FIELD(1, UNSIGNED, loom_started, pid),
+    LOOM_FIELD(2, UNSIGNED, loom_started, monotonic_ns));
+
+LOOM_SCHEMA(loom_end,
+    LOOM_FIELD(1, SIGNED, loom_end, returncode),
+    LOOM_FIELD(2, UNSIGNED, loom_end, ending),
+    LOOM_FIELD(3, UNSIGNED, loom_end, ticks),
+    LOOM_FIELD(4, UNSIGNED, loom_end, user_ns),
+    LOOM_FIELD(5, UNSIGNED, loom_end, system_ns));
+
+LOOM_SCHEMA(loom_failure,
+    LOOM_FIELD(1, UNSIGNED, loom_failure, fault),
+    LOOM_FIELD(2, UNSIGNED, loom_failure, code),
+    LOOM_FIELD(3, TEXT, loom_failure, message));
+/* clang-format on */
+
+void loom_put_header(struct loom_bytes *out)
+{
+    struct utsname system = {0};
+    uname(&system);
+    struct loom_header header = {
+        .host = system.nodename,
+        .kernel = system.release,
+        .pid = (uint64_t)getpid(),
+        .monotonic_ns = loom_now(),
+        .realtime_ns = loom_clock(CLOCK_REALTIME),
+    };
+    loom_put_preamble(out);
+    loom_put_record(out, LOOM_RECORD_HEADER, &loom_header_schema, &header);
+}
+
+void loom_put_failure(struct loom_bytes *out, const struct loom_error *error)
+{
+    struct loom_failure failure = {error->fault, (uint64_t)error->code, (char *)error->message};
+    loom_put_record(out, LOOM_RECORD_FAILURE, &loom_failure_schema, &failure);
+}
+
+int loom_get_failure(const struct loom_frame *frame, struct loom_error *error)
+{
+    struct loom_failure failure = {0};
+    int status = loom_get_record(frame, &loom_failure_schema, &failure, error);
+    if (status == 0)
+        status =
+            loom_fail(error, (enum loom_fault)(failure.fault & 0xff), (int)(failure.code & 0xfff),
+                      "%s", failure.message ? failure.message : "");
+    loom_schema_clear(&loom_failure_schema, &failure);
+    return status;
+}

@@ -1,0 +1,110 @@
+/* The records of a measurement, in the order in which they come. See docs/format.md. */
+#ifndef LOOM_RECORD_RECORDS_H
+#define LOOM_RECORD_RECORDS_H
+
+#include "workload/record/fields.h"
+
+enum loom_record_kind {
+    LOOM_RECORD_HEADER = 1,
+    LOOM_RECORD_RUN = 2,
+    LOOM_RECORD_STARTED = 3,
+    LOOM_RECORD_ROWS = 4,
+    LOOM_RECORD_FINAL_ROW = 5,
+    LOOM_RECORD_END = 6,     /* the trailer: it marks a clean end */
+    LOOM_RECORD_FAILURE = 7, /* instead of any of the above, and then the last record */
+};
+
+/* Who wrote the stream, and one instant on both clocks. */
+struct loom_header {
+    char *host;
+    char *kernel;
+    uint64_t pid;
+    uint64_t rank;
+    uint64_t monotonic_ns;
+    uint64_t realtime_ns;
+};
+
+/* One counter's part in a column. The operands of one term watch the same time on different kinds
+ * of core, so they are added before scaling. Terms are scaled apart, weighted and added. */
+struct loom_operand {
+    uint64_t group;
+    uint64_t member;
+    uint64_t term;
+    int64_t weight; /* 0: only its running time is of use */
+};
+
+enum loom_column_flag {
+    LOOM_COLUMN_USER_ONLY = 1,    /* kernel mode was wanted, and refused */
+    LOOM_COLUMN_MACHINE_WIDE = 2, /* not the target's alone */
+    LOOM_COLUMN_RAW_CODE = 4,     /* nothing checked that the CPU has this event */
+};
+
+struct loom_column {
+    char *name;    /* as given */
+    char *generic; /* perf's name for it, if it is one of the kernel's generic events */
+    char *unit;
+    char *reason; /* why it cannot be counted; such a column has no operands */
+    char *note;
+    double scale; /* count to unit; 0 for none */
+    uint64_t modes;
+    uint64_t flags;
+    uint64_t group; /* as given */
+    struct loom_list operands;
+};
+
+/* A kernel group. In a row it takes 2 + size fields. */
+struct loom_group_shape {
+    uint64_t size;
+};
+
+struct loom_run {
+    struct loom_list argv;
+    char *cwd;
+    uint64_t period_ns;
+    struct loom_list columns;
+    struct loom_list groups;
+};
+
+struct loom_started {
+    uint64_t pid;
+    uint64_t monotonic_ns; /* what the times of the rows count from */
+};
+
+enum loom_ending {
+    LOOM_ENDED_BY_EXIT = 0,
+    LOOM_ENDED_BY_TIMEOUT = 1,
+    LOOM_ENDED_BY_REQUEST = 2,
+};
+
+struct loom_end {
+    int64_t returncode; /* negative for a signal */
+    uint64_t ending;
+    uint64_t ticks; /* that fell due */
+    uint64_t user_ns;
+    uint64_t system_ns;
+};
+
+struct loom_failure {
+    uint64_t fault;
+    uint64_t code;
+    char *message;
+};
+
+extern const struct loom_schema loom_header_schema;
+extern const struct loom_schema loom_operand_schema;
+extern const struct loom_schema loom_column_schema;
+extern const struct loom_schema loom_group_shape_schema;
+extern const struct loom_schema loom_run_schema;
+extern const struct loom_schema loom_started_schema;
+extern const struct loom_schema loom_end_schema;
+extern const struct loom_schema loom_failure_schema;
+
+/* Starts a stream: the preamble, and a header that describes the calling process. */
+void loom_put_header(struct loom_bytes *out);
+
+void loom_put_failure(struct loom_bytes *out, const struct loom_error *error);
+
+/* Turns a failure record back into `error`, and returns its -errno. */
+int loom_get_failure(const struct loom_frame *frame, struct loom_error *error);
+
+#endif

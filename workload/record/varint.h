@@ -1,0 +1,50 @@
+/* Base-128 integers, least significant group first. */
+#ifndef LOOM_RECORD_VARINT_H
+#define LOOM_RECORD_VARINT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define LOOM_VARINT_MAX 10
+
+/* Bytes being read. Running off the end sticks, so a reader checks once, after its last read. */
+struct loom_cursor {
+    const uint8_t *at;
+    const uint8_t *end;
+    bool failed;
+};
+
+/* Writes at most LOOM_VARINT_MAX bytes, and returns the position after them. */
+static inline uint8_t *loom_varint_put(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at++ = (uint8_t)value;
+    return at;
+}
+
+static inline uint64_t loom_varint_get(struct loom_cursor *cursor)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
+        uint8_t byte = *cursor->at++;
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    cursor->failed = true;
+    return 0;
+}
+
+/* Maps 0, -1, 1, -2... (in two's complement) to 0, 1, 2, 3..., and back. */
+static inline uint64_t loom_zigzag(uint64_t value)
+{
+    return (value << 1) ^ (0 - (value >> 63));
+}
+
+static inline uint64_t loom_unzigzag(uint64_t value)
+{
+    return (value >> 1) ^ (0 - (value & 1));
+}
+
+#endif
