@@ -1,0 +1,19 @@
+#include "workload/events/event.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void loom_event_free(struct loom_event *event)
+{
+    loom_list_free(&event->sources);
+}
+
+void loom_event_refuse(struct loom_event *event, const char *format, ...)
+{
+    if (!loom_event_is_usable(event))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(event->reason, sizeof event->reason, format, arguments);
+    va_end(arguments);
+}

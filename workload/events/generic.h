@@ -1,0 +1,17 @@
+/* The kernel's own events, which have the same code on every machine. */
+#ifndef LOOM_EVENTS_GENERIC_H
+#define LOOM_EVENTS_GENERIC_H
+
+#include <stdint.h>
+
+struct loom_generic {
+    uint32_t type;
+    uint64_t config;
+    const char *description;
+    const char *names[4]; /* perf's, the kernel header's, and any other; then NULL */
+    const char *arm_name; /* of the same event in an Arm core PMU's sysfs folder */
+};
+
+const struct loom_generic *loom_generic_of(uint32_t type, uint64_t config);
+
+#endif

@@ -1,0 +1,160 @@
+#include "workload/events/machine.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "workload/base/files.h"
+#include "workload/base/text.h"
+
+#define DEVICES "%s/bus/event_source/devices"
+#define LONGEST_FILE 4096
+
+void loom_machine_init(struct loom_machine *machine, const char *sysfs)
+{
+    *machine = (struct loom_machine){.sysfs = sysfs};
+}
+
+void loom_machine_free(struct loom_machine *machine)
+{
+    LOOM_EACH(struct loom_pmu, pmu, machine->pmus) {
+        free(pmu->name);
+        free(pmu->cpus);
+    }
+    loom_list_free(&machine->pmus);
+    free(machine->online_cpus);
+    if (machine->tracefs > 0)
+        close(machine->tracefs);
+    loom_machine_init(machine, machine->sysfs);
+}
+
+int loom_pmu_read(const struct loom_machine *machine, const struct loom_pmu *pmu,
+                  const char *folder, const char *name, const char *suffix, char *text, size_t size)
+{
+    return loom_read_text(AT_FDCWD, text, size, DEVICES "/%s/%s/%s%s", machine->sysfs, pmu->name,
+                          folder, name, suffix);
+}
+
+void loom_pmu_list(const struct loom_machine *machine, const struct loom_pmu *pmu,
+                   const char *folder, struct loom_list *names)
+{
+    struct loom_list all = {0};
+    loom_read_folder(AT_FDCWD, &all, DEVICES "/%s/%s", machine->sysfs, pmu->name, folder);
+    LOOM_EACH(char *, name, all) {
+        const char *dot = strrchr(*name, '.');
+        if (!dot || !strstr(".scale .unit .per-pkg .snapshot", dot))
+            loom_strings_add(names, *name, strlen(*name));
+    }
+    loom_strings_free(&all);
+}
+
+/* Takes over `*name` if it is a PMU. */
+static void read_pmu(struct loom_machine *machine, char **name)
+{
+    struct loom_pmu pmu = {.name = *name};
+    char text[LONGEST_FILE];
+    uint64_t type;
+    loom_pmu_read(machine, &pmu, ".", "type", "", text, sizeof text);
+    if (!loom_parse_number(text, &type))
+        return;
+    pmu.type = (uint32_t)type;
+    pmu.is_core = loom_pmu_read(machine, &pmu, ".", "cpus", "", text, sizeof text) == 0;
+    /* A kind of core whose CPUs are all offline runs nothing. */
+    if (pmu.is_core && !text[0])
+        return;
+    pmu.is_core |= strcmp(pmu.name, "cpu") == 0;
+    if (!pmu.is_core)
+        loom_pmu_read(machine, &pmu, ".", "cpumask", "", text, sizeof text);
+
+    struct loom_pmu *slot = loom_list_add(&machine->pmus, sizeof *slot);
+    if (slot) {
+        pmu.cpus = text[0] ? strdup(text) : NULL;
+        *slot = pmu;
+        *name = NULL;
+        machine->core_count += pmu.is_core;
+    }
+}
+
+const struct loom_list *loom_machine_pmus(struct loom_machine *machine)
+{
+    if (!machine->has_read_pmus) {
+        struct loom_list names = {0};
+        loom_read_folder(AT_FDCWD, &names, DEVICES, machine->sysfs);
+        LOOM_EACH(char *, name, names)
+            read_pmu(machine, name);
+        loom_strings_free(&names);
+        machine->has_read_pmus = true;
+    }
+    return &machine->pmus;
+}
+
+size_t loom_machine_core_count(struct loom_machine *machine)
+{
+    loom_machine_pmus(machine);
+    return machine->core_count;
+}
+
+const struct loom_pmu *loom_machine_pmu_of_type(struct loom_machine *machine, uint32_t type)
+{
+    loom_machine_pmus(machine);
+    LOOM_EACH(struct loom_pmu, pmu, machine->pmus)
+        if (pmu->type == type)
+            return pmu;
+    return NULL;
+}
+
+const char *loom_machine_online_cpus(struct loom_machine *machine)
+{
+    char text[LONGEST_FILE];
+    if (!machine->online_cpus &&
+        loom_read_text(AT_FDCWD, text, sizeof text, "%s/devices/system/cpu/online",
+                       machine->sysfs) == 0)
+        machine->online_cpus = strdup(text);
+    return machine->online_cpus;
+}
+
+/* Mounts tracefs nowhere: only the descriptor leads to it, and it goes when that is closed. */
+static int open_detached_tracefs(void)
+{
+    int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
+    int root = -1;
+    if (context >= 0 && syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+        root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+    int events = root >= 0 ? openat(root, "events", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    loom_close(&root);
+    loom_close(&context);
+    return events;
+}
+
+static int open_tracefs(const char *sysfs)
+{
+    static const char *const places[] = {"kernel/tracing/events", "kernel/debug/tracing/events"};
+    int root = open(sysfs, O_PATH | O_CLOEXEC);
+    int events = -1;
+    int refusal = ENOENT;
+    for (size_t i = 0; i < LOOM_COUNT(places) && events < 0; i++) {
+        events = openat(root, places[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (events < 0 && errno == EACCES)
+            refusal = EACCES;
+    }
+    loom_close(&root);
+    if (events < 0)
+        events = open_detached_tracefs();
+    if (events < 0)
+        return -refusal;
+    /* Descriptor 0 would read as "not tried". */
+    int moved = fcntl(events, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(events);
+    return moved < 0 ? -EMFILE : moved;
+}
+
+int loom_machine_tracefs(struct loom_machine *machine)
+{
+    if (machine->tracefs == 0)
+        machine->tracefs = open_tracefs(machine->sysfs);
+    return machine->tracefs;
+}

@@ -1,0 +1,62 @@
+#include "workload/events/open.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int open_in_modes(const struct loom_event *event, struct perf_event_attr attr,
+                         unsigned modes, struct loom_site site)
+{
+    attr.size = sizeof attr;
+    attr.exclude_user = !(modes & LOOM_MODE_USER);
+    attr.exclude_kernel = !(modes & LOOM_MODE_KERNEL);
+    attr.exclude_hv = !(modes & LOOM_MODE_HYPERVISOR);
+    attr.exclude_guest = event->host_only && !event->guest_only;
+    attr.exclude_host = event->guest_only && !event->host_only;
+    for (;;) {
+        long fd = syscall(SYS_perf_event_open, &attr, site.pid, site.cpu, site.leader,
+                          site.flags | PERF_FLAG_FD_CLOEXEC);
+        if (fd >= 0)
+            return (int)fd;
+        /* Some PMUs (Apple's) can't count guests, and want to be told not to. */
+        if (errno != EOPNOTSUPP || attr.exclude_guest || attr.exclude_host)
+            return -errno;
+        attr.exclude_guest = 1;
+    }
+}
+
+int loom_event_open(struct loom_event *event, const struct perf_event_attr *attr,
+                    struct loom_site site)
+{
+    int fd = open_in_modes(event, *attr, event->modes, site);
+    if ((fd != -EACCES && fd != -EPERM) || event->needs_kernel || event->modes == LOOM_MODE_USER ||
+        (event->modes_chosen && !event->ignores_modes))
+        return fd;
+
+    int narrower = open_in_modes(event, *attr, LOOM_MODE_USER, site);
+    if (narrower >= 0) {
+        event->modes = LOOM_MODE_USER;
+        event->user_only = !event->ignores_modes;
+    }
+    /* A PMU that can't tell the modes apart rejects the second try, and the first says why. */
+    return narrower == -EINVAL && attr->type >= PERF_TYPE_MAX && site.leader < 0 ? fd : narrower;
+}
+
+int loom_source_try(struct loom_event *event, const struct loom_source *source)
+{
+    struct loom_site site = {.pid = 0, .cpu = -1, .leader = -1};
+    if (source->cpus) {
+        site.pid = -1;
+        site.cpu = (int)strtol(source->cpus, NULL, 10);
+    }
+    struct perf_event_attr attr = source->attr;
+    attr.disabled = 1;
+    int fd = loom_event_open(event, &attr, site);
+    return fd < 0 ? fd : close(fd);
+}
+
+bool loom_is_exhaustion(int code)
+{
+    return code == EMFILE || code == ENFILE || code == ENOMEM;
+}

@@ -1,0 +1,32 @@
+/* perf_event_open(2), in the widest modes that the kernel permits. */
+#ifndef LOOM_EVENTS_OPEN_H
+#define LOOM_EVENTS_OPEN_H
+
+#include "workload/events/event.h"
+
+/* The arguments of the system call. */
+struct loom_site {
+    int pid;
+    int cpu;
+    int leader;
+    unsigned long flags;
+};
+
+/* Opens `attr`, which is one of the event's sources with the caller's options added. If kernel mode
+ * is refused and the user did not ask for it, the event becomes user-only. Returns a close-on-exec
+ * descriptor or -errno. */
+int loom_event_open(struct loom_event *event, const struct perf_event_attr *attr,
+                    struct loom_site site);
+
+/* Opens `source` alone, on the calling thread or its first CPU, and closes it. Returns 0 or
+ * -errno. */
+int loom_source_try(struct loom_event *event, const struct loom_source *source);
+
+/* Gives the event the reason why the kernel answered `code`. */
+void loom_event_explain(struct loom_event *event, const struct loom_source *source,
+                        struct loom_machine *machine, int code);
+
+/* Whether `code` is about a limit of the process, rather than about the event. */
+bool loom_is_exhaustion(int code);
+
+#endif

@@ -1,0 +1,116 @@
+/* Why the kernel refused to open an event, and what to do about it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/hw_breakpoint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "workload/base/files.h"
+#include "workload/events/open.h"
+
+#define LOWER_PARANOID                                                                             \
+    "Run `sudo sysctl kernel.perf_event_paranoid=%d`, or run with CAP_PERFMON or as root."
+
+/* The kernel checks the flags before any permission, so any other answer came from a filter. */
+static bool call_is_blocked(void)
+{
+    return syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL) < 0 && errno != EINVAL;
+}
+
+static void explain_blocked_call(struct loom_event *event)
+{
+    if (prctl(PR_GET_SECCOMP) > 0)
+        loom_event_refuse(event,
+                          "a seccomp filter blocks perf_event_open, as container runtimes do "
+                          "by default. Start the container with `--cap-add PERFMON`, or "
+                          "allow that system call in its seccomp profile.");
+    else
+        loom_event_refuse(event, "this kernel has no perf_event_open. Use one that was built with "
+                                 "CONFIG_PERF_EVENTS, outside any sandbox that emulates Linux.");
+}
+
+static bool may_count_user_mode(void)
+{
+    struct loom_event clock = {.modes = LOOM_MODE_USER};
+    struct loom_source source = {.attr = {.type = PERF_TYPE_SOFTWARE}};
+    return loom_source_try(&clock, &source) == 0;
+}
+
+static void explain_permission(struct loom_event *event, const struct loom_source *source)
+{
+    char text[16];
+    loom_read_text(AT_FDCWD, text, sizeof text, "/proc/sys/kernel/perf_event_paranoid");
+    long level = strtol(text, NULL, 10);
+    if (source->cpus && level > 0)
+        loom_event_refuse(event,
+                          "counting the whole machine needs perf_event_paranoid 0 or less, "
+                          "and it is %ld. " LOWER_PARANOID,
+                          level, 0);
+    else if (level > 2 && !may_count_user_mode())
+        loom_event_refuse(event,
+                          "perf_event_paranoid is %ld, which lets ordinary users count "
+                          "nothing. " LOWER_PARANOID,
+                          level, 1);
+    else if (level > 1 && event->needs_kernel)
+        loom_event_refuse(event,
+                          "it happens in kernel mode, which needs perf_event_paranoid 1 or "
+                          "less, and that is %ld. " LOWER_PARANOID,
+                          level, 1);
+    else if (level > 1 && (event->modes & LOOM_MODE_KERNEL))
+        loom_event_refuse(event,
+                          "counting kernel mode needs perf_event_paranoid 1 or less, and it "
+                          "is %ld. %s" LOWER_PARANOID,
+                          level, event->modes_chosen ? "The modifier :u needs no permission. " : "",
+                          1);
+    else
+        loom_event_refuse(event,
+                          "the kernel denies it although perf_event_paranoid (%ld) allows "
+                          "it. Run as root, and look for a denial by SELinux, AppArmor or "
+                          "lockdown in the system log.",
+                          level);
+}
+
+static void explain_breakpoint(struct loom_event *event, const struct perf_event_attr *attr,
+                               int code)
+{
+    if (code == ENOSPC)
+        loom_event_refuse(event, "every breakpoint register of the CPU is taken (most have four). "
+                                 "Watch fewer addresses in one run.");
+    else if (attr->bp_type == HW_BREAKPOINT_R)
+        loom_event_refuse(event, "this CPU can't watch reads alone. Use :rw.");
+    else
+        loom_event_refuse(event,
+                          "the CPU can't watch that address (%s). Give a user-space "
+                          "address that is a multiple of the length.",
+                          strerror(code));
+}
+
+void loom_event_explain(struct loom_event *event, const struct loom_source *source,
+                        struct loom_machine *machine, int code)
+{
+    if (call_is_blocked())
+        explain_blocked_call(event);
+    else if (source->kind == LOOM_SOURCE_CORE && loom_machine_core_count(machine) == 0 &&
+             (code != EACCES || may_count_user_mode()))
+        loom_event_refuse(event, "this machine has no hardware PMU, as is usual in a virtual "
+                                 "machine. Turn on the hypervisor's virtual PMU, or use a "
+                                 "bare-metal host. Software events such as task-clock work here.");
+    else if (code == EACCES || code == EPERM)
+        explain_permission(event, source);
+    else if (source->attr.type == PERF_TYPE_BREAKPOINT)
+        explain_breakpoint(event, &source->attr, code);
+    else if (code == EBUSY)
+        loom_event_refuse(event, "another program has the PMU to itself. End that program first.");
+    else if (code == EINVAL && event->modes_chosen && source->kind != LOOM_SOURCE_CORE)
+        loom_event_refuse(event,
+                          "its PMU can't tell user from kernel mode. Leave the modifier out.");
+    else
+        loom_event_refuse(event,
+                          "this %s does not offer it (%s). `perfloom list` shows the events "
+                          "that can be counted.",
+                          source->kind == LOOM_SOURCE_CORE ? "CPU's PMU" : "kernel",
+                          strerror(code));
+}

@@ -1,0 +1,124 @@
+/* Splits a name into its prefix, event and modifiers, and offers it to each family in turn. */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "workload/base/text.h"
+#include "workload/events/spelling.h"
+
+int loom_lookup_invalid(struct loom_lookup *lookup, const char *format, ...)
+{
+    char problem[sizeof lookup->error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(problem, sizeof problem, format, arguments);
+    va_end(arguments);
+    return loom_fail(lookup->error, LOOM_FAULT_UNKNOWN_EVENT, EINVAL,
+                     "'%s' is not a valid event: %s", lookup->event->name, problem);
+}
+
+int loom_lookup_any(struct loom_lookup *lookup, const char *name)
+{
+    static int (*const families[])(struct loom_lookup *, const char *) = {
+        loom_lookup_generic, loom_lookup_breakpoint, loom_lookup_sysfs,
+        loom_lookup_libpfm,  loom_lookup_tracepoint, loom_lookup_sysfs_alias,
+    };
+    int status = 0;
+    for (size_t i = 0; i < LOOM_COUNT(families) && status == 0; i++)
+        status = families[i](lookup, name);
+    return status;
+}
+
+void loom_visit_names(struct loom_machine *machine, bool with_tracepoints,
+                      const struct loom_visitor *visitor)
+{
+    loom_visit_generic(visitor);
+    loom_visit_libpfm(visitor);
+    loom_visit_sysfs(machine, visitor);
+    if (with_tracepoints)
+        loom_visit_tracepoints(machine, visitor);
+}
+
+/* As in perf, h is the hypervisor and H the host. Precision (p) means nothing to a count. */
+static bool apply_modifiers(struct loom_event *event, const char *letters)
+{
+    if (!*letters || letters[strspn(letters, "uUkKhHGp")])
+        return false;
+    unsigned modes = (strpbrk(letters, "uU") ? LOOM_MODE_USER : 0) |
+                     (strpbrk(letters, "kK") ? LOOM_MODE_KERNEL : 0) |
+                     (strchr(letters, 'h') ? LOOM_MODE_HYPERVISOR : 0);
+    if (modes) {
+        event->modes = modes | (event->modes_chosen ? event->modes : 0);
+        event->modes_chosen = true;
+    }
+    event->host_only |= strchr(letters, 'H') != NULL;
+    event->guest_only |= strchr(letters, 'G') != NULL;
+    return true;
+}
+
+static void take_modifiers(struct loom_event *event, char *name)
+{
+    for (char *colon; (colon = strrchr(name, ':')) && apply_modifiers(event, colon + 1);)
+        *colon = '\0';
+    char *slash = strrchr(name, '/');
+    if (slash && slash != strchr(name, '/') && apply_modifiers(event, slash + 1))
+        slash[1] = '\0';
+}
+
+static int unknown(struct loom_lookup *lookup, const char *name)
+{
+    if (strpbrk(name, ",{}"))
+        return loom_lookup_invalid(lookup, "it is a list. Give each event as a string of its own, "
+                                           "and each group as a list of them.");
+    char nearest[512];
+    loom_suggest(lookup->machine, name, nearest, sizeof nearest);
+    bool may_be_tracepoint = strchr(name, ':') && loom_machine_tracefs(lookup->machine) < 0;
+    return loom_fail(
+        lookup->error, LOOM_FAULT_UNKNOWN_EVENT, ENOENT,
+        "Unknown event '%s'.%s%s%s%s `perfloom list` shows the events of this machine.",
+        lookup->event->name, nearest[0] ? " The nearest names are: " : "", nearest,
+        nearest[0] ? "." : "",
+        may_be_tracepoint ? " If it is a tracepoint, run as root: this user can't read "
+                            "tracefs."
+                          : "");
+}
+
+static void check_modes(struct loom_event *event)
+{
+    if (!event->modes_chosen)
+        return;
+    if (event->needs_kernel && !(event->modes & LOOM_MODE_KERNEL))
+        loom_event_refuse(event, "it happens in kernel mode, so with :u it would always read 0. "
+                                 "Leave the modifier out.");
+    if (event->ignores_modes)
+        snprintf(event->note, sizeof event->note,
+                 "the kernel's clocks run in user and kernel mode alike, whatever the modifier");
+}
+
+int loom_event_resolve(struct loom_event *event, struct loom_machine *machine, const char *name,
+                       struct loom_error *error)
+{
+    *event = (struct loom_event){.modes = LOOM_MODE_ALL};
+    if (strlen(name) > LOOM_MAX_NAME)
+        return loom_fail(error, LOOM_FAULT_ARGUMENT, ENAMETOOLONG,
+                         "The event name '%.40s...' is longer than the limit of %d bytes.", name,
+                         LOOM_MAX_NAME);
+    char copy[LOOM_MAX_NAME + 1];
+    snprintf(event->name, sizeof event->name, "%s", name);
+    snprintf(copy, sizeof copy, "%s", name);
+
+    char *bare = loom_trim(copy);
+    if (loom_after_prefix(bare, "SYSTEMWIDE:")) {
+        event->machine_wide = true;
+        bare = loom_trim(strchr(bare, ':') + 1);
+    }
+    take_modifiers(event, bare);
+
+    struct loom_lookup lookup = {machine, event, error, 1};
+    int status = *bare ? loom_lookup_any(&lookup, bare) : 0;
+    if (status == 0)
+        return unknown(&lookup, bare);
+    check_modes(event);
+    return status < 0 ? status : 0;
+}

@@ -1,0 +1,277 @@
+/* PMU/TERMS/ and the events that a PMU names in sysfs. They need no table of ours or libpfm4's, so
+ * they work on a CPU newer than both. */
+#include <ctype.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "workload/base/text.h"
+#include "workload/events/spelling.h"
+
+#define LONGEST_TERMS 512
+
+/* PMUs that some machines have, so that their absence is no misspelling. */
+static const char *const WELL_KNOWN_PMUS[] = {
+    "cpu",   "cpu_core", "cpu_atom", "cpu_lowpower", "power", "power_core", "msr",      "uncore_*",
+    "amd_*", "cstate_*", "arm*_*",   "apple_*",      "i915",  "hisi_*",     "nvidia_*",
+};
+
+struct encoding {
+    struct loom_machine *machine;
+    const struct loom_pmu *pmu;
+    struct perf_event_attr attr;
+    char alias[LOOM_MAX_NAME + 1]; /* the named event among the terms, in the PMU's spelling */
+    char problem[2 * LONGEST_TERMS];
+};
+
+/* Reads `folder`/`name`, in any letter case, and corrects `name` to the PMU's spelling. */
+static bool read_entry(const struct encoding *encoding, const char *folder, char *name, char *text,
+                       size_t size)
+{
+    struct loom_list names = {0};
+    bool found = false;
+    loom_pmu_list(encoding->machine, encoding->pmu, folder, &names);
+    LOOM_EACH(char *, known, names) {
+        if (!found && strcasecmp(*known, name) == 0) {
+            memcpy(name, *known, strlen(name));
+            found = !loom_pmu_read(encoding->machine, encoding->pmu, folder, name, "", text, size);
+        }
+    }
+    loom_strings_free(&names);
+    return found;
+}
+
+static __u64 *config_word(struct perf_event_attr *attr, const char *name)
+{
+    if (strcasecmp(name, "config") == 0)
+        return &attr->config;
+    if (strcasecmp(name, "config1") == 0)
+        return &attr->config1;
+    return strcasecmp(name, "config2") == 0 ? &attr->config2 : NULL;
+}
+
+/* Spreads `value` over the bits that a format such as "config:0-7,32-35" lists. */
+static bool set_bits(struct encoding *encoding, const char *term, char *format, uint64_t value)
+{
+    struct loom_list bits = {0};
+    __u64 *word = config_word(&encoding->attr, strsep(&format, ":"));
+    bool understood = word && format && loom_parse_ranges(format, &bits);
+    LOOM_EACH(int, bit, bits) {
+        understood &= *bit < 64;
+        if (understood)
+            *word = (*word & ~(1ULL << *bit)) | (value & 1) << *bit;
+        value >>= 1;
+    }
+    if (!understood)
+        loom_append(encoding->problem, sizeof encoding->problem,
+                    "the term '%s' lies in a field that perfloom can't set.", term);
+    else if (value)
+        loom_append(encoding->problem, sizeof encoding->problem,
+                    "the value of '%s' does not fit its %zu bits.", term, bits.count);
+    loom_list_free(&bits);
+    return understood && !value;
+}
+
+static bool unknown_term(struct encoding *encoding, const char *term)
+{
+    struct loom_list names = {0};
+    loom_pmu_list(encoding->machine, encoding->pmu, "format", &names);
+    loom_append(encoding->problem, sizeof encoding->problem,
+                "the PMU %s has no event or term '%s'. Its terms are: config", encoding->pmu->name,
+                term);
+    LOOM_EACH(char *, name, names)
+        loom_append(encoding->problem, sizeof encoding->problem, ", %s", *name);
+    loom_append(encoding->problem, sizeof encoding->problem,
+                ". `perfloom list %s/` shows its events.", encoding->pmu->name);
+    loom_strings_free(&names);
+    return false;
+}
+
+static bool apply_terms(struct encoding *encoding, char *terms);
+
+static bool apply_term(struct encoding *encoding, char *term, const char *value_text)
+{
+    char text[LONGEST_TERMS];
+    uint64_t value = 1;
+    /* "?" marks a parameter that a named event leaves to the user. */
+    if (strcasecmp(term, "name") == 0 || (value_text && strcmp(value_text, "?") == 0))
+        return true;
+    if (value_text && !loom_parse_number(value_text, &value)) {
+        loom_append(encoding->problem, sizeof encoding->problem,
+                    "the value of '%s' must be a number, such as 60 or 0x3c.", term);
+        return false;
+    }
+    __u64 *word = config_word(&encoding->attr, term);
+    if (word) {
+        *word = value;
+        return true;
+    }
+    if (read_entry(encoding, "format", term, text, sizeof text))
+        return set_bits(encoding, term, text, value);
+    if (!value_text && !encoding->alias[0] &&
+        read_entry(encoding, "events", term, text, sizeof text)) {
+        snprintf(encoding->alias, sizeof encoding->alias, "%s", term);
+        return apply_terms(encoding, text);
+    }
+    snprintf(text, sizeof text, "0x%s", term + 1);
+    if (!value_text && tolower((unsigned char)term[0]) == 'r' && loom_parse_number(text, &value)) {
+        encoding->attr.config = value;
+        return true;
+    }
+    return unknown_term(encoding, term);
+}
+
+static bool apply_terms(struct encoding *encoding, char *terms)
+{
+    for (char *value; (value = strsep(&terms, ","));) {
+        char *term = loom_trim(strsep(&value, "="));
+        if (*term && !apply_term(encoding, term, value ? loom_trim(value) : NULL))
+            return false;
+    }
+    return true;
+}
+
+static bool encode(struct encoding *encoding, struct loom_machine *machine,
+                   const struct loom_pmu *pmu, const char *terms)
+{
+    char copy[LOOM_MAX_NAME + 1];
+    snprintf(copy, sizeof copy, "%s", terms);
+    *encoding = (struct encoding){.machine = machine, .pmu = pmu, .attr.type = pmu->type};
+    return apply_terms(encoding, copy);
+}
+
+bool loom_sysfs_encode_alias(struct loom_machine *machine, const struct loom_pmu *pmu,
+                             const char *alias, struct perf_event_attr *attr)
+{
+    struct encoding encoding;
+    if (!encode(&encoding, machine, pmu, alias) || !encoding.alias[0])
+        return false;
+    *attr = encoding.attr;
+    return true;
+}
+
+/* The caller's locale may write numbers with a comma, and sysfs never does. */
+static double parse_scale(const char *text)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    double scale = plain ? strtod_l(text, NULL, plain) : 0;
+    if (plain)
+        freelocale(plain);
+    return scale == 1 ? 0 : scale;
+}
+
+static int place(struct loom_lookup *lookup, const struct encoding *encoding)
+{
+    struct loom_event *event = lookup->event;
+    const char *alias = encoding->alias;
+    char text[64];
+    if (!alias[0]) {
+        event->raw_code = encoding->pmu->is_core;
+        return loom_lookup_place(lookup, &encoding->attr, encoding->pmu);
+    }
+    if (!loom_pmu_read(lookup->machine, encoding->pmu, "events", alias, ".snapshot", text,
+                       sizeof text))
+        loom_event_refuse(event,
+                          "it is a momentary level, not a count, so it has no total. Read it "
+                          "with `perf stat -I`.");
+    if (!loom_pmu_read(lookup->machine, encoding->pmu, "events", alias, ".scale", text,
+                       sizeof text))
+        event->scale = parse_scale(text);
+    int status = loom_lookup_place(lookup, &encoding->attr, encoding->pmu);
+    if (!loom_pmu_read(lookup->machine, encoding->pmu, "events", alias, ".unit", text, sizeof text))
+        snprintf(event->unit, sizeof event->unit, "%.31s", text);
+    return status;
+}
+
+/* As in perf, uncore_imc and imc both stand for all of uncore_imc_0, uncore_imc_1... */
+static bool names_pmu(const char *given, const char *name)
+{
+    const char *rest = loom_after_prefix(name, given);
+    const char *bare = loom_after_prefix(name, "uncore_");
+    if (rest &&
+        (!rest[0] || (rest[0] == '_' && rest[1] && !rest[1 + strspn(rest + 1, "0123456789")])))
+        return true;
+    return bare && names_pmu(given, bare);
+}
+
+static int no_such_pmu(struct loom_lookup *lookup, const char *given)
+{
+    for (size_t i = 0; i < LOOM_COUNT(WELL_KNOWN_PMUS); i++) {
+        if (fnmatch(WELL_KNOWN_PMUS[i], given, FNM_CASEFOLD) == 0) {
+            loom_event_refuse(lookup->event,
+                              "the kernel offers no PMU called %s here, because the CPU has none "
+                              "or a virtual machine hides it. `perfloom list` shows what there is.",
+                              given);
+            return 1;
+        }
+    }
+    char known[LONGEST_TERMS] = "";
+    LOOM_EACH(struct loom_pmu, pmu, lookup->machine->pmus)
+        loom_append(known, sizeof known, "%s%s", known[0] ? ", " : "", pmu->name);
+    return loom_lookup_invalid(lookup, "there is no PMU called '%s'. This machine has: %s.", given,
+                               known);
+}
+
+int loom_lookup_sysfs(struct loom_lookup *lookup, const char *name)
+{
+    char copy[LOOM_MAX_NAME + 1];
+    snprintf(copy, sizeof copy, "%s", name);
+    char *rest = copy;
+    char *given = strsep(&rest, "/");
+    if (!rest)
+        return 0;
+    char *terms = loom_trim(strsep(&rest, "/"));
+    if (!rest || *rest || !*terms)
+        return loom_lookup_invalid(lookup, "write PMU/EVENT/ or PMU/TERM=VALUE,.../, with both "
+                                           "slashes, such as cpu/event=0x3c,umask=0/u.");
+
+    int status = 0;
+    loom_machine_pmus(lookup->machine);
+    LOOM_EACH(struct loom_pmu, pmu, lookup->machine->pmus) {
+        struct encoding encoding;
+        if (status < 0 || !names_pmu(given, pmu->name))
+            continue;
+        status = encode(&encoding, lookup->machine, pmu, terms)
+                     ? place(lookup, &encoding)
+                     : loom_lookup_invalid(lookup, "%s", encoding.problem);
+    }
+    return status ? status : no_such_pmu(lookup, given);
+}
+
+int loom_lookup_sysfs_alias(struct loom_lookup *lookup, const char *name)
+{
+    int status = 0;
+    size_t cores = 0;
+    loom_machine_pmus(lookup->machine);
+    LOOM_EACH(struct loom_pmu, pmu, lookup->machine->pmus) {
+        struct encoding encoding;
+        if (status >= 0 && encode(&encoding, lookup->machine, pmu, name) &&
+            strcasecmp(encoding.alias, name) == 0) {
+            status = place(lookup, &encoding);
+            cores += pmu->is_core;
+        }
+    }
+    if (cores > 1 && cores == lookup->machine->core_count)
+        loom_lookup_join_cores(lookup);
+    return status;
+}
+
+void loom_visit_sysfs(struct loom_machine *machine, const struct loom_visitor *visitor)
+{
+    loom_machine_pmus(machine);
+    LOOM_EACH(struct loom_pmu, pmu, machine->pmus) {
+        struct loom_list aliases = {0};
+        loom_pmu_list(machine, pmu, "events", &aliases);
+        LOOM_EACH(char *, alias, aliases) {
+            char name[2 * LOOM_MAX_NAME + 3];
+            char terms[LONGEST_TERMS];
+            snprintf(name, sizeof name, "%s/%s/", pmu->name, *alias);
+            loom_pmu_read(machine, pmu, "events", *alias, "", terms, sizeof terms);
+            visitor->visit(visitor->context, &(struct loom_name){name, pmu->name, terms});
+        }
+        loom_strings_free(&aliases);
+    }
+}
