@@ -1,0 +1,16 @@
+/* Whether a group of hardware events fits the PMU, and how to split one that does not. */
+#ifndef LOOM_COUNTERS_FIT_H
+#define LOOM_COUNTERS_FIT_H
+
+#include "workload/counters/plan.h"
+
+/* The kernel accepts a group that would fit an empty PMU. If some counters are taken for good (the
+ * NMI watchdog takes one), that group never runs. This finds out by running it on the calling
+ * thread. Returns 0 or -errno. */
+int loom_fit_check(const struct loom_planned_group *group, struct loom_error *error);
+
+/* Fails for a group of which the kernel accepted only the first `accepted` members. */
+int loom_fit_refused(const struct loom_planned_group *group, size_t accepted,
+                     struct loom_error *error);
+
+#endif

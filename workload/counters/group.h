@@ -1,0 +1,29 @@
+/* One open kernel group. */
+#ifndef LOOM_COUNTERS_GROUP_H
+#define LOOM_COUNTERS_GROUP_H
+
+#include "workload/counters/plan.h"
+#include "workload/events/open.h"
+
+struct loom_group {
+    size_t size;
+    int *fds;         /* the leader's first */
+    uint64_t *buffer; /* what read() returns */
+};
+
+/* The layout of `buffer`. */
+enum { LOOM_READ_SIZE, LOOM_READ_ENABLED, LOOM_READ_RUNNING, LOOM_READ_VALUES };
+
+/* Opens the first `size` of `members` at `site`. `options` holds what the leader gets beside its
+ * event; the others get only its `inherit` and its clock. Returns 0 or -errno, and then
+ * `group->size` is the index of the member that failed. Close the group in either case. */
+int loom_group_open(struct loom_group *group, const struct loom_member *members, size_t size,
+                    const struct perf_event_attr *options, struct loom_site site);
+
+/* Fills `buffer`. Returns 0 or -errno. */
+int loom_group_read(struct loom_group *group);
+
+void loom_group_enable(const struct loom_group *group, bool enabled);
+void loom_group_close(struct loom_group *group);
+
+#endif

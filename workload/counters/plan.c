@@ -1,0 +1,79 @@
+#include "workload/counters/plan.h"
+
+#include <string.h>
+
+static bool same_cpus(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static struct loom_planned_group *add_group(struct loom_list *groups, const char *cpus,
+                                            struct loom_member hardware)
+{
+    struct loom_planned_group *group = loom_list_add(groups, sizeof *group);
+    if (group)
+        *group = (struct loom_planned_group){.cpus = cpus, .hardware = hardware};
+    return group;
+}
+
+static struct loom_planned_group *hardware_home(struct loom_list *groups, struct loom_member member)
+{
+    LOOM_EACH(struct loom_planned_group, group, *groups)
+        if (group->hardware.event && group->hardware.event->group == member.event->group &&
+            group->hardware.source->pmu == member.source->pmu &&
+            same_cpus(group->cpus, member.source->cpus))
+            return group;
+    return add_group(groups, member.source->cpus, member);
+}
+
+static struct loom_planned_group *software_home(struct loom_list *groups, struct loom_member member)
+{
+    struct loom_planned_group *shared = NULL;
+    LOOM_EACH(struct loom_planned_group, group, *groups) {
+        if (!same_cpus(group->cpus, member.source->cpus))
+            continue;
+        /* The group of one kind of core would hide from it the time spent on the other. */
+        if (group->hardware.event && group->hardware.event->group == member.event->group &&
+            !group->hardware.source->pmu)
+            return group;
+        if (!group->hardware.event)
+            shared = group;
+    }
+    return shared ? shared : add_group(groups, member.source->cpus, (struct loom_member){0});
+}
+
+static bool place(const struct loom_list *events, struct loom_list *groups, bool add_members)
+{
+    LOOM_EACH(struct loom_event, event, *events) {
+        LOOM_EACH(struct loom_source, source, event->sources) {
+            struct loom_member member = {event, source};
+            bool is_software = source->kind == LOOM_SOURCE_SOFTWARE;
+            if (!loom_event_is_usable(event) || (is_software && !add_members))
+                continue;
+            struct loom_planned_group *group =
+                is_software ? software_home(groups, member) : hardware_home(groups, member);
+            if (!group)
+                return false;
+            if (add_members) {
+                struct loom_member *slot = loom_list_add(&group->members, sizeof *slot);
+                if (!slot)
+                    return false;
+                *slot = member;
+            }
+        }
+    }
+    return true;
+}
+
+bool loom_plan(const struct loom_list *events, struct loom_list *groups)
+{
+    /* The hardware groups come first, so that a software event finds the one that it belongs to. */
+    return place(events, groups, false) && place(events, groups, true);
+}
+
+void loom_plan_free(struct loom_list *groups)
+{
+    LOOM_EACH(struct loom_planned_group, group, *groups)
+        loom_list_free(&group->members);
+    loom_list_free(groups);
+}

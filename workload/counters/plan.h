@@ -1,0 +1,28 @@
+/* Decides which kernel groups count a list of events. It opens nothing. */
+#ifndef LOOM_COUNTERS_PLAN_H
+#define LOOM_COUNTERS_PLAN_H
+
+#include "workload/events/event.h"
+
+struct loom_member {
+    struct loom_event *event;
+    const struct loom_source *source;
+};
+
+struct loom_planned_group {
+    struct loom_list members; /* in the order given */
+    const char *cpus;         /* NULL if it follows the target */
+    /* The first member that needs a counter. NULL for a group of software events. */
+    struct loom_member hardware;
+};
+
+/* Fills `groups` from the usable ones of `events`, from which it borrows.
+ *
+ * The hardware events of a user's group stay together, as far as they share a PMU. Software events
+ * in such a group stay with them, so that both cover the same time. All other software events
+ * share one group, because each read of a group interrupts the target. */
+bool loom_plan(const struct loom_list *events, struct loom_list *groups);
+
+void loom_plan_free(struct loom_list *groups);
+
+#endif

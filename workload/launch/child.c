@@ -1,0 +1,166 @@
+/* What the program's process does between fork and exec. */
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "workload/base/clock.h"
+#include "workload/launch/keeper.h"
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#define SIGNAL_COUNT 64
+
+/* clang-format off */
+LOOM_SCHEMA(loom_program,
+    LOOM_FIELD(1, TEXTS, loom_program, argv),
+    LOOM_FIELD(2, TEXTS, loom_program, env),
+    LOOM_FIELD(3, TEXT, loom_program, cwd),
+    LOOM_FIELD(4, UNSIGNED, loom_program, blocked_signals),
+    LOOM_FIELD(5, UNSIGNED, loom_program, ignored_signals));
+/* clang-format on */
+
+static uint64_t bit_of(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
+
+void loom_program_inherit_signals(struct loom_program *program)
+{
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &program->blocked_signals, sizeof(uint64_t));
+    program->ignored_signals = 0;
+    for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
+        struct sigaction action;
+        /* Python ignores these two for its own sake, and subprocess restores them likewise. */
+        if (signal != SIGPIPE && signal != SIGXFSZ && sigaction(signal, NULL, &action) == 0 &&
+            action.sa_handler == SIG_IGN)
+            program->ignored_signals |= bit_of(signal);
+    }
+}
+
+/* By system call, because posix_spawn() leaves the C library's two private signals ignored, and
+ * its sigaction() refuses to touch them. */
+static void restore_signals(const struct loom_program *program)
+{
+    for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
+        struct {
+            void (*handler)(int);
+            uint64_t rest[3];
+        } action = {program->ignored_signals & bit_of(signal) ? SIG_IGN : SIG_DFL};
+        syscall(SYS_rt_sigaction, signal, &action, NULL, sizeof(uint64_t));
+    }
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &program->blocked_signals, NULL, sizeof(uint64_t));
+}
+
+static const char *search_path(const struct loom_program *program)
+{
+    LOOM_EACH(char *, variable, program->env)
+        if (strncmp(*variable, "PATH=", 5) == 0)
+            return *variable + 5;
+    return DEFAULT_PATH;
+}
+
+static struct loom_attempt try_exec(const struct loom_program *program, const char *path)
+{
+    char *const no_variables[] = {NULL};
+    execve(path, program->argv.items, program->env.count ? program->env.items : no_variables);
+    struct loom_attempt attempt = {LOOM_ATTEMPT_EXEC, errno};
+    struct stat file;
+    bool exists = stat(path, &file) == 0;
+    if (attempt.code == ENOENT && exists)
+        attempt.step = LOOM_ATTEMPT_INTERPRETER;
+    else if (attempt.code == EACCES && exists && S_ISDIR(file.st_mode))
+        attempt.code = EISDIR;
+    else if (attempt.code == ENOTDIR || (!exists && path != *(char **)program->argv.items))
+        attempt.code = ENOENT;
+    return attempt;
+}
+
+/* Returns the most telling failure. Unlike execvp(), it never hands a binary to the shell. */
+static struct loom_attempt exec_program(const struct loom_program *program)
+{
+    const char *name = *(char **)program->argv.items;
+    if (strchr(name, '/'))
+        return try_exec(program, name);
+
+    struct loom_attempt worst = {LOOM_ATTEMPT_EXEC, ENOENT};
+    for (const char *folder = search_path(program);; folder++) {
+        char path[PATH_MAX];
+        int length = (int)strcspn(folder, ":");
+        if (snprintf(path, sizeof path, "%.*s%s%s", length, folder, length ? "/" : "", name) <
+            (int)sizeof path) {
+            struct loom_attempt attempt = try_exec(program, path);
+            if (attempt.step != LOOM_ATTEMPT_EXEC ||
+                (attempt.code != ENOENT && attempt.code != EISDIR))
+                worst = attempt;
+        }
+        folder += length;
+        if (!*folder)
+            return worst;
+    }
+}
+
+_Noreturn void loom_child_run(const struct loom_program *program, const int stdio[3], int gate)
+{
+    for (int fd = 0; fd < 3; fd++)
+        if (stdio[fd] >= 0)
+            dup2(stdio[fd], fd);
+    struct loom_attempt attempt = {LOOM_ATTEMPT_CHDIR};
+    if (program->cwd && chdir(program->cwd) < 0)
+        attempt.code = errno;
+    restore_signals(program);
+
+    char go;
+    if (recv(gate, &go, 1, 0) != 1)
+        _exit(127);
+    if (attempt.code == 0) {
+        attempt.monotonic_ns = loom_now();
+        send(gate, &attempt, sizeof attempt, MSG_NOSIGNAL);
+        attempt = exec_program(program);
+    }
+    send(gate, &attempt, sizeof attempt, MSG_NOSIGNAL);
+    _exit(127);
+}
+
+static const char *exec_problem(const char *name, const struct loom_attempt *attempt)
+{
+    if (attempt->step == LOOM_ATTEMPT_INTERPRETER)
+        return "it exists, but its interpreter does not. Check its #! line (Windows line ends "
+               "spoil it), or the loader that `file` names for it";
+    switch (attempt->code) {
+    case ENOENT:
+        if (strchr(name, ' '))
+            return "there is no such program. Give each argument as a string of its own";
+        return strchr(name, '/') ? "there is no such file. Check the path"
+                                 : "there is no such program in PATH. Check the name, or give its "
+                                   "path, such as ./NAME for one in this folder";
+    case EACCES:
+        return "it is not executable. Run `chmod +x` on it, and check that this user may enter its "
+               "folder and that the file system is not mounted noexec";
+    case EISDIR:
+        return "it is a folder. Name a program";
+    case ENOEXEC:
+        return "it is neither a program for this machine nor a script with a #! line. Put its "
+               "interpreter before it";
+    case E2BIG:
+        return "its arguments and environment are too long. Shorten them";
+    default:
+        return strerror(attempt->code);
+    }
+}
+
+int loom_child_explain(const struct loom_program *program, const struct loom_attempt *attempt,
+                       struct loom_error *error)
+{
+    const char *name = *(char **)program->argv.items;
+    if (attempt->step == LOOM_ATTEMPT_CHDIR)
+        return loom_fail(error, LOOM_FAULT_ARGUMENT, attempt->code,
+                         "Cannot run '%s' in the folder '%s': %s. Give another cwd.", name,
+                         program->cwd, strerror(attempt->code));
+    return loom_fail(error, LOOM_FAULT_LAUNCH, attempt->code, "Cannot run '%s': %s.", name,
+                     exec_problem(name, attempt));
+}

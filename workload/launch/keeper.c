@@ -1,0 +1,184 @@
+/* The program's parent. It signals only its own children, whose pids can't have been reused. */
+#include "workload/launch/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "workload/base/clock.h"
+#include "workload/base/files.h"
+
+#define GRACE_WITHOUT_LAUNCHER LOOM_SECOND
+
+/* No signal announces an orphan whose parent was not our child. */
+#define RESCAN_INTERVAL (50 * LOOM_MILLISECOND)
+
+struct keeper {
+    int launcher; /* -1 once it has gone */
+    int pid;      /* 0 once the program has ended */
+    bool has_reported;
+    uint64_t kill_at; /* LOOM_NEVER unless stopping */
+    struct loom_list told;
+    struct loom_exit end;
+};
+
+static bool is_own_child(const char *pid)
+{
+    char stat[512];
+    if (pid[0] > '9' || loom_read_text(AT_FDCWD, stat, sizeof stat, "/proc/%s/stat", pid) < 0)
+        return false;
+    /* The name may hold any character. After it come the state and the parent. */
+    const char *after_name = strrchr(stat, ')');
+    return after_name && strlen(after_name) > 4 && strtol(after_name + 4, NULL, 10) == getpid();
+}
+
+static bool is_news(struct loom_list *told, int pid)
+{
+    LOOM_EACH(int, known, *told)
+        if (*known == pid)
+            return false;
+    int *slot = loom_list_add(told, sizeof *slot);
+    if (slot)
+        *slot = pid;
+    return true;
+}
+
+size_t loom_signal_children(int signal, struct loom_list *told)
+{
+    struct loom_list names = {0};
+    size_t count = 0;
+    loom_read_folder(AT_FDCWD, &names, "/proc");
+    LOOM_EACH(char *, name, names) {
+        int pid = (int)strtol(*name, NULL, 10);
+        if (!is_own_child(*name) || kill(pid, 0) < 0)
+            continue;
+        count++;
+        if (!told || is_news(told, pid)) {
+            kill(pid, signal);
+            kill(pid, SIGCONT);
+        }
+    }
+    loom_strings_free(&names);
+    return count;
+}
+
+static uint64_t nanoseconds(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * LOOM_SECOND + (uint64_t)time.tv_usec * LOOM_MICROSECOND;
+}
+
+/* Returns whether any children are left. */
+static bool reap(struct keeper *keeper)
+{
+    int status;
+    struct rusage usage;
+    int pid;
+    while ((pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
+        if (pid != keeper->pid)
+            continue;
+        keeper->pid = 0;
+        keeper->end = (struct loom_exit){
+            .returncode = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status),
+            .monotonic_ns = loom_now(),
+            .user_ns = nanoseconds(usage.ru_utime),
+            .system_ns = nanoseconds(usage.ru_stime),
+        };
+    }
+    return pid == 0;
+}
+
+static void stop(struct keeper *keeper, uint64_t grace)
+{
+    uint64_t kill_at = loom_now() + grace;
+    if (kill_at < keeper->kill_at)
+        keeper->kill_at = kill_at;
+}
+
+static void obey(struct keeper *keeper)
+{
+    struct loom_order order;
+    if (recv(keeper->launcher, &order, sizeof order, 0) != sizeof order) {
+        loom_close(&keeper->launcher);
+        stop(keeper, GRACE_WITHOUT_LAUNCHER);
+    } else if (order.kind == LOOM_ORDER_STOP) {
+        stop(keeper, order.argument);
+    } else if (order.kind == LOOM_ORDER_SIGNAL && keeper->pid) {
+        kill(keeper->pid, (int)order.argument);
+    } else if (order.kind == LOOM_ORDER_LEAVE && !keeper->pid) {
+        _exit(0);
+    }
+}
+
+/* Returns whether there is a child that may still end. */
+static bool press_on(struct keeper *keeper)
+{
+    if (loom_now() < keeper->kill_at)
+        return loom_signal_children(SIGTERM, &keeper->told) > 0;
+    if (keeper->pid)
+        kill(keeper->pid, SIGKILL);
+    return loom_signal_children(SIGKILL, NULL) > 0;
+}
+
+static _Noreturn void keep(struct keeper *keeper, int deaths)
+{
+    for (;;) {
+        bool stopping = keeper->kill_at != LOOM_NEVER;
+        bool awaits_family = reap(keeper) && stopping && press_on(keeper);
+        if (!keeper->pid && !awaits_family && !keeper->has_reported) {
+            send(keeper->launcher, &keeper->end, sizeof keeper->end, MSG_NOSIGNAL);
+            keeper->has_reported = true;
+        }
+        if (keeper->launcher < 0 && !awaits_family &&
+            (!keeper->pid || loom_now() > keeper->kill_at))
+            _exit(0);
+
+        struct pollfd watched[] = {{deaths, POLLIN}, {keeper->launcher, POLLIN}};
+        poll(watched, LOOM_COUNT(watched),
+             loom_poll_timeout(stopping ? loom_now() + RESCAN_INTERVAL : LOOM_NEVER));
+        struct signalfd_siginfo death;
+        if (watched[0].revents && read(deaths, &death, sizeof death) < 0)
+            continue;
+        if (watched[1].revents)
+            obey(keeper);
+    }
+}
+
+_Noreturn void loom_keeper_run(const struct loom_program *program, const int stdio[3], int launcher,
+                               int gate)
+{
+    /* Under a name of its own it outlives `pkill perfloomd`, and cleans up. */
+    prctl(PR_SET_NAME, "perfloom-keeper");
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    int deaths = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    int self = getpid();
+    int pid = deaths < 0 ? -1 : fork();
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != self)
+            _exit(127);
+        loom_child_run(program, stdio, gate);
+    }
+    int news = pid < 0 ? -errno : pid;
+    send(launcher, &news, sizeof news, MSG_NOSIGNAL);
+    if (pid < 0)
+        _exit(1);
+
+    close(gate);
+    for (int fd = 0; fd < 3; fd++)
+        if (stdio[fd] >= 0)
+            close(stdio[fd]);
+    keep(&(struct keeper){.launcher = launcher, .pid = pid, .kill_at = LOOM_NEVER}, deaths);
+}

@@ -1,0 +1,32 @@
+/* Private to this folder: the two forked processes, and what they say to the launcher. */
+#ifndef LOOM_LAUNCH_KEEPER_H
+#define LOOM_LAUNCH_KEEPER_H
+
+#include "workload/launch/launch.h"
+
+/* Launcher to keeper. The keeper sends the program's pid (or -errno), then a struct loom_exit. */
+struct loom_order {
+    enum { LOOM_ORDER_SIGNAL, LOOM_ORDER_STOP, LOOM_ORDER_LEAVE } kind;
+    uint64_t argument;
+};
+
+/* Child to launcher: one just before the exec, and another if that fails. */
+struct loom_attempt {
+    enum { LOOM_ATTEMPT_EXEC, LOOM_ATTEMPT_CHDIR, LOOM_ATTEMPT_INTERPRETER } step;
+    int code;
+    uint64_t monotonic_ns;
+};
+
+_Noreturn void loom_keeper_run(const struct loom_program *program, const int stdio[3], int launcher,
+                               int gate);
+_Noreturn void loom_child_run(const struct loom_program *program, const int stdio[3], int gate);
+
+/* Puts a failed attempt into words, and returns its -errno. */
+int loom_child_explain(const struct loom_program *program, const struct loom_attempt *attempt,
+                       struct loom_error *error);
+
+/* Sends `signal` to each child of the calling process, and returns how many there are that it may
+ * signal. With `told`, a list of int, each child gets it only once. */
+size_t loom_signal_children(int signal, struct loom_list *told);
+
+#endif

@@ -1,0 +1,105 @@
+#include "workload/launch/launch.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "workload/base/files.h"
+#include "workload/launch/keeper.h"
+
+static int keeper_was_killed(struct loom_error *error)
+{
+    return loom_fail(error, LOOM_FAULT_DAEMON, ECHILD,
+                     "perfloom-keeper, the target's parent process, was killed, and the target "
+                     "with it. If nobody did that on purpose, look for the out-of-memory killer "
+                     "in the system log.");
+}
+
+int loom_launch_prepare(struct loom_launch *launch, const struct loom_program *program,
+                        const int stdio[3], struct loom_error *error)
+{
+    *launch = (struct loom_launch){.program = program, .keeper = -1, .gate = -1};
+    /* Should the keeper be killed, its children come to this process. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    signal(SIGCHLD, SIG_DFL);
+
+    int keeper[2] = {-1, -1};
+    int gate[2] = {-1, -1};
+    int pid = -1;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, keeper) == 0 &&
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) == 0)
+        pid = fork();
+    if (pid == 0) {
+        close(keeper[0]);
+        close(gate[0]);
+        loom_keeper_run(program, stdio, keeper[1], gate[1]);
+    }
+    int code = errno;
+    loom_close(&keeper[1]);
+    loom_close(&gate[1]);
+    launch->keeper = keeper[0];
+    launch->gate = gate[0];
+    if (pid < 0)
+        return loom_fail_system(error, code, "start the target");
+
+    launch->keeper_pid = pid;
+    if (recv(launch->keeper, &launch->pid, sizeof launch->pid, 0) != sizeof launch->pid)
+        return keeper_was_killed(error);
+    return launch->pid < 0 ? loom_fail_system(error, -launch->pid, "start the target") : 0;
+}
+
+int loom_launch_start(struct loom_launch *launch, uint64_t *exec_ns, struct loom_error *error)
+{
+    struct loom_attempt attempt = {0};
+    send(launch->gate, "", 1, MSG_NOSIGNAL);
+    /* A successful exec closes the other end. */
+    while (attempt.code == 0 && recv(launch->gate, &attempt, sizeof attempt, 0) > 0)
+        *exec_ns = attempt.monotonic_ns;
+    loom_close(&launch->gate);
+    if (attempt.code)
+        return loom_child_explain(launch->program, &attempt, error);
+    if (attempt.monotonic_ns == 0)
+        return loom_fail(error, LOOM_FAULT_LAUNCH, ESRCH,
+                         "The target was killed before it could start.");
+    return 0;
+}
+
+static void order(const struct loom_launch *launch, struct loom_order message)
+{
+    send(launch->keeper, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void loom_launch_signal(const struct loom_launch *launch, int signal)
+{
+    order(launch, (struct loom_order){LOOM_ORDER_SIGNAL, (uint64_t)signal});
+}
+
+void loom_launch_stop(const struct loom_launch *launch, uint64_t grace_ns)
+{
+    order(launch, (struct loom_order){LOOM_ORDER_STOP, grace_ns});
+}
+
+int loom_launch_wait(struct loom_launch *launch, struct loom_exit *end, struct loom_error *error)
+{
+    return recv(launch->keeper, end, sizeof *end, 0) == sizeof *end ? 0 : keeper_was_killed(error);
+}
+
+void loom_launch_close(struct loom_launch *launch, bool spare_orphans)
+{
+    if (spare_orphans)
+        order(launch, (struct loom_order){LOOM_ORDER_LEAVE});
+    loom_close(&launch->gate);
+    /* Closing with a message unread would reset the socket, and the keeper would miss the order. */
+    if (launch->keeper >= 0)
+        shutdown(launch->keeper, SHUT_WR);
+    int status = 0;
+    if (launch->keeper_pid > 0 && waitpid(launch->keeper_pid, &status, 0) > 0 &&
+        WIFSIGNALED(status))
+        while (loom_signal_children(SIGKILL, NULL) > 0 && waitpid(-1, NULL, __WALL) > 0)
+            while (waitpid(-1, NULL, WNOHANG | __WALL) > 0) {}
+    launch->keeper_pid = 0;
+    loom_close(&launch->keeper);
+}

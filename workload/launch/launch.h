@@ -1,0 +1,62 @@
+/* Starts a program behind a gate, so that its counters can be opened before it runs.
+ *
+ * The program's parent is a small process of ours, the keeper. It adopts the program's orphans, so
+ * it always knows the whole family, and it ends that family if its own parent dies. */
+#ifndef LOOM_LAUNCH_LAUNCH_H
+#define LOOM_LAUNCH_LAUNCH_H
+
+#include "workload/base/containers.h"
+#include "workload/base/error.h"
+#include "workload/base/schema.h"
+
+/* The program and everything that it inherits. Bit N - 1 stands for signal N. */
+struct loom_program {
+    struct loom_list argv;
+    struct loom_list env;
+    char *cwd; /* NULL to inherit */
+    uint64_t blocked_signals;
+    uint64_t ignored_signals;
+};
+
+extern const struct loom_schema loom_program_schema;
+
+/* Gives `program` the signal state that a child of the calling thread would have. */
+void loom_program_inherit_signals(struct loom_program *program);
+
+struct loom_exit {
+    int returncode; /* negative for a signal */
+    uint64_t monotonic_ns;
+    uint64_t user_ns;
+    uint64_t system_ns;
+};
+
+struct loom_launch {
+    const struct loom_program *program;
+    int pid;
+    int keeper_pid;
+    int keeper; /* a socket, readable once the program has ended */
+    int gate;
+};
+
+/* Forks the program, which waits at the gate. `stdio` holds its first three descriptors, or -1 for
+ * each that it inherits. The caller has one thread, with all signals blocked and descriptors 0 to 2
+ * open. Close the launch whatever the result. */
+int loom_launch_prepare(struct loom_launch *launch, const struct loom_program *program,
+                        const int stdio[3], struct loom_error *error);
+
+/* Opens the gate, and returns when the program runs. `exec_ns` is the time just before its exec. */
+int loom_launch_start(struct loom_launch *launch, uint64_t *exec_ns, struct loom_error *error);
+
+void loom_launch_signal(const struct loom_launch *launch, int signal);
+
+/* Sends SIGTERM to the program and its descendants, and SIGKILL to what is left after `grace_ns`.
+ */
+void loom_launch_stop(const struct loom_launch *launch, uint64_t grace_ns);
+
+/* Waits for the program's end. After a stop, it waits for the descendants too. */
+int loom_launch_wait(struct loom_launch *launch, struct loom_exit *end, struct loom_error *error);
+
+/* Ends what is left of the family, unless the program has ended and `spare_orphans` is set. */
+void loom_launch_close(struct loom_launch *launch, bool spare_orphans);
+
+#endif

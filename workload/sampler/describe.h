@@ -1,0 +1,15 @@
+/* Says what a measurement counts, and what it can't. */
+#ifndef LOOM_SAMPLER_DESCRIBE_H
+#define LOOM_SAMPLER_DESCRIBE_H
+
+#include "workload/counters/counters.h"
+#include "workload/sampler/request.h"
+
+/* Appends the run record, which tells a reader how to make columns of the rows. */
+void loom_describe_run(struct loom_bytes *out, const struct loom_request *request,
+                       const struct loom_list *events, const struct loom_counters *counters);
+
+/* Fails if no event can be counted, or if `strict` and any can't. */
+int loom_require_events(const struct loom_list *events, bool strict, struct loom_error *error);
+
+#endif

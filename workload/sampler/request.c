@@ -1,0 +1,42 @@
+#include "workload/sampler/request.h"
+
+#include <errno.h>
+
+/* clang-format off */
+LOOM_SCHEMA(loom_wanted,
+    LOOM_FIELD(1, TEXT, loom_wanted, name),
+    LOOM_FIELD(2, UNSIGNED, loom_wanted, group));
+
+LOOM_SCHEMA(loom_request,
+    LOOM_ITEMS(1, loom_program, loom_request, programs),
+    LOOM_ITEMS(2, loom_wanted, loom_request, events),
+    LOOM_FIELD(3, UNSIGNED, loom_request, period_ns),
+    LOOM_FIELD(4, UNSIGNED, loom_request, timeout_ns),
+    LOOM_FIELD(5, UNSIGNED, loom_request, strict));
+/* clang-format on */
+
+static const char *problem_of(const struct loom_request *request)
+{
+    const struct loom_program *program = request->programs.items;
+    if (request->programs.count != 1 || program->argv.count == 0)
+        return "it names no program";
+    if (request->events.count == 0 || request->events.count > LOOM_MAX_EVENTS)
+        return "it has no events, or too many";
+    LOOM_EACH(struct loom_wanted, wanted, request->events)
+        if (!wanted->name || wanted->group >= LOOM_MAX_EVENTS)
+            return "an event has no name or no group";
+    if ((request->period_ns && request->period_ns < LOOM_SHORTEST_PERIOD_NS) ||
+        request->period_ns > LOOM_LONGEST_TIME_NS || request->timeout_ns > LOOM_LONGEST_TIME_NS)
+        return "its period or timeout is out of range";
+    return NULL;
+}
+
+int loom_request_check(const struct loom_request *request, struct loom_error *error)
+{
+    const char *problem = problem_of(request);
+    if (!problem)
+        return 0;
+    return loom_fail(error, LOOM_FAULT_ARGUMENT, EINVAL,
+                     "perfloomd refuses the request: %s. Use the client that came with it.",
+                     problem);
+}

@@ -1,0 +1,31 @@
+/* What to measure. */
+#ifndef LOOM_SAMPLER_REQUEST_H
+#define LOOM_SAMPLER_REQUEST_H
+
+#include "workload/base/clock.h"
+#include "workload/launch/launch.h"
+
+#define LOOM_MAX_EVENTS 256
+#define LOOM_SHORTEST_PERIOD_NS 10000
+#define LOOM_LONGEST_TIME_NS 1000000000000000000
+
+struct loom_wanted {
+    char *name;
+    uint64_t group;
+};
+
+struct loom_request {
+    struct loom_list programs; /* one struct loom_program */
+    struct loom_list events;   /* struct loom_wanted, one for each column */
+    uint64_t period_ns;        /* 0 for the final row alone */
+    uint64_t timeout_ns;       /* 0 for none */
+    uint64_t strict;           /* fail unless every event can be counted */
+};
+
+extern const struct loom_schema loom_wanted_schema;
+extern const struct loom_schema loom_request_schema;
+
+/* Refuses a request that is incomplete or beyond the limits. */
+int loom_request_check(const struct loom_request *request, struct loom_error *error);
+
+#endif
