@@ -1,0 +1,88 @@
+#include "daemon/channel.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "workload/base/files.h"
+
+union fd_message {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(int))];
+};
+
+short loom_channel_events(const struct loom_channel *channel)
+{
+    return channel->out.size ? POLLIN | POLLOUT : POLLIN;
+}
+
+int loom_channel_send(struct loom_channel *channel, int fd)
+{
+    if (channel->out.failed)
+        return -ENOMEM;
+    if (!channel->out.size)
+        return 0;
+    struct iovec bytes = {channel->out.data, channel->out.size};
+    struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
+    union fd_message control = {.space = {0}};
+    if (fd >= 0) {
+        control.header = (struct cmsghdr){CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS};
+        memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+    }
+    ssize_t sent = sendmsg(channel->socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (sent < 0 && (errno == EPIPE || errno == ECONNRESET)) {
+        channel->peer_is_gone = true;
+        sent = (ssize_t)channel->out.size;
+    }
+    if (sent < 0)
+        return errno == EAGAIN || errno == EINTR ? 0 : -errno;
+    loom_bytes_drop_front(&channel->out, (size_t)sent);
+    return 0;
+}
+
+void loom_channel_receive(struct loom_channel *channel)
+{
+    char buffer[16384];
+    union fd_message control;
+    struct iovec bytes = {buffer, sizeof buffer};
+    struct msghdr message = {.msg_iov = &bytes,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    ssize_t size = recvmsg(channel->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (size <= 0) {
+        channel->peer_is_gone |= size == 0 || (errno != EAGAIN && errno != EINTR);
+        return;
+    }
+    loom_reader_feed(&channel->in, buffer, (size_t)size);
+    if (message.msg_controllen >= CMSG_LEN(sizeof(int)) && control.header.cmsg_type == SCM_RIGHTS) {
+        int fd;
+        memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
+        if (channel->fd_count < LOOM_CHANNEL_FDS)
+            channel->fds[channel->fd_count++] = fd;
+        else
+            close(fd);
+    }
+}
+
+int loom_channel_take_fd(struct loom_channel *channel)
+{
+    if (!channel->fd_count)
+        return -1;
+    int fd = channel->fds[0];
+    memmove(channel->fds, channel->fds + 1, --channel->fd_count * sizeof fd);
+    return fd;
+}
+
+void loom_channel_close(struct loom_channel *channel)
+{
+    while (channel->fd_count)
+        close(loom_channel_take_fd(channel));
+    loom_close(&channel->socket);
+    loom_bytes_free(&channel->out);
+    loom_reader_free(&channel->in);
+}

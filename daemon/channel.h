@@ -1,0 +1,34 @@
+/* One end of a Unix socket that carries records, and never blocks. */
+#ifndef LOOM_DAEMON_CHANNEL_H
+#define LOOM_DAEMON_CHANNEL_H
+
+#include "workload/record/frame.h"
+
+#define LOOM_CHANNEL_FDS 3
+
+/* Zero it and set `socket`, which it then owns. */
+struct loom_channel {
+    int socket;
+    bool peer_is_gone;
+    struct loom_bytes out;
+    struct loom_reader in;
+    int fds[LOOM_CHANNEL_FDS]; /* received, and not yet taken */
+    size_t fd_count;
+};
+
+/* The events to poll `socket` for. */
+short loom_channel_events(const struct loom_channel *channel);
+
+/* Sends as much of `out` as the socket takes. `fd`, unless it is -1, goes with the first byte.
+ * Returns 0 or -errno. A peer that has gone is no failure. */
+int loom_channel_send(struct loom_channel *channel, int fd);
+
+/* Feeds `in` with what has arrived. */
+void loom_channel_receive(struct loom_channel *channel);
+
+/* Returns the oldest descriptor received, or -1. */
+int loom_channel_take_fd(struct loom_channel *channel);
+
+void loom_channel_close(struct loom_channel *channel);
+
+#endif

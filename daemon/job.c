@@ -1,0 +1,167 @@
+#include "daemon/job.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "daemon/channel.h"
+#include "daemon/protocol.h"
+#include "workload/base/files.h"
+#include "workload/record/records.h"
+#include "workload/sampler/sampler.h"
+
+/* SIGTERM often goes to the whole process group, and then the target is already shutting down. */
+#define GRACE_AFTER_SIGTERM (10 * LOOM_SECOND)
+
+enum { WATCH_SOCKET, WATCH_CLIENT, WATCH_SIGTERM, WATCH_COUNT };
+
+struct job {
+    enum { AWAITING_REQUEST, AT_GATE, RUNNING, ENDED } state;
+    struct loom_channel channel;
+    struct pollfd watched[WATCH_COUNT];
+    int stdio[3];
+    struct loom_request request;
+    struct loom_sampler *sampler;
+    bool is_leaving; /* as soon as the stream is sent */
+    bool is_released;
+    struct loom_error error;
+};
+
+static int unexpected(struct job *job, unsigned kind)
+{
+    return loom_fail(
+        &job->error, LOOM_FAULT_DAEMON, EPROTO,
+        "perfloomd got a message (kind %u) that it did not expect. Use the client that "
+        "came with it.",
+        kind);
+}
+
+static int measure(struct job *job, const struct loom_frame *frame)
+{
+    if (loom_get_record(frame, &loom_request_schema, &job->request, &job->error) == 0)
+        job->sampler = loom_sampler_open(&job->request, job->stdio, &job->channel.out, &job->error);
+    /* Whoever reads the target's pipes must see their end when the target closes them. */
+    for (int i = 0; i < 3; i++)
+        loom_close(&job->stdio[i]);
+    job->state = AT_GATE;
+    return job->sampler ? 0 : -job->error.code;
+}
+
+static int take_stdio(struct job *job, uint64_t number)
+{
+    loom_close(&job->stdio[number]);
+    job->stdio[number] = loom_channel_take_fd(&job->channel);
+    return job->stdio[number] < 0 ? loom_fail_system(&job->error, EMFILE, "pass on a stream") : 0;
+}
+
+static void stop(struct job *job, uint64_t grace_ns)
+{
+    job->is_leaving = true;
+    if (job->state == RUNNING)
+        loom_sampler_stop(job->sampler, grace_ns);
+}
+
+static int obey(struct job *job, const struct loom_frame *frame)
+{
+    if (frame->kind == LOOM_MESSAGE_MEASURE && job->state == AWAITING_REQUEST)
+        return measure(job, frame);
+    struct loom_command command = {0};
+    if (loom_get_record(frame, &loom_command_schema, &command, &job->error) < 0)
+        return -job->error.code;
+
+    if (frame->kind == LOOM_MESSAGE_STDIO && job->state == AWAITING_REQUEST && command.number < 3)
+        return take_stdio(job, command.number);
+    if (frame->kind == LOOM_MESSAGE_START && job->state == AT_GATE) {
+        job->state = RUNNING;
+        return loom_sampler_start(job->sampler, &job->error);
+    }
+    if (frame->kind == LOOM_MESSAGE_SIGNAL && job->sampler && command.number < NSIG)
+        loom_sampler_signal(job->sampler, (int)command.number);
+    else if (frame->kind == LOOM_MESSAGE_STOP && command.number <= LOOM_LONGEST_TIME_NS)
+        stop(job, command.number);
+    else if (frame->kind == LOOM_MESSAGE_RELEASE && job->state == ENDED)
+        job->is_released = job->is_leaving = true;
+    else
+        return unexpected(job, frame->kind);
+    return 0;
+}
+
+static int attend(struct job *job)
+{
+    job->channel.peer_is_gone |= job->watched[WATCH_CLIENT].revents != 0;
+    if (job->watched[WATCH_SIGTERM].revents) {
+        loom_close(&job->watched[WATCH_SIGTERM].fd);
+        stop(job, GRACE_AFTER_SIGTERM);
+    }
+    if (!(job->watched[WATCH_SOCKET].revents & ~POLLOUT))
+        return 0;
+
+    struct loom_frame frame;
+    int status;
+    loom_channel_receive(&job->channel);
+    while ((status = loom_reader_next(&job->channel.in, &frame, &job->error)) > 0) {
+        status = obey(job, &frame);
+        if (status < 0)
+            break;
+    }
+    return status;
+}
+
+static int step(struct job *job)
+{
+    job->watched[WATCH_SOCKET].events = loom_channel_events(&job->channel);
+    if (job->state != RUNNING) {
+        poll(job->watched, WATCH_COUNT, -1);
+        return attend(job);
+    }
+    int status = loom_sampler_advance(job->sampler, job->watched, WATCH_COUNT, &job->error);
+    if (status == 0)
+        job->state = ENDED;
+    return status < 0 ? status : attend(job);
+}
+
+static bool is_over(const struct job *job)
+{
+    return job->channel.peer_is_gone ||
+           (job->is_leaving && job->state != RUNNING && !job->channel.out.size);
+}
+
+static int watch_sigterm(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+void loom_job_serve(int socket)
+{
+    struct job job = {.channel.socket = socket, .stdio = {-1, -1, -1}};
+    job.watched[WATCH_SOCKET].fd = socket;
+    /* The socket alone would not show the client's death while a fork of it holds the other end. */
+    job.watched[WATCH_CLIENT] = (struct pollfd){(int)syscall(SYS_pidfd_open, getppid(), 0), POLLIN};
+    job.watched[WATCH_SIGTERM] = (struct pollfd){watch_sigterm(), POLLIN};
+    loom_put_header(&job.channel.out);
+
+    while (!is_over(&job)) {
+        if (step(&job) < 0) {
+            loom_sampler_close(job.sampler, false);
+            job.sampler = NULL;
+            loom_put_failure(&job.channel.out, &job.error);
+            job.state = ENDED;
+            job.is_leaving = true;
+        }
+        if (loom_channel_send(&job.channel, -1) < 0)
+            break;
+    }
+
+    loom_sampler_close(job.sampler, job.is_released);
+    loom_schema_clear(&loom_request_schema, &job.request);
+    loom_channel_close(&job.channel);
+    for (int i = 0; i < 3; i++)
+        loom_close(&job.stdio[i]);
+    loom_close(&job.watched[WATCH_CLIENT].fd);
+    loom_close(&job.watched[WATCH_SIGTERM].fd);
+}
