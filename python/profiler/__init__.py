@@ -1,0 +1,41 @@
+"""Sample the perf_event counters of any Linux program.
+
+>>> from profiler import profiler
+>>> data = profiler(["sleep", "1"], ["task-clock", "page-faults"]).run(sample_period=0.01)
+>>> data.totals
+"""
+
+from profiler._catalogue import EventInfo, EventList, list_events
+from profiler._errors import (
+    ArgumentError,
+    DaemonError,
+    LaunchError,
+    ProfilerError,
+    ProfilerWarning,
+    UnknownEventError,
+    UnsupportedEventError,
+)
+from profiler._profiler import profiler
+from profiler._samples import Samples
+from profiler._stream import Row, Stream
+
+__all__ = [
+    "ArgumentError",
+    "DaemonError",
+    "EventInfo",
+    "EventList",
+    "LaunchError",
+    "ProfilerError",
+    "ProfilerWarning",
+    "Row",
+    "Samples",
+    "Stream",
+    "UnknownEventError",
+    "UnsupportedEventError",
+    "list_events",
+    "profiler",
+]
+
+# Tracebacks and pickles then name the public place, which stays when private modules move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,5 @@
+"""`python -m profiler` is the perfloom command."""
+
+from profiler._cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,174 @@
+"""Checks what users pass in, and puts it into the form that the C library takes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+
+from profiler import _native
+from profiler._errors import ArgumentError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Protocol, SupportsFloat, TypeAlias
+
+    class HasFileno(Protocol):
+        def fileno(self) -> int: ...
+
+    Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+    Redirection: TypeAlias = int | HasFileno | Path | None
+
+# As in the subprocess module, which is slow to import.
+_PIPE, _STDOUT, _DEVNULL = -1, -2, -3
+_INHERIT = -1
+
+
+def _wrong_type(what: str, wanted: str, value: object) -> TypeError:
+    return TypeError(f"{what} must be {wanted}, not {type(value).__name__}.")
+
+
+def text(value: object, what: str) -> str:
+    if not isinstance(value, str | bytes | os.PathLike):
+        raise _wrong_type(what, "a string or a path", value)
+    decoded = os.fsdecode(value)
+    if "\0" in decoded:
+        raise ArgumentError(f"{what} holds a NUL character, which Linux can't pass on. Remove it.")
+    return decoded
+
+
+def _items(value: object, what: str, example: str) -> list[object]:
+    if isinstance(value, str | bytes | os.PathLike):
+        raise TypeError(f"{what} must be a list, not one string. Write it like {example}.")
+    if not isinstance(value, Iterable) or isinstance(value, Mapping):
+        raise _wrong_type(what, f"a list such as {example}", value)
+    return list(value)
+
+
+def command(program_args: object) -> list[str]:
+    words = program_args.split() if isinstance(program_args, str) else []
+    items = _items(program_args, "program_args", repr(words or ["/bin/sleep", "1"]))
+    argv = [text(item, f"program_args[{index}]") for index, item in enumerate(items)]
+    if not argv or not argv[0]:
+        raise ArgumentError("program_args names no program. Write it like ['/bin/sleep', '1'].")
+    return argv
+
+
+def event_name(name: object, where: str) -> str:
+    if not isinstance(name, str):
+        raise _wrong_type(f"An event in {where}", "a name", name)
+    if not name.strip():
+        raise ArgumentError(f"{where} has an empty event name. Remove it.")
+    return text(name, f"An event in {where}")
+
+
+def groups(events_groups: object) -> list[list[str]]:
+    example = "[['task-clock'], ['cycles', 'instructions']]"
+    checked = []
+    for index, group in enumerate(_items(events_groups, "events_groups", example)):
+        where = f"events_groups[{index}]"
+        names = [group] if isinstance(group, str | int) else _items(group, where, "['cycles']")
+        if not names:
+            raise ArgumentError(f"{where} is empty. Name an event in it, or remove it.")
+        checked.append([event_name(name, where) for name in names])
+    if not checked:
+        raise ArgumentError(f"events_groups is empty. Write it like {example}.")
+    count = sum(map(len, checked))
+    if count > _native.MAX_EVENTS:
+        raise ArgumentError(
+            f"There are {count} events, and the limit is {_native.MAX_EVENTS}. "
+            "Spread them over several runs."
+        )
+    return checked
+
+
+def environment(env: object) -> list[str]:
+    if not isinstance(env, Mapping):
+        raise _wrong_type("env", "a mapping of names to values", env)
+    variables = []
+    for key, value in env.items():
+        name = text(key, "A name in env")
+        if not name or "=" in name:
+            raise ArgumentError(f"{name!r} in env can't name a variable. Use a name without '='.")
+        variables.append(f"{name}={text(value, f'env[{name!r}]')}")
+    return variables
+
+
+def _seconds(value: SupportsFloat, what: str) -> float:
+    if isinstance(value, bool) or not hasattr(value, "__float__"):
+        raise _wrong_type(what, "a number of seconds, or None", value)
+    seconds = float(value)
+    if seconds != seconds:
+        raise ArgumentError(f"{what} is NaN. Give a number of seconds, or None.")
+    return seconds
+
+
+def _nanoseconds(seconds: float, what: str) -> int:
+    if seconds * 1e9 > _native.LONGEST_TIME_NS:
+        raise ArgumentError(f"{what} is longer than the limit of 31 years. For none, give None.")
+    return round(seconds * 1e9)
+
+
+def period_ns(sample_period: SupportsFloat | None) -> int:
+    """0 stands for the final row alone."""
+    seconds = -1 if sample_period is None else _seconds(sample_period, "sample_period")
+    if seconds <= 0:
+        return _native.SHORTEST_PERIOD_NS if seconds == 0 else 0
+    period = _nanoseconds(seconds, "sample_period")
+    if period < _native.SHORTEST_PERIOD_NS:
+        raise ArgumentError(
+            f"A sample period of {seconds * 1e6:g} microseconds is too short. The shortest is 10 "
+            "microseconds (1e-5 seconds), which 0 also stands for."
+        )
+    return period
+
+
+def timeout_ns(timeout: SupportsFloat | None) -> int:
+    """0 stands for none."""
+    seconds = float("inf") if timeout is None else _seconds(timeout, "timeout")
+    if seconds <= 0:
+        raise ArgumentError(f"A timeout of {seconds:g} is not above 0. For none, give None.")
+    return 0 if seconds == float("inf") else max(1, _nanoseconds(seconds, "timeout"))
+
+
+def redirection(value: Redirection, what: str) -> Redirection:
+    if isinstance(value, bool) or not (
+        value is None
+        or isinstance(value, int | str | bytes | os.PathLike)
+        or hasattr(value, "fileno")
+    ):
+        raise _wrong_type(what, "a file, a descriptor or a path", value)
+    if value == _PIPE or (value == _STDOUT and what != "stderr"):
+        raise ArgumentError(f"{what} can't be that constant. Give a file, or an end of os.pipe().")
+    return value
+
+
+def _open_redirection(value: Redirection, what: str) -> int:
+    if value is None:
+        return _INHERIT
+    if value == _DEVNULL:
+        value = os.devnull
+    try:
+        if isinstance(value, int):
+            return os.dup(value)
+        if isinstance(value, str | bytes | os.PathLike):
+            flags = os.O_RDONLY if what == "stdin" else os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+            return os.open(value, flags, 0o666)
+        if what != "stdin" and hasattr(value, "flush"):
+            value.flush()
+        return os.dup(value.fileno())
+    except (OSError, ValueError, OverflowError) as error:
+        raise ArgumentError(
+            f"{what} can't be used: {error}. Give a real, open file, a descriptor or a path."
+        ) from None
+
+
+def open_streams(
+    stdin: Redirection, stdout: Redirection, stderr: Redirection, fds: list[int]
+) -> None:
+    """Appends three descriptors for the caller to close, with -1 for each that is inherited."""
+    fds.append(_open_redirection(stdin, "stdin"))
+    fds.append(_open_redirection(stdout, "stdout"))
+    # One path opened twice would have two offsets, and the streams would overwrite each other.
+    if stderr == _STDOUT or (stderr is not None and stderr == stdout):
+        stderr = 1 if stdout is None else fds[1]
+    fds.append(_open_redirection(stderr, "stderr"))

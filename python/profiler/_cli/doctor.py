@@ -1,0 +1,90 @@
+"""Say what can be measured here, what can't, and how to change that.
+
+example:
+  perfloom doctor
+"""
+
+import argparse
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from profiler._catalogue import check_event
+from profiler._errors import ProfilerError, ProfilerWarning
+from profiler._profiler import profiler
+from profiler._text import wrap
+
+# What users want to measure, and an event that stands for it.
+_ABILITIES = {
+    "Software events": "task-clock",
+    "Kernel mode": "page-faults:k",
+    "Context switches": "context-switches",
+    "Hardware counters": "instructions",
+    "Tracepoints": "sched:sched_switch",
+    "Breakpoints": "mem:0x1000:w",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """There are none."""
+
+
+def _read(path: str) -> str:
+    try:
+        return Path(path).read_text().strip()
+    except OSError:
+        return ""
+
+
+def _machine() -> Iterator[tuple[str, str]]:
+    lines = (line.partition(":") for line in _read("/proc/cpuinfo").splitlines())
+    cpu = {key.strip(): value.strip() for key, _, value in lines}
+    system = os.uname()
+    virtual = ", in a virtual machine" if "hypervisor" in cpu.get("flags", "").split() else ""
+    yield "Kernel", f"Linux {system.release} on {system.machine}"
+    yield "CPU", f"{os.cpu_count()} x {cpu.get('model name', system.machine)}{virtual}"
+    paranoid = _read("/proc/sys/kernel/perf_event_paranoid") or "unknown"
+    yield "User", f"uid {os.geteuid()}, with perf_event_paranoid at {paranoid}"
+
+
+def _try_event(name: str) -> tuple[bool, str]:
+    try:
+        event = check_event(name)
+    except ProfilerError as error:
+        return False, str(error)
+    return event.supported, event.reason or f"such as {name}{', in user mode' * event.user_only}"
+
+
+def _try_run() -> tuple[bool, str]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ProfilerWarning)
+            data = profiler(["/bin/sh", "-c", ":"], ["task-clock", "page-faults"]).run()
+    except ProfilerError as error:
+        return False, str(error)
+    faults = data.totals["page-faults"]
+    return bool(faults), f"perfloomd counted {faults} page faults in a run of /bin/sh"
+
+
+def _try_short_periods() -> tuple[bool, str]:
+    if len(os.sched_getaffinity(0)) > 1:
+        return True, "down to 10 us, while one CPU is free for the sampler"
+    return False, "below 50 us the sampler needs a CPU of its own. Allow two, as with taskset."
+
+
+def run(arguments: argparse.Namespace) -> int:
+    for label, fact in _machine():
+        print(f"{label:<8}{fact}")
+    print()
+    works = _try_run()
+    findings = {label: _try_event(name) for label, name in _ABILITIES.items()}
+    findings |= {"Short periods": _try_short_periods(), "A test run": works}
+    first_with: dict[str, str] = {}
+    for label, (is_possible, detail) in findings.items():
+        same = first_with.setdefault(detail, label)
+        text = detail if same == label else f"as for {same.lower()}."
+        print(wrap(f"{'yes' if is_possible else 'no':<5}{label:<20}{text}", hang=" " * 25))
+    if works[0]:
+        print("\nNext: perfloom stat -- COMMAND")
+    return 0 if works[0] else 1

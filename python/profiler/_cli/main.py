@@ -1,0 +1,79 @@
+"""Parses the command line, and turns failures into messages and exit statuses."""
+
+import argparse
+import errno
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from profiler._cli import doctor, listing, stat
+from profiler._cli.terminal import complain
+from profiler._errors import LaunchError, ProfilerError
+
+_OUR_FAILURE = 125
+_NOT_EXECUTABLE = 126
+_NOT_FOUND = 127
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # argparse's own status, 2, could be mistaken for the target's.
+        complain(f"{message}. See `{self.prog} --help`.")
+        raise SystemExit(_OUR_FAILURE)
+
+
+class _Version(argparse.Action):
+    def __call__(self, *unused: object, **also_unused: object) -> None:
+        from importlib.metadata import version
+
+        print("perfloom", version("perfloom"))
+        raise SystemExit(0)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="perfloom",
+        description="Count and sample the perf_event counters of any Linux program.",
+        epilog="example: perfloom stat -I 100ms -- xz -k big.tar",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for name, module in {"stat": stat, "list": listing, "doctor": doctor}.items():
+        summary, _, examples = (module.__doc__ or "").partition("\n\n")
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=examples,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    if "run" not in arguments:
+        parser.print_help()
+        return 0
+    try:
+        status: int = arguments.run(arguments)
+        if sys.stdout:
+            sys.stdout.flush()
+        return status
+    except LaunchError as error:
+        complain(error.args[0])
+        return _NOT_FOUND if error.errno == errno.ENOENT else _NOT_EXECUTABLE
+    except ProfilerError as error:
+        complain(error.args[0])
+        return _OUR_FAILURE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # Python would complain when it flushes the closed pipe at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 128 + signal.SIGPIPE

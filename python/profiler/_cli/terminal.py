@@ -1,0 +1,64 @@
+"""Where the command's own text goes."""
+
+import contextlib
+import os
+import sys
+
+from profiler._errors import ProfilerError
+from profiler._text import wrap
+
+
+def complain(message: str) -> None:
+    lines = (wrap(f"perfloom: {line}") for line in message.splitlines())
+    if sys.stderr:
+        with contextlib.suppress(OSError):
+            print(*lines, sep="\n", file=sys.stderr, flush=True)
+
+
+class Output:
+    """A file, "-" for standard output, or None for standard error.
+
+    A failed write must not disturb the target, so it is raised only at the end of the `with` block.
+    """
+
+    def __init__(self, path: str | None) -> None:
+        self._name = {None: "standard error", "-": "standard output"}.get(path, path)
+        self._failure: OSError | None = None
+        #: Whether standard error is free for other text.
+        self.is_apart = path is not None
+        # Emptied only at the first write, so that a run that fails to start leaves old results.
+        self._is_stale = False
+        try:
+            if path is None:
+                self._fd = os.dup(2) if sys.stderr else os.open(os.devnull, os.O_WRONLY)
+            elif path == "-":
+                self._fd = os.dup(1)
+            else:
+                self._is_stale = os.path.isfile(path) and not path.startswith("/dev/")
+                self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        except OSError as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: OSError) -> ProfilerError:
+        return ProfilerError(
+            f"Cannot write to {self._name}: {error.strerror}. Give another with -o."
+        )
+
+    def write(self, text: str) -> None:
+        data = memoryview(os.fsencode(text))
+        try:
+            if self._is_stale:
+                os.ftruncate(self._fd, 0)
+                self._is_stale = False
+            while data and not self._failure:
+                data = data[os.write(self._fd, data) :]
+        except OSError as error:
+            self._failure = error
+
+    def __enter__(self) -> "Output":
+        return self
+
+    def __exit__(self, kind: object, *rest: object) -> None:
+        os.close(self._fd)
+        if self._failure and not isinstance(self._failure, BrokenPipeError) and kind is None:
+            raise self._explain(self._failure)

@@ -1,0 +1,53 @@
+"""Event lists and durations, as people type them."""
+
+import argparse
+import re
+from collections.abc import Callable
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0}
+_SECONDS |= {"msec": 1e-3, "sec": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
+
+# The slashes of PMU/TERMS/ shelter its commas. The one in mem:ADDRESS/LENGTH opens nothing.
+_EVENT = r"(?:\s*(?:systemwide:)?mem:[^,{}\n]*|[^,{}/\n]*(?:/[^/{}]*/?[^,{}\n]*)?)"
+_NAME = re.compile(rf"({_EVENT})(?:[,\n]|\Z)", re.IGNORECASE)
+_GROUP = re.compile(r"\s*\{([^{}]*)\}[ \t]*(?::[ \t]*(\w+))?[ \t\r]*(?:[,\n]|\Z)")
+
+
+def duration(bare_unit: str) -> Callable[[str], float]:
+    """A parser of durations into seconds, which takes a bare number to be in `bare_unit`."""
+
+    def parse(text: str) -> float:
+        match = re.fullmatch(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\S*)\s*", text.lower())
+        if not match or (match[2] or bare_unit) not in _SECONDS:
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a duration. Write a number and a unit, such as 100us, 10ms or 1.5s"
+            )
+        return float(match[1]) * _SECONDS[match[2] or bare_unit]
+
+    return parse
+
+
+def _with_modifiers(name: str, modifiers: str | None) -> str:
+    if not modifiers:
+        return name
+    return name + modifiers if name.endswith("/") else f"{name}:{modifiers}"
+
+
+def event_list(text: str) -> list[list[str]]:
+    """The groups in perf's notation: `cycles:u,{branches,branch-misses}:u`."""
+    groups: list[list[str]] = []
+    position = 0
+    while position < len(text):
+        if match := _GROUP.match(text, position):
+            groups.append([_with_modifiers(name, match[2]) for (name,) in event_list(match[1])])
+        elif match := _NAME.match(text, position):
+            if name := match[1].strip():
+                groups.append([name])
+        else:
+            raise argparse.ArgumentTypeError(
+                f"the braces in {text!r} don't match. Write groups as '{{a,b}},{{c,d}}', in quotes"
+            )
+        position = match.end()
+    if not groups:
+        raise argparse.ArgumentTypeError("a list of events is empty. Name one, such as task-clock")
+    return groups

@@ -1,0 +1,20 @@
+"""The storage of rows: 8 bytes a value, column by column."""
+
+from __future__ import annotations
+
+from array import array
+
+from profiler import _native
+
+
+class Columns:
+    """`struct loom_cells` says what the arrays hold."""
+
+    def __init__(self, width: int) -> None:
+        self.times = array("d")
+        self.counts = [array("q") for _ in range(width)]
+        self.raw = [array("q") for _ in range(width)]
+        self.coverage = [array("d") for _ in range(width)]
+
+    def take(self, timeline: _native.Timeline) -> None:
+        _native.columns_take(timeline, self.times, self.counts, self.raw, self.coverage)

@@ -1,0 +1,60 @@
+"""The exceptions, and the warning."""
+
+from __future__ import annotations
+
+from profiler import _native
+
+TYPE_CHECKING = False  # Importing typing takes as long as starting Python.
+if TYPE_CHECKING:
+    from profiler._samples import Samples
+
+
+class ProfilerError(RuntimeError):
+    """A measurement failed. `args[0]` names the cause and the remedy."""
+
+    #: The system's error number, where there is one.
+    errno: int | None = None
+    #: The rows that `run()` had received when it failed.
+    data: Samples | None = None
+
+
+class ArgumentError(ProfilerError, ValueError):
+    """An argument has the right type, and a value that makes no sense."""
+
+
+class UnknownEventError(ProfilerError):
+    """A name is misspelt or malformed."""
+
+
+class UnsupportedEventError(ProfilerError):
+    """Real events can't be counted here, or not by this user."""
+
+
+class LaunchError(ProfilerError):
+    """The program is missing or can't be executed."""
+
+
+class DaemonError(ProfilerError):
+    """perfloomd could not start, or was killed."""
+
+
+class ProfilerWarning(RuntimeWarning):
+    """The measurement goes on without some of its events."""
+
+
+def from_native(fault: int, errno: int, message: str) -> ProfilerError:
+    """The exception for a `struct loom_error`. The extension module calls this."""
+    kinds: dict[int, type[ProfilerError]] = {
+        _native.FAULT_ARGUMENT: ArgumentError,
+        _native.FAULT_UNKNOWN_EVENT: UnknownEventError,
+        _native.FAULT_UNSUPPORTED: UnsupportedEventError,
+        _native.FAULT_LAUNCH: LaunchError,
+        _native.FAULT_DAEMON: DaemonError,
+    }
+    error = kinds.get(fault, ProfilerError)(message)
+    error.errno = errno
+    return error
+
+
+def missing_extra(feature: str, extra: str) -> ProfilerError:
+    return ProfilerError(f"{feature} needs {extra}. Install it: pip install 'perfloom[{extra}]'")

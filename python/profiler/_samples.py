@@ -1,0 +1,113 @@
+"""The result of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from profiler import _native
+from profiler._errors import missing_extra
+from profiler._summary import Facts, Summary
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+    from typing import Any, SupportsIndex, overload
+
+    import pandas
+    from numpy.typing import DTypeLike, NDArray
+
+    from profiler._columns import Columns
+
+_ROWS_AT_ONCE = 4096
+
+
+class Samples(Summary, Sequence[list[float | None]]):
+    """A list of rows, each a list with a value for each of `columns`. The last row is the final one.
+
+    Rows are made when they are asked for, so changing one changes nothing here.
+    """
+
+    def __init__(self, facts: Facts, columns: Columns) -> None:
+        self._known = facts
+        self._columns = columns
+
+    def _facts(self) -> Facts:
+        return self._known
+
+    def _rows(self, rows: slice) -> list[list[float | None]]:
+        columns = self._columns
+        return _native.columns_rows(columns.times, columns.counts, self._known.scales(), rows, None)
+
+    @property
+    def times(self) -> array[float]:
+        """For each row, the measured seconds since exec."""
+        return self._columns.times
+
+    def __len__(self) -> int:
+        return len(self._columns.times)
+
+    if TYPE_CHECKING:
+
+        @overload
+        def __getitem__(self, index: SupportsIndex) -> list[float | None]: ...
+        @overload
+        def __getitem__(self, index: slice) -> list[list[float | None]]: ...
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return self._rows(index)
+        if not hasattr(index, "__index__"):
+            raise TypeError(
+                f"A row's index must be an integer or a slice, not {type(index).__name__}. "
+                "For an event, use .totals[name] or .to_pandas()[name]."
+            )
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"There is no row {index}: the result has {len(self)} rows.")
+        start = index % len(self)
+        return self._rows(slice(start, start + 1))[0]
+
+    def __iter__(self) -> Iterator[list[float | None]]:
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            yield from self._rows(slice(start, start + _ROWS_AT_ONCE))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, list | Samples):
+            return NotImplemented
+        return len(self) == len(other) and all(a == b for a, b in zip(self, other, strict=True))
+
+    def __repr__(self) -> str:
+        from profiler._text import describe_samples
+
+        return describe_samples(self)
+
+    def tolist(self) -> list[list[float | None]]:
+        """The rows as a plain list."""
+        return self[:]
+
+    def to_numpy(self) -> NDArray[Any]:
+        """Rows by events: int64 if every value is a whole count, otherwise float64 with NaN."""
+        from profiler._arrays import as_matrix, value_columns
+
+        return as_matrix(value_columns(self._columns, self._known.scales()))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError(
+                "The rows are stored in columns, so an array of them is always a copy."
+            )
+        matrix = self.to_numpy()
+        return matrix if dtype is None else matrix.astype(dtype, copy=False)
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """A column for each event, indexed by time."""
+        try:
+            import pandas
+        except ImportError:
+            raise missing_extra("to_pandas()", "pandas") from None
+        import numpy
+
+        from profiler._arrays import value_columns
+
+        values = value_columns(self._columns, self._known.scales())
+        index = pandas.Index(numpy.array(self.times), name="time")
+        return pandas.DataFrame(dict(zip(self._known.keys, values, strict=True)), index=index)

@@ -1,0 +1,201 @@
+"""What is known about a measurement apart from its rows."""
+
+from __future__ import annotations
+
+from profiler import _native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Literal, TypeAlias
+
+    Status: TypeAlias = Literal["exact", "estimated", "not-counted", "unsupported"]
+
+_STATUS: dict[int, Status] = {
+    _native.STATUS_EXACT: "exact",
+    _native.STATUS_ESTIMATED: "estimated",
+    _native.STATUS_NOT_COUNTED: "not-counted",
+    _native.STATUS_UNSUPPORTED: "unsupported",
+}
+
+
+def unique_keys(names: Iterable[str]) -> list[str]:
+    """A name that comes again, as `cycles` may in each group, gets #2, #3 and so on."""
+    keys: list[str] = []
+    seen: dict[str, int] = {}
+    for name in names:
+        seen[name] = seen.get(name, 0) + 1
+        keys.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+    return keys
+
+
+def by_text(texts: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Each distinct text, after the names that share it."""
+    for text in dict.fromkeys(texts.values()):
+        yield ", ".join(name for name in texts if texts[name] == text), text
+
+
+def describe_refusals(reasons: dict[str, str]) -> str:
+    return "\n".join(f"Cannot count {names}: {reason}" for names, reason in by_text(reasons))
+
+
+class Facts:
+    """A copy of all that a timeline knows apart from its rows."""
+
+    def __init__(self, timeline: _native.Timeline) -> None:
+        self.run = _native.timeline_run(timeline)
+        self.started = _native.timeline_started(timeline)
+        self.progress = _native.timeline_progress(timeline)
+        has_ended = _native.timeline_stage(timeline) == _native.STAGE_ENDED
+        self.end = _native.timeline_end(timeline) if has_ended else None
+        self.keys = unique_keys(column["name"] for column in self.run["columns"])
+
+    def events(self) -> Iterator[tuple[str, _native.Column, _native.Total]]:
+        return zip(self.keys, self.run["columns"], self.progress["totals"], strict=True)
+
+    def scales(self) -> list[float]:
+        return [column["scale"] for column in self.run["columns"]]
+
+
+def _value(column: _native.Column, total: _native.Total) -> float | None:
+    if total["status"] in (_native.STATUS_NOT_COUNTED, _native.STATUS_UNSUPPORTED):
+        return None
+    return total["count"] * column["scale"] if column["scale"] else total["count"]
+
+
+def _why_not_counted(total: _native.Total, has_ended: bool) -> str:
+    if total["lost_ns"]:
+        return (
+            "its group never got a turn on the PMU. Measure a longer run, count fewer hardware "
+            "events at once, or make one run per group."
+        )
+    if not has_ended:
+        return "no row has been read."
+    return (
+        "the kernel never started its counter, as happens with a setuid or unreadable program. "
+        "Run perfloom as that program's owner."
+    )
+
+
+def _notes(column: _native.Column, total: _native.Total) -> Iterator[str]:
+    if column["flags"] & _native.COLUMN_USER_ONLY:
+        yield (
+            "user mode only. To count the kernel too, run `sudo sysctl "
+            "kernel.perf_event_paranoid=1`, or run as root."
+        )
+    if column["flags"] & _native.COLUMN_MACHINE_WIDE:
+        yield "machine-wide, so other programs are in the count."
+    if column["flags"] & _native.COLUMN_RAW_CODE and _value(column, total) == 0:
+        yield "a raw code that the CPU does not implement reads 0 too. Check it in the CPU's manual."
+    if column["note"]:
+        yield f"{column['note']}."
+
+
+class Summary:
+    """The attributes that a result and a live stream share. Dicts have a key for each column."""
+
+    def _facts(self) -> Facts:
+        raise NotImplementedError
+
+    @property
+    def columns(self) -> list[str]:
+        """The events' names as they were given."""
+        return [column["name"] for column in self._facts().run["columns"]]
+
+    @property
+    def totals(self) -> dict[str, float | None]:
+        """Each event's count, or None if it was not counted."""
+        return {key: _value(column, total) for key, column, total in self._facts().events()}
+
+    @property
+    def status(self) -> dict[str, Status]:
+        """How far each total can be trusted."""
+        return {key: _STATUS[total["status"]] for key, _, total in self._facts().events()}
+
+    @property
+    def coverage(self) -> dict[str, float]:
+        """The share of the target's running time in which each event was counted, from 0 to 1."""
+        return {
+            key: total["running_ns"] / (total["running_ns"] + total["lost_ns"])
+            if total["lost_ns"]
+            else float(total["status"] == _native.STATUS_EXACT)
+            for key, _, total in self._facts().events()
+        }
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """For each total that is None, the cause and the remedy."""
+        facts = self._facts()
+        return {
+            key: column["reason"] or _why_not_counted(total, facts.end is not None)
+            for key, column, total in facts.events()
+            if _value(column, total) is None
+        }
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """For each event that counts something else than one might expect, what that is."""
+        notes = {
+            key: " Also: ".join(_notes(column, total))
+            for key, column, total in self._facts().events()
+            if not column["reason"]
+        }
+        return {key: note for key, note in notes.items() if note}
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Such as "ns" or "Joules"; "" for a plain count."""
+        return {key: column["unit"] or "" for key, column, _ in self._facts().events()}
+
+    @property
+    def user_only(self) -> list[str]:
+        """The events that leave out kernel mode because this user may not count it."""
+        return self._flagged(_native.COLUMN_USER_ONLY)
+
+    @property
+    def machine_wide(self) -> list[str]:
+        """The events that count all programs, not only the target."""
+        return self._flagged(_native.COLUMN_MACHINE_WIDE)
+
+    def _flagged(self, flag: int) -> list[str]:
+        return [key for key, column, _ in self._facts().events() if column["flags"] & flag]
+
+    @property
+    def command(self) -> list[str]:
+        return list(self._facts().run["argv"])
+
+    @property
+    def pid(self) -> int:
+        return self._facts().started["pid"]
+
+    @property
+    def sample_period(self) -> float | None:
+        """In seconds, or None if there are no ticks."""
+        return self._facts().run["period_ns"] / 1e9 or None
+
+    @property
+    def seconds(self) -> float:
+        """The time from exec to the latest row."""
+        return self._facts().progress["time_ns"] / 1e9
+
+    @property
+    def missed(self) -> int:
+        """The ticks that produced no row."""
+        return self._facts().progress["missed"]
+
+    @property
+    def returncode(self) -> int | None:
+        """As in subprocess: negative for a signal, and None if the end has not been seen."""
+        end = self._facts().end
+        return end["returncode"] if end else None
+
+    @property
+    def complete(self) -> bool:
+        """Whether the final row came, so that the totals are final."""
+        return self._facts().end is not None
+
+    @property
+    def timed_out(self) -> bool:
+        """Whether the timeout ended the target."""
+        end = self._facts().end
+        return end is not None and end["ending"] == _native.ENDED_BY_TIMEOUT

@@ -1,0 +1,110 @@
+"""Results in plain words and plain tables."""
+
+import shlex
+import shutil
+import signal
+import textwrap
+from collections.abc import Iterator
+
+from profiler._samples import Samples
+from profiler._summary import Summary, by_text
+
+_ROWS_AT_EACH_END = 5
+
+
+def printable(text: str) -> str:
+    """Keeps the escape codes and stray bytes in a user's text from reaching the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "None"
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.3f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:,.3f}".rstrip("0").rstrip(".") + " s"
+    return f"{seconds * 1e3:.4g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.4g} us"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def command_line(command: list[str]) -> str:
+    line = printable(shlex.join(command))
+    return line if len(line) <= 60 else line[:57] + "..."
+
+
+def ending(summary: Summary) -> str:
+    code = summary.returncode
+    if code is None:
+        return "incomplete"
+    names = {member.value: member.name for member in signal.Signals}
+    how = f"exit status {code}" if code >= 0 else f"killed by {names.get(-code, f'signal {-code}')}"
+    return f"timed out, {how}" if summary.timed_out else how
+
+
+def ticks(summary: Summary) -> str:
+    period = summary.sample_period
+    return f", every {duration(period)}, {plural(summary.missed, 'tick')} missed" if period else ""
+
+
+def wrap(text: str, indent: str = "", hang: str = "  ") -> str:
+    width = min(shutil.get_terminal_size((100, 24)).columns, 100)
+    return textwrap.fill(
+        printable(text),
+        max(width, 40),
+        initial_indent=indent,
+        subsequent_indent=indent + hang,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def caveats(summary: Summary) -> Iterator[str]:
+    """Why values are missing, and what the others leave out."""
+    status = summary.status
+    reasons = {key: f"{status[key]}: {reason}" for key, reason in summary.reasons.items()}
+    for texts in (reasons, summary.notes):
+        for names, text in by_text(texts):
+            yield wrap(f"{names}: {text}")
+
+
+def align(rows: list[list[str]], sides: str) -> list[str]:
+    """Pads the cells of each column. `sides` has < or > for each."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, sides, widths, strict=True)).rstrip()
+        for row in rows
+    ]
+
+
+def describe_samples(data: Samples) -> str:
+    shown: list[int | None] = list(range(min(len(data), 2 * _ROWS_AT_EACH_END + 1)))
+    if len(shown) < len(data):
+        shown[_ROWS_AT_EACH_END:] = [None, *range(len(data) - _ROWS_AT_EACH_END, len(data))]
+    units = data.units
+    table = [
+        ["time", *(printable(f"{key} ({unit})" if unit else key) for key, unit in units.items())]
+    ]
+    for index in shown:
+        if index is None:
+            table.append(["..."] * (len(units) + 1))
+        else:
+            table.append([f"{data.times[index]:.6f}", *map(number, data[index])])
+    table.append(["total", *map(number, data.totals.values())])
+
+    coverage = data.coverage
+    estimates = [
+        printable(f"{key}: estimated, counted {coverage[key]:.1%} of the time")
+        for key, status in data.status.items()
+        if status == "estimated"
+    ]
+    title = (
+        f"{command_line(data.command)}: {plural(len(data), 'row')} in {duration(data.seconds)}"
+        f"{ticks(data)}, {ending(data)}"
+    )
+    return "\n".join([title, *align(table, ">" * len(table[0])), *estimates, *caveats(data)])

@@ -1,0 +1,87 @@
+"""Builds the extension module and perfloomd from the sources that Bazel builds."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from glob import glob
+from os import cpu_count
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, PlatformError
+
+FLAGS = ["-std=c11", "-D_GNU_SOURCE=1", "-O2", "-g0", "-fvisibility=hidden", "-ffunction-sections"]
+LINK_FLAGS = ["-pthread", "-Wl,--gc-sections", "-Wl,--as-needed"]
+LIBRARIES = ["pfm", "z", "dl"]
+HEADERS = {
+    "perfmon/pfmlib.h": ("libpfm4-dev", "libpfm-devel"),
+    "zlib.h": ("zlib1g-dev", "zlib-devel"),
+}
+DAEMON_MAIN = "daemon/main.c"
+
+
+class Build(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        scratch = Path(self.build_temp)
+        scratch.mkdir(parents=True, exist_ok=True)
+        self.require_headers(scratch)
+
+        wrapper = str(scratch / "native_wrap.c")
+        self.spawn(
+            ["swig", "-python", "-builtin", "-threads", "-I.", "-o", wrapper, "swig/native.i"]
+        )
+        library = sorted({*glob("workload/*/*.c"), *glob("daemon/*.c")} - {DAEMON_MAIN})
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            main, *objects = pool.map(self.compile_one, [DAEMON_MAIN, *library])
+
+        ext.sources = [wrapper, *sorted(glob("swig/*.c"))]
+        ext.extra_objects = objects
+        self.force = True
+        super().build_extension(ext)
+        self.compiler.link_executable(
+            [main, *objects],
+            "perfloomd",
+            output_dir=str(Path(self.get_ext_fullpath(ext.name)).parent),
+            libraries=LIBRARIES,
+            extra_postargs=LINK_FLAGS,
+        )
+
+    def copy_extensions_to_source(self) -> None:
+        """An editable install needs the daemon beside the module too."""
+        super().copy_extensions_to_source()
+        shutil.copy(Path(self.build_lib, "profiler", "perfloomd"), "python/profiler")
+
+    def compile_one(self, source: str) -> str:
+        return self.compiler.compile(
+            [source], output_dir=self.build_temp, include_dirs=["."], extra_postargs=FLAGS
+        )[0]
+
+    def require_headers(self, scratch: Path) -> None:
+        if not shutil.which(self.compiler.compiler_so[0]):
+            raise PlatformError("perfloom needs a C compiler. Install the package gcc.")
+        for header, (debian, fedora) in HEADERS.items():
+            probe = scratch / "probe.c"
+            probe.write_text(f"#include <{header}>\n")
+            try:
+                self.compile_one(str(probe))
+            except CompileError:
+                raise PlatformError(
+                    f"perfloom needs <{header}>. Install {debian} (Debian, Ubuntu) "
+                    f"or {fedora} (Fedora, RHEL)."
+                ) from None
+
+
+setup(
+    ext_modules=[
+        Extension(
+            "profiler._native",
+            sources=[],
+            include_dirs=["."],
+            libraries=LIBRARIES,
+            extra_compile_args=FLAGS,
+            extra_link_args=LINK_FLAGS,
+        )
+    ],
+    cmdclass={"build_ext": Build},
+    options={"build": {"build_base": "build/setuptools"}},
+)
