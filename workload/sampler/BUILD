@@ -1,0 +1,13 @@
+cc_library(
+    name = "sampler",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:consumers"],
+    deps = [
+        "//workload/base",
+        "//workload/counters",
+        "//workload/events",
+        "//workload/launch",
+        "//workload/record",
+    ],
+)
