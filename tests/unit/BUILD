@@ -1,0 +1,58 @@
+# These run against the kernel. The sandbox would take the user's capabilities away, and a cached
+# result would outlast a change of the machine's settings.
+KERNEL_TESTS = [
+    "daemon_test.cc",
+    "sampler_test.cc",
+]
+
+cc_library(
+    name = "support",
+    testonly = True,
+    srcs = ["support.cc"],
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//daemon:client",
+        "//third_party:googletest",
+        "//third_party:libpfm4",
+        "//workload/analysis",
+        "//workload/base",
+        "//workload/counters",
+        "//workload/counters:scaling",
+        "//workload/events",
+        "//workload/record",
+        "//workload/sampler",
+    ],
+)
+
+cc_binary(
+    name = "target",
+    testonly = True,
+    srcs = ["target.c"],
+    # Shadow memory would add page faults of its own.
+    copts = ["-fno-sanitize=all"],
+)
+
+[cc_test(
+    name = source[:-len(".cc")],
+    size = "small",
+    srcs = [source],
+    deps = [":support"],
+) for source in glob(
+    ["*_test.cc"],
+    exclude = KERNEL_TESTS,
+)]
+
+[cc_test(
+    name = source[:-len(".cc")],
+    size = "small",
+    srcs = [source],
+    data = [
+        ":target",
+        "//daemon:perfloomd",
+    ],
+    tags = [
+        "external",
+        "no-sandbox",
+    ],
+    deps = [":support"],
+) for source in KERNEL_TESTS]

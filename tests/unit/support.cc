@@ -1,0 +1,170 @@
+#include "tests/unit/support.h"
+
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+extern "C" {
+#include "workload/events/open.h"
+}
+
+std::string text_of(const loom_bytes &bytes)
+{
+    return {bytes.data, bytes.data + bytes.size};
+}
+
+Strings strings_of(const loom_list &list)
+{
+    std::vector<char *> pointers = items<char *>(list);
+    return {pointers.begin(), pointers.end()};
+}
+
+void add_strings(loom_list &list, const Strings &strings)
+{
+    for (const std::string &text : strings)
+        ASSERT_TRUE(loom_strings_add(&list, text.data(), text.size()));
+}
+
+Timeline::Timeline(bool differences) : handle(loom_timeline_new(differences))
+{
+}
+
+Timeline::~Timeline()
+{
+    loom_timeline_free(handle);
+}
+
+int Timeline::feed(const std::string &bytes)
+{
+    return loom_timeline_feed(handle, bytes.data(), bytes.size(), &error);
+}
+
+loom_stage Timeline::stage() const
+{
+    return loom_timeline_stage(handle);
+}
+
+std::vector<double> Timeline::times() const
+{
+    return cells<double>(*loom_timeline_times(handle));
+}
+
+Counts Timeline::counts(size_t column) const
+{
+    const loom_cells *found = loom_timeline_cells(handle, column);
+    EXPECT_NE(found, nullptr) << "no column " << column;
+    return found ? cells<int64_t>(found->counts) : Counts{};
+}
+
+loom_total Timeline::total(size_t column) const
+{
+    return items<loom_total>(loom_timeline_progress(handle)->totals).at(column);
+}
+
+uint64_t Timeline::missed() const
+{
+    return loom_timeline_progress(handle)->missed;
+}
+
+const loom_end &Timeline::end() const
+{
+    return *loom_timeline_end(handle);
+}
+
+MadeUpMachine::MadeUpMachine() : root(testing::TempDir() + "sysfs-XXXXXX")
+{
+    if (!mkdtemp(root.data()))
+        throw std::system_error(errno, std::generic_category(), root);
+    add_file("devices/system/cpu/online", "0-3");
+    /* Without a tracefs of its own, the machine would fall back on the real one. */
+    add_file("kernel/tracing/events/sched/sched_switch/id", "316");
+    loom_machine_init(&machine, root.c_str());
+}
+
+MadeUpMachine::~MadeUpMachine()
+{
+    loom_machine_free(&machine);
+    std::filesystem::remove_all(root);
+}
+
+void MadeUpMachine::add_file(const std::string &path, const std::string &text)
+{
+    std::filesystem::path file = root + "/" + path;
+    std::filesystem::create_directories(file.parent_path());
+    std::ofstream(file) << text << '\n';
+}
+
+void MadeUpMachine::add_pmu(const std::string &name, unsigned type, const Strings &files)
+{
+    std::string folder = "bus/event_source/devices/" + name + "/";
+    add_file(folder + "type", std::to_string(type));
+    for (const std::string &file : files) {
+        size_t space = file.find(' ');
+        add_file(folder + file.substr(0, space), file.substr(space + 1));
+    }
+}
+
+void MadeUpMachine::add_intel_hybrid()
+{
+    add_pmu("cpu_atom", 10,
+            {"cpus 2-3", "format/event config:0-7", "events/both-kinds event=0x71"});
+    add_pmu("cpu_core", 4,
+            {"cpus 0-1", "format/event config:0-7", "events/both-kinds event=0x81",
+             "events/big-only event=0x82"});
+}
+
+void MadeUpMachine::add_big_little()
+{
+    for (bool big : {false, true})
+        add_pmu(big ? "armv8_cortex_a72" : "armv8_cortex_a53", big ? 9 : 8,
+                {big ? "cpus 2-3" : "cpus 0-1", "format/event config:0-15",
+                 "events/cpu_cycles event=0x0011", "events/inst_retired event=0x0008"});
+}
+
+int MadeUpMachine::resolve(const std::string &name)
+{
+    loom_event_free(&event);
+    error = {};
+    return loom_event_resolve(&event, &machine, name.c_str(), &error);
+}
+
+loom_source MadeUpMachine::source_of(const std::string &name)
+{
+    EXPECT_EQ(resolve(name), 0) << error.message;
+    EXPECT_EQ(event.sources.count, 1U) << name << ": " << event.reason;
+    return event.sources.count ? items<loom_source>(event.sources)[0] : loom_source{};
+}
+
+std::string MadeUpMachine::error_of(const std::string &name)
+{
+    EXPECT_LT(resolve(name), 0) << "'" << name << "' was accepted";
+    return error.message;
+}
+
+Request::Request(const Strings &argv, const Strings &names, uint64_t period)
+{
+    add_strings(append<loom_program>(programs).argv, argv);
+    for (const std::string &name : names)
+        append(events, loom_wanted{strdup(name.c_str()), events.count});
+    period_ns = period;
+}
+
+std::string refusal_of(const char *name)
+{
+    loom_machine machine;
+    loom_machine_init(&machine, "/sys");
+    Event event;
+    loom_error error{};
+    EXPECT_EQ(loom_event_resolve(&event, &machine, name, &error), 0) << error.message;
+    for (const loom_source &source : items<loom_source>(event.sources))
+        if (int status = loom_source_try(&event, &source); status < 0)
+            loom_event_explain(&event, &source, &machine, -status);
+    loom_machine_free(&machine);
+    return event.reason;
+}
+
+bool process_exists(uint64_t pid)
+{
+    return kill(static_cast<pid_t>(pid), 0) == 0;
+}
