@@ -56,3 +56,17 @@ cc_binary(
     ],
     deps = [":support"],
 ) for source in KERNEL_TESTS]
+
+sh_test(
+    name = "module_test",
+    size = "small",
+    srcs = ["@python//:interpreter"],
+    args = ["$(location module_test.py)"],
+    data = [
+        "module_test.py",
+        "//swig:_native.so",
+    ],
+    env = {"PYTHONPATH": "swig"},
+    # An interpreter that was built without ASan can't load a module that was built with it.
+    tags = ["no-asan"],
+)

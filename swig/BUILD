@@ -1,0 +1,37 @@
+load("//third_party:swig.bzl", "swig_python")
+
+cc_library(
+    name = "glue",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//daemon:client",
+        "//workload/analysis",
+        "//workload/base",
+        "//workload/events",
+        "@python//:headers",
+    ],
+)
+
+swig_python(
+    name = "wrapper",
+    src = "native.i",
+    out = "native_wrap.c",
+    includes = glob(["*.i"]),
+    deps = [":glue"],
+)
+
+cc_binary(
+    name = "_native.so",
+    srcs = ["native_wrap.c"],
+    # SWIG's own code sets these off.
+    copts = [
+        "-Wno-conversion",
+        "-Wno-sign-conversion",
+        "-Wno-shadow",
+        "-Wno-unused-parameter",
+    ],
+    linkshared = True,
+    visibility = ["//tests:__subpackages__"],
+    deps = [":glue"],
+)
