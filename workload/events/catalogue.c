@@ -138,7 +138,7 @@ int loom_catalogue_search(const char *pattern, struct loom_catalogue *catalogue,
                          "The pattern is longer than the limit of %d bytes.", LOOM_MAX_NAME);
     snprintf(survey.glob, sizeof survey.glob, "*%s*", pattern);
     loom_machine_init(&survey.machine, "/sys");
-    loom_visit_names(&survey.machine, strchr(pattern, ':'), &(struct loom_visitor){visit, &survey});
+    loom_visit_names(&survey.machine, pattern, &(struct loom_visitor){visit, &survey});
     loom_machine_free(&survey.machine);
     return survey.status;
 }

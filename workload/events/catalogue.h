@@ -27,8 +27,9 @@ extern const struct loom_schema loom_entry_schema;
 extern const struct loom_schema loom_catalogue_schema;
 
 /* Lists the events whose name, alias or description contains `pattern`, a glob in any letter case,
- * and opens each to see whether it works. Tracepoints come only if the pattern has a colon. The
- * caller clears `catalogue`, whatever the result. */
+ * and opens each to see whether it works. Tracepoints come only if the pattern has a colon, and the
+ * PAPI presets that need libpapi only if it has "papi". The caller clears `catalogue`, whatever the
+ * result. */
 int loom_catalogue_search(const char *pattern, struct loom_catalogue *catalogue,
                           struct loom_error *error);
 

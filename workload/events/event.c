@@ -17,3 +17,10 @@ void loom_event_refuse(struct loom_event *event, const char *format, ...)
     vsnprintf(event->reason, sizeof event->reason, format, arguments);
     va_end(arguments);
 }
+
+void loom_event_refuse_without_pmu(struct loom_event *event)
+{
+    loom_event_refuse(event, "this machine has no hardware PMU, as is usual in a virtual machine. "
+                             "Turn on the hypervisor's virtual PMU, or use a bare-metal host. "
+                             "Software events such as task-clock work here.");
+}

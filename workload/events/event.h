@@ -68,6 +68,8 @@ void loom_event_free(struct loom_event *event);
 void loom_event_refuse(struct loom_event *event, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+void loom_event_refuse_without_pmu(struct loom_event *event);
+
 static inline bool loom_event_is_usable(const struct loom_event *event)
 {
     return event->reason[0] == '\0';

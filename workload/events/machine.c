@@ -14,6 +14,10 @@
 #define DEVICES "%s/bus/event_source/devices"
 #define LONGEST_FILE 4096
 
+/* Every supported kernel has names for Arm's common events up to this one, but for one. */
+#define ARM_LAST_LISTED 0x30
+#define ARM_CHAIN 0x1e
+
 void loom_machine_init(struct loom_machine *machine, const char *sysfs)
 {
     *machine = (struct loom_machine){.sysfs = sysfs};
@@ -115,6 +119,41 @@ const char *loom_machine_online_cpus(struct loom_machine *machine)
                        machine->sysfs) == 0)
         machine->online_cpus = strdup(text);
     return machine->online_cpus;
+}
+
+static uint64_t read_arm_codes(const struct loom_machine *machine, const struct loom_pmu *pmu)
+{
+    struct loom_list names = {0};
+    uint64_t codes = 0;
+    loom_pmu_list(machine, pmu, "events", &names);
+    LOOM_EACH(char *, name, names) {
+        char text[32];
+        uint64_t code;
+        loom_pmu_read(machine, pmu, "events", *name, "", text, sizeof text);
+        const char *number = loom_after_prefix(text, "event=");
+        if (number && loom_parse_number(number, &code) && code < 64)
+            codes |= UINT64_C(1) << code;
+    }
+    loom_strings_free(&names);
+    return codes;
+}
+
+/* An Arm PMU opens any code, and reads 0 for one that it lacks. But of the architecture's common
+ * events, the kernel lists just those that the PMU says it has. */
+bool loom_machine_lacks_code(struct loom_machine *machine, const struct loom_pmu *core,
+                             uint64_t code)
+{
+    if (code == 0 || code == ARM_CHAIN || code > ARM_LAST_LISTED)
+        return false;
+    loom_machine_pmus(machine);
+    LOOM_EACH(struct loom_pmu, pmu, machine->pmus) {
+        if (!pmu->is_core || (core && pmu != core) || !loom_after_prefix(pmu->name, "armv"))
+            continue;
+        if (!pmu->arm_codes)
+            pmu->arm_codes = read_arm_codes(machine, pmu);
+        return pmu->arm_codes && !(pmu->arm_codes >> code & 1);
+    }
+    return false;
 }
 
 /* Mounts tracefs nowhere: only the descriptor leads to it, and it goes when that is closed. */

@@ -5,6 +5,7 @@
 #include "workload/base/containers.h"
 
 struct loom_pmu {
+    uint64_t arm_codes; /* bit N: it lists event N. 0 until loom_machine_lacks_code() looks */
     char *name;
     uint32_t type;
     bool is_core;
@@ -43,6 +44,10 @@ int loom_pmu_read(const struct loom_machine *machine, const struct loom_pmu *pmu
 /* Appends the names in the PMU's `folder`, leaving out attributes such as NAME.scale. */
 void loom_pmu_list(const struct loom_machine *machine, const struct loom_pmu *pmu,
                    const char *folder, struct loom_list *names);
+
+/* Whether the core PMU (NULL for the only one) is known not to implement the raw `code`. */
+bool loom_machine_lacks_code(struct loom_machine *machine, const struct loom_pmu *core,
+                             uint64_t code);
 
 /* A borrowed descriptor of tracefs's events folder, or -errno. */
 int loom_machine_tracefs(struct loom_machine *machine);

@@ -18,6 +18,12 @@ static int add_source(struct loom_lookup *lookup, struct loom_source source)
         if (!source.cpus)
             loom_event_refuse(event, "the list of online CPUs can't be read. Mount sysfs on /sys.");
     }
+    bool is_generic =
+        source.attr.type == PERF_TYPE_HARDWARE || source.attr.type == PERF_TYPE_HW_CACHE;
+    if (source.kind == LOOM_SOURCE_CORE && !is_generic &&
+        loom_machine_lacks_code(lookup->machine, source.pmu, source.attr.config))
+        loom_event_refuse(event, "this CPU's PMU does not implement it, and it would read 0. "
+                                 "`perfloom list` shows the events that can be counted.");
     /* Counters on different CPUs each watch a time of their own, so they are scaled apart. */
     if (source.cpus)
         source.term = event->term_count++;

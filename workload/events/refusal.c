@@ -95,9 +95,7 @@ void loom_event_explain(struct loom_event *event, const struct loom_source *sour
         explain_blocked_call(event);
     else if (source->kind == LOOM_SOURCE_CORE && loom_machine_core_count(machine) == 0 &&
              (code != EACCES || may_count_user_mode()))
-        loom_event_refuse(event, "this machine has no hardware PMU, as is usual in a virtual "
-                                 "machine. Turn on the hypervisor's virtual PMU, or use a "
-                                 "bare-metal host. Software events such as task-clock work here.");
+        loom_event_refuse_without_pmu(event);
     else if (code == EACCES || code == EPERM)
         explain_permission(event, source);
     else if (source->attr.type == PERF_TYPE_BREAKPOINT)

@@ -21,7 +21,7 @@ int loom_lookup_invalid(struct loom_lookup *lookup, const char *format, ...)
 int loom_lookup_any(struct loom_lookup *lookup, const char *name)
 {
     static int (*const families[])(struct loom_lookup *, const char *) = {
-        loom_lookup_generic, loom_lookup_breakpoint, loom_lookup_sysfs,
+        loom_lookup_generic, loom_lookup_papi,       loom_lookup_breakpoint,  loom_lookup_sysfs,
         loom_lookup_libpfm,  loom_lookup_tracepoint, loom_lookup_sysfs_alias,
     };
     int status = 0;
@@ -30,13 +30,14 @@ int loom_lookup_any(struct loom_lookup *lookup, const char *name)
     return status;
 }
 
-void loom_visit_names(struct loom_machine *machine, bool with_tracepoints,
+void loom_visit_names(struct loom_machine *machine, const char *wish,
                       const struct loom_visitor *visitor)
 {
     loom_visit_generic(visitor);
     loom_visit_libpfm(visitor);
     loom_visit_sysfs(machine, visitor);
-    if (with_tracepoints)
+    loom_visit_papi(strcasestr(wish, "papi") != NULL, visitor);
+    if (strchr(wish, ':'))
         loom_visit_tracepoints(machine, visitor);
 }
 

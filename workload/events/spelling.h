@@ -16,6 +16,7 @@ struct loom_lookup {
  * event then has sources or a reason), 0 if it is not, or -errno. */
 int loom_lookup_any(struct loom_lookup *lookup, const char *name);
 int loom_lookup_generic(struct loom_lookup *lookup, const char *name);
+int loom_lookup_papi(struct loom_lookup *lookup, const char *name);
 int loom_lookup_breakpoint(struct loom_lookup *lookup, const char *name);
 int loom_lookup_sysfs(struct loom_lookup *lookup, const char *name);
 int loom_lookup_sysfs_alias(struct loom_lookup *lookup, const char *name);
@@ -57,8 +58,11 @@ void loom_visit_sysfs(struct loom_machine *machine, const struct loom_visitor *v
 void loom_visit_libpfm(const struct loom_visitor *visitor);
 void loom_visit_tracepoints(struct loom_machine *machine, const struct loom_visitor *visitor);
 
-/* Visits every family. There are thousands of tracepoints, so they come only on request. */
-void loom_visit_names(struct loom_machine *machine, bool with_tracepoints,
+void loom_visit_papi(bool all, const struct loom_visitor *visitor);
+
+/* Visits every family. Two are costly, and come only if `wish`, a name or pattern, hints at them:
+ * the thousands of tracepoints for a colon, and the presets that need libpapi for "papi". */
+void loom_visit_names(struct loom_machine *machine, const char *wish,
                       const struct loom_visitor *visitor);
 
 /* Writes the known names that are nearest to `name`, separated by commas, or nothing. */

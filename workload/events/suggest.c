@@ -95,7 +95,7 @@ void loom_suggest(struct loom_machine *machine, const char *name, char *text, si
     struct search search = {0};
     const char *bare = loom_after_prefix(name, "perf::");
     fold(search.wanted, bare ? bare : name);
-    loom_visit_names(machine, strchr(name, ':') != NULL, &(struct loom_visitor){consider, &search});
+    loom_visit_names(machine, name, &(struct loom_visitor){consider, &search});
     text[0] = '\0';
     for (size_t i = 0; i < search.count; i++)
         loom_append(text, size, "%s%s", i ? ", " : "", search.best[i].name);
