@@ -29,7 +29,7 @@
 /* Nothing is wrapped unless it is named here. */
 %rename("$ignore") "";
 %rename("%s", %$isenum) "";
-%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|COLUMN)_";
+%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN)_";
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(MAX_EVENTS|SHORTEST_|LONGEST_)";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_(catalogue|columns)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)

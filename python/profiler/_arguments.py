@@ -72,13 +72,16 @@ def groups(events_groups: object) -> list[list[str]]:
         checked.append([event_name(name, where) for name in names])
     if not checked:
         raise ArgumentError(f"events_groups is empty. Write it like {example}.")
-    count = sum(map(len, checked))
+    check_event_count(sum(map(len, checked)))
+    return checked
+
+
+def check_event_count(count: int) -> None:
     if count > _native.MAX_EVENTS:
         raise ArgumentError(
             f"There are {count} events, and the limit is {_native.MAX_EVENTS}. "
             "Spread them over several runs."
         )
-    return checked
 
 
 def environment(env: object) -> list[str]:
@@ -128,6 +131,18 @@ def timeout_ns(timeout: SupportsFloat | None) -> int:
     if seconds <= 0:
         raise ArgumentError(f"A timeout of {seconds:g} is not above 0. For none, give None.")
     return 0 if seconds == float("inf") else max(1, _nanoseconds(seconds, "timeout"))
+
+
+def every(value: object) -> tuple[str, int]:
+    example = "a pair such as ('page-faults', 1000)"
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        raise _wrong_type("every", example, value)
+    name, count = event_name(value[0], "every"), value[1]
+    if isinstance(count, bool) or not hasattr(count, "__float__"):
+        raise _wrong_type("The count in every", "a number", count)
+    if not 1 <= count < 2**63 or count != int(count):
+        raise ArgumentError(f"The count in every is {count}. Give a whole number from 1 up.")
+    return name, int(count)
 
 
 def redirection(value: Redirection, what: str) -> Redirection:

@@ -7,6 +7,7 @@ import numpy
 from numpy.typing import NDArray
 
 from profiler._columns import Columns
+from profiler._metrics import Metric
 
 _MISSING = numpy.iinfo(numpy.int64).min
 
@@ -29,3 +30,42 @@ def value_columns(columns: Columns, scales: list[float]) -> list[NDArray[Any]]:
 
 def as_matrix(columns: list[NDArray[Any]]) -> NDArray[Any]:
     return numpy.stack(columns).T
+
+
+def coverage_columns(columns: Columns) -> list[NDArray[Any]]:
+    length = len(columns.times)
+    return [
+        numpy.concatenate([numpy.full(length - len(tail), float(len(counts) > 0)), tail])
+        for counts, tail in zip(columns.counts, columns.coverage, strict=True)
+    ]
+
+
+class Intervals:
+    """Computes metrics row by row, over one batch of rows or several in turn."""
+
+    def __init__(self, metrics: dict[str, Metric], differences: bool) -> None:
+        self._metrics = metrics
+        self._differences = differences
+        self._last_counted: dict[int, tuple[float, float]] = {}
+
+    def _rate(self, column: int, times: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
+        """A value after a gap holds the gap's share too, so it is spread over the gap's time."""
+        time, value = self._last_counted.get(column, (0.0, 0))
+        is_counted = ~numpy.isnan(values)
+        times, values = times[is_counted], values[is_counted]
+        steps = values if self._differences else numpy.diff(values, prepend=value)
+        rate = numpy.full(len(is_counted), numpy.nan)
+        rate[is_counted] = steps / numpy.diff(times, prepend=time)
+        if len(times):
+            self._last_counted[column] = times[-1], values[-1]
+        return rate
+
+    def metrics(self, times: NDArray[Any], values: list[NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        inputs = {column for metric in self._metrics.values() for column in metric.inputs}
+        rates = {column: self._rate(column, times, values[column]) for column in inputs}
+        results = {}
+        for key, metric in self._metrics.items():
+            above, *below = (rates[column] for column in metric.inputs)
+            divisor = numpy.where(below[0] == 0, numpy.nan, below[0]) if below else 1
+            results[key] = above * metric.factor / divisor
+        return results

@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from profiler import _arguments, _native
+from profiler._errors import UnsupportedEventError
+from profiler._summary import describe_refusals
+
+_NEEDS_MASK = "it needs a unit mask. Use one of the names in its unit_masks."
 
 
 class EventInfo:
@@ -39,6 +43,11 @@ class EventList:
             (self._events[-1].unit_masks if entry["mask"] else self._events).append(
                 EventInfo(entry)
             )
+        for event in self._events:
+            if event.unit_masks and not event.supported:
+                # Without a mask it is no event at all, which says nothing about this machine.
+                reasons = [mask.reason for mask in event.unit_masks]
+                event.reason = reasons[0] if all(reasons) else _NEEDS_MASK
 
     def _with_masks(self) -> Iterator[EventInfo]:
         for event in self._events:
@@ -83,10 +92,23 @@ def check_event(name: str) -> EventInfo:
     return EventInfo(_native.catalogue_check(name)["entries"][0])
 
 
+def spread_over_runs(groups: list[list[str]], strict: bool) -> list[list[list[str]]]:
+    """The groups of each run, for one run per group. It fails before any run would."""
+    reasons = {name: check_event(name).reason for group in groups for name in group}
+    idle = [group for group in groups if all(reasons[name] for name in group)]
+    runs = [[group] for group in groups if group not in idle]
+    refusals = {name: reason for name, reason in reasons.items() if reason}
+    if not runs or (strict and refusals):
+        raise UnsupportedEventError(describe_refusals(refusals))
+    runs[0] += idle
+    return runs
+
+
 def list_events(pattern: str = "") -> EventList:
     """The events whose name or description contains `pattern`, a glob in any letter case.
 
-    Tracepoints are listed only for a pattern with a colon, such as "sched:".
+    Tracepoints are listed only for a pattern with a colon, such as "sched:". The PAPI presets
+    that need libpapi are listed only for a pattern with "papi".
     """
     return EventList(
         _native.catalogue_search(_arguments.text(pattern, "pattern").strip())["entries"]

@@ -18,3 +18,13 @@ class Columns:
 
     def take(self, timeline: _native.Timeline) -> None:
         _native.columns_take(timeline, self.times, self.counts, self.raw, self.coverage)
+
+    def unscaled(self) -> Columns:
+        """The same rows, with the raw counts in place of the estimates."""
+        other = Columns(0)
+        other.times, other.raw, other.coverage = self.times, self.raw, self.coverage
+        other.counts = [
+            counts[: len(counts) - len(raw)] + raw if raw else counts
+            for counts, raw in zip(self.counts, self.raw, strict=True)
+        ]
+        return other

@@ -19,6 +19,9 @@ STATUS_NOT_COUNTED: int
 STATUS_UNSUPPORTED: int
 ENDED_BY_EXIT: int
 ENDED_BY_TIMEOUT: int
+POLLING_FOR_THREADS: int
+POLLING_FOR_THROTTLING: int
+POLLING_FOR_REFUSAL: int
 COLUMN_USER_ONLY: int
 COLUMN_MACHINE_WIDE: int
 COLUMN_RAW_CODE: int
@@ -44,6 +47,8 @@ class Request(TypedDict):
     period_ns: int
     timeout_ns: int
     strict: bool
+    every: int
+    trigger: int
 
 class Column(TypedDict):
     name: str
@@ -60,6 +65,8 @@ class Run(TypedDict):
     argv: list[str]
     cwd: str | None
     period_ns: int
+    every: int
+    trigger: int
     columns: list[Column]
 
 class Started(TypedDict):
@@ -72,6 +79,9 @@ class End(TypedDict):
     ticks: int
     user_ns: int
     system_ns: int
+    lost: int
+    throttled: int
+    polling: int
 
 class Total(TypedDict):
     status: int

@@ -22,12 +22,13 @@ _ROWS_AT_ONCE = 4096
 
 
 class Samples(Summary, Sequence[list[float | None]]):
-    """A list of rows, each a list with a value for each of `columns`. The last row is the final one.
+    """A list of rows, each a list with a value for each of `columns`. The last is the final one.
 
     Rows are made when they are asked for, so changing one changes nothing here.
     """
 
-    def __init__(self, facts: Facts, columns: Columns) -> None:
+    def __init__(self, facts: Facts, columns: Columns, differences: bool) -> None:
+        self._differences = differences
         self._known = facts
         self._columns = columns
 
@@ -75,10 +76,33 @@ class Samples(Summary, Sequence[list[float | None]]):
             return NotImplemented
         return len(self) == len(other) and all(a == b for a, b in zip(self, other, strict=True))
 
+    __hash__ = None  # type: ignore[assignment]
+
     def __repr__(self) -> str:
         from profiler._text import describe_samples
 
         return describe_samples(self)
+
+    @property
+    def raw(self) -> Samples:
+        """The same result without estimates: only what was counted during each turn on the PMU."""
+        return Samples(self._known.unscaled(), self._columns.unscaled(), self._differences)
+
+    def row_coverage(self) -> NDArray[Any]:
+        """Rows by events: the share of each interval's running time in which it was counted."""
+        from profiler._arrays import as_matrix, coverage_columns
+
+        return as_matrix(coverage_columns(self._columns))
+
+    def row_metrics(self) -> dict[str, NDArray[Any]]:
+        """Each of `metrics` over each row's interval, with NaN where it has no value."""
+        import numpy
+
+        from profiler._arrays import Intervals, value_columns
+
+        values = value_columns(self._columns, self._known.scales())
+        intervals = Intervals(self._metrics(), self._differences)
+        return intervals.metrics(numpy.asarray(self.times), values)
 
     def tolist(self) -> list[list[float | None]]:
         """The rows as a plain list."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from profiler import _native
+from profiler._metrics import Metric, find_metrics
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,13 @@ _STATUS: dict[int, Status] = {
     _native.STATUS_ESTIMATED: "estimated",
     _native.STATUS_NOT_COUNTED: "not-counted",
     _native.STATUS_UNSUPPORTED: "unsupported",
+}
+
+
+_POLLING = {
+    _native.POLLING_FOR_THREADS: "after the target started a thread or a child,",
+    _native.POLLING_FOR_THROTTLING: "after the kernel throttled the samples (raise the count),",
+    _native.POLLING_FOR_REFUSAL: "as the kernel can't sample these events together,",
 }
 
 
@@ -53,6 +61,15 @@ class Facts:
     def events(self) -> Iterator[tuple[str, _native.Column, _native.Total]]:
         return zip(self.keys, self.run["columns"], self.progress["totals"], strict=True)
 
+    def unscaled(self) -> Facts:
+        """The same, with the raw counts as the totals."""
+        from copy import deepcopy
+
+        facts = deepcopy(self)
+        for total in facts.progress["totals"]:
+            total["count"] = total["raw"]
+        return facts
+
     def scales(self) -> list[float]:
         return [column["scale"] for column in self.run["columns"]]
 
@@ -77,7 +94,13 @@ def _why_not_counted(total: _native.Total, has_ended: bool) -> str:
     )
 
 
-def _notes(column: _native.Column, total: _native.Total) -> Iterator[str]:
+def _notes(facts: Facts, column: _native.Column, total: _native.Total) -> Iterator[str]:
+    is_trigger = facts.run["every"] and column is facts.run["columns"][facts.run["trigger"]]
+    if is_trigger and facts.end and facts.end["polling"] in _POLLING:
+        yield (
+            f"{_POLLING[facts.end['polling']]} rows came from reading the counters every 250 us, "
+            "so they lie a little past each multiple."
+        )
     if column["flags"] & _native.COLUMN_USER_ONLY:
         yield (
             "user mode only. To count the kernel too, run `sudo sysctl "
@@ -86,7 +109,7 @@ def _notes(column: _native.Column, total: _native.Total) -> Iterator[str]:
     if column["flags"] & _native.COLUMN_MACHINE_WIDE:
         yield "machine-wide, so other programs are in the count."
     if column["flags"] & _native.COLUMN_RAW_CODE and _value(column, total) == 0:
-        yield "a raw code that the CPU does not implement reads 0 too. Check it in the CPU's manual."
+        yield "a raw code that the CPU does not implement reads 0 too. Check the CPU's manual."
     if column["note"]:
         yield f"{column['note']}."
 
@@ -135,12 +158,23 @@ class Summary:
     @property
     def notes(self) -> dict[str, str]:
         """For each event that counts something else than one might expect, what that is."""
+        facts = self._facts()
         notes = {
-            key: " Also: ".join(_notes(column, total))
-            for key, column, total in self._facts().events()
+            key: " Also: ".join(_notes(facts, column, total))
+            for key, column, total in facts.events()
             if not column["reason"]
         }
         return {key: note for key, note in notes.items() if note}
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        """The ratios that these events give, such as "ipc". None where an input is missing."""
+        totals = list(self.totals.values())
+        return {key: metric.of(totals, self.seconds) for key, metric in self._metrics().items()}
+
+    def _metrics(self) -> dict[str, Metric]:
+        found = list(find_metrics(self._facts().run["columns"]))
+        return dict(zip(unique_keys(metric.name for metric in found), found, strict=True))
 
     @property
     def units(self) -> dict[str, str]:
@@ -182,6 +216,24 @@ class Summary:
     def missed(self) -> int:
         """The ticks that produced no row."""
         return self._facts().progress["missed"]
+
+    @property
+    def every(self) -> tuple[str, int] | None:
+        """The event and the count that make a tick, if there is no period."""
+        run = self._facts().run
+        return (run["columns"][run["trigger"]]["name"], run["every"]) if run["every"] else None
+
+    @property
+    def lost(self) -> int:
+        """The samples that the kernel dropped because its ring was full. Known at the end."""
+        end = self._facts().end
+        return end["lost"] if end else 0
+
+    @property
+    def throttled(self) -> bool:
+        """Whether the kernel held samples back for coming too fast. Known at the end."""
+        end = self._facts().end
+        return end is not None and end["throttled"] > 0
 
     @property
     def returncode(self) -> int | None:

@@ -48,8 +48,15 @@ def ending(summary: Summary) -> str:
 
 
 def ticks(summary: Summary) -> str:
-    period = summary.sample_period
-    return f", every {duration(period)}, {plural(summary.missed, 'tick')} missed" if period else ""
+    if every := summary.every:
+        step = f"{every[1]:,} {printable(every[0])}"
+    elif period := summary.sample_period:
+        step = duration(period)
+    else:
+        return ""
+    lost = f", {plural(summary.lost, 'sample')} lost" if summary.lost else ""
+    throttled = ", throttled" if summary.throttled else ""
+    return f", every {step}, {plural(summary.missed, 'tick')} missed{lost}{throttled}"
 
 
 def wrap(text: str, indent: str = "", hang: str = "  ") -> str:
@@ -62,6 +69,25 @@ def wrap(text: str, indent: str = "", hang: str = "  ") -> str:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def estimates(summary: Summary) -> dict[str, str]:
+    coverage = summary.coverage
+    return {
+        key: f"estimated, counted {coverage[key]:.1%} of the time"
+        for key, status in summary.status.items()
+        if status == "estimated"
+    }
+
+
+def metrics(summary: Summary) -> dict[int, str]:
+    """Each metric that has a value, in words, under the index of the column that it is about."""
+    values = summary.metrics
+    return {
+        metric.inputs[0]: metric.describe(values[key])
+        for key, metric in summary._metrics().items()
+        if values[key] is not None
+    }
 
 
 def caveats(summary: Summary) -> Iterator[str]:
@@ -97,14 +123,10 @@ def describe_samples(data: Samples) -> str:
             table.append([f"{data.times[index]:.6f}", *map(number, data[index])])
     table.append(["total", *map(number, data.totals.values())])
 
-    coverage = data.coverage
-    estimates = [
-        printable(f"{key}: estimated, counted {coverage[key]:.1%} of the time")
-        for key, status in data.status.items()
-        if status == "estimated"
-    ]
+    estimated = [wrap(f"{names}: {text}") for names, text in by_text(estimates(data))]
     title = (
         f"{command_line(data.command)}: {plural(len(data), 'row')} in {duration(data.seconds)}"
         f"{ticks(data)}, {ending(data)}"
     )
-    return "\n".join([title, *align(table, ">" * len(table[0])), *estimates, *caveats(data)])
+    lines = [title, *align(table, ">" * len(table[0])), wrap(", ".join(metrics(data).values()))]
+    return "\n".join(filter(None, [*lines, *estimated, *caveats(data)]))

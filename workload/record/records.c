@@ -40,7 +40,9 @@ LOOM_SCHEMA(loom_run,
     LOOM_FIELD(2, TEXT, loom_run, cwd),
     LOOM_FIELD(3, UNSIGNED, loom_run, period_ns),
     LOOM_ITEMS(4, loom_column, loom_run, columns),
-    LOOM_ITEMS(5, loom_group_shape, loom_run, groups));
+    LOOM_ITEMS(5, loom_group_shape, loom_run, groups),
+    LOOM_FIELD(6, UNSIGNED, loom_run, every),
+    LOOM_FIELD(7, UNSIGNED, loom_run, trigger));
 
 LOOM_SCHEMA(loom_started,
     LOOM_FIELD(1, UNSIGNED, loom_started, pid),
@@ -51,7 +53,10 @@ LOOM_SCHEMA(loom_end,
     LOOM_FIELD(2, UNSIGNED, loom_end, ending),
     LOOM_FIELD(3, UNSIGNED, loom_end, ticks),
     LOOM_FIELD(4, UNSIGNED, loom_end, user_ns),
-    LOOM_FIELD(5, UNSIGNED, loom_end, system_ns));
+    LOOM_FIELD(5, UNSIGNED, loom_end, system_ns),
+    LOOM_FIELD(6, UNSIGNED, loom_end, lost),
+    LOOM_FIELD(7, UNSIGNED, loom_end, throttled),
+    LOOM_FIELD(8, UNSIGNED, loom_end, polling));
 
 LOOM_SCHEMA(loom_failure,
     LOOM_FIELD(1, UNSIGNED, loom_failure, fault),

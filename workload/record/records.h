@@ -61,6 +61,8 @@ struct loom_run {
     struct loom_list argv;
     char *cwd;
     uint64_t period_ns;
+    uint64_t every; /* unless 0, a tick is this many events of the column `trigger` */
+    uint64_t trigger;
     struct loom_list columns;
     struct loom_list groups;
 };
@@ -76,12 +78,23 @@ enum loom_ending {
     LOOM_ENDED_BY_REQUEST = 2,
 };
 
+/* Why rows every N events came from polling the counters, and not from the kernel's samples. */
+enum loom_polling {
+    LOOM_POLLING_NEVER = 0,
+    LOOM_POLLING_FOR_THREADS = 1,
+    LOOM_POLLING_FOR_THROTTLING = 2,
+    LOOM_POLLING_FOR_REFUSAL = 3,
+};
+
 struct loom_end {
     int64_t returncode; /* negative for a signal */
     uint64_t ending;
     uint64_t ticks; /* that fell due */
     uint64_t user_ns;
     uint64_t system_ns;
+    uint64_t lost; /* samples for which the kernel's ring had no room */
+    uint64_t throttled;
+    uint64_t polling;
 };
 
 struct loom_failure {

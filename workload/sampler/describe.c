@@ -56,6 +56,8 @@ void loom_describe_run(struct loom_bytes *out, const struct loom_request *reques
         .argv = program->argv,
         .cwd = program->cwd ? program->cwd : getcwd(here, sizeof here),
         .period_ns = request->period_ns,
+        .every = request->every,
+        .trigger = request->trigger,
     };
     LOOM_EACH(struct loom_event, event, *events) {
         struct loom_column *column = loom_list_add(&run.columns, sizeof *column);

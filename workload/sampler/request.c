@@ -12,7 +12,9 @@ LOOM_SCHEMA(loom_request,
     LOOM_ITEMS(2, loom_wanted, loom_request, events),
     LOOM_FIELD(3, UNSIGNED, loom_request, period_ns),
     LOOM_FIELD(4, UNSIGNED, loom_request, timeout_ns),
-    LOOM_FIELD(5, UNSIGNED, loom_request, strict));
+    LOOM_FIELD(5, UNSIGNED, loom_request, strict),
+    LOOM_FIELD(6, UNSIGNED, loom_request, every),
+    LOOM_FIELD(7, UNSIGNED, loom_request, trigger));
 /* clang-format on */
 
 static const char *problem_of(const struct loom_request *request)
@@ -28,6 +30,9 @@ static const char *problem_of(const struct loom_request *request)
     if ((request->period_ns && request->period_ns < LOOM_SHORTEST_PERIOD_NS) ||
         request->period_ns > LOOM_LONGEST_TIME_NS || request->timeout_ns > LOOM_LONGEST_TIME_NS)
         return "its period or timeout is out of range";
+    if (request->every && (request->period_ns || request->every > INT64_MAX ||
+                           request->trigger >= request->events.count))
+        return "its trigger is out of range, or comes with a period";
     return NULL;
 }
 

@@ -20,6 +20,8 @@ struct loom_request {
     uint64_t period_ns;        /* 0 for the final row alone */
     uint64_t timeout_ns;       /* 0 for none */
     uint64_t strict;           /* fail unless every event can be counted */
+    uint64_t every; /* instead of a period: a row after this many of the event `trigger` */
+    uint64_t trigger;
 };
 
 extern const struct loom_schema loom_wanted_schema;

@@ -8,6 +8,7 @@
 
 #include "workload/record/rows.h"
 #include "workload/sampler/describe.h"
+#include "workload/sampler/overflow.h"
 #include "workload/sampler/ticker.h"
 
 /* A batch of rows is sent when it is this large, or before its first row is this old. */
@@ -20,7 +21,11 @@
 #define TICK_PATIENCE (20 * LOOM_MICROSECOND)
 #define FINAL_PATIENCE (5 * LOOM_SECOND)
 
-enum { WATCH_TIMER, WATCH_KEEPER, WATCH_CALLER };
+/* For rows every N events: how often the kernel's samples are fetched, or the counters polled. */
+#define FETCH_PERIOD (20 * LOOM_MILLISECOND)
+#define POLL_PERIOD (250 * LOOM_MICROSECOND)
+
+enum { WATCH_TIMER, WATCH_KEEPER, WATCH_RINGS, WATCH_CALLER = WATCH_RINGS + LOOM_OVERFLOW_WATCHED };
 
 struct loom_sampler {
     const struct loom_request *request;
@@ -30,10 +35,12 @@ struct loom_sampler {
     struct loom_launch launch;
     struct loom_counters counters;
     struct loom_ticker ticker;
+    struct loom_overflow overflow;
     enum loom_ending ending;
 
     uint64_t *row;
     uint64_t *previous;
+    bool previous_is_sample; /* taken from the overflow's copy of the counters */
     struct loom_row_batch batch;
     uint64_t send_at;    /* LOOM_NEVER while the batch is empty */
     uint64_t timeout_at; /* LOOM_NEVER if there is none, or it has passed */
@@ -76,6 +83,22 @@ static int allocate_rows(struct loom_sampler *sampler, struct loom_error *error)
     return 0;
 }
 
+static int open_overflow(struct loom_sampler *sampler, struct loom_error *error)
+{
+    const struct loom_request *request = sampler->request;
+    const struct loom_event *trigger =
+        LOOM_AT(struct loom_event, sampler->events, request->trigger);
+    if (!request->every)
+        return 0;
+    if (!loom_event_is_usable(trigger))
+        return loom_fail(error, LOOM_FAULT_UNSUPPORTED, EOPNOTSUPP,
+                         "Cannot count %s, which is to trigger the rows: %s", trigger->name,
+                         trigger->reason);
+    loom_overflow_open(&sampler->overflow, &sampler->counters, trigger, request->every,
+                       sampler->launch.pid);
+    return 0;
+}
+
 static int prepare(struct loom_sampler *sampler, const int stdio[3], struct loom_error *error)
 {
     const struct loom_request *request = sampler->request;
@@ -85,13 +108,14 @@ static int prepare(struct loom_sampler *sampler, const int stdio[3], struct loom
 
     /* Only now, so that the target keeps the limit that it would have had. */
     raise_descriptor_limit();
-    int status = loom_ticker_open(&sampler->ticker, request->period_ns);
+    int status =
+        loom_ticker_open(&sampler->ticker, request->every ? FETCH_PERIOD : request->period_ns);
     if (status < 0)
         return loom_fail_system(error, -status, "create a timer");
     if (loom_counters_open(&sampler->counters, &sampler->events, &sampler->machine,
                            sampler->launch.pid, error) < 0 ||
         loom_require_events(&sampler->events, request->strict, error) < 0 ||
-        allocate_rows(sampler, error) < 0)
+        open_overflow(sampler, error) < 0 || allocate_rows(sampler, error) < 0)
         return -error->code;
     loom_describe_run(sampler->out, request, &sampler->events, &sampler->counters);
     return sampler->out->failed ? loom_fail_memory(error) : 0;
@@ -154,7 +178,7 @@ static int read_settled(struct loom_sampler *sampler, uint64_t patience)
 {
     for (uint64_t give_up = 0;;) {
         int status = loom_counters_read(&sampler->counters, sampler->row + LOOM_ROW_GROUPS);
-        if (status == 0 && went_back(sampler))
+        if (status == 0 && !sampler->previous_is_sample && went_back(sampler))
             status = -ECHILD;
         if (status != -ECHILD)
             return status;
@@ -170,12 +194,13 @@ static void add_row(struct loom_sampler *sampler, uint64_t tick, uint64_t time)
     uint64_t *row = sampler->row;
     uint64_t earliest = sampler->previous[LOOM_ROW_TIME] + 1;
     row[LOOM_ROW_TICK] = tick;
-    row[LOOM_ROW_TIME] = time - sampler->ticker.start;
+    row[LOOM_ROW_TIME] = time > sampler->ticker.start ? time - sampler->ticker.start : 0;
     if (row[LOOM_ROW_TIME] < earliest)
         row[LOOM_ROW_TIME] = earliest;
     loom_row_batch_add(&sampler->batch, row);
     sampler->row = sampler->previous;
     sampler->previous = row;
+    sampler->previous_is_sample = sampler->overflow.is_active;
     if (sampler->send_at == LOOM_NEVER)
         sampler->send_at = time + BATCH_AGE;
 }
@@ -187,20 +212,60 @@ static void send_rows(struct loom_sampler *sampler)
     sampler->send_at = LOOM_NEVER;
 }
 
-/* Returns whether the batch is ready to be sent. */
-static bool take_tick(struct loom_sampler *sampler)
+/* How many ticks have fallen due by `time`, at which `row` was read. */
+static uint64_t ticks_due(const struct loom_sampler *sampler, uint64_t time)
 {
-    int status = read_settled(sampler, TICK_PATIENCE);
+    const struct loom_request *request = sampler->request;
+    if (request->every)
+        return loom_overflow_count(&sampler->overflow, sampler->row + LOOM_ROW_GROUPS) /
+               request->every;
+    return request->period_ns ? (time - sampler->ticker.start) / request->period_ns : 0;
+}
+
+static uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static bool batch_is_full(const struct loom_sampler *sampler)
+{
+    return sampler->batch.payload.size >= BATCH_BYTES;
+}
+
+/* Returns false if it stopped for a full batch. */
+static bool fetch_samples(struct loom_sampler *sampler)
+{
+    uint64_t time;
+    while (!batch_is_full(sampler) &&
+           loom_overflow_next(&sampler->overflow, sampler->row + LOOM_ROW_GROUPS, &time))
+        add_row(sampler, larger(ticks_due(sampler, time), sampler->previous[LOOM_ROW_TICK] + 1),
+                time);
+    return !batch_is_full(sampler);
+}
+
+static void follow_overflow(struct loom_sampler *sampler, bool thread_is_gone)
+{
+    if (fetch_samples(sampler) && thread_is_gone)
+        loom_overflow_close(&sampler->overflow);
+    if (!sampler->overflow.is_active)
+        loom_ticker_set_period(&sampler->ticker, POLL_PERIOD);
+}
+
+static void take_tick(struct loom_sampler *sampler)
+{
+    if (read_settled(sampler, TICK_PATIENCE) < 0)
+        return;
     uint64_t now = loom_now();
-    if (status == 0)
-        add_row(sampler, sampler->ticker.tick, now);
-    return sampler->batch.payload.size >= BATCH_BYTES ||
-           now + sampler->ticker.period >= sampler->send_at;
+    uint64_t tick = sampler->request->every ? ticks_due(sampler, now) : sampler->ticker.tick;
+    if (tick > sampler->previous[LOOM_ROW_TICK])
+        add_row(sampler, tick, now);
 }
 
 static int finish(struct loom_sampler *sampler, struct loom_error *error)
 {
     struct loom_exit end;
+    while (!fetch_samples(sampler))
+        send_rows(sampler);
     send_rows(sampler);
     int status = loom_launch_wait(&sampler->launch, &end, error);
     if (status < 0)
@@ -211,13 +276,18 @@ static int finish(struct loom_sampler *sampler, struct loom_error *error)
 
     /* The descendants of a stopped target may have run on after its own end. */
     uint64_t time = sampler->ending == LOOM_ENDED_BY_EXIT ? end.monotonic_ns : loom_now();
-    uint64_t period = sampler->ticker.period;
-    uint64_t ticks = period ? (time - sampler->ticker.start) / period : 0;
-    if (ticks < sampler->ticker.tick)
-        ticks = sampler->ticker.tick;
-    add_row(sampler, ticks, time);
+    struct loom_end trailer = {
+        .returncode = end.returncode,
+        .ending = sampler->ending,
+        .ticks = larger(ticks_due(sampler, time), sampler->previous[LOOM_ROW_TICK]),
+        .user_ns = end.user_ns,
+        .system_ns = end.system_ns,
+        .lost = sampler->overflow.lost,
+        .throttled = sampler->overflow.throttled,
+        .polling = sampler->overflow.polling,
+    };
+    add_row(sampler, trailer.ticks, time);
     loom_row_batch_flush(&sampler->batch, sampler->out, LOOM_RECORD_FINAL_ROW);
-    struct loom_end trailer = {end.returncode, sampler->ending, ticks, end.user_ns, end.system_ns};
     loom_put_record(sampler->out, LOOM_RECORD_END, &loom_end_schema, &trailer);
     return 0;
 }
@@ -237,15 +307,23 @@ int loom_sampler_advance(struct loom_sampler *sampler, struct pollfd *watched, s
         [WATCH_KEEPER] = {sampler->launch.keeper, POLLIN},
     };
     memcpy(all + WATCH_CALLER, watched, count * sizeof *watched);
+    bool ticked = true;
     bool batch_is_ready = false;
-    while (!batch_is_ready &&
-           loom_ticker_wait(&sampler->ticker, all, WATCH_CALLER + count, sampler->timeout_at))
-        batch_is_ready = take_tick(sampler);
+    while (ticked && !batch_is_ready) {
+        loom_overflow_watch(&sampler->overflow, all + WATCH_RINGS);
+        ticked = loom_ticker_wait(&sampler->ticker, all, WATCH_CALLER + count, sampler->timeout_at);
+        if (sampler->request->every && sampler->ticker.period != POLL_PERIOD)
+            follow_overflow(sampler, all[WATCH_RINGS].revents & POLLHUP);
+        else if (ticked)
+            take_tick(sampler);
+        batch_is_ready =
+            batch_is_full(sampler) || loom_ticker_due(&sampler->ticker) >= sampler->send_at;
+    }
     memcpy(watched, all + WATCH_CALLER, count * sizeof *watched);
 
     if (all[WATCH_KEEPER].revents)
         return finish(sampler, error);
-    if (batch_is_ready)
+    if (batch_is_ready && sampler->send_at != LOOM_NEVER)
         send_rows(sampler);
     if (loom_now() >= sampler->timeout_at)
         stop_for(sampler, LOOM_ENDED_BY_TIMEOUT, GRACE_AFTER_TIMEOUT);
@@ -267,6 +345,7 @@ void loom_sampler_close(struct loom_sampler *sampler, bool spare_orphans)
     if (!sampler)
         return;
     loom_launch_close(&sampler->launch, spare_orphans);
+    loom_overflow_close(&sampler->overflow);
     loom_counters_close(&sampler->counters);
     loom_ticker_close(&sampler->ticker);
     LOOM_EACH(struct loom_event, event, sampler->events)

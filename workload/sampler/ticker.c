@@ -30,6 +30,18 @@ int loom_ticker_open(struct loom_ticker *ticker, uint64_t period)
     return ticker->timer < 0 ? -errno : 0;
 }
 
+void loom_ticker_set_period(struct loom_ticker *ticker, uint64_t period)
+{
+    ticker->period = period;
+    ticker->tick = (loom_now() - ticker->start) / period;
+    ticker->may_spin = false;
+}
+
+uint64_t loom_ticker_due(const struct loom_ticker *ticker)
+{
+    return ticker->period ? ticker->start + (ticker->tick + 1) * ticker->period : LOOM_NEVER;
+}
+
 /* A spinning thread that gets less than three quarters of the time has no core to itself. */
 static bool core_is_free(struct loom_ticker *ticker, uint64_t now)
 {
@@ -78,8 +90,7 @@ static bool sleep_until(const struct loom_ticker *ticker, struct pollfd *watched
 bool loom_ticker_wait(struct loom_ticker *ticker, struct pollfd *watched, size_t count,
                       uint64_t deadline)
 {
-    uint64_t due =
-        ticker->period ? ticker->start + (ticker->tick + 1) * ticker->period : LOOM_NEVER;
+    uint64_t due = loom_ticker_due(ticker);
     uint64_t until = due < deadline ? due : deadline;
     uint64_t now = loom_now();
     watched[0] = (struct pollfd){ticker->timer, POLLIN};

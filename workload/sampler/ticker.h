@@ -24,6 +24,12 @@ struct loom_ticker {
 /* Returns 0 or -errno. Close the ticker in either case. */
 int loom_ticker_open(struct loom_ticker *ticker, uint64_t period);
 
+/* Goes on with another period, at which it never spins. */
+void loom_ticker_set_period(struct loom_ticker *ticker, uint64_t period);
+
+/* When the next tick falls due. */
+uint64_t loom_ticker_due(const struct loom_ticker *ticker);
+
 /* Returns true when a tick is due, and sets `tick` to the latest such. Returns false at `deadline`,
  * or when one of `watched` is ready. The first of `watched` is the ticker's own, for it to fill. */
 bool loom_ticker_wait(struct loom_ticker *ticker, struct pollfd *watched, size_t count,

@@ -15,6 +15,8 @@ from profiler._errors import ProfilerError, ProfilerWarning
 from profiler._profiler import profiler
 from profiler._text import wrap
 
+_SHELL = ["/bin/sh", "-c", ":"]
+
 # What users want to measure, and an event that stands for it.
 _ABILITIES = {
     "Software events": "task-clock",
@@ -23,6 +25,10 @@ _ABILITIES = {
     "Hardware counters": "instructions",
     "Tracepoints": "sched:sched_switch",
     "Breakpoints": "mem:0x1000:w",
+    "The whole machine": "SYSTEMWIDE:page-faults",
+    "Energy": "power/energy-pkg/",
+    "Generic PAPI names": "PAPI_TOT_INS",
+    "Other PAPI names": "PAPI_L2_DCM",
 }
 
 
@@ -44,6 +50,12 @@ def _machine() -> Iterator[tuple[str, str]]:
     virtual = ", in a virtual machine" if "hypervisor" in cpu.get("flags", "").split() else ""
     yield "Kernel", f"Linux {system.release} on {system.machine}"
     yield "CPU", f"{os.cpu_count()} x {cpu.get('model name', system.machine)}{virtual}"
+    kinds = sorted(Path("/sys/bus/event_source/devices").glob("*/cpus"))
+    if len(kinds) > 1:
+        cores = ", ".join(f"{kind.parent.name} (CPUs {_read(str(kind))})" for kind in kinds)
+        yield "Hybrid", f"{cores}; a generic event is counted on all, and added"
+    if _read("/proc/sys/kernel/nmi_watchdog") == "1":
+        yield "PMU", "the NMI watchdog holds one counter; kernel.nmi_watchdog=0 frees it"
     paranoid = _read("/proc/sys/kernel/perf_event_paranoid") or "unknown"
     yield "User", f"uid {os.geteuid()}, with perf_event_paranoid at {paranoid}"
 
@@ -60,11 +72,21 @@ def _try_run() -> tuple[bool, str]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ProfilerWarning)
-            data = profiler(["/bin/sh", "-c", ":"], ["task-clock", "page-faults"]).run()
+            data = profiler(_SHELL, ["task-clock", "page-faults"]).run()
     except ProfilerError as error:
         return False, str(error)
     faults = data.totals["page-faults"]
     return bool(faults), f"perfloomd counted {faults} page faults in a run of /bin/sh"
+
+
+def _try_overflow() -> tuple[bool, str]:
+    try:
+        data = profiler(_SHELL, ["page-faults"]).run(every=("page-faults", 10))
+    except ProfilerError as error:
+        return False, str(error)
+    if data[0] != [10]:
+        return False, "only by polling the counters, because the kernel gave no sample."
+    return True, "exact while the target has one thread"
 
 
 def _try_short_periods() -> tuple[bool, str]:
@@ -79,12 +101,16 @@ def run(arguments: argparse.Namespace) -> int:
     print()
     works = _try_run()
     findings = {label: _try_event(name) for label, name in _ABILITIES.items()}
-    findings |= {"Short periods": _try_short_periods(), "A test run": works}
+    findings |= {
+        "Rows every N events": _try_overflow(),
+        "Short periods": _try_short_periods(),
+        "A test run": works,
+    }
     first_with: dict[str, str] = {}
     for label, (is_possible, detail) in findings.items():
         same = first_with.setdefault(detail, label)
-        text = detail if same == label else f"as for {same.lower()}."
-        print(wrap(f"{'yes' if is_possible else 'no':<5}{label:<20}{text}", hang=" " * 25))
+        text = detail if same == label else f"as for {same}."
+        print(wrap(f"{'yes' if is_possible else 'no':<5}{label:<21}{text}", hang=" " * 26))
     if works[0]:
         print("\nNext: perfloom stat -- COMMAND")
     return 0 if works[0] else 1

@@ -15,9 +15,17 @@ _PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "K"))
 
 
 class Format(ABC):
-    def __init__(self, output: Output, has_rows: bool) -> None:
+    """Either `totals` is called, or `begin`, `rows` any number of times, and `end`."""
+
+    def __init__(self, output: Output, with_metrics: bool) -> None:
         self.output = output
-        self.has_rows = has_rows
+        self.with_metrics = with_metrics
+
+    def headings(self, summary: Summary) -> list[str]:
+        return ["time", *summary.totals, *(summary.metrics if self.with_metrics else ())]
+
+    @abstractmethod
+    def totals(self, runs: Sequence[Summary], per_group: bool) -> None: ...
 
     @abstractmethod
     def begin(self, summary: Summary) -> None: ...
@@ -36,36 +44,45 @@ def _rate(value: float, seconds: float) -> str:
 
 
 def totals_table(summary: Summary) -> list[str]:
-    status, coverage, units = summary.status, summary.coverage, summary.units
-    user_only, machine_wide = summary.user_only, summary.machine_wide
+    status, units, estimates = summary.status, summary.units, _text.estimates(summary)
+    user_only, machine_wide, metrics = (
+        summary.user_only,
+        summary.machine_wide,
+        _text.metrics(summary),
+    )
     table = []
-    for key, value in summary.totals.items():
-        count, unit, rate = _text.number(value), units[key], ""
+    for index, (key, value) in enumerate(summary.totals.items()):
+        count, unit = _text.number(value), units[key]
         if value is None:
             count, unit = status[key], ""
         elif unit == "ns":
-            count, unit, rate = (
-                f"{value / 1e6:,.2f}",
-                "ms",
-                f"{value / 1e9 / summary.seconds:.3f} CPUs",
-            )
-        else:
-            rate = _rate(value, summary.seconds)
-        marks = [
-            f"estimated, counted {coverage[key]:.1%} of the time" * (status[key] == "estimated"),
+            count, unit = f"{value / 1e6:,.2f}", "ms"
+        rate = "" if value is None or unit else _rate(value, summary.seconds)
+        remarks = [
+            metrics.get(index),
+            estimates.get(key),
             "user mode" * (key in user_only),
             "machine-wide" * (key in machine_wide),
         ]
-        table.append(["", count, unit, _text.printable(key), rate, ", ".join(filter(None, marks))])
+        table.append(
+            ["", count, unit, _text.printable(key), rate, "; ".join(filter(None, remarks))]
+        )
     return _text.align(table, "<><<><")
 
 
 class Text(Format):
+    def totals(self, runs: Sequence[Summary], per_group: bool) -> None:
+        for run in runs:
+            self.end(run)
+
     def begin(self, summary: Summary) -> None:
-        names = [f"{key} ({unit})" if unit else key for key, unit in summary.units.items()]
+        units = summary.units
+        time, *names = (
+            _text.printable(f"{key} ({units[key]})" if units.get(key) else key)
+            for key in self.headings(summary)
+        )
         self._widths = [max(len(name), 14) + 2 for name in names]
-        if self.has_rows:
-            self.output.write(self._line("time", map(_text.printable, names)))
+        self.output.write(self._line(time, names))
 
     def _line(self, time: str, cells: Iterable[str]) -> str:
         return f"{time:>12}{''.join(map(str.rjust, cells, self._widths))}\n"
@@ -82,10 +99,8 @@ class Text(Format):
         title = f"{_text.command_line(summary.command)}: {_text.ending(summary)}"
         elapsed = f"{_text.duration(summary.seconds)} elapsed"
         if usage := summary._facts().end:
-            user, system = (
-                _text.duration(ns / 1e9) for ns in (usage["user_ns"], usage["system_ns"])
-            )
-            elapsed += f", {user} user, {system} system"
+            elapsed += f", {_text.duration(usage['user_ns'] / 1e9)} user"
+            elapsed += f", {_text.duration(usage['system_ns'] / 1e9)} system"
         lines = ["", title, "", *totals_table(summary), "", elapsed + _text.ticks(summary)]
         self.output.write("\n".join([*lines, *_text.caveats(summary), ""]))
 
@@ -93,50 +108,6 @@ class Text(Format):
 def _inert(text: str) -> str:
     """A spreadsheet would take a cell that starts with one of these for a formula."""
     return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
-
-
-class Csv(Format):
-    """one line for each event, or with -I for each interval"""
-
-    def _write(self, lines: Iterable[Sequence[object]]) -> None:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(lines)
-        self.output.write(text.getvalue())
-
-    def begin(self, summary: Summary) -> None:
-        if self.has_rows:
-            self._write([["time", *map(_inert, summary.totals)]])
-
-    def rows(self, rows: list[Row]) -> None:
-        self._write((f"{row.time:.9f}", *row) for row in rows)
-
-    def end(self, summary: Summary) -> None:
-        if not self.has_rows:
-            fields = ["event", "count", "unit", "status", "coverage", "seconds", "note"]
-            events = (
-                {**event, "event": _inert(key), "seconds": summary.seconds}
-                for key, event in _events(summary).items()
-            )
-            self._write([fields, *([event[field] for field in fields] for event in events)])
-        elif self.output.is_apart:
-            # The rows have no place for these, and on a shared stream they would spoil the CSV.
-            _report_aside(summary)
-
-
-def _report_aside(summary: Summary) -> None:
-    coverage = summary.coverage
-    estimates = {
-        key: f"estimated, counted {coverage[key]:.1%} of the time."
-        for key, status in summary.status.items()
-        if status == "estimated"
-    }
-    for texts in (summary.reasons, estimates, summary.notes):
-        for names, text in by_text(texts):
-            complain(f"{names}: {text}")
-    if summary.missed:
-        complain(
-            f"{_text.plural(summary.missed, 'tick')} missed. Their counts are in the next row."
-        )
 
 
 def _events(summary: Summary) -> dict[str, dict[str, object]]:
@@ -154,13 +125,70 @@ def _events(summary: Summary) -> dict[str, dict[str, object]]:
     }
 
 
+class Csv(Format):
+    """one line for each event, or with -I for each interval"""
+
+    def _write(self, lines: Iterable[Sequence[object]]) -> None:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(lines)
+        self.output.write(text.getvalue())
+
+    def totals(self, runs: Sequence[Summary], per_group: bool) -> None:
+        fields = ["count", "unit", "status", "coverage", "seconds", "note"]
+        self._write([["event", *fields]])
+        for run in runs:
+            lines = _events(run)
+            if self.with_metrics:
+                lines |= {k: {"count": v, "status": "derived"} for k, v in run.metrics.items()}
+            self._write(
+                [_inert(key), *map((line | {"seconds": run.seconds}).get, fields)]
+                for key, line in lines.items()
+            )
+
+    def begin(self, summary: Summary) -> None:
+        self._write([[*map(_inert, self.headings(summary))]])
+
+    def rows(self, rows: list[Row]) -> None:
+        self._write((f"{row.time:.9f}", *row) for row in rows)
+
+    def end(self, summary: Summary) -> None:
+        """The rows have no place for what follows, and on their own stream it would spoil them."""
+        if not self.output.is_apart:
+            return
+        for texts in (summary.reasons, _text.estimates(summary), summary.notes):
+            for names, text in by_text(texts):
+                complain(f"{names}: {text}")
+        if summary.missed:
+            complain(f"rows{_text.ticks(summary)}. A missed tick's counts are in the next row.")
+
+
+def _document(summary: Summary) -> dict[str, object]:
+    return {
+        "command": summary.command,
+        "returncode": summary.returncode,
+        "complete": summary.complete,
+        "timed_out": summary.timed_out,
+        "seconds": summary.seconds,
+        "sample_period": summary.sample_period,
+        "every": summary.every,
+        "missed": summary.missed,
+        "lost": summary.lost,
+        "throttled": summary.throttled,
+        "events": _events(summary),
+        "metrics": summary.metrics,
+    }
+
+
 class Json(Format):
     """one object with the totals, and with -I the intervals"""
 
+    def totals(self, runs: Sequence[Summary], per_group: bool) -> None:
+        documents = [_document(run) for run in runs]
+        self.output.write(json.dumps(documents if per_group else documents[0], indent=2) + "\n")
+
     def begin(self, summary: Summary) -> None:
         self._separator = "\n"
-        if self.has_rows:
-            self.output.write(f'{{"columns": {json.dumps(["time", *summary.totals])}, "rows": [')
+        self.output.write(f'{{"columns": {json.dumps(self.headings(summary))}, "rows": [')
 
     def rows(self, rows: list[Row]) -> None:
         lines = json.dumps([(row.time, *row) for row in rows])[1:-1].replace("], [", "],\n[")
@@ -168,15 +196,4 @@ class Json(Format):
         self._separator = ",\n"
 
     def end(self, summary: Summary) -> None:
-        document = {
-            "command": summary.command,
-            "returncode": summary.returncode,
-            "complete": summary.complete,
-            "timed_out": summary.timed_out,
-            "seconds": summary.seconds,
-            "sample_period": summary.sample_period,
-            "missed": summary.missed,
-            "events": _events(summary),
-        }
-        text = json.dumps(document, indent=2)
-        self.output.write(f"\n],{text[1:]}\n" if self.has_rows else f"{text}\n")
+        self.output.write(f"\n],{json.dumps(_document(summary), indent=2)[1:]}\n")

@@ -80,10 +80,14 @@ def run(arguments: argparse.Namespace) -> int:
     usable = [event for event in events if _is_usable(event)]
     shows_all = arguments.all or not usable
     _print_events(events if shows_all else usable, shows_all)
-    for reason, count in Counter(e.reason for e in events if not _is_usable(e)).items():
+    unusable = (event for event in events if not _is_usable(event))
+    for reason, count in Counter(event.reason for event in unusable).items():
         print(wrap(f"{plural(count, 'event')} can't be counted: {reason}"))
     if not shows_all and len(usable) < len(events):
         print("`perfloom list --all` shows them.")
     if not arguments.pattern:
-        print("Tracepoints are listed for a pattern with a colon: `perfloom list sched:`")
+        print(
+            "For tracepoints, give a colon (`perfloom list sched:`); for all PAPI presets, `papi`."
+        )
+        print("The prefix SYSTEMWIDE: counts an event on all CPUs, whatever runs on them.")
     return 0

@@ -15,7 +15,7 @@ from profiler._profiler import profiler
 from profiler._stream import Stream
 from profiler._summary import Summary
 
-_SOFTWARE = [["task-clock"], ["context-switches"], ["cpu-migrations"], ["page-faults"]]
+_SOFTWARE = [["task-clock", "context-switches", "cpu-migrations", "page-faults"]]
 _HARDWARE = [["cycles", "instructions"], ["branches", "branch-misses"]]
 
 _FORWARDED = {
@@ -44,6 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=values.duration("ms"),
         metavar="PERIOD",
         help="sample this often, such as 10ms or 100us; a bare number is in milliseconds",
+    )
+    parser.add_argument(
+        "--every",
+        type=values.event_and_count,
+        metavar="EVENT=COUNT",
+        help="instead of -I, a row for each that many events, such as page-faults=1000",
     )
     parser.add_argument(
         "--timeout",
@@ -96,7 +102,12 @@ def measure(arguments: argparse.Namespace, groups: list[list[str]]) -> Iterator[
     perf = profiler(command, groups, env=_original_environment(), strict=arguments.strict)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ProfilerWarning)  # The report gives the reasons.
-        stream = perf.stream(arguments.interval, reset_on_sample=True, timeout=arguments.timeout)
+        stream = perf.stream(
+            arguments.interval,
+            reset_on_sample=True,
+            timeout=arguments.timeout,
+            every=arguments.every,
+        )
 
     # Blocked only now, because the target inherits the mask.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)

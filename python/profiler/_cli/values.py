@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Callable
+from decimal import Decimal
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0}
 _SECONDS |= {"msec": 1e-3, "sec": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
@@ -20,11 +21,26 @@ def duration(bare_unit: str) -> Callable[[str], float]:
         match = re.fullmatch(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\S*)\s*", text.lower())
         if not match or (match[2] or bare_unit) not in _SECONDS:
             raise argparse.ArgumentTypeError(
-                f"{text!r} is not a duration. Write a number and a unit, such as 100us, 10ms or 1.5s"
+                f"{text!r} is not a duration. Write it with a unit, like 100us, 10ms or 1.5s"
             )
         return float(match[1]) * _SECONDS[match[2] or bare_unit]
 
     return parse
+
+
+def event_and_count(text: str) -> tuple[str, int]:
+    """Such as `page-faults=1000`, `cycles:u=1e6` or `instructions=10M`."""
+    number = r"(\d[\d_]*(?:\.\d+)?(?:e\+?\d{1,2})?|\d{1,3}(?:,\d{3})+)"
+    match = re.fullmatch(rf"\s*(\S.*?)\s*[=:]\s*{number}\s*([kmg]?)\s*", text, re.IGNORECASE)
+    if match:
+        count = Decimal(re.sub("[_,]", "", match[2])) * 1000 ** " kmg".index(
+            match[3].lower() or " "
+        )
+        if count == int(count):
+            return match[1], int(count)
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not an event and a whole count. Write it like page-faults=1000"
+    )
 
 
 def _with_modifiers(name: str, modifiers: str | None) -> str:
