@@ -1,0 +1,138 @@
+"""Fixtures. The tests run against the installed package and the real kernel."""
+
+import contextlib
+import ctypes
+import functools
+import gc
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import textwrap
+from pathlib import Path
+
+import pytest
+from helpers import IS_ROOT, descendants, descriptors, output_of, python, wait_for
+
+import profiler
+
+SOURCES = Path(__file__).parent.parent / "fixtures"
+PR_SET_CHILD_SUBREAPER = 36
+NOBODY = 65534
+
+# The interpreter may lie where only root can read, so all is imported before privileges go.
+BECOME_ORDINARY = f"""
+import importlib, json, os, pkgutil, sys, warnings
+sys.path.insert(0, sys.argv.pop(1))
+import profiler
+for module in pkgutil.walk_packages(profiler.__path__, "profiler."):
+    if module.name not in ("profiler.__main__", "profiler._arrays"):
+        importlib.import_module(module.name)
+import linecache, locale, tokenize, traceback
+if os.geteuid() == 0:
+    os.setgroups([])
+    os.setgid({NOBODY})
+    os.setuid({NOBODY})
+from profiler import *
+"""
+
+
+@pytest.fixture(scope="session")
+def public_folder():
+    """A folder that every user can read, unlike pytest's own."""
+    with tempfile.TemporaryDirectory(prefix="perfloom-tests-") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def program(public_folder):
+    """program("NAME") is the path of tests/fixtures/NAME.c, compiled."""
+
+    @functools.cache
+    def build(name):
+        path = public_folder / name
+        flags = ["-std=c11", "-D_GNU_SOURCE", "-O1", "-pthread", "-fno-pie", "-no-pie"]
+        output_of(["cc", *flags, "-o", path, SOURCES / f"{name}.c"])
+        path.chmod(0o755)
+        return str(path)
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def workload(program):
+    """workload("threads", 4, "pages", 5000) is a command. See workload.c for the steps."""
+    path = program("workload")
+    return lambda *steps: [path, *map(str, steps)]
+
+
+@pytest.fixture(scope="session")
+def watched_address(workload):
+    """Of the variable that the steps `writes` and `reads` access, such as "0x404028"."""
+    return output_of(workload("address", "-")).strip()
+
+
+@pytest.fixture(scope="session")
+def as_ordinary_user(public_folder):
+    """Runs code without privileges, with the API imported, and returns its variable `result`."""
+    library = public_folder / "library"
+    shutil.copytree(Path(profiler.__file__).parent, library / "profiler")
+    if IS_ROOT:
+        output_of(["chmod", "-R", "a+rX", library])
+
+    def run(code, *arguments):
+        script = f"{BECOME_ORDINARY}{textwrap.dedent(code)}\nprint(json.dumps(result))"
+        return json.loads(output_of(python(script, library, *arguments), cwd=public_folder))
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """`subprocess.Popen`, for a process that must not outlive the test."""
+    with contextlib.ExitStack() as stack:
+
+        def start(command, **options):
+            child = stack.enter_context(subprocess.Popen(command, text=True, **options))
+            stack.callback(child.kill)
+            return child
+
+        yield start
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _adopt_orphans():
+    assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _default_signals():
+    """A shell's background job ignores these, and the targets would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGQUIT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+def _kill_descendants():
+    family = descendants(zombies=True)
+    for member in family:
+        with contextlib.suppress(ProcessLookupError, ChildProcessError):
+            os.kill(member.pid, signal.SIGKILL)
+            os.waitpid(member.pid, 0)
+    return family
+
+
+@pytest.fixture(autouse=True)
+def _nothing_is_left():
+    """Fails any test that leaves a process or a descriptor, and keeps those from the next."""
+    before = descriptors()
+    yield
+    left = descendants()
+    wait_for(lambda: not _kill_descendants(), "what was left to die")
+    assert not left
+    if descriptors() != before:
+        gc.collect()
+        assert descriptors() == before
