@@ -131,6 +131,9 @@ static int encode(struct loom_lookup *lookup, const char *name)
 
 int loom_lookup_libpfm(struct loom_lookup *lookup, const char *name)
 {
+    /* libpfm4 would blame a list on the unit masks of its first event. */
+    if (strpbrk(name, ",{}"))
+        return 0;
     int status = enter() ? encode(lookup, name) : 0;
     leave();
     return status;

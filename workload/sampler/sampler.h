@@ -21,8 +21,8 @@ struct loom_sampler *loom_sampler_open(const struct loom_request *request, const
 
 int loom_sampler_start(struct loom_sampler *sampler, struct loom_error *error);
 
-/* Samples until there are new records in `out`, or one of `watched` is ready. Returns 1 while the
- * measurement goes on, 0 after its last record, or -errno. */
+/* Samples until there are new records in `out`, or one of `watched` (1 to LOOM_MAX_WATCHED) is
+ * ready. Returns 1 while the measurement goes on, 0 after its last record, or -errno. */
 int loom_sampler_advance(struct loom_sampler *sampler, struct pollfd *watched, size_t count,
                          struct loom_error *error);
 
