@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from _thread import RLock
 
 from profiler import _native
 from profiler._columns import Columns
@@ -32,7 +33,15 @@ class Measurement:
         self.width = len(request["events"])
         self.is_open = True
         self._was_started = False
+        self._owner, self._lock = os.getpid(), RLock()
         self._client = _native.client_open(_DAEMON, request, fds[0], fds[1], fds[2])
+
+    def _turn(self) -> RLock:
+        """Receiving releases the GIL, and another thread may close meanwhile.
+
+        In a fork, the thread that holds the lock may be gone.
+        """
+        return self._lock if os.getpid() == self._owner else RLock()
 
     def has_reached(self, stage: int) -> bool:
         return _native.timeline_stage(self.timeline) >= stage
@@ -55,31 +64,35 @@ class Measurement:
 
     def receive(self, columns: Columns) -> None:
         """Waits a moment for rows. At the end of the stream, it closes the measurement."""
-        try:
-            if not self.has_reached(_native.STAGE_ENDED):
-                _native.client_receive(self._client, self.timeline)
-        finally:
-            columns.take(self.timeline)
-        if self.has_reached(_native.STAGE_ENDED):
-            self._disconnect(spare_orphans=True)
+        with self._turn():
+            try:
+                if self.is_open and not self.has_reached(_native.STAGE_ENDED):
+                    _native.client_receive(self._client, self.timeline)
+            finally:
+                columns.take(self.timeline)
+            if self.is_open and self.has_reached(_native.STAGE_ENDED):
+                self._disconnect(spare_orphans=True)
 
     def signal(self, number: int) -> None:
         _native.client_signal(self._client, number)
 
     def close(self, columns: Columns | None) -> None:
         """Ends a target that still runs, and its descendants. The last rows go to `columns`."""
-        if not self.is_open:
-            return
-        try:
-            if self._was_started:
-                _native.client_stop(self._client)
-                self._receive_until(_native.STAGE_ENDED)
-        except ProfilerError:
-            pass  # The daemon has failed, and the caller has already seen that or no longer cares.
-        finally:
-            self._disconnect(spare_orphans=False)
-            if columns:
-                columns.take(self.timeline)
+        # First, because a thread that keeps receiving may hold on to its turn until the end.
+        if self.is_open and self._was_started:
+            _native.client_stop(self._client)
+        with self._turn():
+            if not self.is_open:
+                return
+            try:
+                if self._was_started:
+                    self._receive_until(_native.STAGE_ENDED)
+            except ProfilerError:
+                pass  # The daemon has failed, and the caller has seen that or no longer cares.
+            finally:
+                self._disconnect(spare_orphans=False)
+                if columns:
+                    columns.take(self.timeline)
 
     def _disconnect(self, spare_orphans: bool) -> None:
         self.is_open = False
