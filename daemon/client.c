@@ -198,8 +198,19 @@ void loom_client_signal(struct loom_client *client, int signal)
     command(client, LOOM_MESSAGE_SIGNAL, (uint64_t)signal, -1);
 }
 
+/* A daemon that SIGSTOP has reached would keep us waiting for ever. Returns whether it is still our
+ * child: once another part of the process has reaped it, its pid may be a stranger's. */
+static bool wake(const struct loom_client *client)
+{
+    siginfo_t state;
+    return client->daemon > 0 &&
+           waitid(P_PID, (id_t)client->daemon, &state, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+           kill(client->daemon, SIGCONT) == 0;
+}
+
 void loom_client_stop(struct loom_client *client)
 {
+    wake(client);
     command(client, LOOM_MESSAGE_STOP, GRACE_AFTER_STOP, -1);
 }
 
@@ -210,10 +221,9 @@ void loom_client_close(struct loom_client *client, bool spare_orphans)
     if (client->socket >= 0 && client->owner == getpid()) {
         /* Unlike close(), this reaches the daemon even if a fork of ours shares the socket. */
         shutdown(client->socket, SHUT_RDWR);
-        if (client->daemon > 0 && waitpid(client->daemon, NULL, WNOHANG) == 0) {
-            kill(client->daemon, SIGCONT);
+        if (wake(client))
             reap(client);
-        }
+        client->daemon = 0;
     }
     loom_close(&client->socket);
 }

@@ -77,8 +77,16 @@ void loom_launch_signal(const struct loom_launch *launch, int signal)
     order(launch, (struct loom_order){LOOM_ORDER_SIGNAL, (uint64_t)signal});
 }
 
+/* A keeper that SIGSTOP has reached would keep us waiting for ever. */
+static void wake_keeper(const struct loom_launch *launch)
+{
+    if (launch->keeper_pid > 0)
+        kill(launch->keeper_pid, SIGCONT);
+}
+
 void loom_launch_stop(const struct loom_launch *launch, uint64_t grace_ns)
 {
+    wake_keeper(launch);
     order(launch, (struct loom_order){LOOM_ORDER_STOP, grace_ns});
 }
 
@@ -95,6 +103,7 @@ void loom_launch_close(struct loom_launch *launch, bool spare_orphans)
     /* Closing with a message unread would reset the socket, and the keeper would miss the order. */
     if (launch->keeper >= 0)
         shutdown(launch->keeper, SHUT_WR);
+    wake_keeper(launch);
     int status = 0;
     if (launch->keeper_pid > 0 && waitpid(launch->keeper_pid, &status, 0) > 0 &&
         WIFSIGNALED(status))
