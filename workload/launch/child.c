@@ -134,7 +134,8 @@ static const char *exec_problem(const char *name, const struct loom_attempt *att
     switch (attempt->code) {
     case ENOENT:
         if (strchr(name, ' '))
-            return "there is no such program. Give each argument as a string of its own";
+            return "there is no such file. Check the path, and give each argument as a string of "
+                   "its own";
         return strchr(name, '/') ? "there is no such file. Check the path"
                                  : "there is no such program in PATH. Check the name, or give its "
                                    "path, such as ./NAME for one in this folder";
@@ -156,11 +157,12 @@ static const char *exec_problem(const char *name, const struct loom_attempt *att
 int loom_child_explain(const struct loom_program *program, const struct loom_attempt *attempt,
                        struct loom_error *error)
 {
+    /* The names are cut so that the cause always fits in the message. */
     const char *name = *(char **)program->argv.items;
     if (attempt->step == LOOM_ATTEMPT_CHDIR)
         return loom_fail(error, LOOM_FAULT_ARGUMENT, attempt->code,
-                         "Cannot run '%s' in the folder '%s': %s. Give another cwd.", name,
+                         "Cannot run '%.300s' in the folder '%.300s': %s. Give another cwd.", name,
                          program->cwd, strerror(attempt->code));
-    return loom_fail(error, LOOM_FAULT_LAUNCH, attempt->code, "Cannot run '%s': %s.", name,
+    return loom_fail(error, LOOM_FAULT_LAUNCH, attempt->code, "Cannot run '%.600s': %s.", name,
                      exec_problem(name, attempt));
 }
