@@ -2,10 +2,23 @@
 
 import contextlib
 import os
+import select
 import sys
 
 from profiler._errors import ProfilerError
 from profiler._text import wrap
+
+
+def _write_all(fd: int, text: str) -> None:
+    """The target may share the stream, and may have made it non-blocking."""
+    data = memoryview(os.fsencode(text))
+    while data:
+        try:
+            data = data[os.write(fd, data) :]
+        except BlockingIOError:
+            room = select.poll()
+            room.register(fd, select.POLLOUT)
+            room.poll()
 
 
 def complain(message: str) -> None:
@@ -28,6 +41,8 @@ class Output:
         self.is_apart = path is not None
         # Emptied only at the first write, so that a run that fails to start leaves old results.
         self._is_stale = False
+        # Likewise, a file that is made here goes again if nothing is written.
+        self._unused_path: str | None = None
         try:
             if path is None:
                 self._fd = os.dup(2) if sys.stderr else os.open(os.devnull, os.O_WRONLY)
@@ -35,6 +50,7 @@ class Output:
                 self._fd = os.dup(1)
             else:
                 self._is_stale = os.path.isfile(path) and not path.startswith("/dev/")
+                self._unused_path = None if os.path.lexists(path) else path
                 self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
         except OSError as error:
             raise self._explain(error) from None
@@ -45,13 +61,13 @@ class Output:
         )
 
     def write(self, text: str) -> None:
-        data = memoryview(os.fsencode(text))
+        self._unused_path = None
         try:
             if self._is_stale:
                 os.ftruncate(self._fd, 0)
                 self._is_stale = False
-            while data and not self._failure:
-                data = data[os.write(self._fd, data) :]
+            if not self._failure:
+                _write_all(self._fd, text)
         except OSError as error:
             self._failure = error
 
@@ -60,5 +76,8 @@ class Output:
 
     def __exit__(self, kind: object, *rest: object) -> None:
         os.close(self._fd)
+        if self._unused_path:
+            with contextlib.suppress(OSError):
+                os.unlink(self._unused_path)
         if self._failure and not isinstance(self._failure, BrokenPipeError) and kind is None:
             raise self._explain(self._failure)
