@@ -5,8 +5,15 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0}
-_SECONDS |= {"msec": 1e-3, "sec": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
+_UNITS = {
+    1e-9: "ns nsec nsecs nanosecond nanoseconds",
+    1e-6: "us µs μs usec usecs microsecond microseconds",
+    1e-3: "ms msec msecs millisecond milliseconds",
+    1.0: "s sec secs second seconds",
+    60.0: "m min mins minute minutes",
+    3600.0: "h hr hrs hour hours",
+}
+_SECONDS = {name: seconds for seconds, names in _UNITS.items() for name in names.split()}
 
 # The slashes of PMU/TERMS/ shelter its commas. The one in mem:ADDRESS/LENGTH opens nothing.
 _EVENT = r"(?:\s*(?:systemwide:)?mem:[^,{}\n]*|[^,{}/\n]*(?:/[^/{}]*/?[^,{}\n]*)?)"
