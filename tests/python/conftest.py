@@ -14,7 +14,16 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from helpers import IS_ROOT, descendants, descriptors, output_of, python, wait_for
+from helpers import (
+    IS_ROOT,
+    PARANOID,
+    descendants,
+    descriptors,
+    output_of,
+    python,
+    require_event,
+    wait_for,
+)
 
 import profiler
 
@@ -24,7 +33,7 @@ NOBODY = 65534
 
 # The interpreter may lie where only root can read, so all is imported before privileges go.
 BECOME_ORDINARY = f"""
-import importlib, json, os, pkgutil, sys, warnings
+import importlib, json, os, pkgutil, resource, sys, warnings
 sys.path.insert(0, sys.argv.pop(1))
 import profiler
 for module in pkgutil.walk_packages(profiler.__path__, "profiler."):
@@ -101,6 +110,24 @@ def spawn():
             return child
 
         yield start
+
+
+@pytest.fixture
+def at_terminal(spawn):
+    """Starts a command in the foreground of a new terminal. Returns it, and the keyboard."""
+    master, slave = os.openpty()
+    with open(master, "wb", buffering=0) as keyboard, open(slave, "rb") as terminal:
+        yield lambda command, **options: (
+            spawn(["setsid", "--ctty", *command], stdin=terminal, **options),
+            keyboard,
+        )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _may_count():
+    """At this level, Debian's and Ubuntu's kernels let an ordinary user count nothing."""
+    if PARANOID > 2 and not IS_ROOT:
+        require_event("task-clock")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -126,3 +126,9 @@ def peak_memory(pid):
     """In bytes."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
+
+def io_of(pid):
+    """Such as "rchar", the bytes that it has read, and "syscr", the calls that read them."""
+    lines = Path(f"/proc/{pid}/io").read_text().splitlines()
+    return {name: int(value) for name, value in (line.split(": ") for line in lines)}
