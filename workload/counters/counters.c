@@ -28,7 +28,7 @@ static int diagnose(const struct opening *opening, const struct loom_planned_gro
     if ((code == EINVAL || code == ENOSPC) && failed > 0 &&
         member->source->kind != LOOM_SOURCE_SOFTWARE &&
         loom_source_try(member->event, member->source) == 0)
-        return loom_fit_refused(planned, failed, opening->error);
+        return loom_fit_refuse(planned, opening->error);
     loom_event_explain(member->event, member->source, opening->machine, code);
     return PLAN_AGAIN;
 }

@@ -1,6 +1,8 @@
 #include "workload/counters/fit.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "workload/base/clock.h"
 #include "workload/base/text.h"
@@ -10,83 +12,161 @@
  * that only has to wait for other users of the PMU. */
 #define PATIENCE (60 * LOOM_MILLISECOND)
 
+enum verdict { FITS, REFUSED, NEVER_RUNS };
+
+struct split {
+    char text[1200]; /* the parts, as perf writes groups */
+    size_t first;    /* hardware events in the first part */
+    size_t fewest;   /* in any part that had no room for more */
+    size_t parts;
+    bool counters_are_held;
+};
+
+static bool is_hardware(const struct loom_member *member)
+{
+    return member->source->kind != LOOM_SOURCE_SOFTWARE;
+}
+
 static size_t count_hardware(const struct loom_member *members, size_t size)
 {
     size_t count = 0;
     for (size_t i = 0; i < size; i++)
-        count += members[i].source->kind != LOOM_SOURCE_SOFTWARE;
+        count += is_hardware(&members[i]);
     return count;
 }
 
-/* Writes the members as perf does, starting a new group after every `room` hardware events. */
-static void spell(const struct loom_planned_group *group, size_t room, char *text, size_t size)
+static bool never_runs(struct loom_group *trial)
 {
-    size_t used = 0;
-    text[0] = '\0';
-    LOOM_EACH(struct loom_member, member, group->members) {
-        bool is_hardware = member->source->kind != LOOM_SOURCE_SOFTWARE;
-        bool starts_next = is_hardware && used == room;
-        used = (starts_next ? 0 : used) + is_hardware;
-        const char *separator = starts_next ? "},{" : ",";
-        loom_append(text, size, "%s%s", text[0] ? separator : "{", member->event->name);
-    }
-    loom_append(text, size, "}");
+    loom_group_enable(trial, true);
+    while (loom_group_read(trial) == 0 && !trial->buffer[LOOM_READ_RUNNING])
+        if (trial->buffer[LOOM_READ_ENABLED] > PATIENCE)
+            return true;
+    return false;
 }
 
-static int too_large(const struct loom_planned_group *group, size_t fitting, const char *cause,
-                     struct loom_error *error)
+/* Tries the hardware events among `members` as one group. A trial that can't be made passes. */
+static enum verdict try_out(const struct loom_member *members, size_t size)
 {
-    char split[1200];
-    size_t room = count_hardware(group->members.items, fitting);
-    spell(group, room ? room : 1, split, sizeof split);
+    /* Arm's driver leaves a disabled leader out of its check, unless an exec is to enable it. */
+    static const struct perf_event_attr options = {.disabled = 1, .enable_on_exec = 1};
+    struct loom_member *hardware = calloc(size, sizeof *hardware);
+    size_t count = 0;
+    for (size_t i = 0; hardware && i < size; i++)
+        if (is_hardware(&members[i]))
+            hardware[count++] = members[i];
+
+    enum verdict verdict = FITS;
+    if (count) {
+        const struct loom_source *source = hardware->source;
+        struct loom_site site = {.pid = 0, .cpu = -1};
+        if (source->pmu && source->cpus)
+            site = (struct loom_site){.pid = -1, .cpu = (int)strtol(source->cpus, NULL, 10)};
+        struct loom_group trial;
+        int status = loom_group_open(&trial, hardware, count, &options, site);
+        if (status == -EINVAL || status == -ENOSPC)
+            verdict = REFUSED;
+        /* A thread is sure to be counted only by a PMU that all CPUs have. */
+        else if (status == 0 && !source->pmu && never_runs(&trial))
+            verdict = NEVER_RUNS;
+        loom_group_close(&trial);
+    }
+    free(hardware);
+    return verdict;
+}
+
+/* How many of `members` make the longest group that runs. Each event is tried, because some have a
+ * counter of their own and some can use only a few. The sources of one event stay together. */
+static size_t longest_part(const struct loom_member *members, size_t size, struct split *split)
+{
+    size_t length = 0;
+    for (size_t end = 1; end <= size; end++) {
+        if (end < size && members[end].event == members[end - 1].event)
+            continue;
+        enum verdict verdict = is_hardware(&members[end - 1]) ? try_out(members, end) : FITS;
+        split->counters_are_held |= verdict == NEVER_RUNS;
+        if (verdict != FITS)
+            break;
+        length = end;
+    }
+    return length;
+}
+
+static void spell_part(const struct loom_member *members, size_t size, struct split *split)
+{
+    const char *opening = split->parts ? ",{" : "{";
+    for (size_t i = 0; i < size; i++)
+        if (i == 0 || members[i].event != members[i - 1].event)
+            loom_append(split->text, sizeof split->text, "%s%s", i ? "," : opening,
+                        members[i].event->name);
+    loom_append(split->text, sizeof split->text, "}");
+}
+
+/* Returns NULL, or the event that does not run even alone. */
+static const struct loom_event *find_split(const struct loom_planned_group *group,
+                                           struct split *split)
+{
+    const struct loom_member *members = group->members.items;
+    *split = (struct split){.fewest = SIZE_MAX};
+    for (size_t left = group->members.count; left; split->parts++) {
+        size_t length = longest_part(members, left, split);
+        size_t hardware = count_hardware(members, length);
+        if (!hardware)
+            return members[length].event;
+        if (!split->parts)
+            split->first = hardware;
+        if (length < left && hardware < split->fewest)
+            split->fewest = hardware;
+        spell_part(members, length, split);
+        members += length;
+        left -= length;
+    }
+    return NULL;
+}
+
+int loom_fit_refuse(const struct loom_planned_group *group, struct loom_error *error)
+{
+    struct split split;
+    unsigned number = group->hardware.event->group + 1;
+    const struct loom_event *misfit = find_split(group, &split);
+    if (misfit && split.counters_are_held)
+        return loom_fail(error, LOOM_FAULT_UNSUPPORTED, EBUSY,
+                         "Group %u would never run: other programs hold every counter of the PMU "
+                         "that could count %s. End those programs first.",
+                         number, misfit->name);
+    if (misfit)
+        return loom_fail(error, LOOM_FAULT_UNSUPPORTED, ENOSPC,
+                         "Group %u would never run: the PMU can't count all that makes up %s at "
+                         "the same time. Leave that event out.",
+                         number, misfit->name);
+    if (split.parts == 1)
+        return loom_fail(error, LOOM_FAULT_UNSUPPORTED, EINVAL,
+                         "The kernel can't count the events of group %u together. Give each a "
+                         "group of its own.",
+                         number);
+
+    if (strlen(split.text) == sizeof split.text - 1) {
+        split.text[0] = '\0';
+        loom_append(split.text, sizeof split.text, "at most %zu hardware events in each.",
+                    split.fewest);
+    }
     return loom_fail(error, LOOM_FAULT_UNSUPPORTED, ENOSPC,
                      "Group %u is too large: its %zu hardware events must count at the same time, "
                      "and only the first %zu fit %s Split it into groups that take turns: %s",
-                     group->hardware.event->group + 1,
-                     count_hardware(group->members.items, group->members.count), room, cause,
-                     split);
-}
-
-int loom_fit_refused(const struct loom_planned_group *group, size_t accepted,
-                     struct loom_error *error)
-{
-    return too_large(group, accepted, "the PMU's counters.", error);
-}
-
-static bool never_runs(const struct loom_member *members, size_t size)
-{
-    struct loom_group trial;
-    bool never = false;
-    if (loom_group_open(&trial, members, size, &(struct perf_event_attr){.disabled = 1},
-                        (struct loom_site){.pid = 0, .cpu = -1}) == 0) {
-        loom_group_enable(&trial, true);
-        while (!never && loom_group_read(&trial) == 0 && !trial.buffer[LOOM_READ_RUNNING])
-            never = trial.buffer[LOOM_READ_ENABLED] > PATIENCE;
-    }
-    loom_group_close(&trial);
-    return never;
+                     number, count_hardware(group->members.items, group->members.count),
+                     split.first,
+                     split.counters_are_held
+                         ? "the counters that are free, so it would never run. Another user of the "
+                           "PMU holds the rest; if that is the NMI watchdog, `sudo sysctl "
+                           "kernel.nmi_watchdog=0` frees one."
+                         : "the PMU's counters.",
+                     split.text);
 }
 
 int loom_fit_check(const struct loom_planned_group *group, struct loom_error *error)
 {
     const struct loom_member *members = group->members.items;
-    size_t fitting = group->members.count;
-    /* A thread can try out only a PMU that all CPUs have. */
-    if (!group->hardware.source || group->hardware.source->pmu ||
-        count_hardware(members, fitting) < 2)
+    size_t size = group->members.count;
+    if (count_hardware(members, size) < 2 || try_out(members, size) == FITS)
         return 0;
-    while (count_hardware(members, fitting) && never_runs(members, fitting))
-        fitting--;
-    if (fitting == group->members.count)
-        return 0;
-    if (count_hardware(members, fitting) == 0)
-        return loom_fail(error, LOOM_FAULT_UNSUPPORTED, EBUSY,
-                         "Group %u would never run: other programs hold every counter of the PMU. "
-                         "End those programs first.",
-                         group->hardware.event->group + 1);
-    return too_large(group, fitting,
-                     "the counters that are free, so it would never run. Another user of the PMU "
-                     "holds the rest; if that is the NMI watchdog, `sudo sysctl "
-                     "kernel.nmi_watchdog=0` frees one.",
-                     error);
+    return loom_fit_refuse(group, error);
 }

@@ -9,8 +9,7 @@
  * thread. Returns 0 or -errno. */
 int loom_fit_check(const struct loom_planned_group *group, struct loom_error *error);
 
-/* Fails for a group of which the kernel accepted only the first `accepted` members. */
-int loom_fit_refused(const struct loom_planned_group *group, size_t accepted,
-                     struct loom_error *error);
+/* Fails for a group that does not fit, and suggests a split of which it has tried each part. */
+int loom_fit_refuse(const struct loom_planned_group *group, struct loom_error *error);
 
 #endif
