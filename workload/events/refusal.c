@@ -39,6 +39,21 @@ static bool may_count_user_mode(void)
     return loom_source_try(&clock, &source) == 0;
 }
 
+/* The kernel checks permissions first, and more of them would not help with an event that the PMU
+ * lacks. Returns the answer to the least demanding open if that says so, and otherwise `code`. */
+static int look_behind_denial(const struct loom_source *source, int code)
+{
+    if ((code != EACCES && code != EPERM) || source->kind != LOOM_SOURCE_CORE)
+        return code;
+    struct loom_event in_user_mode = {.modes = LOOM_MODE_USER};
+    struct loom_source on_this_thread = {.attr = source->attr};
+    int answer = -loom_source_try(&in_user_mode, &on_this_thread);
+    /* x86 answers EINVAL for some generic events that it lacks. Elsewhere it may mean the mode. */
+    bool is_generic =
+        source->attr.type == PERF_TYPE_HARDWARE || source->attr.type == PERF_TYPE_HW_CACHE;
+    return answer == ENOENT || (answer == EINVAL && is_generic) ? answer : code;
+}
+
 static void explain_permission(struct loom_event *event, const struct loom_source *source)
 {
     char text[16];
@@ -91,6 +106,7 @@ static void explain_breakpoint(struct loom_event *event, const struct perf_event
 void loom_event_explain(struct loom_event *event, const struct loom_source *source,
                         struct loom_machine *machine, int code)
 {
+    code = look_behind_denial(source, code);
     if (call_is_blocked())
         explain_blocked_call(event);
     else if (source->kind == LOOM_SOURCE_CORE && loom_machine_core_count(machine) == 0 &&
