@@ -36,7 +36,7 @@ struct loom_scaler {
 
 /* Takes the next reading. Returns false if the target ran in this interval and the counter did not.
  * Such a gap is filled at the rate around it, when the counter next runs or at the `last` reading.
- */
+ * A gap at the start stays open until the counter has run for long enough to have a rate. */
 bool loom_scaler_advance(struct loom_scaler *scaler, struct loom_reading reading, bool last);
 
 /* Never less than before, and equal to the raw value while no time was lost. */
