@@ -1,0 +1,11 @@
+#!/bin/sh
+# Builds each program of this folder into the folder $1, with $CC.
+set -eu
+here=$(dirname "$0")
+mkdir -p "$1"
+for source in "$here"/*.S; do
+    "${CC:-cc}" -static -nostdlib -o "$1/$(basename "$source" .S)" "$source" "$here"/common/*.S
+done
+for source in "$here"/*.c; do
+    "${CC:-cc}" -O2 -pthread -o "$1/$(basename "$source" .c)" "$source" "$here"/common/*.S
+done
