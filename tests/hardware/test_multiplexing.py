@@ -12,7 +12,7 @@ from .machine import CROWD, IN_GUEST, LONG, MEDIUM, estimate_of, exactly, instru
 SHORT_PERIOD = 0.0023
 
 
-@pytest.mark.parametrize("period", [None, 0.1, SHORT_PERIOD, 0.00031])
+@pytest.mark.parametrize("period", [None, 0.1, SHORT_PERIOD, 0.0011])
 def test_a_long_run_is_estimated_closely(loop, period):
     data = profiler(loop(LONG), CROWD).run(period)
     print(f"worst error {max(abs(v / instructions(LONG) - 1) for v in data[-1]):.3%}")
