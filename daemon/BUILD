@@ -1,7 +1,9 @@
 CLIENT_SOURCES = [
+    "address.c",
     "channel.c",
     "client.c",
     "protocol.c",
+    "status.c",
 ]
 
 CLIENT_HEADERS = [source[:-1] + "h" for source in CLIENT_SOURCES]
@@ -31,6 +33,7 @@ cc_binary(
     visibility = ["//:consumers"],
     deps = [
         ":client",
+        "//workload/analysis",
         "//workload/base",
         "//workload/record",
         "//workload/sampler",

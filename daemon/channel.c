@@ -1,11 +1,11 @@
 #include "daemon/channel.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "daemon/protocol.h"
 #include "workload/base/files.h"
 
 union fd_message {
@@ -13,9 +13,9 @@ union fd_message {
     char space[CMSG_SPACE(sizeof(int))];
 };
 
-short loom_channel_events(const struct loom_channel *channel)
+struct pollfd loom_channel_watch(const struct loom_channel *channel)
 {
-    return channel->out.size ? POLLIN | POLLOUT : POLLIN;
+    return (struct pollfd){channel->socket, channel->out.size ? POLLIN | POLLOUT : POLLIN};
 }
 
 int loom_channel_send(struct loom_channel *channel, int fd)
@@ -69,7 +69,7 @@ void loom_channel_receive(struct loom_channel *channel)
     }
 }
 
-int loom_channel_take_fd(struct loom_channel *channel)
+static int take_fd(struct loom_channel *channel)
 {
     if (!channel->fd_count)
         return -1;
@@ -78,10 +78,21 @@ int loom_channel_take_fd(struct loom_channel *channel)
     return fd;
 }
 
+int loom_channel_take_stdio(struct loom_channel *channel, const struct loom_frame *frame,
+                            int stdio[3], struct loom_error *error)
+{
+    struct loom_command command = {0};
+    if (loom_get_record(frame, &loom_command_schema, &command, error) < 0 || command.number > 2)
+        return loom_fail_unexpected(error, frame->kind);
+    loom_close(&stdio[command.number]);
+    stdio[command.number] = take_fd(channel);
+    return stdio[command.number] < 0 ? loom_fail_system(error, EMFILE, "pass on a stream") : 0;
+}
+
 void loom_channel_close(struct loom_channel *channel)
 {
     while (channel->fd_count)
-        close(loom_channel_take_fd(channel));
+        close(take_fd(channel));
     loom_close(&channel->socket);
     loom_bytes_free(&channel->out);
     loom_reader_free(&channel->in);

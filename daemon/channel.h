@@ -2,6 +2,8 @@
 #ifndef LOOM_DAEMON_CHANNEL_H
 #define LOOM_DAEMON_CHANNEL_H
 
+#include <poll.h>
+
 #include "workload/record/frame.h"
 
 #define LOOM_CHANNEL_FDS 3
@@ -16,8 +18,7 @@ struct loom_channel {
     size_t fd_count;
 };
 
-/* The events to poll `socket` for. */
-short loom_channel_events(const struct loom_channel *channel);
+struct pollfd loom_channel_watch(const struct loom_channel *channel);
 
 /* Sends as much of `out` as the socket takes. `fd`, unless it is -1, goes with the first byte.
  * Returns 0 or -errno. A peer that has gone is no failure. */
@@ -26,8 +27,9 @@ int loom_channel_send(struct loom_channel *channel, int fd);
 /* Feeds `in` with what has arrived. */
 void loom_channel_receive(struct loom_channel *channel);
 
-/* Returns the oldest descriptor received, or -1. */
-int loom_channel_take_fd(struct loom_channel *channel);
+/* Obeys a message that says which of `stdio` the oldest descriptor received is. */
+int loom_channel_take_stdio(struct loom_channel *channel, const struct loom_frame *frame,
+                            int stdio[3], struct loom_error *error);
 
 void loom_channel_close(struct loom_channel *channel);
 

@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/address.h"
 #include "daemon/channel.h"
-#include "daemon/protocol.h"
 #include "workload/base/files.h"
 
 #define RECEIVE_BYTES (256 << 10)
@@ -24,6 +24,7 @@ struct loom_client {
     int socket;
     int daemon; /* 0 once it has been reaped */
     int owner;
+    bool is_private;
     uint8_t buffer[RECEIVE_BYTES];
 };
 
@@ -100,8 +101,9 @@ static int command(const struct loom_client *client, enum loom_message_kind kind
     return send_all(client, out, fd);
 }
 
-static int send_request(const struct loom_client *client, const struct loom_request *request,
-                        const int stdio[3], struct loom_error *error)
+static int send_request(const struct loom_client *client, enum loom_message_kind kind,
+                        const struct loom_schema *schema, const void *request, const int stdio[3],
+                        struct loom_error *error)
 {
     struct loom_bytes out = {0};
     loom_put_preamble(&out);
@@ -113,7 +115,7 @@ static int send_request(const struct loom_client *client, const struct loom_requ
         return loom_fail_system(error, -status, "pass on the target's streams");
 
     out = (struct loom_bytes){0};
-    loom_put_record(&out, LOOM_MESSAGE_MEASURE, &loom_request_schema, request);
+    loom_put_record(&out, kind, schema, request);
     if (out.size > LOOM_MAX_PAYLOAD / 2) {
         loom_bytes_free(&out);
         return loom_fail(error, LOOM_FAULT_ARGUMENT, E2BIG,
@@ -124,8 +126,7 @@ static int send_request(const struct loom_client *client, const struct loom_requ
     return status < 0 ? loom_fail_system(error, -status, "send the request") : 0;
 }
 
-struct loom_client *loom_client_open(const char *daemon, struct loom_request *request, int stdin_fd,
-                                     int stdout_fd, int stderr_fd, struct loom_error *error)
+static struct loom_client *new_client(bool is_private, struct loom_error *error)
 {
     struct loom_client *client = malloc(sizeof *client);
     if (!client) {
@@ -135,10 +136,33 @@ struct loom_client *loom_client_open(const char *daemon, struct loom_request *re
     client->socket = -1;
     client->daemon = 0;
     client->owner = getpid();
-    LOOM_EACH(struct loom_program, program, request->programs)
-        loom_program_inherit_signals(program);
-    if (start_daemon(client, daemon, error) == 0 &&
-        send_request(client, request, (int[]){stdin_fd, stdout_fd, stderr_fd}, error) == 0)
+    client->is_private = is_private;
+    return client;
+}
+
+struct loom_client *loom_client_open(const char *daemon, struct loom_request *request, int stdin_fd,
+                                     int stdout_fd, int stderr_fd, struct loom_error *error)
+{
+    struct loom_client *client = new_client(true, error);
+    loom_program_inherit_signals(&request->program);
+    if (client && start_daemon(client, daemon, error) == 0 &&
+        send_request(client, LOOM_MESSAGE_MEASURE, &loom_request_schema, request,
+                     (int[]){stdin_fd, stdout_fd, stderr_fd}, error) == 0)
+        return client;
+    loom_client_free(client);
+    return NULL;
+}
+
+struct loom_client *loom_client_call(const char *path, enum loom_message_kind kind,
+                                     struct loom_call *call, int stdin_fd, int stdout_fd,
+                                     int stderr_fd, struct loom_error *error)
+{
+    struct loom_client *client = new_client(false, error);
+    if (client)
+        client->socket = loom_address_connect(path, error);
+    if (client && client->socket >= 0 &&
+        send_request(client, kind, &loom_call_schema, call, (int[]){stdin_fd, stdout_fd, stderr_fd},
+                     error) == 0)
         return client;
     loom_client_free(client);
     return NULL;
@@ -155,12 +179,15 @@ static int reap(struct loom_client *client)
 
 static int explain_death(struct loom_client *client, struct loom_error *error)
 {
+    if (!client->is_private)
+        return loom_fail(error, LOOM_FAULT_DAEMON, ECONNRESET,
+                         "The service ended before the job's last row came. The recording has what "
+                         "was measured.");
     int status = reap(client);
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS)
         return loom_fail(error, LOOM_FAULT_UNSUPPORTED, EPERM,
-                         "A seccomp filter killed perfloomd, most likely for calling "
-                         "perf_event_open. Allow that system call; under systemd, add it to "
-                         "SystemCallFilter.");
+                         "A seccomp filter killed perfloomd. The system log names the system call; "
+                         "allow that one, under systemd in SystemCallFilter.");
     if (WIFSIGNALED(status))
         return loom_fail(error, LOOM_FAULT_DAEMON, ECONNRESET,
                          "perfloomd was killed by signal %d (%s), and the target was ended. If "

@@ -1,9 +1,9 @@
-/* Starts a private perfloomd, and reads its stream. */
+/* Reads the stream of a private perfloomd, or of a job of the service. */
 #ifndef LOOM_DAEMON_CLIENT_H
 #define LOOM_DAEMON_CLIENT_H
 
+#include "daemon/protocol.h"
 #include "workload/analysis/timeline.h"
-#include "workload/sampler/request.h"
 
 struct loom_client;
 
@@ -12,6 +12,12 @@ struct loom_client;
  * waits for loom_client_start(). */
 struct loom_client *loom_client_open(const char *daemon, struct loom_request *request, int stdin_fd,
                                      int stdout_fd, int stderr_fd, struct loom_error *error);
+
+/* Makes a call to the service at `path` that a job's stream answers. The descriptors are as above.
+ * Of the commands below, only the start of a job that this client submitted is allowed. */
+struct loom_client *loom_client_call(const char *path, enum loom_message_kind kind,
+                                     struct loom_call *call, int stdin_fd, int stdout_fd,
+                                     int stderr_fd, struct loom_error *error);
 
 /* Feeds `timeline` with what arrives next. Returns 0 after a signal, and within a tenth of a
  * second, even if nothing came. Fails if the daemon reports a failure or ends before the stream

@@ -1,6 +1,6 @@
 #include "daemon/job.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -29,15 +29,6 @@ struct job {
     struct loom_error error;
 };
 
-static int unexpected(struct job *job, unsigned kind)
-{
-    return loom_fail(
-        &job->error, LOOM_FAULT_DAEMON, EPROTO,
-        "perfloomd got a message (kind %u) that it did not expect. Use the client that "
-        "came with it.",
-        kind);
-}
-
 static int measure(struct job *job, const struct loom_frame *frame)
 {
     if (loom_get_record(frame, &loom_request_schema, &job->request, &job->error) == 0)
@@ -47,13 +38,6 @@ static int measure(struct job *job, const struct loom_frame *frame)
         loom_close(&job->stdio[i]);
     job->state = AT_GATE;
     return job->sampler ? 0 : -job->error.code;
-}
-
-static int take_stdio(struct job *job, uint64_t number)
-{
-    loom_close(&job->stdio[number]);
-    job->stdio[number] = loom_channel_take_fd(&job->channel);
-    return job->stdio[number] < 0 ? loom_fail_system(&job->error, EMFILE, "pass on a stream") : 0;
 }
 
 static void stop(struct job *job, uint64_t grace_ns)
@@ -71,8 +55,8 @@ static int obey(struct job *job, const struct loom_frame *frame)
     if (loom_get_record(frame, &loom_command_schema, &command, &job->error) < 0)
         return -job->error.code;
 
-    if (frame->kind == LOOM_MESSAGE_STDIO && job->state == AWAITING_REQUEST && command.number < 3)
-        return take_stdio(job, command.number);
+    if (frame->kind == LOOM_MESSAGE_STDIO && job->state == AWAITING_REQUEST)
+        return loom_channel_take_stdio(&job->channel, frame, job->stdio, &job->error);
     if (frame->kind == LOOM_MESSAGE_START && job->state == AT_GATE) {
         job->state = RUNNING;
         return loom_sampler_start(job->sampler, &job->error);
@@ -84,7 +68,7 @@ static int obey(struct job *job, const struct loom_frame *frame)
     else if (frame->kind == LOOM_MESSAGE_RELEASE && job->state == ENDED)
         job->is_released = job->is_leaving = true;
     else
-        return unexpected(job, frame->kind);
+        return loom_fail_unexpected(&job->error, frame->kind);
     return 0;
 }
 
@@ -111,7 +95,7 @@ static int attend(struct job *job)
 
 static int step(struct job *job)
 {
-    job->watched[WATCH_SOCKET].events = loom_channel_events(&job->channel);
+    job->watched[WATCH_SOCKET] = loom_channel_watch(&job->channel);
     if (job->state != RUNNING) {
         poll(job->watched, WATCH_COUNT, -1);
         return attend(job);
@@ -139,7 +123,7 @@ static int watch_sigterm(void)
 void loom_job_serve(int socket)
 {
     struct job job = {.channel.socket = socket, .stdio = {-1, -1, -1}};
-    job.watched[WATCH_SOCKET].fd = socket;
+    fcntl(socket, F_SETFD, FD_CLOEXEC);
     /* The socket alone would not show the client's death while a fork of it holds the other end. */
     job.watched[WATCH_CLIENT] = (struct pollfd){(int)syscall(SYS_pidfd_open, getppid(), 0), POLLIN};
     job.watched[WATCH_SIGTERM] = (struct pollfd){watch_sigterm(), POLLIN};

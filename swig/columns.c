@@ -1,5 +1,8 @@
 #include "swig/columns.h"
 
+#include "swig/convert.h"
+#include "workload/analysis/saving.h"
+
 static int move(struct loom_bytes *cells, PyObject *array)
 {
     if (!array)
@@ -16,16 +19,22 @@ static int move(struct loom_bytes *cells, PyObject *array)
     return 0;
 }
 
+size_t loom_columns_width(struct loom_timeline *timeline)
+{
+    return loom_timeline_table(timeline)->tracks.count;
+}
+
 PyObject *loom_columns_take(struct loom_timeline *timeline, PyObject *times, PyObject *counts,
                             PyObject *raw, PyObject *coverage)
 {
+    struct loom_table *table = loom_timeline_table(timeline);
     struct loom_cells *cells;
-    for (Py_ssize_t i = 0; (cells = loom_timeline_cells(timeline, (size_t)i)); i++)
+    for (Py_ssize_t i = 0; (cells = loom_table_cells(table, (size_t)i)); i++)
         if (move(&cells->counts, PyList_GetItem(counts, i)) < 0 ||
             move(&cells->raw, PyList_GetItem(raw, i)) < 0 ||
             move(&cells->coverage, PyList_GetItem(coverage, i)) < 0)
             return NULL;
-    return move(loom_timeline_times(timeline), times) < 0 ? NULL : Py_NewRef(Py_None);
+    return move(&table->times, times) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
 struct span {
@@ -105,4 +114,35 @@ PyObject *loom_columns_rows(PyObject *times, PyObject *counts, PyObject *scales,
         if (fill_column(rows, i, span, PyList_GET_ITEM(counts, i), PyList_GetItem(scales, i)) < 0)
             Py_CLEAR(rows);
     return rows;
+}
+
+/* An array stays as it is while this thread holds the GIL, so its buffer need not be held. */
+static struct loom_bytes borrow(PyObject *array)
+{
+    Py_buffer view;
+    if (!array || PyErr_Occurred() || PyObject_GetBuffer(array, &view, PyBUF_SIMPLE) < 0)
+        return (struct loom_bytes){0};
+    struct loom_bytes bytes = {view.buf, (size_t)view.len};
+    PyBuffer_Release(&view);
+    return bytes;
+}
+
+PyObject *loom_columns_save(struct loom_destination *destination, struct loom_facts *facts,
+                            bool differences, PyObject *times, PyObject *counts, PyObject *raw,
+                            PyObject *coverage)
+{
+    struct loom_cells *cells = calloc(facts->run.columns.count + 1, sizeof *cells);
+    if (!cells)
+        return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < (Py_ssize_t)facts->run.columns.count; i++)
+        cells[i] =
+            (struct loom_cells){borrow(PyList_GetItem(counts, i)), borrow(PyList_GetItem(raw, i)),
+                                borrow(PyList_GetItem(coverage, i))};
+    struct loom_bytes seconds = borrow(times);
+    struct loom_error error;
+    if (!PyErr_Occurred() &&
+        loom_save(destination, facts, &seconds, cells, differences, &error) < 0)
+        loom_python_raise(&error);
+    free(cells);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }

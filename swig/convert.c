@@ -34,6 +34,8 @@ static PyObject *from_field(const struct loom_field *field, const void *member)
         return PyFloat_FromDouble(*(const double *)member);
     case LOOM_FIELD_TEXT:
         return from_text(*(const char *const *)member);
+    case LOOM_FIELD_STRUCT:
+        return loom_python_from_struct(field->items, member);
     default:
         return from_list(field, member);
     }
@@ -91,6 +93,9 @@ static void to_field(PyObject *value, const struct loom_field *field, void *memb
         break;
     case LOOM_FIELD_TEXT:
         to_text(value, member);
+        break;
+    case LOOM_FIELD_STRUCT:
+        loom_python_to_struct(value, field->items, member);
         break;
     default:
         to_list(value, field, member);

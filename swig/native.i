@@ -8,8 +8,10 @@
 
 %{
 #include "daemon/client.h"
+#include "daemon/status.h"
 #include "swig/columns.h"
 #include "swig/convert.h"
+#include "workload/analysis/replay.h"
 #include "workload/events/catalogue.h"
 %}
 
@@ -22,26 +24,33 @@
 %nothread;
 %thread loom_catalogue_check;
 %thread loom_catalogue_search;
+%thread loom_client_call;
 %thread loom_client_close;
 %thread loom_client_open;
 %thread loom_client_receive;
+%thread loom_replay_read;
+%thread loom_service_ask;
 
 /* Nothing is wrapped unless it is named here. */
 %rename("$ignore") "";
 %rename("%s", %$isenum) "";
-%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN)_";
-%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(MAX_EVENTS|SHORTEST_|LONGEST_)";
-%rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_(catalogue|columns)_";
+%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN|MESSAGE)_";
+%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(MAX_EVENTS|MAX_JOB|SMALLEST_|SHORTEST_|LONGEST_)";
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_(catalogue|columns|service)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_client_(open|receive|start|signal|stop|close)$";
+    "^loom_client_(open|call|receive|start|signal|stop|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_timeline_(new|stage|header|run|started|end|progress)$";
+    "^loom_(timeline_(new|record|stage|facts)|recording_(open|check|close)|replay_(open|read))$";
 
 /* An opaque handle that Python owns. */
 %define HANDLE(Name, type, constructor)
 %rename(Name) type;
 %rename("%s") type::~type;
 %newobject constructor;
+%typemap(check) struct type *, const struct type * {
+    if (!$1)
+        SWIG_exception_fail(SWIG_TypeError, "a handle is required, not None");
+}
 struct type {};
 %extend type {
     ~type()
@@ -52,20 +61,28 @@ struct type {};
 %enddef
 
 HANDLE(Client, loom_client, loom_client_open)
+%newobject loom_client_call;
+HANDLE(Recording, loom_recording, loom_recording_open)
+HANDLE(Replay, loom_replay, loom_replay_open)
 HANDLE(Timeline, loom_timeline, loom_timeline_new)
 
+STRUCT_ARGUMENT(loom_call)
+STRUCT_ARGUMENT(loom_destination)
+STRUCT_ARGUMENT(loom_facts)
 STRUCT_ARGUMENT(loom_request)
 STRUCT_FILLED(loom_catalogue)
-STRUCT_RESULT(loom_end)
-STRUCT_RESULT(loom_header)
-STRUCT_RESULT(loom_progress)
-STRUCT_RESULT(loom_run)
-STRUCT_RESULT(loom_started)
+STRUCT_FILLED(loom_service_status)
+STRUCT_RESULT(loom_facts)
 
 %include "workload/base/error.h"
 %include "workload/record/records.h"
 %include "workload/events/catalogue.h"
 %include "workload/sampler/request.h"
+%include "workload/record/recording.h"
+%include "workload/analysis/facts.h"
 %include "workload/analysis/timeline.h"
+%include "workload/analysis/replay.h"
+%include "daemon/protocol.h"
+%include "daemon/status.h"
 %include "daemon/client.h"
 %include "swig/columns.h"

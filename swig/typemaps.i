@@ -19,13 +19,6 @@
     }
 }
 
-%typemap(check) struct loom_client *, struct loom_timeline *, const struct loom_timeline * {
-    if (!$1) {
-        PyErr_SetString(PyExc_TypeError, "a handle is required, not None");
-        SWIG_fail;
-    }
-}
-
 /* A struct that has a schema is a dict in Python. */
 %define STRUCT_ARGUMENT(type)
 %typemap(in) struct type * (struct type value = {0}) {

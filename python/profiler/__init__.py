@@ -12,10 +12,12 @@ from profiler._errors import (
     LaunchError,
     ProfilerError,
     ProfilerWarning,
+    RecordingError,
     UnknownEventError,
     UnsupportedEventError,
 )
 from profiler._profiler import profiler
+from profiler._recording import Recording, load
 from profiler._samples import Samples
 from profiler._stream import Row, Stream
 
@@ -27,12 +29,15 @@ __all__ = [
     "LaunchError",
     "ProfilerError",
     "ProfilerWarning",
+    "Recording",
+    "RecordingError",
     "Row",
     "Samples",
     "Stream",
     "UnknownEventError",
     "UnsupportedEventError",
     "list_events",
+    "load",
     "profiler",
 ]
 

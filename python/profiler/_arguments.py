@@ -99,7 +99,10 @@ def environment(env: object) -> list[str]:
 def _seconds(value: SupportsFloat, what: str) -> float:
     if isinstance(value, bool) or not hasattr(value, "__float__"):
         raise _wrong_type(what, "a number of seconds, or None", value)
-    seconds = float(value)
+    try:
+        seconds = float(value)
+    except OverflowError:
+        seconds = 1e300
     if seconds != seconds:
         raise ArgumentError(f"{what} is NaN. Give a number of seconds, or None.")
     return seconds
@@ -145,6 +148,45 @@ def every(value: object) -> tuple[str, int]:
     return name, int(count)
 
 
+def whole_number(value: object, what: str, least: int, most: int = 2**62) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise _wrong_type(what, "a whole number", value)
+    number: int = value.__index__()
+    if not least <= number <= most:
+        limit = f"at least {least:,}" if number < least else f"at most {most:,}"
+        raise ArgumentError(f"{what} is {number:,}, and must be {limit}.")
+    return number
+
+
+def destination(path: object, rotate: object = None, keep: object = None) -> _native.Destination:
+    name = text(path, "The recording's path")
+    if os.path.basename(name.rstrip("/")) in ("", ".", ".."):
+        raise ArgumentError(f"{name!r} can't name a recording. Give a name such as run.loom.")
+    if keep is not None and rotate is None:
+        raise ArgumentError("To keep only the newest parts, also give the size at which to rotate.")
+    name = os.path.abspath(os.path.expanduser(name))
+    return {
+        "path": name if name.lower().endswith(".loom") else f"{name}.loom",
+        "part_bytes": 0
+        if rotate is None
+        else whole_number(rotate, "rotate", _native.SMALLEST_PART),
+        "keep_parts": 0 if keep is None else whole_number(keep, "keep", 1),
+        "umask": 0,
+    }
+
+
+def job_name(value: object) -> str:
+    if not isinstance(value, str):
+        raise _wrong_type("A job's name", "a string", value)
+    name = value.strip()
+    if not name.isprintable() or "/" in name or not 0 < len(name.encode()) <= _native.MAX_JOB_NAME:
+        raise ArgumentError(
+            f"{value[:80]!r} can't name a job. Use 1 to {_native.MAX_JOB_NAME} bytes of printable "
+            "text, without a slash."
+        )
+    return name
+
+
 def redirection(value: Redirection, what: str) -> Redirection:
     if isinstance(value, bool) or not (
         value is None
@@ -177,13 +219,32 @@ def _open_redirection(value: Redirection, what: str) -> int:
         ) from None
 
 
-def open_streams(
-    stdin: Redirection, stdout: Redirection, stderr: Redirection, fds: list[int]
-) -> None:
-    """Appends three descriptors for the caller to close, with -1 for each that is inherited."""
-    fds.append(_open_redirection(stdin, "stdin"))
-    fds.append(_open_redirection(stdout, "stdout"))
-    # One path opened twice would have two offsets, and the streams would overwrite each other.
-    if stderr == _STDOUT or (stderr is not None and stderr == stdout):
-        stderr = 1 if stdout is None else fds[1]
-    fds.append(_open_redirection(stderr, "stderr"))
+class Streams:
+    """The target's three descriptors for a `with` block, with -1 for each that is inherited."""
+
+    def __init__(self, stdin: Redirection, stdout: Redirection, stderr: Redirection) -> None:
+        self._given = stdin, stdout, stderr
+        self._fds: list[int] = []
+
+    def __enter__(self) -> tuple[int, int, int]:
+        stdin, stdout, stderr = self._given
+        fds = self._fds
+        try:
+            fds.append(_open_redirection(stdin, "stdin"))
+            fds.append(_open_redirection(stdout, "stdout"))
+            if stderr == _STDOUT:
+                stderr = 1 if stdout is None else fds[1]
+            fds.append(_open_redirection(stderr, "stderr"))
+        except BaseException:
+            self.__exit__()
+            raise
+        # One path opened twice would have two offsets, and the streams would overwrite each other.
+        is_path = isinstance(stderr, str | bytes | os.PathLike)
+        if is_path and fds[1] >= 0 and os.path.sameopenfile(fds[1], fds[2]):
+            os.dup2(fds[1], fds[2], inheritable=False)
+        return fds[0], fds[1], fds[2]
+
+    def __exit__(self, *exception: object) -> None:
+        for fd in self._fds:
+            if fd >= 0:
+                os.close(fd)

@@ -29,7 +29,7 @@ def value_columns(columns: Columns, scales: list[float]) -> list[NDArray[Any]]:
 
 
 def as_matrix(columns: list[NDArray[Any]]) -> NDArray[Any]:
-    return numpy.stack(columns).T
+    return numpy.stack(columns).T if columns else numpy.empty((0, 0))
 
 
 def coverage_columns(columns: Columns) -> list[NDArray[Any]]:

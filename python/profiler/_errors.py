@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import sys
+
 from profiler import _native
 
 TYPE_CHECKING = False  # Importing typing takes as long as starting Python.
@@ -38,8 +41,23 @@ class DaemonError(ProfilerError):
     """perfloomd could not start, or was killed."""
 
 
+class RecordingError(ProfilerError):
+    """A recording can't be written or opened."""
+
+
 class ProfilerWarning(RuntimeWarning):
-    """The measurement goes on without some of its events."""
+    """A measurement goes on without some of its events, or a recording is damaged."""
+
+
+def warn(message: str) -> None:
+    """Warns from the user's line, however deep in this package the call is."""
+    import warnings
+
+    package = os.path.dirname(__file__) + os.sep
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, ProfilerWarning, stacklevel=level)
 
 
 def from_native(fault: int, errno: int, message: str) -> ProfilerError:
@@ -50,6 +68,7 @@ def from_native(fault: int, errno: int, message: str) -> ProfilerError:
         _native.FAULT_UNSUPPORTED: UnsupportedEventError,
         _native.FAULT_LAUNCH: LaunchError,
         _native.FAULT_DAEMON: DaemonError,
+        _native.FAULT_RECORDING: RecordingError,
     }
     error = kinds.get(fault, ProfilerError)(message)
     error.errno = errno

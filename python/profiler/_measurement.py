@@ -1,40 +1,35 @@
-"""One conversation with a private perfloomd."""
+"""One conversation with perfloomd."""
 
 from __future__ import annotations
 
 import os
-import sys
 from _thread import RLock
 
 from profiler import _native
 from profiler._columns import Columns
-from profiler._errors import ProfilerError, ProfilerWarning
-from profiler._summary import describe_refusals, unique_keys
+from profiler._errors import ArgumentError, ProfilerError, warn
+from profiler._summary import Facts, describe_refusals
 
-_PACKAGE = os.path.dirname(os.path.abspath(__file__))
-_DAEMON = os.path.join(_PACKAGE, "perfloomd")
-
-
-def _warn(message: str) -> None:
-    """Warns from the user's line, however deep in this package the call is."""
-    import warnings
-
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE + os.sep):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, ProfilerWarning, stacklevel=level)
+DAEMON = os.path.join(os.path.dirname(os.path.abspath(__file__)), "perfloomd")
 
 
 class Measurement:
-    """After `start()`, call `receive()` until it is over, and `close()` whatever happens."""
+    """After `start()` or `join()`, call `receive()` until it is over, and `close()` in any case."""
 
-    def __init__(self, request: _native.Request, fds: list[int], differences: bool) -> None:
+    def __init__(
+        self,
+        client: _native.Client,
+        differences: bool,
+        recording: _native.Recording | None = None,
+    ) -> None:
         self.timeline = _native.timeline_new(differences)
-        self.width = len(request["events"])
         self.is_open = True
-        self._was_started = False
+        self._is_ours = False  # to stop and to signal
         self._owner, self._lock = os.getpid(), RLock()
-        self._client = _native.client_open(_DAEMON, request, fds[0], fds[1], fds[2])
+        self._client = client
+        self._recording = recording
+        if recording:
+            _native.timeline_record(self.timeline, recording)
 
     def _turn(self) -> RLock:
         """Receiving releases the GIL, and another thread may close meanwhile.
@@ -50,17 +45,25 @@ class Measurement:
         while not self.has_reached(stage):
             _native.client_receive(self._client, self.timeline)
 
-    def start(self) -> None:
+    def start(self, detached: bool = False) -> None:
         """Returns once the target runs. The warning comes first, in case it is an error."""
         self._receive_until(_native.STAGE_DESCRIBED)
-        columns = _native.timeline_run(self.timeline)["columns"]
-        keys = unique_keys(column["name"] for column in columns)
-        reasons = {k: c["reason"] for k, c in zip(keys, columns, strict=True) if c["reason"]}
+        events = Facts.of(self.timeline).events()
+        reasons = {key: column["reason"] for key, column, _ in events if column["reason"]}
         if reasons:
-            _warn(f"{describe_refusals(reasons)}\nThe other events are measured.")
-        self._was_started = True
+            warn(f"{describe_refusals(reasons)}\nThe other events are measured.")
+        self._is_ours = not detached
         _native.client_start(self._client)
+        self.join()
+
+    def join(self) -> None:
+        """Returns once the target runs."""
         self._receive_until(_native.STAGE_RUNNING)
+
+    def check_recording(self) -> None:
+        """Raises if writing has failed. The measurement goes on regardless."""
+        if self._recording:
+            _native.recording_check(self._recording)
 
     def receive(self, columns: Columns) -> None:
         """Waits a moment for rows. At the end of the stream, it closes the measurement."""
@@ -73,19 +76,28 @@ class Measurement:
             if self.is_open and self.has_reached(_native.STAGE_ENDED):
                 self._disconnect(spare_orphans=True)
 
+    def _require_ours(self) -> None:
+        if not self._is_ours:
+            raise ArgumentError("This stream only follows a job. To end that, use Job.stop().")
+
     def signal(self, number: int) -> None:
+        self._require_ours()
         _native.client_signal(self._client, number)
+
+    def stop(self) -> None:
+        self._require_ours()
+        _native.client_stop(self._client)
 
     def close(self, columns: Columns | None) -> None:
         """Ends a target that still runs, and its descendants. The last rows go to `columns`."""
         # First, because a thread that keeps receiving may hold on to its turn until the end.
-        if self.is_open and self._was_started:
+        if self.is_open and self._is_ours:
             _native.client_stop(self._client)
         with self._turn():
             if not self.is_open:
                 return
             try:
-                if self._was_started:
+                if self._is_ours:
                     self._receive_until(_native.STAGE_ENDED)
             except ProfilerError:
                 pass  # The daemon has failed, and the caller has seen that or no longer cares.
@@ -96,4 +108,6 @@ class Measurement:
 
     def _disconnect(self, spare_orphans: bool) -> None:
         self.is_open = False
+        if self._recording:
+            _native.recording_close(self._recording)
         _native.client_close(self._client, spare_orphans)

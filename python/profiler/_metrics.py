@@ -38,19 +38,25 @@ class Metric:
 
 def _is_comparable(a: _native.Column, b: _native.Column) -> bool:
     """User-mode instructions over all cycles is no IPC. An unsupported event has no modes yet."""
-    same_scope = not (a["flags"] ^ b["flags"]) & _native.COLUMN_MACHINE_WIDE
+    same_scope = (
+        not (a["flags"] ^ b["flags"]) & _native.COLUMN_MACHINE_WIDE and a["cpu"] == b["cpu"]
+    )
     return same_scope and (a["modes"] == b["modes"] or bool(a["reason"] or b["reason"]))
+
+
+def cpu_suffix(column: _native.Column) -> str:
+    return f"@cpu{column['cpu']}" if column["flags"] & _native.COLUMN_PER_CPU else ""
 
 
 def find_metrics(columns: list[_native.Column]) -> Iterator[Metric]:
     for index, column in enumerate(columns):
-        generic = column["generic"]
+        generic, cpu = column["generic"], cpu_suffix(column)
         if generic in ("task-clock", "cpu-clock"):
             # On the whole machine the clocks run while a CPU is idle too.
             if not column["flags"] & _native.COLUMN_MACHINE_WIDE:
-                yield Metric("cpu-utilisation", [index], "{:.3f} CPUs used", 1e-9)
+                yield Metric(f"cpu-utilisation{cpu}", [index], "{:.3f} CPUs used", 1e-9)
         elif column["unit"] == "Joules":
-            yield Metric(f"watts:{column['name']}", [index], "{:.2f} W")
+            yield Metric(f"watts:{column['name']}{cpu}", [index], "{:.2f} W")
         elif generic is not None and generic in _RATIOS:
             name, below, wording = _RATIOS[generic]
             # One of the same group is best, because it was counted over the same time.
@@ -60,4 +66,4 @@ def find_metrics(columns: list[_native.Column]) -> Iterator[Metric]:
                 if other["generic"] == below and _is_comparable(column, other)
             ]
             if partners:
-                yield Metric(name, [index, min(partners)[1]], wording)
+                yield Metric(name + cpu, [index, min(partners)[1]], wording)

@@ -10,6 +10,10 @@ FAULT_UNKNOWN_EVENT: int
 FAULT_UNSUPPORTED: int
 FAULT_LAUNCH: int
 FAULT_DAEMON: int
+FAULT_RECORDING: int
+MESSAGE_SUBMIT: int
+MESSAGE_FOLLOW: int
+MESSAGE_STOP_JOB: int
 STAGE_DESCRIBED: int
 STAGE_RUNNING: int
 STAGE_ENDED: int
@@ -25,11 +29,16 @@ POLLING_FOR_REFUSAL: int
 COLUMN_USER_ONLY: int
 COLUMN_MACHINE_WIDE: int
 COLUMN_RAW_CODE: int
+COLUMN_PER_CPU: int
+MAX_JOB_NAME: int
+SMALLEST_PART: int
 MAX_EVENTS: int
 SHORTEST_PERIOD_NS: int
 LONGEST_TIME_NS: int
 
 class Client: ...
+class Recording: ...
+class Replay: ...
 class Timeline: ...
 
 class Program(TypedDict):
@@ -42,13 +51,37 @@ class Wanted(TypedDict):
     group: int
 
 class Request(TypedDict):
-    programs: list[Program]
+    program: Program
+    pid: int
+    cgroup: str | None
+    system_wide: bool
+    per_thread: bool
+    per_cpu: bool
     events: list[Wanted]
     period_ns: int
     timeout_ns: int
     strict: bool
     every: int
     trigger: int
+
+class Destination(TypedDict):
+    path: str
+    part_bytes: int
+    keep_parts: int
+    umask: int
+
+class Call(TypedDict, total=False):
+    name: str
+    destination: Destination
+    request: Request
+
+class Header(TypedDict):
+    host: str | None
+    kernel: str | None
+    cpu: str | None
+    cpu_count: int
+    monotonic_ns: int
+    realtime_ns: int
 
 class Column(TypedDict):
     name: str
@@ -60,10 +93,15 @@ class Column(TypedDict):
     modes: int
     flags: int
     group: int
+    cpu: int
 
 class Run(TypedDict):
     argv: list[str]
     cwd: str | None
+    pid: int
+    pid_argv: list[str]
+    cgroup: str | None
+    system_wide: int
     period_ns: int
     every: int
     trigger: int
@@ -90,10 +128,41 @@ class Total(TypedDict):
     running_ns: int
     lost_ns: int
 
+class ThreadTotals(TypedDict):
+    tid: int
+    name: str | None
+    totals: list[Total]
+
 class Progress(TypedDict):
     totals: list[Total]
     time_ns: int
     missed: int
+    threads: list[ThreadTotals]
+    starts_late: int
+
+class Facts(TypedDict):
+    stage: int
+    header: Header
+    run: Run
+    started: Started
+    progress: Progress
+    end: End
+    problems: list[str]
+
+class JobStatus(TypedDict):
+    name: str
+    output: str
+    error: str | None
+    runs: int
+    facts: Facts
+
+class ServiceStatus(TypedDict):
+    pid: int
+    metrics: str | None
+    jobs_started: int
+    missed: int
+    clients: int
+    jobs: list[JobStatus]
 
 class Entry(TypedDict):
     name: str
@@ -122,10 +191,28 @@ def client_stop(client: Client, /) -> None: ...
 def client_close(client: Client, spare_orphans: bool, /) -> None: ...
 def timeline_new(differences: bool, /) -> Timeline: ...
 def timeline_stage(timeline: Timeline, /) -> int: ...
-def timeline_run(timeline: Timeline, /) -> Run: ...
-def timeline_started(timeline: Timeline, /) -> Started: ...
-def timeline_end(timeline: Timeline, /) -> End: ...
-def timeline_progress(timeline: Timeline, /) -> Progress: ...
+def timeline_facts(timeline: Timeline, /) -> Facts: ...
+def timeline_record(timeline: Timeline, recording: Recording, /) -> None: ...
+def client_call(
+    path: str, kind: int, call: Call, stdin: int, stdout: int, stderr: int, /
+) -> Client: ...
+def service_ask(path: str, shuts_down: bool, /) -> ServiceStatus: ...
+def recording_open(destination: Destination, /) -> Recording: ...
+def recording_check(recording: Recording, /) -> int: ...
+def recording_close(recording: Recording, /) -> None: ...
+def replay_open(path: str, /) -> Replay: ...
+def replay_read(replay: Replay, timeline: Timeline, /) -> int: ...
+def columns_width(timeline: Timeline, /) -> int: ...
+def columns_save(
+    destination: Destination,
+    facts: Facts,
+    differences: bool,
+    times: array[float],
+    counts: list[array[int]],
+    raw: list[array[int]],
+    coverage: list[array[float]],
+    /,
+) -> None: ...
 def columns_take(
     timeline: Timeline,
     times: array[float],

@@ -8,7 +8,7 @@ from profiler import _arguments, _native
 from profiler._catalogue import spread_over_runs
 from profiler._columns import Columns
 from profiler._errors import ArgumentError, ProfilerError
-from profiler._measurement import Measurement
+from profiler._measurement import DAEMON, Measurement
 from profiler._samples import Samples
 from profiler._stream import Stream
 from profiler._summary import Facts
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
     from profiler._arguments import Path, Redirection
+    from profiler.service import Job
 
 
 def _set_trigger(request: _native.Request, name: str, count: int) -> None:
@@ -25,6 +26,8 @@ def _set_trigger(request: _native.Request, name: str, count: int) -> None:
         raise ArgumentError(
             "Rows come either at a period or every N events. Give only one of them."
         )
+    if request["per_cpu"]:
+        raise ArgumentError("Rows every N events can't be split by CPU. Give a period instead.")
     events = request["events"]
     names = [event["name"].strip().lower() for event in events] + [name.strip().lower()]
     request["every"], request["trigger"] = count, names.index(names[-1])
@@ -40,6 +43,10 @@ class profiler:
         program_args: The program and its arguments. A bare name is searched in PATH.
         events_groups: Lists of event names. The events of one list are counted over the same time.
             A name outside a list is a group of its own.
+        pid, cgroup, system_wide: Count a running process, a cgroup or the whole machine instead.
+            A program, if there is one too, only says for how long.
+        per_thread: With `pid`, also give each thread's totals.
+        per_cpu: With `cgroup` or `system_wide`, give each event a column for each CPU.
         cwd: The program's working folder.
         env: Its whole environment, instead of this process's.
         stdin, stdout, stderr: A file, a descriptor or a path, instead of this process's.
@@ -48,9 +55,14 @@ class profiler:
 
     def __init__(
         self,
-        program_args: Iterable[Path],
-        events_groups: Iterable[str | Iterable[str]],
+        program_args: Iterable[Path] | None = None,
+        events_groups: Iterable[str | Iterable[str]] | None = None,
         *,
+        pid: int | None = None,
+        cgroup: Path | None = None,
+        system_wide: bool = False,
+        per_thread: bool = False,
+        per_cpu: bool = False,
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         stdin: Redirection = None,
@@ -58,7 +70,20 @@ class profiler:
         stderr: Redirection = None,
         strict: bool = False,
     ) -> None:
-        self._argv = _arguments.command(program_args)
+        others = (pid is not None) + (cgroup is not None) + bool(system_wide)
+        self._argv = [] if others and program_args is None else _arguments.command(program_args)
+        self._pid = 0 if pid is None else _arguments.whole_number(pid, "pid", 1, 2**31 - 1)
+        self._cgroup = None if cgroup is None else _arguments.text(cgroup, "cgroup").strip()
+        self._system_wide = bool(system_wide)
+        self._per_thread, self._per_cpu = bool(per_thread), bool(per_cpu)
+        if others > 1:
+            raise ArgumentError("Count one of a process, a cgroup and the whole machine, not more.")
+        if self._cgroup == "":
+            raise ArgumentError("The cgroup's path is empty. For the root, give '/'.")
+        if per_thread and pid is None:
+            raise ArgumentError("Per-thread totals are for a running process. Give its pid.")
+        if per_cpu and (pid is not None or not others):
+            raise ArgumentError("Per-CPU counts are for a cgroup or the whole machine. Give one.")
         self._groups = _arguments.groups(events_groups)
         self._cwd = None if cwd is None else _arguments.text(cwd, "cwd")
         self._env = None if env is None else _arguments.environment(env)
@@ -70,7 +95,14 @@ class profiler:
         self.data: Samples | None = None
 
     def __repr__(self) -> str:
-        return f"profiler(program_args={self._argv!r}, events_groups={self._groups!r})"
+        given = {
+            "program_args": self._argv,
+            "events_groups": self._groups,
+            "pid": self._pid,
+            "cgroup": self._cgroup,
+            "system_wide": self._system_wide,
+        }
+        return f"profiler({', '.join(f'{key}={value!r}' for key, value in given.items() if value)})"
 
     def run(
         self,
@@ -86,13 +118,14 @@ class profiler:
             sample_period: Seconds between rows. 0 is the shortest, 10 microseconds. None, or less
                 than 0, gives the final row only.
             reset_on_sample: Each row holds the counts since the row before, not since exec.
-            timeout: Seconds after which the program and its descendants are ended.
+            timeout: Seconds after which the program and its descendants are ended. A process that
+                was attached to runs on.
             every: An event and a count, instead of a period: a row for each that many. The event
                 becomes the last column, unless it is one already.
         """
         self.data = None
-        measurement = self._open(sample_period, reset_on_sample, timeout, every)
-        columns = Columns(measurement.width)
+        measurement = self._open(self._request(sample_period, timeout, every), reset_on_sample)
+        columns = Columns()
         try:
             measurement.start()
             while measurement.is_open:
@@ -103,12 +136,12 @@ class profiler:
             finally:
                 if measurement.has_reached(_native.STAGE_RUNNING):
                     data = self.data = Samples(
-                        Facts(measurement.timeline), columns, bool(reset_on_sample)
+                        Facts.of(measurement.timeline), columns, bool(reset_on_sample)
                     )
                     if isinstance(interruption, ProfilerError | KeyboardInterrupt):
                         vars(interruption)["data"] = data
             raise
-        data = self.data = Samples(Facts(measurement.timeline), columns, bool(reset_on_sample))
+        data = self.data = Samples(Facts.of(measurement.timeline), columns, bool(reset_on_sample))
         return data
 
     def run_per_group(
@@ -141,9 +174,29 @@ class profiler:
         *,
         timeout: float | None = None,
         every: tuple[str, int] | None = None,
+        output: Path | None = None,
+        rotate: int | None = None,
+        keep: int | None = None,
     ) -> Stream:
-        """Starts the program, and returns an iterator over its rows. The arguments are `run`'s."""
-        measurement = self._open(sample_period, reset_on_sample, timeout, every)
+        """Starts the measurement, and returns an iterator over its rows.
+
+        Args, beyond those of `run`:
+            output: Also write the rows to this recording, as they are received.
+            rotate: Start another part of the recording beyond this many bytes.
+            keep: Keep only this many of the newest parts.
+        """
+        request = self._request(sample_period, timeout, every)
+        recording = None
+        if output is not None:
+            recording = _native.recording_open(_arguments.destination(output, rotate, keep))
+        elif rotate is not None or keep is not None:
+            raise ArgumentError("Only a recording can be rotated. Give its path as output.")
+        try:
+            measurement = self._open(request, reset_on_sample, recording)
+        except BaseException:
+            if recording:
+                _native.recording_close(recording)
+            raise
         try:
             measurement.start()
             return Stream(measurement)
@@ -151,16 +204,53 @@ class profiler:
             measurement.close(None)
             raise
 
+    def detach(
+        self,
+        name: str,
+        sample_period: float | None = None,
+        *,
+        timeout: float | None = None,
+        every: tuple[str, int] | None = None,
+        output: Path | None = None,
+        rotate: int | None = None,
+        keep: int | None = None,
+    ) -> Job:
+        """Starts a job of the service, which records to NAME.loom and outlives this process.
+
+        The service is started if it is not running. The program reads nothing, and writes to
+        NAME.log beside the recording, unless its streams were given. The arguments are `stream`'s.
+        """
+        from profiler import service
+
+        name = _arguments.job_name(name)
+        call: _native.Call = {
+            "name": name,
+            "request": self._request(sample_period, timeout, every),
+            "destination": _arguments.destination(name if output is None else output, rotate, keep),
+        }
+        return service._submit(call, self._stdin, self._stdout, self._stderr)
+
     def _open(
         self,
-        period: float | None,
+        request: _native.Request,
         differences: bool,
-        timeout: float | None,
-        every: tuple[str, int] | None,
+        recording: _native.Recording | None = None,
     ) -> Measurement:
+        with _arguments.Streams(self._stdin, self._stdout, self._stderr) as fds:
+            client = _native.client_open(DAEMON, request, *fds)
+        return Measurement(client, bool(differences), recording)
+
+    def _request(
+        self, period: float | None, timeout: float | None, every: tuple[str, int] | None
+    ) -> _native.Request:
         env = [b"=".join(pair) for pair in os.environb.items()] if self._env is None else self._env
         request: _native.Request = {
-            "programs": [{"argv": self._argv, "env": env, "cwd": self._cwd}],
+            "program": {"argv": self._argv, "env": env, "cwd": self._cwd},
+            "pid": self._pid,
+            "cgroup": self._cgroup,
+            "system_wide": self._system_wide,
+            "per_thread": self._per_thread,
+            "per_cpu": self._per_cpu,
             "events": [
                 {"name": name, "group": index}
                 for index, group in enumerate(self._groups)
@@ -174,11 +264,4 @@ class profiler:
         }
         if every is not None:
             _set_trigger(request, *_arguments.every(every))
-        fds: list[int] = []
-        try:
-            _arguments.open_streams(self._stdin, self._stdout, self._stderr, fds)
-            return Measurement(request, fds, bool(differences))
-        finally:
-            for fd in fds:
-                if fd >= 0:
-                    os.close(fd)
+        return request

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from profiler import _native
+from profiler import _arguments, _native
 from profiler._errors import missing_extra
 from profiler._summary import Facts, Summary
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas
     from numpy.typing import DTypeLike, NDArray
 
+    from profiler._arguments import Path
     from profiler._columns import Columns
 
 _ROWS_AT_ONCE = 4096
@@ -62,6 +63,7 @@ class Samples(Summary, Sequence[list[float | None]]):
                 f"A row's index must be an integer or a slice, not {type(index).__name__}. "
                 "For an event, use .totals[name] or .to_pandas()[name]."
             )
+        index = index.__index__()
         if not -len(self) <= index < len(self):
             raise IndexError(f"There is no row {index}: the result has {len(self)} rows.")
         start = index % len(self)
@@ -70,6 +72,12 @@ class Samples(Summary, Sequence[list[float | None]]):
     def __iter__(self) -> Iterator[list[float | None]]:
         for start in range(0, len(self), _ROWS_AT_ONCE):
             yield from self._rows(slice(start, start + _ROWS_AT_ONCE))
+
+    def __add__(self, other: list[Any] | Samples) -> list[Any]:
+        return [*self, *other] if isinstance(other, list | Samples) else NotImplemented
+
+    def __radd__(self, other: list[Any]) -> list[Any]:
+        return [*other, *self] if isinstance(other, list) else NotImplemented
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, list | Samples):
@@ -103,6 +111,13 @@ class Samples(Summary, Sequence[list[float | None]]):
         values = value_columns(self._columns, self._known.scales())
         intervals = Intervals(self._metrics(), self._differences)
         return intervals.metrics(numpy.asarray(self.times), values)
+
+    def save(self, path: Path) -> str:
+        """Writes the recording NAME.loom, and returns its path. An earlier one becomes .old."""
+        destination, columns = _arguments.destination(path), self._columns
+        stored = columns.times, columns.counts, columns.raw, columns.coverage
+        _native.columns_save(destination, self._known.native, self._differences, *stored)
+        return destination["path"]
 
     def tolist(self) -> list[list[float | None]]:
         """The rows as a plain list."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from profiler import _native
-from profiler._metrics import Metric, find_metrics
+from profiler._metrics import Metric, cpu_suffix, find_metrics
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +19,9 @@ _STATUS: dict[int, Status] = {
     _native.STATUS_UNSUPPORTED: "unsupported",
 }
 
+
+# SIGHUP, SIGINT, SIGPIPE and SIGTERM ask a program to end. Any other signal cuts it short.
+_POLITE = (1, 2, 13, 15)
 
 _POLLING = {
     _native.POLLING_FOR_THREADS: "after the target started a thread or a child,",
@@ -50,13 +53,17 @@ def describe_refusals(reasons: dict[str, str]) -> str:
 class Facts:
     """A copy of all that a timeline knows apart from its rows."""
 
-    def __init__(self, timeline: _native.Timeline) -> None:
-        self.run = _native.timeline_run(timeline)
-        self.started = _native.timeline_started(timeline)
-        self.progress = _native.timeline_progress(timeline)
-        has_ended = _native.timeline_stage(timeline) == _native.STAGE_ENDED
-        self.end = _native.timeline_end(timeline) if has_ended else None
-        self.keys = unique_keys(column["name"] for column in self.run["columns"])
+    def __init__(self, native: _native.Facts) -> None:
+        self.native = native
+        self.run = native["run"]
+        self.progress = native["progress"]
+        self.end = native["end"] if native["stage"] == _native.STAGE_ENDED else None
+        self.names = [column["name"] + cpu_suffix(column) for column in self.run["columns"]]
+        self.keys = unique_keys(self.names)
+
+    @staticmethod
+    def of(timeline: _native.Timeline) -> Facts:
+        return Facts(_native.timeline_facts(timeline))
 
     def events(self) -> Iterator[tuple[str, _native.Column, _native.Total]]:
         return zip(self.keys, self.run["columns"], self.progress["totals"], strict=True)
@@ -89,7 +96,7 @@ def _why_not_counted(total: _native.Total, has_ended: bool) -> str:
     if not has_ended:
         return "no row has been read."
     return (
-        "the kernel never started its counter, as happens with a setuid or unreadable program. "
+        "the kernel removed its counter, as it does when a setuid or unreadable program starts. "
         "Run perfloom as that program's owner."
     )
 
@@ -106,7 +113,7 @@ def _notes(facts: Facts, column: _native.Column, total: _native.Total) -> Iterat
             "user mode only. To count the kernel too, run `sudo sysctl "
             "kernel.perf_event_paranoid=1`, or run as root."
         )
-    if column["flags"] & _native.COLUMN_MACHINE_WIDE:
+    if column["flags"] & _native.COLUMN_MACHINE_WIDE and not facts.run["system_wide"]:
         yield "machine-wide, so other programs are in the count."
     if column["flags"] & _native.COLUMN_RAW_CODE and _value(column, total) == 0:
         yield "a raw code that the CPU does not implement reads 0 too. Check the CPU's manual."
@@ -122,8 +129,8 @@ class Summary:
 
     @property
     def columns(self) -> list[str]:
-        """The events' names as they were given."""
-        return [column["name"] for column in self._facts().run["columns"]]
+        """The events' names as they were given; with `per_cpu`, NAME@cpuN."""
+        return list(self._facts().names)
 
     @property
     def totals(self) -> dict[str, float | None]:
@@ -195,12 +202,61 @@ class Summary:
         return [key for key, column, _ in self._facts().events() if column["flags"] & flag]
 
     @property
-    def command(self) -> list[str]:
-        return list(self._facts().run["argv"])
+    def per_cpu(self) -> dict[int, dict[str, float | None]]:
+        """The totals of each CPU, if they were asked for."""
+        cpus: dict[int, dict[str, float | None]] = {}
+        for key, column, total in self._facts().events():
+            if suffix := cpu_suffix(column):
+                name = "".join(key.rsplit(suffix, 1))
+                cpus.setdefault(column["cpu"], {})[name] = _value(column, total)
+        return dict(sorted(cpus.items()))
 
     @property
-    def pid(self) -> int:
-        return self._facts().started["pid"]
+    def per_thread(self) -> dict[int, dict[str, float | None]]:
+        """The totals of each thread id, with all that it started, if they were asked for."""
+        facts = self._facts()
+        return {
+            thread["tid"]: {
+                key: _value(column, total)
+                for (key, column, _), total in zip(facts.events(), thread["totals"], strict=True)
+                if not column["flags"] & _native.COLUMN_MACHINE_WIDE
+            }
+            for thread in facts.progress["threads"]
+        }
+
+    @property
+    def thread_names(self) -> dict[int, str]:
+        return {t["tid"]: t["name"] or "" for t in self._facts().progress["threads"]}
+
+    @property
+    def command(self) -> list[str]:
+        """Of the process that was attached to, or else of the program that was started."""
+        run = self._facts().run
+        return list(run["pid_argv"] or run["argv"])
+
+    @property
+    def host(self) -> str:
+        return self._facts().native["header"]["host"] or ""
+
+    @property
+    def cpu(self) -> str:
+        return self._facts().native["header"]["cpu"] or ""
+
+    @property
+    def kernel(self) -> str:
+        return self._facts().native["header"]["kernel"] or ""
+
+    @property
+    def start_time(self) -> float:
+        """What `times` count from, in seconds since 1970 as `time.time()` gives them."""
+        header, started = self._facts().native["header"], self._facts().native["started"]
+        waited = started["monotonic_ns"] - header["monotonic_ns"] if started["monotonic_ns"] else 0
+        return (header["realtime_ns"] + waited) / 1e9
+
+    @property
+    def pid(self) -> int | None:
+        """None for a cgroup or the machine, unless a program was started too."""
+        return self._facts().native["started"]["pid"] or None
 
     @property
     def sample_period(self) -> float | None:
@@ -237,14 +293,18 @@ class Summary:
 
     @property
     def returncode(self) -> int | None:
-        """As in subprocess: negative for a signal, and None if the end has not been seen."""
-        end = self._facts().end
-        return end["returncode"] if end else None
+        """As in subprocess: negative for a signal. None if no program's end was seen."""
+        facts = self._facts()
+        return facts.end["returncode"] if facts.end and facts.run["argv"] else None
 
     @property
     def complete(self) -> bool:
-        """Whether the final row came, so that the totals are final."""
-        return self._facts().end is not None
+        """False if the final row is missing, the data is damaged, or the program crashed."""
+        facts = self._facts()
+        if facts.end is None or facts.native["problems"]:
+            return False
+        was_ended = facts.end["ending"] != _native.ENDED_BY_EXIT
+        return was_ended or facts.end["returncode"] >= 0 or -facts.end["returncode"] in _POLITE
 
     @property
     def timed_out(self) -> bool:

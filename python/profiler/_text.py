@@ -6,6 +6,7 @@ import signal
 import textwrap
 from collections.abc import Iterator
 
+from profiler import _native
 from profiler._samples import Samples
 from profiler._summary import Summary, by_text
 
@@ -15,6 +16,10 @@ _ROWS_AT_EACH_END = 5
 def printable(text: str) -> str:
     """Keeps the escape codes and stray bytes in a user's text from reaching the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def heading(key: str, unit: str) -> str:
+    return printable(f"{key} ({unit})" if unit else key)
 
 
 def number(value: float | None) -> str:
@@ -38,10 +43,21 @@ def command_line(command: list[str]) -> str:
     return line if len(line) <= 60 else line[:57] + "..."
 
 
+def subject(summary: Summary) -> str:
+    run = summary._facts().run
+    if run["pid"]:
+        return f"process {run['pid']} ({command_line(run['pid_argv'])})"
+    if run["cgroup"]:
+        return f"cgroup {printable(run['cgroup'])}"
+    return "the whole machine" if run["system_wide"] else command_line(run["argv"]) or "nothing"
+
+
 def ending(summary: Summary) -> str:
-    code = summary.returncode
+    code, end = summary.returncode, summary._facts().end
+    if end is None:
+        return "no end seen"
     if code is None:
-        return "incomplete"
+        return "it exited" if end["ending"] == _native.ENDED_BY_EXIT else "detached"
     names = {member.value: member.name for member in signal.Signals}
     how = f"exit status {code}" if code >= 0 else f"killed by {names.get(-code, f'signal {-code}')}"
     return f"timed out, {how}" if summary.timed_out else how
@@ -97,6 +113,10 @@ def caveats(summary: Summary) -> Iterator[str]:
     for texts in (reasons, summary.notes):
         for names, text in by_text(texts):
             yield wrap(f"{names}: {text}")
+    facts = summary._facts()
+    if facts.progress["starts_late"]:
+        yield wrap("The earliest rows are not here. The totals still count from the start.")
+    yield from map(wrap, facts.native["problems"])
 
 
 def align(rows: list[list[str]], sides: str) -> list[str]:
@@ -113,9 +133,7 @@ def describe_samples(data: Samples) -> str:
     if len(shown) < len(data):
         shown[_ROWS_AT_EACH_END:] = [None, *range(len(data) - _ROWS_AT_EACH_END, len(data))]
     units = data.units
-    table = [
-        ["time", *(printable(f"{key} ({unit})" if unit else key) for key, unit in units.items())]
-    ]
+    table = [["time", *(heading(key, unit) for key, unit in units.items())]]
     for index in shown:
         if index is None:
             table.append(["..."] * (len(units) + 1))
@@ -125,7 +143,7 @@ def describe_samples(data: Samples) -> str:
 
     estimated = [wrap(f"{names}: {text}") for names, text in by_text(estimates(data))]
     title = (
-        f"{command_line(data.command)}: {plural(len(data), 'row')} in {duration(data.seconds)}"
+        f"{subject(data)}: {plural(len(data), 'row')} in {duration(data.seconds)}"
         f"{ticks(data)}, {ending(data)}"
     )
     lines = [title, *align(table, ">" * len(table[0])), wrap(", ".join(metrics(data).values()))]

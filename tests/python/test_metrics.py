@@ -14,7 +14,7 @@ from profiler._metrics import find_metrics
 NAN = float("nan")
 
 
-def column(generic, group=0, modes=7, flags=0, unit=None):
+def column(generic, group=0, modes=7, flags=0, unit=None, cpu=0):
     return dict(name=generic, reason=None, **locals())
 
 

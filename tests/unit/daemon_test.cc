@@ -103,8 +103,8 @@ class Daemon : public testing::Test
         EXPECT_EQ(write(line[0], &pages, sizeof pages), ssize_t{sizeof pages});
         EXPECT_EQ(read(line[0], &pages, sizeof pages), ssize_t{sizeof pages});
         uint64_t now = loom_now() - started().monotonic_ns;
-        EXPECT_TRUE(
-            receive_until([&] { return loom_timeline_progress(timeline.handle)->time_ns > now; }));
+        EXPECT_TRUE(receive_until(
+            [&] { return loom_timeline_facts(timeline.handle)->progress.time_ns > now; }));
         /* A row's time is taken after its counts, so only the next is sure to be late enough. */
         size_t rows = timeline.times().size();
         EXPECT_TRUE(receive_until([&] { return timeline.times().size() > rows; }));
@@ -113,7 +113,7 @@ class Daemon : public testing::Test
 
     const loom_started &started() const
     {
-        return *loom_timeline_started(timeline.handle);
+        return loom_timeline_facts(timeline.handle)->started;
     }
 
     Strings descriptors;
@@ -140,7 +140,7 @@ TEST_F(Daemon, TheTargetGetsItsArgumentsEnvironmentAndFolder)
 {
     const char *script = R"(echo "$1|$2|$WORD|$PWD"; exit 43)";
     Request request({"sh", "-c", script, "sh", "a b", ""}, {"faults"});
-    auto *program = static_cast<loom_program *>(request.programs.items);
+    auto *program = &request.program;
     add_strings(program->env, {"WORD=x=y", "PATH=/usr/bin:/bin"});
     program->cwd = strdup("/proc");
     ASSERT_TRUE(start(std::move(request))) << message;
@@ -195,7 +195,7 @@ TEST_F(Daemon, ItsDeathIsReportedEndsTheTargetAndKeepsTheRows)
 {
     ASSERT_TRUE(start(Request({TARGET, "serve", "0"}, {"faults"}, 2 * MS))) << message;
     count_after_touching(500);
-    auto daemon = static_cast<pid_t>(loom_timeline_header(timeline.handle)->pid);
+    auto daemon = static_cast<pid_t>(loom_timeline_facts(timeline.handle)->header.pid);
     ASSERT_EQ(waitpid(daemon > 0 ? daemon : getpid(), nullptr, WNOHANG), 0) << "not our child";
     ASSERT_EQ(kill(daemon, SIGKILL), 0);
     EXPECT_FALSE(reach(LOOM_STAGE_ENDED));

@@ -147,14 +147,14 @@ TEST_F(Sampler, ATimeoutEndsTheTargetAndKeepsTheRows)
     EXPECT_GE(run.times().back(), 0.2);
     EXPECT_EQ(run.end().ending, LOOM_ENDED_BY_TIMEOUT);
     EXPECT_EQ(run.end().returncode, -SIGTERM);
-    EXPECT_FALSE(process_exists(loom_timeline_started(run.handle)->pid));
+    EXPECT_FALSE(process_exists(loom_timeline_facts(run.handle)->started.pid));
 }
 
 TEST_F(Sampler, AnEventThatCannotBeCountedHasAReasonAndSparesTheOthers)
 {
     Measured run(Request({TARGET, "pages", "1000"}, {"cs:u", "faults"}));
     EXPECT_EQ(run.total(0).status, LOOM_STATUS_UNSUPPORTED);
-    EXPECT_CONTAINS(items<loom_column>(loom_timeline_run(run.handle)->columns).at(0).reason,
+    EXPECT_CONTAINS(items<loom_column>(loom_timeline_facts(run.handle)->run.columns).at(0).reason,
                     "kernel mode");
     EXPECT_GT(run.total(1).count, 1000);
 }
@@ -163,7 +163,7 @@ TEST_F(Sampler, AHardwareEventIsCountedOrSaysWhyNot)
 {
     std::string refusal = refusal_of("instructions");
     Measured run(Request({TARGET, "pages", "1000"}, {"instructions", "faults"}));
-    loom_column column = items<loom_column>(loom_timeline_run(run.handle)->columns).at(0);
+    loom_column column = items<loom_column>(loom_timeline_facts(run.handle)->run.columns).at(0);
     EXPECT_EQ(column.reason ? column.reason : "", refusal);
     EXPECT_EQ(run.total(0).status == LOOM_STATUS_UNSUPPORTED, !refusal.empty());
     EXPECT_EQ(run.total(0).count > 1000, refusal.empty());

@@ -47,29 +47,29 @@ loom_stage Timeline::stage() const
 
 std::vector<double> Timeline::times() const
 {
-    return cells<double>(*loom_timeline_times(handle));
+    return cells<double>(loom_timeline_table(handle)->times);
 }
 
 Counts Timeline::counts(size_t column) const
 {
-    const loom_cells *found = loom_timeline_cells(handle, column);
+    const loom_cells *found = loom_table_cells(loom_timeline_table(handle), column);
     EXPECT_NE(found, nullptr) << "no column " << column;
     return found ? cells<int64_t>(found->counts) : Counts{};
 }
 
 loom_total Timeline::total(size_t column) const
 {
-    return items<loom_total>(loom_timeline_progress(handle)->totals).at(column);
+    return items<loom_total>(loom_timeline_facts(handle)->progress.totals).at(column);
 }
 
 uint64_t Timeline::missed() const
 {
-    return loom_timeline_progress(handle)->missed;
+    return loom_timeline_facts(handle)->progress.missed;
 }
 
 const loom_end &Timeline::end() const
 {
-    return *loom_timeline_end(handle);
+    return loom_timeline_facts(handle)->end;
 }
 
 MadeUpMachine::MadeUpMachine() : root(testing::TempDir() + "sysfs-XXXXXX")
@@ -144,7 +144,7 @@ std::string MadeUpMachine::error_of(const std::string &name)
 
 Request::Request(const Strings &argv, const Strings &names, uint64_t period)
 {
-    add_strings(append<loom_program>(programs).argv, argv);
+    add_strings(program.argv, argv);
     for (const std::string &name : names)
         append(events, loom_wanted{strdup(name.c_str()), events.count});
     period_ns = period;

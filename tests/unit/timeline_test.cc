@@ -98,9 +98,9 @@ TEST(Timeline, RowsAreCumulativeWithColumnsInTheOrderGiven)
     EXPECT_EQ(timeline.total(0).status, LOOM_STATUS_EXACT);
     EXPECT_EQ(timeline.missed(), 0U);
     EXPECT_EQ(timeline.end().returncode, 43);
-    EXPECT_EQ(loom_timeline_started(timeline.handle)->pid, 123U);
-    EXPECT_EQ(loom_timeline_cells(timeline.handle, 0)->raw.size, 0U);
-    EXPECT_EQ(loom_timeline_cells(timeline.handle, 2), nullptr);
+    EXPECT_EQ(loom_timeline_facts(timeline.handle)->started.pid, 123U);
+    EXPECT_EQ(loom_table_cells(loom_timeline_table(timeline.handle), 0)->raw.size, 0U);
+    EXPECT_EQ(loom_table_cells(loom_timeline_table(timeline.handle), 2), nullptr);
 }
 
 TEST(Timeline, DifferencesSumToTheTotalEvenWhenEstimatesAreRounded)
@@ -127,7 +127,7 @@ TEST(Timeline, AnEstimateComesWithItsRawCountAndCoverage)
     EXPECT_EQ(total.status, LOOM_STATUS_ESTIMATED);
     EXPECT_EQ((Counts{total.count, total.raw}), (Counts{307, 157}));
     EXPECT_EQ((Row{total.running_ns, total.lost_ns}), (Row{25, 15}));
-    const loom_cells *column = loom_timeline_cells(timeline.handle, 0);
+    const loom_cells *column = loom_table_cells(loom_timeline_table(timeline.handle), 0);
     EXPECT_EQ(cells<int64_t>(column->raw), (Counts{100, 150, 157}));
     EXPECT_EQ(cells<double>(column->coverage), (std::vector<double>{0, 0.5, 1}));
 }

@@ -31,8 +31,10 @@ static struct term *term_of(struct loom_formula *formula, uint64_t id)
 }
 
 int loom_formula_build(struct loom_formula *formula, const struct loom_column *column,
-                       const struct loom_list *groups)
+                       const struct loom_run *run)
 {
+    const struct loom_list *groups = &run->groups;
+    formula->starts_at_exec = !run->pid && !run->cgroup && !run->system_wide;
     const struct loom_group_shape *shapes = groups->items;
     if (column->operands.count > LOOM_MAX_ROW_WIDTH)
         return -EBADMSG;
@@ -67,20 +69,40 @@ static struct loom_reading read_term(const struct term *term, const uint64_t *ro
     return whole;
 }
 
+static inline void add_term(struct loom_formula *sum, const struct term *term,
+                            struct loom_scaler *scaler, const uint64_t *row, bool last)
+{
+    struct loom_reading reading = read_term(term, row);
+    /* A thread that we attached to may just have slept. A program has run at least up to its first
+     * instruction, so for it this says that the kernel removed the counter. */
+    sum->is_counted &=
+        loom_scaler_advance(scaler, reading, last) && (reading.enabled > 0 || !sum->starts_at_exec);
+    sum->count += (uint64_t)term->weight * loom_scaler_total(scaler);
+    sum->raw += (uint64_t)term->weight * scaler->value;
+    sum->running += scaler->running;
+    sum->lost += scaler->lost;
+}
+
+static struct loom_formula empty_sum(const struct loom_formula *formula)
+{
+    return (struct loom_formula){
+        .terms = formula->terms, .is_counted = true, .starts_at_exec = formula->starts_at_exec};
+}
+
 void loom_formula_advance(struct loom_formula *formula, const uint64_t *row, bool last)
 {
-    struct loom_formula next = {.terms = formula->terms, .is_counted = true};
-    LOOM_EACH(struct term, term, next.terms) {
-        struct loom_reading reading = read_term(term, row);
-        /* A counter that was never enabled saw nothing, which is not to say that nothing happened.
-         */
-        next.is_counted &= loom_scaler_advance(&term->scaler, reading, last) && reading.enabled > 0;
-        next.count += (uint64_t)term->weight * loom_scaler_total(&term->scaler);
-        next.raw += (uint64_t)term->weight * term->scaler.value;
-        next.running += term->scaler.running;
-        next.lost += term->scaler.lost;
-    }
-    *formula = next;
+    struct loom_formula sum = empty_sum(formula);
+    LOOM_EACH(struct term, term, sum.terms)
+        add_term(&sum, term, &term->scaler, row, last);
+    *formula = sum;
+}
+
+struct loom_formula loom_formula_once(const struct loom_formula *formula, const uint64_t *row)
+{
+    struct loom_formula sum = empty_sum(formula);
+    LOOM_EACH(struct term, term, sum.terms)
+        add_term(&sum, term, &(struct loom_scaler){0}, row, true);
+    return sum;
 }
 
 void loom_formula_free(struct loom_formula *formula)

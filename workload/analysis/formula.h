@@ -15,13 +15,17 @@ struct loom_formula {
     uint64_t running;
     uint64_t lost;
     bool is_counted; /* in the last interval */
+    bool starts_at_exec;
 };
 
-/* Returns 0, -ENOMEM, or -EBADMSG if an operand is not in `groups`. */
+/* Returns 0, -ENOMEM, or -EBADMSG if an operand is not in the run's groups. */
 int loom_formula_build(struct loom_formula *formula, const struct loom_column *column,
-                       const struct loom_list *groups);
+                       const struct loom_run *run);
 
 void loom_formula_advance(struct loom_formula *formula, const uint64_t *row, bool last);
+/* The figures for `row` as the only one. The result borrows the terms, which stay as they are. */
+struct loom_formula loom_formula_once(const struct loom_formula *formula, const uint64_t *row);
+
 void loom_formula_free(struct loom_formula *formula);
 
 #endif

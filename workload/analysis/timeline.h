@@ -1,48 +1,9 @@
-/* Reads the record stream of a measurement, and turns its rows into columns of counts. */
+/* Reads the record stream of a measurement into its facts and its table of rows. */
 #ifndef LOOM_ANALYSIS_TIMELINE_H
 #define LOOM_ANALYSIS_TIMELINE_H
 
-#include "workload/analysis/formula.h"
-
-enum loom_stage {
-    LOOM_STAGE_EMPTY,
-    LOOM_STAGE_DESCRIBED, /* the columns are known */
-    LOOM_STAGE_RUNNING,
-    LOOM_STAGE_ENDED,
-};
-
-enum loom_status {
-    LOOM_STATUS_EXACT,
-    LOOM_STATUS_ESTIMATED,
-    LOOM_STATUS_NOT_COUNTED,
-    LOOM_STATUS_UNSUPPORTED,
-};
-
-struct loom_total {
-    uint64_t status;
-    int64_t count;
-    int64_t raw;
-    uint64_t running_ns;
-    uint64_t lost_ns; /* enabled, but not on the PMU */
-};
-
-/* Where a measurement stands after the records that were read so far. */
-struct loom_progress {
-    struct loom_list totals;
-    uint64_t time_ns;
-    uint64_t missed;
-};
-
-extern const struct loom_schema loom_total_schema;
-extern const struct loom_schema loom_progress_schema;
-
-/* One column of the rows that wait to be taken. All are empty if the event is unsupported. `raw`
- * and `coverage` start at the first row that is not exact: before it they are the count, and 1. */
-struct loom_cells {
-    struct loom_bytes counts;   /* int64_t, or LOOM_MISSING */
-    struct loom_bytes raw;      /* int64_t */
-    struct loom_bytes coverage; /* double: the share of the interval that was counted */
-};
+#include "workload/analysis/table.h"
+#include "workload/record/recording.h"
 
 struct loom_timeline;
 
@@ -50,23 +11,29 @@ struct loom_timeline;
 struct loom_timeline *loom_timeline_new(bool differences);
 void loom_timeline_free(struct loom_timeline *timeline);
 
+/* From now on `observer` sees each record, just before the timeline does. */
+void loom_timeline_observe(struct loom_timeline *timeline,
+                           void (*observer)(void *context, const struct loom_frame *frame),
+                           void *context);
+
+/* Makes `recording` the observer. It is borrowed. */
+void loom_timeline_record(struct loom_timeline *timeline, struct loom_recording *recording);
+
 /* Takes the next bytes of the stream. A failure record becomes `error`. After a failure, all that
  * came before it is still there. */
 int loom_timeline_feed(struct loom_timeline *timeline, const void *data, size_t size,
                        struct loom_error *error);
 
+/* What is fed next is the start of a stored file, the first or a further part. In such a file,
+ * damage and failure records are no errors: they go into the facts, and reading resumes at the next
+ * record. */
+void loom_timeline_begin_file(struct loom_timeline *timeline, const char *name);
+
 enum loom_stage loom_timeline_stage(const struct loom_timeline *timeline);
 
-/* Borrowed. Each is zeroed until its record has come. */
-const struct loom_header *loom_timeline_header(const struct loom_timeline *timeline);
-const struct loom_run *loom_timeline_run(const struct loom_timeline *timeline);
-const struct loom_started *loom_timeline_started(const struct loom_timeline *timeline);
-const struct loom_end *loom_timeline_end(const struct loom_timeline *timeline);
-const struct loom_progress *loom_timeline_progress(struct loom_timeline *timeline);
+/* Borrowed, and up to date until the next feed. */
+const struct loom_facts *loom_timeline_facts(struct loom_timeline *timeline);
 
-/* The rows that wait, with their times as seconds in doubles. Take them by setting the sizes to 0.
- */
-struct loom_bytes *loom_timeline_times(struct loom_timeline *timeline);
-struct loom_cells *loom_timeline_cells(struct loom_timeline *timeline, size_t column);
+struct loom_table *loom_timeline_table(struct loom_timeline *timeline);
 
 #endif

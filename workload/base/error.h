@@ -11,6 +11,7 @@ enum loom_fault {
     LOOM_FAULT_LAUNCH = 4,
     LOOM_FAULT_DAEMON = 5,
     LOOM_FAULT_STREAM = 6,
+    LOOM_FAULT_RECORDING = 7,
 };
 
 struct loom_error {

@@ -69,6 +69,21 @@ int loom_read_folder(int folder, struct loom_list *names, const char *format, ..
     return status;
 }
 
+void loom_close_all_but(const int *kept, size_t count)
+{
+    struct loom_list names = {0};
+    loom_read_folder(AT_FDCWD, &names, "/proc/self/fd");
+    LOOM_EACH(char *, name, names) {
+        int fd = (int)strtol(*name, NULL, 10);
+        bool is_kept = fd <= STDERR_FILENO;
+        for (size_t i = 0; i < count; i++)
+            is_kept |= fd == kept[i];
+        if (!is_kept)
+            close(fd);
+    }
+    loom_strings_free(&names);
+}
+
 void loom_close(int *fd)
 {
     if (*fd >= 0)

@@ -17,6 +17,9 @@ int loom_read_text(int folder, char *text, size_t size, const char *format, ...)
 int loom_read_folder(int folder, struct loom_list *names, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Closes every descriptor but the standard three and those that are `kept`. */
+void loom_close_all_but(const int *kept, size_t count);
+
 /* Closes `*fd` unless it is negative, and sets it to -1. */
 void loom_close(int *fd);
 

@@ -13,6 +13,8 @@ void loom_schema_clear(const struct loom_schema *schema, void *object)
             free(*(char **)member);
         } else if (field->type == LOOM_FIELD_TEXTS) {
             loom_strings_free(member);
+        } else if (field->type == LOOM_FIELD_STRUCT) {
+            loom_schema_clear(field->items, member);
         } else if (field->type == LOOM_FIELD_ITEMS) {
             struct loom_list *list = member;
             for (size_t i = 0; i < list->count; i++)

@@ -11,6 +11,7 @@ enum loom_field_type {
     LOOM_FIELD_TEXT,     /* char *, which may be NULL */
     LOOM_FIELD_TEXTS,    /* struct loom_list of char * */
     LOOM_FIELD_ITEMS,    /* struct loom_list of the struct that `items` describes */
+    LOOM_FIELD_STRUCT,   /* that struct itself */
 };
 
 struct loom_field {
@@ -34,6 +35,11 @@ struct loom_schema {
 #define LOOM_ITEMS(tag, item, owner, member)                                                       \
     {                                                                                              \
         tag, LOOM_FIELD_ITEMS, #member, offsetof(struct owner, member), &item##_schema             \
+    }
+
+#define LOOM_STRUCT(tag, item, owner, member)                                                      \
+    {                                                                                              \
+        tag, LOOM_FIELD_STRUCT, #member, offsetof(struct owner, member), &item##_schema            \
     }
 
 /* Defines `owner_schema`. */

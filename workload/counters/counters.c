@@ -3,16 +3,20 @@
 #include <errno.h>
 #include <string.h>
 
+#include "workload/base/clock.h"
 #include "workload/base/text.h"
 #include "workload/counters/fit.h"
 
 /* An event was left out, so the plan has changed. */
 #define PLAN_AGAIN 1
 
+/* CPU time between fork and exec, with room for a slow or disturbed machine. */
+#define LONGEST_START (25 * LOOM_MILLISECOND)
+
 struct opening {
     struct loom_counters *counters;
     struct loom_machine *machine;
-    int pid;
+    const struct loom_subject *subject;
     struct loom_error *error;
 };
 
@@ -25,10 +29,16 @@ static int diagnose(const struct opening *opening, const struct loom_planned_gro
     if (code == ESRCH)
         return loom_fail(opening->error, LOOM_FAULT_LAUNCH, code,
                          "The target was killed before it could start.");
-    if ((code == EINVAL || code == ENOSPC) && failed > 0 &&
-        member->source->kind != LOOM_SOURCE_SOFTWARE &&
-        loom_source_try(member->event, member->source) == 0)
-        return loom_fit_refuse(planned, opening->error);
+    bool is_software = member->source->kind == LOOM_SOURCE_SOFTWARE;
+    if ((code == EINVAL || (code == ENOSPC && !is_software)) && failed > 0 &&
+        loom_source_try(member->event, member->source) == 0) {
+        /* The kernel may swap the counters of a running thread with those of one that it has just
+         * started, and the leader is then no longer on the thread that the member is opened on. */
+        if (!planned->cpus && !opening->subject->starts_at_exec)
+            return loom_fit_check(planned, opening->error) < 0 ? -opening->error->code : -EAGAIN;
+        if (!is_software)
+            return loom_fit_refuse(planned, opening->error);
+    }
     loom_event_explain(member->event, member->source, opening->machine, code);
     return PLAN_AGAIN;
 }
@@ -41,7 +51,8 @@ static int open_replica(const struct opening *opening, const struct loom_planned
         return loom_fail_memory(opening->error);
     replica->offset = opening->counters->width;
     replica->is_software = !planned->hardware.source;
-    replica->starts_at_exec = !planned->cpus;
+    replica->thread = planned->cpus ? 0 : site.pid;
+    replica->starts_at_exec = !planned->cpus && opening->subject->starts_at_exec;
     struct perf_event_attr options = {
         .disabled = 1,
         .inherit = !planned->cpus,
@@ -49,37 +60,57 @@ static int open_replica(const struct opening *opening, const struct loom_planned
     };
     int status = loom_group_open(&replica->group, planned->members.items, planned->members.count,
                                  &options, site);
+    if (status == -ESRCH && !replica->starts_at_exec) {
+        loom_group_close(&replica->group);
+        opening->counters->replicas.count--;
+        return 0;
+    }
     return status < 0 ? diagnose(opening, planned, replica->group.size, -status) : 0;
 }
 
-static int open_planned(const struct opening *opening, const struct loom_planned_group *planned)
+static int open_on_threads(const struct opening *opening, const struct loom_planned_group *planned)
 {
-    if (!planned->cpus)
-        return open_replica(opening, planned, (struct loom_site){.pid = opening->pid, .cpu = -1});
+    size_t before = opening->counters->replicas.count;
+    int status = 0;
+    LOOM_EACH(int, thread, opening->subject->threads)
+        if (status == 0)
+            status = open_replica(opening, planned, (struct loom_site){.pid = *thread, .cpu = -1});
+    if (status == 0 && opening->counters->replicas.count == before)
+        return loom_fail(opening->error, LOOM_FAULT_ARGUMENT, ESRCH, "The target has ended.");
+    return status;
+}
 
+static int open_on_cpus(const struct opening *opening, const struct loom_planned_group *planned)
+{
+    struct loom_site site = {.pid = -1};
+    if (!planned->machine_wide)
+        site = (struct loom_site){.pid = opening->subject->cgroup, .flags = PERF_FLAG_PID_CGROUP};
     struct loom_list cpus = {0};
     int status = 0;
     if (!loom_parse_ranges(planned->cpus, &cpus))
         status = loom_fail(opening->error, LOOM_FAULT_SYSTEM, EINVAL,
                            "The kernel's list of CPUs, '%s', can't be read.", planned->cpus);
-    LOOM_EACH(int, cpu, cpus)
+    LOOM_EACH(int, cpu, cpus) {
+        site.cpu = *cpu;
         if (status == 0)
-            status = open_replica(opening, planned, (struct loom_site){.pid = -1, .cpu = *cpu});
+            status = open_replica(opening, planned, site);
+    }
     loom_list_free(&cpus);
     return status;
 }
 
 int loom_counters_open(struct loom_counters *counters, struct loom_list *events,
-                       struct loom_machine *machine, int pid, struct loom_error *error)
+                       struct loom_machine *machine, const struct loom_subject *subject,
+                       struct loom_error *error)
 {
-    struct opening opening = {counters, machine, pid, error};
+    struct opening opening = {counters, machine, subject, error};
     int status;
     do {
         loom_counters_close(counters);
         status = loom_plan(events, &counters->plan) ? 0 : loom_fail_memory(error);
         LOOM_EACH(struct loom_planned_group, planned, counters->plan) {
             if (status == 0)
-                status = open_planned(&opening, planned);
+                status = (planned->cpus ? open_on_cpus : open_on_threads)(&opening, planned);
             counters->width += 2 + planned->members.count;
         }
     } while (status == PLAN_AGAIN);
@@ -97,6 +128,17 @@ void loom_counters_start(const struct loom_counters *counters)
             loom_group_enable(&replica->group, true);
 }
 
+static void add_replica(const struct loom_replica *replica, uint64_t *reading)
+{
+    const uint64_t *buffer = replica->group.buffer;
+    uint64_t *sum = reading + replica->offset;
+    sum[0] += buffer[LOOM_READ_ENABLED];
+    if (!replica->is_software && buffer[LOOM_READ_ENABLED] > buffer[LOOM_READ_RUNNING])
+        sum[1] += buffer[LOOM_READ_ENABLED] - buffer[LOOM_READ_RUNNING];
+    for (size_t i = 0; i < replica->group.size; i++)
+        sum[2 + i] += buffer[LOOM_READ_VALUES + i];
+}
+
 int loom_counters_read(struct loom_counters *counters, uint64_t *reading)
 {
     memset(reading, 0, counters->width * sizeof *reading);
@@ -105,15 +147,32 @@ int loom_counters_read(struct loom_counters *counters, uint64_t *reading)
         int status = loom_group_read(&replica->group);
         if (status < 0 && status != -ENODEV)
             return status;
-        const uint64_t *buffer = replica->group.buffer;
-        uint64_t *sum = reading + replica->offset;
-        sum[0] += buffer[LOOM_READ_ENABLED];
-        if (!replica->is_software && buffer[LOOM_READ_ENABLED] > buffer[LOOM_READ_RUNNING])
-            sum[1] += buffer[LOOM_READ_ENABLED] - buffer[LOOM_READ_RUNNING];
-        for (size_t i = 0; i < replica->group.size; i++)
-            sum[2 + i] += buffer[LOOM_READ_VALUES + i];
+        add_replica(replica, reading);
     }
     return 0;
+}
+
+bool loom_counters_saw_little(const struct loom_counters *counters, uint64_t cpu_ns)
+{
+    LOOM_EACH(struct loom_replica, replica, counters->replicas)
+        if (replica->starts_at_exec)
+            return 4 * replica->group.buffer[LOOM_READ_ENABLED] + LONGEST_START < cpu_ns;
+    return false;
+}
+
+void loom_counters_disown(const struct loom_counters *counters, uint64_t *reading)
+{
+    LOOM_EACH(struct loom_replica, replica, counters->replicas)
+        if (replica->starts_at_exec)
+            reading[replica->offset] = reading[replica->offset + 1] = 0;
+}
+
+void loom_counters_share(const struct loom_counters *counters, int thread, uint64_t *reading)
+{
+    memset(reading, 0, counters->width * sizeof *reading);
+    LOOM_EACH(struct loom_replica, replica, counters->replicas)
+        if (replica->thread == thread)
+            add_replica(replica, reading);
 }
 
 void loom_counters_close(struct loom_counters *counters)

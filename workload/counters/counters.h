@@ -4,10 +4,18 @@
 
 #include "workload/counters/group.h"
 
-/* A planned group, opened once for the target or once on each of its CPUs. */
+/* Whose events are counted, unless they are machine-wide. */
+struct loom_subject {
+    struct loom_list threads; /* int; with all that they start from now on */
+    bool starts_at_exec;      /* the one thread has yet to exec, and counting is to start then */
+    int cgroup;               /* a descriptor of its folder, or -1 */
+};
+
+/* A planned group, opened on one thread or on one CPU. */
 struct loom_replica {
     struct loom_group group;
     size_t offset; /* of its planned group in a reading */
+    int thread;    /* 0 on a CPU */
     bool is_software;
     bool starts_at_exec;
 };
@@ -19,10 +27,12 @@ struct loom_counters {
     size_t width; /* of a reading */
 };
 
-/* Opens `events` on `pid`, which has yet to exec, and on all that it starts. An event that the
- * kernel refuses gets a reason and is left out. It borrows the events. Close it in either case. */
+/* Opens `events`, which it borrows. One that the kernel refuses gets a reason and is left out, and
+ * so is a running thread that has just ended. Returns 0 or -errno: -ESRCH if all have ended, and
+ * -EAGAIN if a fork got in the way. It may be called again. Close the counters in either case. */
 int loom_counters_open(struct loom_counters *counters, struct loom_list *events,
-                       struct loom_machine *machine, int pid, struct loom_error *error);
+                       struct loom_machine *machine, const struct loom_subject *subject,
+                       struct loom_error *error);
 
 /* Starts the groups that the target's exec does not start. */
 void loom_counters_start(const struct loom_counters *counters);
@@ -30,6 +40,18 @@ void loom_counters_start(const struct loom_counters *counters);
 /* For each planned group: time enabled, time waiting for the PMU, and each member's value. Returns
  * 0, or -errno; -ECHILD passes, and means that a thread was just starting or ending. */
 int loom_counters_read(struct loom_counters *counters, uint64_t *reading);
+
+/* Whether, by the last reading, the counters of a program ran for far less than the CPU time that
+ * it used. They miss a little of its start and its end, but no more unless the kernel removed them.
+ */
+bool loom_counters_saw_little(const struct loom_counters *counters, uint64_t cpu_ns);
+
+/* Marks the program's groups in `reading` as never enabled, so that their values count for nothing.
+ */
+void loom_counters_disown(const struct loom_counters *counters, uint64_t *reading);
+
+/* One thread's share of the last reading. */
+void loom_counters_share(const struct loom_counters *counters, int thread, uint64_t *reading);
 
 void loom_counters_close(struct loom_counters *counters);
 

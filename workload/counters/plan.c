@@ -2,17 +2,23 @@
 
 #include <string.h>
 
-static bool same_cpus(const char *a, const char *b)
+static bool same_place(const struct loom_planned_group *group, struct loom_member member)
 {
-    return a && b ? strcmp(a, b) == 0 : a == b;
+    const char *a = group->cpus;
+    const char *b = member.source->cpus;
+    return group->machine_wide == member.event->machine_wide &&
+           (a && b ? strcmp(a, b) == 0 : a == b);
 }
 
-static struct loom_planned_group *add_group(struct loom_list *groups, const char *cpus,
-                                            struct loom_member hardware)
+static struct loom_planned_group *add_group(struct loom_list *groups, struct loom_member member)
 {
     struct loom_planned_group *group = loom_list_add(groups, sizeof *group);
-    if (group)
-        *group = (struct loom_planned_group){.cpus = cpus, .hardware = hardware};
+    if (!group)
+        return NULL;
+    group->cpus = member.source->cpus;
+    group->machine_wide = member.event->machine_wide;
+    if (member.source->kind != LOOM_SOURCE_SOFTWARE)
+        group->hardware = member;
     return group;
 }
 
@@ -20,17 +26,16 @@ static struct loom_planned_group *hardware_home(struct loom_list *groups, struct
 {
     LOOM_EACH(struct loom_planned_group, group, *groups)
         if (group->hardware.event && group->hardware.event->group == member.event->group &&
-            group->hardware.source->pmu == member.source->pmu &&
-            same_cpus(group->cpus, member.source->cpus))
+            group->hardware.source->pmu == member.source->pmu && same_place(group, member))
             return group;
-    return add_group(groups, member.source->cpus, member);
+    return add_group(groups, member);
 }
 
 static struct loom_planned_group *software_home(struct loom_list *groups, struct loom_member member)
 {
     struct loom_planned_group *shared = NULL;
     LOOM_EACH(struct loom_planned_group, group, *groups) {
-        if (!same_cpus(group->cpus, member.source->cpus))
+        if (!same_place(group, member))
             continue;
         /* The group of one kind of core would hide from it the time spent on the other. */
         if (group->hardware.event && group->hardware.event->group == member.event->group &&
@@ -39,7 +44,7 @@ static struct loom_planned_group *software_home(struct loom_list *groups, struct
         if (!group->hardware.event)
             shared = group;
     }
-    return shared ? shared : add_group(groups, member.source->cpus, (struct loom_member){0});
+    return shared ? shared : add_group(groups, member);
 }
 
 static bool place(const struct loom_list *events, struct loom_list *groups, bool add_members)

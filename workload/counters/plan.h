@@ -12,6 +12,7 @@ struct loom_member {
 struct loom_planned_group {
     struct loom_list members; /* in the order given */
     const char *cpus;         /* NULL if it follows the target */
+    bool machine_wide;        /* on those CPUs it counts everything, not one cgroup */
     /* The first member that needs a counter. NULL for a group of software events. */
     struct loom_member hardware;
 };

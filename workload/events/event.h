@@ -16,6 +16,13 @@ enum loom_mode {
     LOOM_MODE_ALL = 7,
 };
 
+/* Whose events are wanted. */
+enum loom_scope {
+    LOOM_SCOPE_THREADS,
+    LOOM_SCOPE_CGROUP,
+    LOOM_SCOPE_MACHINE,
+};
+
 enum loom_source_kind {
     LOOM_SOURCE_SOFTWARE, /* needs no counter, so it can join any group and is never multiplexed */
     LOOM_SOURCE_CORE,
@@ -49,6 +56,8 @@ struct loom_event {
     bool host_only;
     bool guest_only;
     bool machine_wide;
+    bool on_cpus; /* it is opened on each CPU, for the machine or for a cgroup */
+    int cpu;      /* the only one that it counts on, or -1 */
     bool raw_code;
 
     struct loom_list sources;
@@ -61,6 +70,10 @@ struct loom_event {
  * machine lacks is no failure: it gets a reason. Free the event whatever the result. */
 int loom_event_resolve(struct loom_event *event, struct loom_machine *machine, const char *name,
                        struct loom_error *error);
+
+/* The same, for other targets than threads. */
+int loom_event_resolve_in(struct loom_event *event, struct loom_machine *machine, const char *name,
+                          enum loom_scope scope, struct loom_error *error);
 
 void loom_event_free(struct loom_event *event);
 

@@ -1,9 +1,48 @@
 #include "workload/events/open.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+static bool call_is_fatal;
+
+/* A seccomp filter may answer with SIGKILL or SIGSYS, and the caller may be the user's own process.
+ * So under a filter a child goes first, one that sends no SIGCHLD and dumps no core. */
+static void probe_filter(void)
+{
+    if (prctl(PR_GET_SECCOMP) <= 0)
+        return;
+    long child = syscall(SYS_clone, 0, 0, 0, 0, 0);
+    if (child == 0) {
+        prctl(PR_SET_DUMPABLE, 0);
+        syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL);
+        _exit(0);
+    }
+    int status = 0;
+    while (child > 0 && waitpid((int)child, &status, __WALL) < 0 && errno == EINTR) {}
+    call_is_fatal = status != 0;
+}
+
+static int call(struct perf_event_attr *attr, struct loom_site site)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, probe_filter);
+    if (call_is_fatal)
+        return -EPERM;
+    long fd = syscall(SYS_perf_event_open, attr, site.pid, site.cpu, site.leader,
+                      site.flags | PERF_FLAG_FD_CLOEXEC);
+    return fd < 0 ? -errno : (int)fd;
+}
+
+/* The kernel checks the flags before any permission, so any other answer came from a filter. */
+bool loom_call_is_blocked(void)
+{
+    return call(NULL, (struct loom_site){.flags = ~0UL}) != -EINVAL;
+}
 
 static int open_in_modes(const struct loom_event *event, struct perf_event_attr attr,
                          unsigned modes, struct loom_site site)
@@ -15,13 +54,10 @@ static int open_in_modes(const struct loom_event *event, struct perf_event_attr 
     attr.exclude_guest = event->host_only && !event->guest_only;
     attr.exclude_host = event->guest_only && !event->host_only;
     for (;;) {
-        long fd = syscall(SYS_perf_event_open, &attr, site.pid, site.cpu, site.leader,
-                          site.flags | PERF_FLAG_FD_CLOEXEC);
-        if (fd >= 0)
-            return (int)fd;
+        int fd = call(&attr, site);
         /* Some PMUs (Apple's) can't count guests, and want to be told not to. */
-        if (errno != EOPNOTSUPP || attr.exclude_guest || attr.exclude_host)
-            return -errno;
+        if (fd != -EOPNOTSUPP || attr.exclude_guest || attr.exclude_host)
+            return fd;
         attr.exclude_guest = 1;
     }
 }

@@ -26,6 +26,9 @@ int loom_source_try(struct loom_event *event, const struct loom_source *source);
 void loom_event_explain(struct loom_event *event, const struct loom_source *source,
                         struct loom_machine *machine, int code);
 
+/* Whether the system call never reaches the kernel's own checks. */
+bool loom_call_is_blocked(void);
+
 /* Whether `code` is about a limit of the process, rather than about the event. */
 bool loom_is_exhaustion(int code);
 

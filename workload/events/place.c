@@ -12,7 +12,7 @@
 static int add_source(struct loom_lookup *lookup, struct loom_source source)
 {
     struct loom_event *event = lookup->event;
-    if (event->machine_wide && !source.cpus) {
+    if (event->on_cpus && !source.cpus) {
         source.cpus = source.pmu && source.pmu->cpus ? source.pmu->cpus
                                                      : loom_machine_online_cpus(lookup->machine);
         if (!source.cpus)
@@ -59,7 +59,7 @@ static int place_on_hybrid(struct loom_lookup *lookup, const struct perf_event_a
     int status = 1;
     LOOM_EACH(struct loom_pmu, pmu, lookup->machine->pmus) {
         bool applies = !only || pmu == only;
-        if (status < 0 || !pmu->is_core || (!applies && event->machine_wide))
+        if (status < 0 || !pmu->is_core || (!applies && event->on_cpus))
             continue;
         struct loom_source source = {*attr, LOOM_SOURCE_CORE, pmu, NULL, term, lookup->weight};
         if (!applies) {
@@ -115,7 +115,7 @@ int loom_lookup_place(struct loom_lookup *lookup, const struct perf_event_attr *
     }
     if (source.kind == LOOM_SOURCE_CORE && loom_machine_core_count(lookup->machine) > 1)
         return place_on_hybrid(lookup, attr, pmu);
-    if (!event->machine_wide)
+    if (!event->on_cpus && !source.cpus)
         source.term = event->term_count++;
     return add_source(lookup, source);
 }

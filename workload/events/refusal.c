@@ -5,20 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "workload/base/files.h"
 #include "workload/events/open.h"
 
 #define LOWER_PARANOID                                                                             \
     "Run `sudo sysctl kernel.perf_event_paranoid=%d`, or run with CAP_PERFMON or as root."
-
-/* The kernel checks the flags before any permission, so any other answer came from a filter. */
-static bool call_is_blocked(void)
-{
-    return syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL) < 0 && errno != EINVAL;
-}
 
 static void explain_blocked_call(struct loom_event *event)
 {
@@ -60,10 +52,11 @@ static void explain_permission(struct loom_event *event, const struct loom_sourc
     loom_read_text(AT_FDCWD, text, sizeof text, "/proc/sys/kernel/perf_event_paranoid");
     long level = strtol(text, NULL, 10);
     if (source->cpus && level > 0)
-        loom_event_refuse(event,
-                          "counting the whole machine needs perf_event_paranoid 0 or less, "
-                          "and it is %ld. " LOWER_PARANOID,
-                          level, 0);
+        loom_event_refuse(
+            event,
+            "counting the whole machine, or a cgroup, needs perf_event_paranoid 0 or less, "
+            "and it is %ld. " LOWER_PARANOID,
+            level, 0);
     else if (level > 2 && !may_count_user_mode())
         loom_event_refuse(event,
                           "perf_event_paranoid is %ld, which lets ordinary users count "
@@ -107,7 +100,7 @@ void loom_event_explain(struct loom_event *event, const struct loom_source *sour
                         struct loom_machine *machine, int code)
 {
     code = look_behind_denial(source, code);
-    if (call_is_blocked())
+    if (loom_call_is_blocked())
         explain_blocked_call(event);
     else if (source->kind == LOOM_SOURCE_CORE && loom_machine_core_count(machine) == 0 &&
              (code != EACCES || may_count_user_mode()))

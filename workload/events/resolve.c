@@ -100,7 +100,14 @@ static void check_modes(struct loom_event *event)
 int loom_event_resolve(struct loom_event *event, struct loom_machine *machine, const char *name,
                        struct loom_error *error)
 {
-    *event = (struct loom_event){.modes = LOOM_MODE_ALL};
+    return loom_event_resolve_in(event, machine, name, LOOM_SCOPE_THREADS, error);
+}
+
+int loom_event_resolve_in(struct loom_event *event, struct loom_machine *machine, const char *name,
+                          enum loom_scope scope, struct loom_error *error)
+{
+    *event = (struct loom_event){
+        .modes = LOOM_MODE_ALL, .machine_wide = scope == LOOM_SCOPE_MACHINE, .cpu = -1};
     if (strlen(name) > LOOM_MAX_NAME)
         return loom_fail(error, LOOM_FAULT_ARGUMENT, ENAMETOOLONG,
                          "The event name '%.40s...' is longer than the limit of %d bytes.", name,
@@ -114,6 +121,7 @@ int loom_event_resolve(struct loom_event *event, struct loom_machine *machine, c
         event->machine_wide = true;
         bare = loom_trim(strchr(bare, ':') + 1);
     }
+    event->on_cpus = event->machine_wide || scope == LOOM_SCOPE_CGROUP;
     take_modifiers(event, bare);
 
     struct loom_lookup lookup = {machine, event, error, 1};

@@ -1,15 +1,20 @@
 /* What the program's process does between fork and exec. */
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "workload/base/clock.h"
+#include "workload/base/files.h"
 #include "workload/launch/keeper.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -64,13 +69,46 @@ static const char *search_path(const struct loom_program *program)
     return DEFAULT_PATH;
 }
 
-static struct loom_attempt try_exec(const struct loom_program *program, const char *path)
+static bool is_script(const char *path)
 {
-    char *const no_variables[] = {NULL};
-    execve(path, program->argv.items, program->env.count ? program->env.items : no_variables);
-    struct loom_attempt attempt = {LOOM_ATTEMPT_EXEC, errno};
+    char start[3];
+    return loom_read_text(AT_FDCWD, start, sizeof start, "%s", path) == 0 &&
+           strcmp(start, "#!") == 0;
+}
+
+/* The kernel's rule for making a process undumpable at exec, which also removes its counters. */
+static bool will_be_hidden(const char *path, const struct stat *file)
+{
+    bool is_readable = faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0;
+    bool asks_for_privileges =
+        ((file->st_mode & S_ISUID) && file->st_uid != geteuid()) ||
+        ((file->st_mode & S_ISGID) && (file->st_mode & S_IXGRP) && file->st_gid != getegid()) ||
+        (geteuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
+    if (is_readable && !asks_for_privileges)
+        return false;
+    char mode[8];
+    struct statvfs mount;
+    loom_read_text(AT_FDCWD, mode, sizeof mode, "/proc/sys/fs/suid_dumpable");
+    if (strcmp(mode, "1") == 0)
+        return false;
+    return !is_readable ||
+           (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1 && statvfs(path, &mount) == 0 &&
+            !(mount.f_flag & ST_NOSUID) && !is_script(path));
+}
+
+static struct loom_attempt try_exec(const struct loom_program *program, const char *path, int gate)
+{
     struct stat file;
     bool exists = stat(path, &file) == 0;
+    if (exists) {
+        struct loom_attempt notice = {.is_hidden =
+                                          S_ISREG(file.st_mode) && will_be_hidden(path, &file)};
+        notice.monotonic_ns = loom_now();
+        send(gate, &notice, sizeof notice, MSG_NOSIGNAL);
+        char *const no_variables[] = {NULL};
+        execve(path, program->argv.items, program->env.count ? program->env.items : no_variables);
+    }
+    struct loom_attempt attempt = {LOOM_ATTEMPT_EXEC, errno};
     if (attempt.code == ENOENT && exists)
         attempt.step = LOOM_ATTEMPT_INTERPRETER;
     else if (attempt.code == EACCES && exists && S_ISDIR(file.st_mode))
@@ -81,11 +119,11 @@ static struct loom_attempt try_exec(const struct loom_program *program, const ch
 }
 
 /* Returns the most telling failure. Unlike execvp(), it never hands a binary to the shell. */
-static struct loom_attempt exec_program(const struct loom_program *program)
+static struct loom_attempt exec_program(const struct loom_program *program, int gate)
 {
     const char *name = *(char **)program->argv.items;
     if (strchr(name, '/'))
-        return try_exec(program, name);
+        return try_exec(program, name, gate);
 
     struct loom_attempt worst = {LOOM_ATTEMPT_EXEC, ENOENT};
     for (const char *folder = search_path(program);; folder++) {
@@ -93,7 +131,7 @@ static struct loom_attempt exec_program(const struct loom_program *program)
         int length = (int)strcspn(folder, ":");
         if (snprintf(path, sizeof path, "%.*s%s%s", length, folder, length ? "/" : "", name) <
             (int)sizeof path) {
-            struct loom_attempt attempt = try_exec(program, path);
+            struct loom_attempt attempt = try_exec(program, path, gate);
             if (attempt.step != LOOM_ATTEMPT_EXEC ||
                 (attempt.code != ENOENT && attempt.code != EISDIR))
                 worst = attempt;
@@ -117,11 +155,8 @@ _Noreturn void loom_child_run(const struct loom_program *program, const int stdi
     char go;
     if (recv(gate, &go, 1, 0) != 1)
         _exit(127);
-    if (attempt.code == 0) {
-        attempt.monotonic_ns = loom_now();
-        send(gate, &attempt, sizeof attempt, MSG_NOSIGNAL);
-        attempt = exec_program(program);
-    }
+    if (attempt.code == 0)
+        attempt = exec_program(program, gate);
     send(gate, &attempt, sizeof attempt, MSG_NOSIGNAL);
     _exit(127);
 }

@@ -10,11 +10,12 @@ struct loom_order {
     uint64_t argument;
 };
 
-/* Child to launcher: one just before the exec, and another if that fails. */
+/* Child to launcher: one just before each exec, and another if they all fail. */
 struct loom_attempt {
     enum { LOOM_ATTEMPT_EXEC, LOOM_ATTEMPT_CHDIR, LOOM_ATTEMPT_INTERPRETER } step;
     int code;
     uint64_t monotonic_ns;
+    bool is_hidden;
 };
 
 _Noreturn void loom_keeper_run(const struct loom_program *program, const int stdio[3], int launcher,

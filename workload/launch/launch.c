@@ -59,6 +59,7 @@ int loom_launch_start(struct loom_launch *launch, uint64_t *exec_ns, struct loom
     while (attempt.code == 0 && recv(launch->gate, &attempt, sizeof attempt, 0) > 0)
         *exec_ns = attempt.monotonic_ns;
     loom_close(&launch->gate);
+    launch->is_hidden = attempt.is_hidden;
     if (attempt.code)
         return loom_child_explain(launch->program, &attempt, error);
     if (attempt.monotonic_ns == 0)

@@ -36,6 +36,7 @@ struct loom_launch {
     int keeper_pid;
     int keeper; /* a socket, readable once the program has ended */
     int gate;
+    bool is_hidden; /* the kernel removes the counters of a program that changes privileges */
 };
 
 /* Forks the program, which waits at the gate. `stdio` holds its first three descriptors, or -1 for

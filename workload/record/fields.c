@@ -22,7 +22,16 @@ static void put_bytes(struct loom_bytes *out, unsigned tag, const void *data, si
     loom_bytes_append(out, data, size);
 }
 
-static void put_fields(struct loom_bytes *out, const struct loom_schema *schema, const void *object)
+static void put_struct(struct loom_bytes *out, const struct loom_field *field, const void *object)
+{
+    struct loom_bytes inner = {0};
+    loom_put_fields(&inner, field->items, object);
+    put_bytes(out, field->tag, inner.data, inner.size);
+    out->failed |= inner.failed;
+    loom_bytes_free(&inner);
+}
+
+void loom_put_fields(struct loom_bytes *out, const struct loom_schema *schema, const void *object)
 {
     for (const struct loom_field *field = schema->fields; field->tag; field++) {
         const void *member = (const char *)object + field->offset;
@@ -35,13 +44,10 @@ static void put_fields(struct loom_bytes *out, const struct loom_schema *schema,
             LOOM_EACH(char *, text, *list)
                 put_bytes(out, field->tag, *text, strlen(*text));
         } else if (field->type == LOOM_FIELD_ITEMS) {
-            for (size_t i = 0; i < list->count; i++) {
-                struct loom_bytes item = {0};
-                put_fields(&item, field->items, (const char *)list->items + i * field->items->size);
-                put_bytes(out, field->tag, item.data, item.size);
-                out->failed |= item.failed;
-                loom_bytes_free(&item);
-            }
+            for (size_t i = 0; i < list->count; i++)
+                put_struct(out, field, (const char *)list->items + i * field->items->size);
+        } else if (field->type == LOOM_FIELD_STRUCT) {
+            put_struct(out, field, member);
         } else {
             uint64_t bits;
             memcpy(&bits, member, sizeof bits);
@@ -57,7 +63,7 @@ void loom_put_record(struct loom_bytes *out, unsigned kind, const struct loom_sc
                      const void *object)
 {
     size_t begin = loom_frame_begin(out);
-    put_fields(out, schema, object);
+    loom_put_fields(out, schema, object);
     loom_frame_end(out, begin, kind);
 }
 
@@ -85,6 +91,8 @@ static int get_bytes(const struct loom_field *field, struct loom_cursor in, void
     }
     if (field->type == LOOM_FIELD_TEXTS)
         return loom_strings_add(member, text, length) ? 0 : -ENOMEM;
+    if (field->type == LOOM_FIELD_STRUCT)
+        return get_fields(in, field->items, member);
     if (field->type != LOOM_FIELD_ITEMS)
         return -EBADMSG;
     void *item = loom_list_add(member, field->items->size);

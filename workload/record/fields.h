@@ -5,6 +5,9 @@
 #include "workload/base/schema.h"
 #include "workload/record/frame.h"
 
+/* Appends `object` as a payload. */
+void loom_put_fields(struct loom_bytes *out, const struct loom_schema *schema, const void *object);
+
 /* Appends `object` as a whole record. */
 void loom_put_record(struct loom_bytes *out, unsigned kind, const struct loom_schema *schema,
                      const void *object);

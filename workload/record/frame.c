@@ -18,7 +18,7 @@ struct head {
     uint32_t payload_check;
 };
 
-static const char MAGIC[8] = {'P', 'E', 'R', 'F', 'L', 'O', 'O', 'M'};
+_Static_assert(sizeof(struct head) == LOOM_FRAME_OVERHEAD, "the head has no padding");
 
 static uint32_t checksum(const void *data, size_t size)
 {
@@ -33,7 +33,7 @@ static uint16_t head_check(const struct head *head)
 void loom_put_preamble(struct loom_bytes *out)
 {
     struct preamble preamble = {.version = htole32(LOOM_FORMAT_VERSION)};
-    memcpy(preamble.magic, MAGIC, sizeof MAGIC);
+    memcpy(preamble.magic, LOOM_MAGIC, sizeof preamble.magic);
     loom_bytes_append(out, &preamble, sizeof preamble);
 }
 
@@ -81,7 +81,8 @@ static void skip(struct loom_reader *reader, size_t size)
 static int read_preamble(struct loom_reader *reader, struct loom_error *error)
 {
     size_t size = reader->pending.size;
-    if (size && memcmp(reader->pending.data, MAGIC, size < sizeof MAGIC ? size : sizeof MAGIC) != 0)
+    size_t compared = size < strlen(LOOM_MAGIC) ? size : strlen(LOOM_MAGIC);
+    if (size && memcmp(reader->pending.data, LOOM_MAGIC, compared) != 0)
         return loom_fail(error, LOOM_FAULT_STREAM, EBADMSG,
                          "This is not a perfloom stream: it does not start with PERFLOOM.");
     struct preamble preamble;
@@ -130,6 +131,11 @@ int loom_reader_next(struct loom_reader *reader, struct loom_frame *frame, struc
         return damaged(reader, error);
     skip(reader, sizeof head + frame->size);
     return 1;
+}
+
+void loom_reader_skip_byte(struct loom_reader *reader)
+{
+    skip(reader, 1);
 }
 
 void loom_reader_free(struct loom_reader *reader)

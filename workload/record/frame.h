@@ -5,7 +5,9 @@
 #include "workload/base/containers.h"
 #include "workload/base/error.h"
 
+#define LOOM_MAGIC "PERFLOOM"
 #define LOOM_FORMAT_VERSION 1
+#define LOOM_FRAME_OVERHEAD 12
 #define LOOM_MAX_PAYLOAD (16 << 20)
 
 struct loom_frame {
@@ -35,6 +37,9 @@ void loom_reader_feed(struct loom_reader *reader, const void *data, size_t size)
 /* Returns 1 with the next whole record, 0 when it needs more bytes, or -errno. */
 int loom_reader_next(struct loom_reader *reader, struct loom_frame *frame,
                      struct loom_error *error);
+
+/* After damage: the next call looks for a record one byte further on. */
+void loom_reader_skip_byte(struct loom_reader *reader);
 
 void loom_reader_free(struct loom_reader *reader);
 

@@ -1,9 +1,18 @@
 #include "workload/record/records.h"
 
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #include "workload/base/clock.h"
+#include "workload/base/files.h"
+#include "workload/base/text.h"
 
 /* clang-format off */
 LOOM_SCHEMA(loom_header,
@@ -12,7 +21,9 @@ LOOM_SCHEMA(loom_header,
     LOOM_FIELD(3, UNSIGNED, loom_header, pid),
     LOOM_FIELD(4, UNSIGNED, loom_header, rank),
     LOOM_FIELD(5, UNSIGNED, loom_header, monotonic_ns),
-    LOOM_FIELD(6, UNSIGNED, loom_header, realtime_ns));
+    LOOM_FIELD(6, UNSIGNED, loom_header, realtime_ns),
+    LOOM_FIELD(7, TEXT, loom_header, cpu),
+    LOOM_FIELD(8, UNSIGNED, loom_header, cpu_count));
 
 LOOM_SCHEMA(loom_operand,
     LOOM_FIELD(1, UNSIGNED, loom_operand, group),
@@ -30,7 +41,8 @@ LOOM_SCHEMA(loom_column,
     LOOM_FIELD(7, UNSIGNED, loom_column, modes),
     LOOM_FIELD(8, UNSIGNED, loom_column, flags),
     LOOM_FIELD(9, UNSIGNED, loom_column, group),
-    LOOM_ITEMS(10, loom_operand, loom_column, operands));
+    LOOM_ITEMS(10, loom_operand, loom_column, operands),
+    LOOM_FIELD(11, UNSIGNED, loom_column, cpu));
 
 LOOM_SCHEMA(loom_group_shape,
     LOOM_FIELD(1, UNSIGNED, loom_group_shape, size));
@@ -42,11 +54,26 @@ LOOM_SCHEMA(loom_run,
     LOOM_ITEMS(4, loom_column, loom_run, columns),
     LOOM_ITEMS(5, loom_group_shape, loom_run, groups),
     LOOM_FIELD(6, UNSIGNED, loom_run, every),
-    LOOM_FIELD(7, UNSIGNED, loom_run, trigger));
+    LOOM_FIELD(7, UNSIGNED, loom_run, trigger),
+    LOOM_FIELD(8, UNSIGNED, loom_run, pid),
+    LOOM_FIELD(9, TEXT, loom_run, cgroup),
+    LOOM_FIELD(10, UNSIGNED, loom_run, system_wide),
+    LOOM_FIELD(11, TEXTS, loom_run, pid_argv));
 
 LOOM_SCHEMA(loom_started,
     LOOM_FIELD(1, UNSIGNED, loom_started, pid),
     LOOM_FIELD(2, UNSIGNED, loom_started, monotonic_ns));
+
+LOOM_SCHEMA(loom_part,
+    LOOM_FIELD(1, UNSIGNED, loom_part, index));
+
+LOOM_SCHEMA(loom_number,
+    LOOM_FIELD(1, UNSIGNED, loom_number, value));
+
+LOOM_SCHEMA(loom_thread,
+    LOOM_FIELD(1, UNSIGNED, loom_thread, tid),
+    LOOM_FIELD(2, TEXT, loom_thread, name),
+    LOOM_ITEMS(3, loom_number, loom_thread, reading));
 
 LOOM_SCHEMA(loom_end,
     LOOM_FIELD(1, SIGNED, loom_end, returncode),
@@ -64,13 +91,34 @@ LOOM_SCHEMA(loom_failure,
     LOOM_FIELD(3, TEXT, loom_failure, message));
 /* clang-format on */
 
+/* Not from /proc/cpuinfo: older kernels measure each CPU's frequency for it, which takes 10 ms. */
+static char *name_cpu(char name[64])
+{
+#if defined(__x86_64__)
+    unsigned words[13] = {0};
+    for (unsigned i = 0; i < 12; i += 4)
+        __cpuid(0x80000002 + i / 4, words[i], words[i + 1], words[i + 2], words[i + 3]);
+    memcpy(name, words, sizeof words);
+#else
+    char id[32];
+    loom_read_text(AT_FDCWD, id, sizeof id,
+                   "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
+    unsigned long midr = strtoul(id, NULL, 16);
+    snprintf(name, 64, "Arm, implementer %#lx, part %#lx", midr >> 24 & 0xff, midr >> 4 & 0xfff);
+#endif
+    return loom_trim(name);
+}
+
 void loom_put_header(struct loom_bytes *out)
 {
+    char cpu[64];
     struct utsname system = {0};
     uname(&system);
     struct loom_header header = {
         .host = system.nodename,
         .kernel = system.release,
+        .cpu = name_cpu(cpu),
+        .cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
         .pid = (uint64_t)getpid(),
         .monotonic_ns = loom_now(),
         .realtime_ns = loom_clock(CLOCK_REALTIME),

@@ -10,14 +10,21 @@ enum loom_record_kind {
     LOOM_RECORD_STARTED = 3,
     LOOM_RECORD_ROWS = 4,
     LOOM_RECORD_FINAL_ROW = 5,
-    LOOM_RECORD_END = 6,     /* the trailer: it marks a clean end */
-    LOOM_RECORD_FAILURE = 7, /* instead of any of the above, and then the last record */
+    LOOM_RECORD_END = 6,           /* the trailer: it marks a clean end */
+    LOOM_RECORD_FAILURE = 7,       /* instead of any of the above, and then the last record */
+    LOOM_RECORD_PART = 8,          /* after the start, if the rows that follow are not the first */
+    LOOM_RECORD_THREAD = 9,        /* after the final row */
+    LOOM_RECORD_SAVED_TOTALS = 10, /* these two stand for all rows in a result that was saved */
+    LOOM_RECORD_SAVED_ROWS = 11,
+    LOOM_RECORD_LAST_KNOWN = 11,
 };
 
 /* Who wrote the stream, and one instant on both clocks. */
 struct loom_header {
     char *host;
     char *kernel;
+    char *cpu;
+    uint64_t cpu_count;
     uint64_t pid;
     uint64_t rank;
     uint64_t monotonic_ns;
@@ -37,6 +44,7 @@ enum loom_column_flag {
     LOOM_COLUMN_USER_ONLY = 1,    /* kernel mode was wanted, and refused */
     LOOM_COLUMN_MACHINE_WIDE = 2, /* not the target's alone */
     LOOM_COLUMN_RAW_CODE = 4,     /* nothing checked that the CPU has this event */
+    LOOM_COLUMN_PER_CPU = 8,      /* it counts on `cpu` alone */
 };
 
 struct loom_column {
@@ -49,6 +57,7 @@ struct loom_column {
     uint64_t modes;
     uint64_t flags;
     uint64_t group; /* as given */
+    uint64_t cpu;
     struct loom_list operands;
 };
 
@@ -58,8 +67,13 @@ struct loom_group_shape {
 };
 
 struct loom_run {
-    struct loom_list argv;
+    struct loom_list argv; /* of the program that was started, if any */
     char *cwd;
+    /* What is counted, if not that program: at most one of these three. */
+    uint64_t pid;
+    char *cgroup;
+    uint64_t system_wide;
+    struct loom_list pid_argv;
     uint64_t period_ns;
     uint64_t every; /* unless 0, a tick is this many events of the column `trigger` */
     uint64_t trigger;
@@ -70,6 +84,21 @@ struct loom_run {
 struct loom_started {
     uint64_t pid;
     uint64_t monotonic_ns; /* what the times of the rows count from */
+};
+
+struct loom_part {
+    uint64_t index; /* from 0 */
+};
+
+struct loom_number {
+    uint64_t value;
+};
+
+/* One thread's share of the final row, with all that it started since the attach. */
+struct loom_thread {
+    uint64_t tid;
+    char *name;
+    struct loom_list reading; /* the fields of a row's groups */
 };
 
 enum loom_ending {
@@ -109,6 +138,9 @@ extern const struct loom_schema loom_column_schema;
 extern const struct loom_schema loom_group_shape_schema;
 extern const struct loom_schema loom_run_schema;
 extern const struct loom_schema loom_started_schema;
+extern const struct loom_schema loom_part_schema;
+extern const struct loom_schema loom_number_schema;
+extern const struct loom_schema loom_thread_schema;
 extern const struct loom_schema loom_end_schema;
 extern const struct loom_schema loom_failure_schema;
 

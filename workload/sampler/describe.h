@@ -2,12 +2,15 @@
 #ifndef LOOM_SAMPLER_DESCRIBE_H
 #define LOOM_SAMPLER_DESCRIBE_H
 
-#include "workload/counters/counters.h"
-#include "workload/sampler/request.h"
+#include "workload/sampler/target.h"
 
 /* Appends the run record, which tells a reader how to make columns of the rows. */
 void loom_describe_run(struct loom_bytes *out, const struct loom_request *request,
                        const struct loom_list *events, const struct loom_counters *counters);
+
+/* Appends a record for each thread, if they are wanted, from the last reading. */
+void loom_describe_threads(struct loom_bytes *out, const struct loom_target *target,
+                           const struct loom_counters *counters);
 
 /* Fails if no event can be counted, or if `strict` and any can't. */
 int loom_require_events(const struct loom_list *events, bool strict, struct loom_error *error);

@@ -91,7 +91,7 @@ void loom_overflow_open(struct loom_overflow *overflow, const struct loom_counte
     struct loom_site site = {.pid = pid, .cpu = -1};
     *overflow = (struct loom_overflow){
         .counters = counters, .trigger = trigger, .valid_until = LOOM_NEVER, .is_active = true};
-    if (!open_fork_watch(overflow, site) || !open_copy(overflow, period, site))
+    if (!pid || !open_fork_watch(overflow, site) || !open_copy(overflow, period, site))
         give_up(overflow, LOOM_POLLING_FOR_REFUSAL);
 }
 

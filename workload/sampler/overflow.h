@@ -32,7 +32,8 @@ struct loom_overflow {
     uint64_t throttled;
 };
 
-/* `pid` has yet to exec. If the kernel refuses, it is inactive from the start. */
+/* `pid` has yet to exec. If it is 0, for another kind of target, or if the kernel refuses, it is
+ * inactive from the start. */
 void loom_overflow_open(struct loom_overflow *overflow, const struct loom_counters *counters,
                         const struct loom_event *trigger, uint64_t period, int pid);
 

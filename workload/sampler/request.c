@@ -8,27 +8,37 @@ LOOM_SCHEMA(loom_wanted,
     LOOM_FIELD(2, UNSIGNED, loom_wanted, group));
 
 LOOM_SCHEMA(loom_request,
-    LOOM_ITEMS(1, loom_program, loom_request, programs),
+    LOOM_STRUCT(1, loom_program, loom_request, program),
     LOOM_ITEMS(2, loom_wanted, loom_request, events),
     LOOM_FIELD(3, UNSIGNED, loom_request, period_ns),
     LOOM_FIELD(4, UNSIGNED, loom_request, timeout_ns),
     LOOM_FIELD(5, UNSIGNED, loom_request, strict),
     LOOM_FIELD(6, UNSIGNED, loom_request, every),
-    LOOM_FIELD(7, UNSIGNED, loom_request, trigger));
+    LOOM_FIELD(7, UNSIGNED, loom_request, trigger),
+    LOOM_FIELD(8, UNSIGNED, loom_request, pid),
+    LOOM_FIELD(9, TEXT, loom_request, cgroup),
+    LOOM_FIELD(10, UNSIGNED, loom_request, system_wide),
+    LOOM_FIELD(11, UNSIGNED, loom_request, per_thread),
+    LOOM_FIELD(12, UNSIGNED, loom_request, per_cpu),
+    LOOM_FIELD(13, UNSIGNED, loom_request, latency_ns));
 /* clang-format on */
 
 static const char *problem_of(const struct loom_request *request)
 {
-    const struct loom_program *program = request->programs.items;
-    if (request->programs.count != 1 || program->argv.count == 0)
+    int others = (request->pid != 0) + (request->cgroup != NULL) + (request->system_wide != 0);
+    if (others == 0 && request->program.argv.count == 0)
         return "it names no program";
+    if (others > 1 || request->pid > INT32_MAX || (request->per_thread && !request->pid) ||
+        (request->per_cpu && (others == 0 || request->pid || request->every)))
+        return "its target and its options don't go together";
     if (request->events.count == 0 || request->events.count > LOOM_MAX_EVENTS)
         return "it has no events, or too many";
     LOOM_EACH(struct loom_wanted, wanted, request->events)
         if (!wanted->name || wanted->group >= LOOM_MAX_EVENTS)
             return "an event has no name or no group";
     if ((request->period_ns && request->period_ns < LOOM_SHORTEST_PERIOD_NS) ||
-        request->period_ns > LOOM_LONGEST_TIME_NS || request->timeout_ns > LOOM_LONGEST_TIME_NS)
+        request->period_ns > LOOM_LONGEST_TIME_NS || request->timeout_ns > LOOM_LONGEST_TIME_NS ||
+        request->latency_ns > LOOM_SECOND)
         return "its period or timeout is out of range";
     if (request->every && (request->period_ns || request->every > INT64_MAX ||
                            request->trigger >= request->events.count))

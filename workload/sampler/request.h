@@ -15,12 +15,19 @@ struct loom_wanted {
 };
 
 struct loom_request {
-    struct loom_list programs; /* one struct loom_program */
-    struct loom_list events;   /* struct loom_wanted, one for each column */
-    uint64_t period_ns;        /* 0 for the final row alone */
-    uint64_t timeout_ns;       /* 0 for none */
-    uint64_t strict;           /* fail unless every event can be counted */
-    uint64_t every; /* instead of a period: a row after this many of the event `trigger` */
+    struct loom_program program; /* to start, unless it has no arguments */
+    /* What to count instead of that program: at most one of these three. */
+    uint64_t pid;
+    char *cgroup;
+    uint64_t system_wide;
+    uint64_t per_thread; /* of `pid` */
+    uint64_t per_cpu;    /* of the other two */
+    uint64_t latency_ns; /* how long a row may wait for others to be sent with; 0 for the default */
+    struct loom_list events; /* struct loom_wanted */
+    uint64_t period_ns;      /* 0 for the final row alone */
+    uint64_t timeout_ns;     /* 0 for none */
+    uint64_t strict;         /* fail unless every event can be counted */
+    uint64_t every;          /* instead of a period: a row after this many of the event `trigger` */
     uint64_t trigger;
 };
 

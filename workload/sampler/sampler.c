@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "workload/record/rows.h"
 #include "workload/sampler/describe.h"
@@ -25,14 +24,13 @@
 #define FETCH_PERIOD (20 * LOOM_MILLISECOND)
 #define POLL_PERIOD (250 * LOOM_MICROSECOND)
 
-enum { WATCH_TIMER, WATCH_KEEPER, WATCH_RINGS, WATCH_CALLER = WATCH_RINGS + LOOM_OVERFLOW_WATCHED };
+enum { WATCH_TIMER, WATCH_TARGET, WATCH_RINGS, WATCH_CALLER = WATCH_RINGS + LOOM_OVERFLOW_WATCHED };
 
 struct loom_sampler {
     const struct loom_request *request;
     struct loom_bytes *out;
-    struct loom_machine machine;
-    struct loom_list events;
-    struct loom_launch launch;
+    struct loom_selection selection;
+    struct loom_target target;
     struct loom_counters counters;
     struct loom_ticker ticker;
     struct loom_overflow overflow;
@@ -45,28 +43,6 @@ struct loom_sampler {
     uint64_t send_at;    /* LOOM_NEVER while the batch is empty */
     uint64_t timeout_at; /* LOOM_NEVER if there is none, or it has passed */
 };
-
-static int resolve_events(struct loom_sampler *sampler, struct loom_error *error)
-{
-    LOOM_EACH(struct loom_wanted, wanted, sampler->request->events) {
-        struct loom_event *event = loom_list_add(&sampler->events, sizeof *event);
-        int status = event ? loom_event_resolve(event, &sampler->machine, wanted->name, error)
-                           : loom_fail_memory(error);
-        if (status < 0 || !event)
-            return status;
-        event->group = (unsigned)wanted->group;
-    }
-    return 0;
-}
-
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 static int allocate_rows(struct loom_sampler *sampler, struct loom_error *error)
 {
@@ -86,38 +62,36 @@ static int allocate_rows(struct loom_sampler *sampler, struct loom_error *error)
 static int open_overflow(struct loom_sampler *sampler, struct loom_error *error)
 {
     const struct loom_request *request = sampler->request;
-    const struct loom_event *trigger =
-        LOOM_AT(struct loom_event, sampler->events, request->trigger);
     if (!request->every)
         return 0;
+    const struct loom_event *trigger =
+        LOOM_AT(struct loom_event, sampler->selection.events, request->trigger);
     if (!loom_event_is_usable(trigger))
         return loom_fail(error, LOOM_FAULT_UNSUPPORTED, EOPNOTSUPP,
                          "Cannot count %s, which is to trigger the rows: %s", trigger->name,
                          trigger->reason);
     loom_overflow_open(&sampler->overflow, &sampler->counters, trigger, request->every,
-                       sampler->launch.pid);
+                       sampler->target.subject.starts_at_exec ? sampler->target.launch.pid : 0);
     return 0;
 }
 
 static int prepare(struct loom_sampler *sampler, const int stdio[3], struct loom_error *error)
 {
     const struct loom_request *request = sampler->request;
-    if (loom_request_check(request, error) < 0 || resolve_events(sampler, error) < 0 ||
-        loom_launch_prepare(&sampler->launch, request->programs.items, stdio, error) < 0)
+    struct loom_selection *selection = &sampler->selection;
+    if (loom_request_check(request, error) < 0 ||
+        loom_selection_make(selection, request, error) < 0)
         return -error->code;
-
-    /* Only now, so that the target keeps the limit that it would have had. */
-    raise_descriptor_limit();
     int status =
         loom_ticker_open(&sampler->ticker, request->every ? FETCH_PERIOD : request->period_ns);
     if (status < 0)
         return loom_fail_system(error, -status, "create a timer");
-    if (loom_counters_open(&sampler->counters, &sampler->events, &sampler->machine,
-                           sampler->launch.pid, error) < 0 ||
-        loom_require_events(&sampler->events, request->strict, error) < 0 ||
+    if (loom_target_open(&sampler->target, request, stdio, selection, &sampler->counters, error) <
+            0 ||
+        loom_require_events(&selection->events, request->strict, error) < 0 ||
         open_overflow(sampler, error) < 0 || allocate_rows(sampler, error) < 0)
         return -error->code;
-    loom_describe_run(sampler->out, request, &sampler->events, &sampler->counters);
+    loom_describe_run(sampler->out, request, &selection->events, &sampler->counters);
     return sampler->out->failed ? loom_fail_memory(error) : 0;
 }
 
@@ -132,12 +106,10 @@ struct loom_sampler *loom_sampler_open(const struct loom_request *request, const
     *sampler = (struct loom_sampler){
         .request = request,
         .out = out,
-        .launch = {.keeper = -1, .gate = -1},
         .ticker = {.timer = -1},
         .send_at = LOOM_NEVER,
         .timeout_at = LOOM_NEVER,
     };
-    loom_machine_init(&sampler->machine, "/sys");
     if (prepare(sampler, stdio, error) == 0)
         return sampler;
     loom_sampler_close(sampler, false);
@@ -146,13 +118,14 @@ struct loom_sampler *loom_sampler_open(const struct loom_request *request, const
 
 int loom_sampler_start(struct loom_sampler *sampler, struct loom_error *error)
 {
-    loom_counters_start(&sampler->counters);
-    int status = loom_launch_start(&sampler->launch, &sampler->ticker.start, error);
+    int status =
+        loom_target_start(&sampler->target, &sampler->counters, &sampler->ticker.start, error);
     if (status < 0)
         return status;
     if (sampler->request->timeout_ns)
         sampler->timeout_at = sampler->ticker.start + sampler->request->timeout_ns;
-    struct loom_started started = {(uint64_t)sampler->launch.pid, sampler->ticker.start};
+    struct loom_started started = {(uint64_t)loom_target_pid(&sampler->target),
+                                   sampler->ticker.start};
     loom_put_record(sampler->out, LOOM_RECORD_STARTED, &loom_started_schema, &started);
     return 0;
 }
@@ -197,12 +170,15 @@ static void add_row(struct loom_sampler *sampler, uint64_t tick, uint64_t time)
     row[LOOM_ROW_TIME] = time > sampler->ticker.start ? time - sampler->ticker.start : 0;
     if (row[LOOM_ROW_TIME] < earliest)
         row[LOOM_ROW_TIME] = earliest;
+    if (sampler->target.launch.is_hidden)
+        loom_counters_disown(&sampler->counters, row + LOOM_ROW_GROUPS);
     loom_row_batch_add(&sampler->batch, row);
     sampler->row = sampler->previous;
     sampler->previous = row;
     sampler->previous_is_sample = sampler->overflow.is_active;
     if (sampler->send_at == LOOM_NEVER)
-        sampler->send_at = time + BATCH_AGE;
+        sampler->send_at =
+            time + (sampler->request->latency_ns ? sampler->request->latency_ns : BATCH_AGE);
 }
 
 static void send_rows(struct loom_sampler *sampler)
@@ -267,15 +243,20 @@ static int finish(struct loom_sampler *sampler, struct loom_error *error)
     while (!fetch_samples(sampler))
         send_rows(sampler);
     send_rows(sampler);
-    int status = loom_launch_wait(&sampler->launch, &end, error);
+    int status = loom_target_wait(&sampler->target, &end, error);
     if (status < 0)
         return status;
     status = read_settled(sampler, FINAL_PATIENCE);
     if (status < 0)
         return loom_fail_system(error, -status, "read the final counts");
 
-    /* The descendants of a stopped target may have run on after its own end. */
-    uint64_t time = sampler->ending == LOOM_ENDED_BY_EXIT ? end.monotonic_ns : loom_now();
+    /* The descendants of a stopped program, and any other target, have run on after its end. */
+    bool ended_with_program =
+        sampler->ending == LOOM_ENDED_BY_EXIT && sampler->target.subject.starts_at_exec;
+    uint64_t time = larger(ended_with_program ? end.monotonic_ns : loom_now(),
+                           sampler->ticker.start + sampler->previous[LOOM_ROW_TIME] + 1);
+    sampler->target.launch.is_hidden |=
+        loom_counters_saw_little(&sampler->counters, end.user_ns + end.system_ns);
     struct loom_end trailer = {
         .returncode = end.returncode,
         .ending = sampler->ending,
@@ -288,6 +269,7 @@ static int finish(struct loom_sampler *sampler, struct loom_error *error)
     };
     add_row(sampler, trailer.ticks, time);
     loom_row_batch_flush(&sampler->batch, sampler->out, LOOM_RECORD_FINAL_ROW);
+    loom_describe_threads(sampler->out, &sampler->target, &sampler->counters);
     loom_put_record(sampler->out, LOOM_RECORD_END, &loom_end_schema, &trailer);
     return 0;
 }
@@ -297,14 +279,16 @@ static void stop_for(struct loom_sampler *sampler, enum loom_ending ending, uint
     if (sampler->ending == LOOM_ENDED_BY_EXIT)
         sampler->ending = ending;
     sampler->timeout_at = LOOM_NEVER;
-    loom_launch_stop(&sampler->launch, grace_ns);
+    loom_target_stop(&sampler->target, grace_ns);
 }
 
 int loom_sampler_advance(struct loom_sampler *sampler, struct pollfd *watched, size_t count,
                          struct loom_error *error)
 {
+    if (sampler->target.is_over)
+        return finish(sampler, error);
     struct pollfd all[WATCH_CALLER + LOOM_MAX_WATCHED] = {
-        [WATCH_KEEPER] = {sampler->launch.keeper, POLLIN},
+        [WATCH_TARGET] = {loom_target_watch(&sampler->target), POLLIN},
     };
     memcpy(all + WATCH_CALLER, watched, count * sizeof *watched);
     bool ticked = true;
@@ -321,7 +305,7 @@ int loom_sampler_advance(struct loom_sampler *sampler, struct pollfd *watched, s
     }
     memcpy(watched, all + WATCH_CALLER, count * sizeof *watched);
 
-    if (all[WATCH_KEEPER].revents)
+    if (all[WATCH_TARGET].revents)
         return finish(sampler, error);
     if (batch_is_ready && sampler->send_at != LOOM_NEVER)
         send_rows(sampler);
@@ -332,7 +316,7 @@ int loom_sampler_advance(struct loom_sampler *sampler, struct pollfd *watched, s
 
 void loom_sampler_signal(struct loom_sampler *sampler, int signal)
 {
-    loom_launch_signal(&sampler->launch, signal);
+    loom_target_signal(&sampler->target, signal);
 }
 
 void loom_sampler_stop(struct loom_sampler *sampler, uint64_t grace_ns)
@@ -344,14 +328,11 @@ void loom_sampler_close(struct loom_sampler *sampler, bool spare_orphans)
 {
     if (!sampler)
         return;
-    loom_launch_close(&sampler->launch, spare_orphans);
+    loom_target_close(&sampler->target, spare_orphans);
     loom_overflow_close(&sampler->overflow);
     loom_counters_close(&sampler->counters);
     loom_ticker_close(&sampler->ticker);
-    LOOM_EACH(struct loom_event, event, sampler->events)
-        loom_event_free(event);
-    loom_list_free(&sampler->events);
-    loom_machine_free(&sampler->machine);
+    loom_selection_free(&sampler->selection);
     loom_row_batch_free(&sampler->batch);
     free(sampler->row);
     free(sampler->previous);

@@ -1,5 +1,6 @@
 """A measurement as text, CSV or JSON, written while it runs."""
 
+import argparse
 import csv
 import io
 import json
@@ -50,6 +51,7 @@ def totals_table(summary: Summary) -> list[str]:
         summary.machine_wide,
         _text.metrics(summary),
     )
+    is_all_machine, seconds = summary._facts().run["system_wide"], summary.seconds
     table = []
     for index, (key, value) in enumerate(summary.totals.items()):
         count, unit = _text.number(value), units[key]
@@ -57,17 +59,30 @@ def totals_table(summary: Summary) -> list[str]:
             count, unit = status[key], ""
         elif unit == "ns":
             count, unit = f"{value / 1e6:,.2f}", "ms"
-        rate = "" if value is None or unit else _rate(value, summary.seconds)
+        rate = "" if value is None or unit or not seconds else _rate(value, seconds)
         remarks = [
             metrics.get(index),
             estimates.get(key),
             "user mode" * (key in user_only),
-            "machine-wide" * (key in machine_wide),
+            "machine-wide" * (key in machine_wide and not is_all_machine),
         ]
         table.append(
             ["", count, unit, _text.printable(key), rate, "; ".join(filter(None, remarks))]
         )
     return _text.align(table, "<><<><")
+
+
+def _threads_table(summary: Summary) -> list[str]:
+    threads, names, units = summary.per_thread, summary.thread_names, summary.units
+    if not threads:
+        return []
+    keys = next(iter(threads.values()))
+    table = [["", "thread", "name", *(_text.heading(key, units[key]) for key in keys)]]
+    for tid, totals in threads.items():
+        table.append(
+            ["", str(tid), _text.printable(names[tid]), *map(_text.number, totals.values())]
+        )
+    return ["", *_text.align(table, "<><" + ">" * len(keys))]
 
 
 class Text(Format):
@@ -77,10 +92,7 @@ class Text(Format):
 
     def begin(self, summary: Summary) -> None:
         units = summary.units
-        time, *names = (
-            _text.printable(f"{key} ({units[key]})" if units.get(key) else key)
-            for key in self.headings(summary)
-        )
+        time, *names = (_text.heading(key, units.get(key, "")) for key in self.headings(summary))
         self._widths = [max(len(name), 14) + 2 for name in names]
         self.output.write(self._line(time, names))
 
@@ -96,12 +108,21 @@ class Text(Format):
         )
 
     def end(self, summary: Summary) -> None:
-        title = f"{_text.command_line(summary.command)}: {_text.ending(summary)}"
+        title = f"{_text.subject(summary)}: {_text.ending(summary)}"
         elapsed = f"{_text.duration(summary.seconds)} elapsed"
-        if usage := summary._facts().end:
+        run, usage = summary._facts().run, summary._facts().end
+        if usage and not (run["pid"] or run["cgroup"] or run["system_wide"]):
             elapsed += f", {_text.duration(usage['user_ns'] / 1e9)} user"
             elapsed += f", {_text.duration(usage['system_ns'] / 1e9)} system"
-        lines = ["", title, "", *totals_table(summary), "", elapsed + _text.ticks(summary)]
+        lines = [
+            "",
+            title,
+            "",
+            *totals_table(summary),
+            *_threads_table(summary),
+            "",
+            elapsed + _text.ticks(summary),
+        ]
         self.output.write("\n".join([*lines, *_text.caveats(summary), ""]))
 
 
@@ -138,6 +159,11 @@ class Csv(Format):
         self._write([["event", *fields]])
         for run in runs:
             lines = _events(run)
+            for tid, totals in run.per_thread.items():
+                lines |= {
+                    f"{key}@thread{tid}": {"count": count, "unit": lines[key]["unit"]}
+                    for key, count in totals.items()
+                }
             if self.with_metrics:
                 lines |= {k: {"count": v, "status": "derived"} for k, v in run.metrics.items()}
             self._write(
@@ -158,13 +184,23 @@ class Csv(Format):
         for texts in (summary.reasons, _text.estimates(summary), summary.notes):
             for names, text in by_text(texts):
                 complain(f"{names}: {text}")
+        for problem in summary._facts().native["problems"]:
+            complain(problem)
         if summary.missed:
             complain(f"rows{_text.ticks(summary)}. A missed tick's counts are in the next row.")
 
 
-def _document(summary: Summary) -> dict[str, object]:
+def document(summary: Summary) -> dict[str, object]:
+    names, facts = summary.thread_names, summary._facts()
     return {
         "command": summary.command,
+        "pid": summary.pid,
+        "cgroup": facts.run["cgroup"],
+        "system_wide": bool(facts.run["system_wide"]),
+        "host": summary.host,
+        "cpu": summary.cpu,
+        "kernel": summary.kernel,
+        "start_time": summary.start_time,
         "returncode": summary.returncode,
         "complete": summary.complete,
         "timed_out": summary.timed_out,
@@ -176,6 +212,11 @@ def _document(summary: Summary) -> dict[str, object]:
         "throttled": summary.throttled,
         "events": _events(summary),
         "metrics": summary.metrics,
+        "threads": [
+            {"tid": tid, "name": names[tid], "totals": totals}
+            for tid, totals in summary.per_thread.items()
+        ],
+        "problems": facts.native["problems"],
     }
 
 
@@ -183,7 +224,7 @@ class Json(Format):
     """one object with the totals, and with -I the intervals"""
 
     def totals(self, runs: Sequence[Summary], per_group: bool) -> None:
-        documents = [_document(run) for run in runs]
+        documents = [document(run) for run in runs]
         self.output.write(json.dumps(documents if per_group else documents[0], indent=2) + "\n")
 
     def begin(self, summary: Summary) -> None:
@@ -196,4 +237,20 @@ class Json(Format):
         self._separator = ",\n"
 
     def end(self, summary: Summary) -> None:
-        self.output.write(f"\n],{json.dumps(_document(summary), indent=2)[1:]}\n")
+        self.output.write(f"\n],{json.dumps(document(summary), indent=2)[1:]}\n")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(format=Text)
+    choice = parser.add_mutually_exclusive_group()
+    for flag, writer in (("--csv", Csv), ("--json", Json)):
+        choice.add_argument(
+            flag, dest="format", action="store_const", const=writer, help=writer.__doc__
+        )
+    add_metrics_argument(parser)
+
+
+def add_metrics_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-M", "--metrics", action="store_true", help="add IPC and the like to the rows, and to CSV"
+    )

@@ -8,11 +8,23 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from profiler._cli import doctor, listing, stat
-from profiler._cli.terminal import complain
+from profiler._cli import daemon, doctor, export, follow, jobs, listing, record, report, stat, stop
+from profiler._cli.terminal import OUR_FAILURE, complain
 from profiler._errors import LaunchError, ProfilerError
 
-_OUR_FAILURE = 125
+_COMMANDS = {
+    "stat": stat,
+    "record": record,
+    "report": report,
+    "export": export,
+    "jobs": jobs,
+    "follow": follow,
+    "stop": stop,
+    "daemon": daemon,
+    "list": listing,
+    "doctor": doctor,
+}
+
 _NOT_EXECUTABLE = 126
 _NOT_FOUND = 127
 
@@ -21,7 +33,7 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         # argparse's own status, 2, could be mistaken for the target's.
         complain(f"{message}. See `{self.prog} --help`.")
-        raise SystemExit(_OUR_FAILURE)
+        raise SystemExit(OUR_FAILURE)
 
 
 class _Version(argparse.Action):
@@ -40,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND")
-    for name, module in {"stat": stat, "list": listing, "doctor": doctor}.items():
+    for name, module in _COMMANDS.items():
         summary, _, examples = (module.__doc__ or "").partition("\n\n")
         command = commands.add_parser(
             name,
@@ -70,7 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _NOT_FOUND if error.errno == errno.ENOENT else _NOT_EXECUTABLE
     except ProfilerError as error:
         complain(error.args[0])
-        return _OUR_FAILURE
+        return OUR_FAILURE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:

@@ -4,16 +4,17 @@ examples:
   perfloom stat -- gzip -k big.tar
   perfloom stat -e '{cycles,instructions},page-faults' -I 10ms --csv -o rows.csv -- ./app
   perfloom stat --every instructions=1e9 --metrics -- ./app
+  perfloom stat -p 1234 --duration 5s --per-thread
 """
 
 import argparse
-from collections.abc import Iterator
 
 from profiler._catalogue import spread_over_runs
 from profiler._cli import formats, target
+from profiler._cli.rows import write_rows
 from profiler._cli.terminal import Output
 from profiler._errors import ArgumentError
-from profiler._stream import Row, Stream
+from profiler._stream import Stream
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,15 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="run the command once for each group, so that nothing is estimated",
     )
-    parser.add_argument(
-        "-M", "--metrics", action="store_true", help="add IPC and the like to the rows, and to CSV"
-    )
-    parser.set_defaults(format=formats.Text)
-    choice = parser.add_mutually_exclusive_group()
-    for flag, writer in (("--csv", formats.Csv), ("--json", formats.Json)):
-        choice.add_argument(
-            flag, dest="format", action="store_const", const=writer, help=writer.__doc__
-        )
+    formats.add_arguments(parser)
     parser.add_argument(
         "-o",
         "--output",
@@ -40,34 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _batches(stream: Stream) -> Iterator[list[Row]]:
-    return filter(None, iter(stream._next_batch, None))
-
-
-def _with_metrics(stream: Stream) -> Iterator[list[Row]]:
-    import numpy
-
-    from profiler._arrays import Intervals
-
-    intervals = Intervals(stream._metrics(), differences=True)
-    for rows in _batches(stream):
-        times = numpy.array([row.time for row in rows])
-        for values in intervals.metrics(times, list(numpy.array(rows, float).T)).values():
-            for row, value in zip(rows, values.tolist(), strict=True):
-                row.append(value if value == value else None)
-        yield rows
-
-
 def _write_rows(arguments: argparse.Namespace, writer: formats.Format) -> int:
     if arguments.run_per_group:
         raise ArgumentError("--run-per-group gives totals only. Leave out -I and --every.")
     with target.measure(arguments, target.event_groups(arguments)) as stream:
-        writer.begin(stream)
-        try:
-            for rows in _with_metrics(stream) if arguments.metrics else _batches(stream):
-                writer.rows(rows)
-        finally:
-            writer.end(stream)
+        write_rows(stream, writer)
     return target.exit_status(stream)
 
 
@@ -77,7 +47,7 @@ def _write_totals(arguments: argparse.Namespace, writer: formats.Format) -> int:
     for part in spread_over_runs(groups, arguments.strict) if arguments.run_per_group else [groups]:
         with target.measure(arguments, part) as stream:
             runs.append(stream)
-            list(stream)
+            stream.wait()
         if (stream.returncode or 0) < 0 and not stream.timed_out:
             break  # Ctrl-C is meant for all the runs.
     writer.totals(runs, arguments.run_per_group)

@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from profiler._catalogue import check_event
 from profiler._cli import values
@@ -55,8 +56,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--timeout",
         type=values.duration("ms"),
         metavar="DURATION",
-        help="end the command and its descendants after this long",
+        help="end the command and its descendants after this long; a bare number is in ms",
     )
+    parser.add_argument(
+        "--duration",
+        dest="timeout",
+        type=values.duration("s"),
+        metavar="DURATION",
+        help="the same, and how long to watch -p, -G or -a; a bare number is in seconds",
+    )
+    other = parser.add_mutually_exclusive_group()
+    other.add_argument("-p", "--pid", type=int, help="count this running process")
+    other.add_argument("-G", "--cgroup", help="count all that runs in this cgroup")
+    other.add_argument("-a", "--all-cpus", action="store_true", help="count the whole machine")
+    parser.add_argument(
+        "--per-thread", action="store_true", help="with -p, each thread's totals too"
+    )
+    parser.add_argument("--per-cpu", action="store_true", help="with -G or -a, each CPU apart")
     parser.add_argument(
         "--strict", action="store_true", help="refuse to run unless every event can be counted"
     )
@@ -83,38 +99,71 @@ def event_groups(arguments: argparse.Namespace) -> list[list[str]]:
     return _SOFTWARE + [group for group in usable if group]
 
 
-def _forward_signals(stream: Stream, pid: int, done: threading.Event) -> None:
+def make_profiler(
+    arguments: argparse.Namespace,
+    groups: list[list[str]],
+    stdout: int | None = None,
+    stderr: int | None = None,
+) -> profiler:
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if (
+        not command
+        and arguments.pid is None
+        and arguments.cgroup is None
+        and not arguments.all_cpus
+    ):
+        raise ArgumentError(
+            "There is no command to measure. Put one last (-- sleep 1), or give -p, -G or -a."
+        )
+    return profiler(
+        command or None,
+        groups,
+        pid=arguments.pid,
+        cgroup=arguments.cgroup,
+        system_wide=arguments.all_cpus,
+        per_thread=arguments.per_thread,
+        per_cpu=arguments.per_cpu,
+        env=_original_environment(),
+        stdout=stdout,
+        stderr=stderr,
+        strict=arguments.strict,
+    )
+
+
+def _forward_signals(stream: Stream, program: int | None, done: threading.Event) -> None:
     while True:
         received = signal.sigwaitinfo(_FORWARDED)
         if done.is_set():
             return
+        if program is None:
+            # A blocked signal is queued even if it is ignored, as SIGHUP is under nohup.
+            if (
+                received.si_signo != signal.SIGHUP
+                or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+            ):
+                stream.stop()
         # What the terminal sends, or the target itself, has reached the whole process group.
-        if received.si_code != _SENT_BY_KERNEL and received.si_pid != pid:
+        elif received.si_code != _SENT_BY_KERNEL and received.si_pid != program:
             stream.send_signal(received.si_signo)
 
 
 @contextmanager
-def measure(arguments: argparse.Namespace, groups: list[list[str]]) -> Iterator[Stream]:
+def measure(
+    arguments: argparse.Namespace, groups: list[list[str]], **recording: Any
+) -> Iterator[Stream]:
     """Runs the target. Signals are its to handle, and this process lives on to report."""
-    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
-    if not command:
-        raise ArgumentError("There is no command to measure. Put one last: -- sleep 1")
-    perf = profiler(command, groups, env=_original_environment(), strict=arguments.strict)
+    perf = make_profiler(arguments, groups)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ProfilerWarning)  # The report gives the reasons.
         stream = perf.stream(
-            arguments.interval,
-            reset_on_sample=True,
-            timeout=arguments.timeout,
-            every=arguments.every,
+            arguments.interval, True, timeout=arguments.timeout, every=arguments.every, **recording
         )
 
     # Blocked only now, because the target inherits the mask.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
     done = threading.Event()
-    forwarder = threading.Thread(
-        target=_forward_signals, args=(stream, stream.pid, done), daemon=True
-    )
+    program = stream.pid if perf._argv else None
+    forwarder = threading.Thread(target=_forward_signals, args=(stream, program, done), daemon=True)
     forwarder.start()
     try:
         with stream:

@@ -3,10 +3,14 @@
 import contextlib
 import os
 import select
+import shlex
 import sys
 
 from profiler._errors import ProfilerError
-from profiler._text import wrap
+from profiler._text import printable, wrap
+
+#: The exit status for a failure of perfloom itself.
+OUR_FAILURE = 125
 
 
 def _write_all(fd: int, text: str) -> None:
@@ -19,6 +23,13 @@ def _write_all(fd: int, text: str) -> None:
             room = select.poll()
             room.register(fd, select.POLLOUT)
             room.poll()
+
+
+def short_path(path: str) -> str:
+    """As one would type it in this folder."""
+    with contextlib.suppress(OSError):
+        path = path.removeprefix(os.path.join(os.getcwd(), ""))
+    return printable(shlex.quote(path))
 
 
 def complain(message: str) -> None:
@@ -59,6 +70,10 @@ class Output:
         return ProfilerError(
             f"Cannot write to {self._name}: {error.strerror}. Give another with -o."
         )
+
+    @property
+    def has_failed(self) -> bool:
+        return self._failure is not None
 
     def write(self, text: str) -> None:
         self._unused_path = None

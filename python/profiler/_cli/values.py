@@ -35,6 +35,14 @@ def duration(bare_unit: str) -> Callable[[str], float]:
     return parse
 
 
+def size(text: str) -> int:
+    """Bytes, from such as `100M`, `1.5 GiB` or `64kb`. Each step is 1024."""
+    match = re.fullmatch(r"\s*(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?\s*", text.lower())
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size. Write it like 100M or 2G")
+    return int(Decimal(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+
+
 def event_and_count(text: str) -> tuple[str, int]:
     """Such as `page-faults=1000`, `cycles:u=1e6` or `instructions=10M`."""
     number = r"(\d[\d_]*(?:\.\d+)?(?:e\+?\d{1,2})?|\d{1,3}(?:,\d{3})+)"

@@ -1,0 +1,55 @@
+/* The service's jobs and clients, and what the clients ask of the jobs. */
+#ifndef LOOM_DAEMON_ROSTER_H
+#define LOOM_DAEMON_ROSTER_H
+
+#include "daemon/hosted.h"
+
+#define LOOM_MAX_JOBS 1024 /* that run at once */
+#define LOOM_MAX_FINISHED_JOBS 100
+#define LOOM_MAX_PEERS 256
+#define LOOM_MAX_FOLLOWERS 200
+
+struct loom_peer {
+    struct loom_channel channel;
+    int stdio[3];
+    enum {
+        LOOM_PEER_SILENT, /* it has made no call yet */
+        LOOM_PEER_SUBMITTING,
+        LOOM_PEER_FOLLOWING,
+        LOOM_PEER_AWAITING_EXIT,
+        LOOM_PEER_SERVED, /* to be closed once all is sent */
+    } state;
+    struct loom_hosted *job;
+};
+
+/* Both arrays have the oldest first. Zero it, and set the last two fields. */
+struct loom_roster {
+    struct loom_hosted *jobs[LOOM_MAX_JOBS + LOOM_MAX_FINISHED_JOBS];
+    size_t job_count;
+    struct loom_peer peers[LOOM_MAX_PEERS];
+    size_t peer_count;
+    bool is_stopping;
+    bool needs_sweep; /* a job has started or ended */
+    uint64_t jobs_started;
+    uint64_t forgotten_missed;
+
+    char *metrics;
+    struct rlimit files; /* for the targets */
+};
+
+/* Takes over `socket`. */
+void loom_roster_admit(struct loom_roster *roster, int socket);
+
+/* These two may end jobs and peers, but only loom_roster_sweep() moves any in the arrays. */
+void loom_roster_attend_peer(struct loom_roster *roster, struct loom_peer *peer);
+void loom_roster_attend_job(struct loom_roster *roster, struct loom_hosted *job);
+
+/* Sends what waits, and removes what is finished. */
+void loom_roster_sweep(struct loom_roster *roster);
+
+/* Stops every job, and accepts no more. */
+void loom_roster_stop(struct loom_roster *roster);
+
+size_t loom_roster_running(const struct loom_roster *roster);
+
+#endif

@@ -1,0 +1,103 @@
+"""Sample events into a recording, here or as a job of the service.
+
+examples:
+  perfloom record -o xz.loom -- xz -k big.tar
+  perfloom record --detach --name web -p 1234 -I 1s --rotate 10M --keep 5
+"""
+
+import argparse
+import os
+import shlex
+import stat
+import warnings
+
+from profiler import _arguments, _text
+from profiler._cli import target, values
+from profiler._cli.terminal import OUR_FAILURE, complain, short_path
+from profiler._errors import ArgumentError, ProfilerWarning, RecordingError
+from profiler._stream import Stream
+
+_DEFAULT_PERIOD = 0.01
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    target.add_arguments(parser)
+    parser.add_argument(
+        "-o", "--output", metavar="NAME.loom", help="by default run.loom, or the job's name"
+    )
+    parser.add_argument("--detach", action="store_true", help="run as a job, and return at once")
+    parser.add_argument("--name", metavar="JOB", help="by default that of the recording")
+    parser.add_argument(
+        "--rotate", type=values.size, metavar="SIZE", help="start another part beyond this size"
+    )
+    parser.add_argument("--keep", type=int, metavar="N", help="keep only the newest N parts")
+
+
+def _if_file(fd: int) -> int | None:
+    """A terminal or a pipe may be gone long before the job, and its reader would wait for it."""
+    try:
+        return fd if stat.S_ISREG(os.fstat(fd).st_mode) else None
+    except OSError:
+        return None
+
+
+def _detach(arguments: argparse.Namespace, output: str) -> int:
+    from profiler import service
+
+    streams = _if_file(1), _if_file(2)
+    perf = target.make_profiler(arguments, target.event_groups(arguments), *streams)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ProfilerWarning)
+        job = perf.detach(
+            arguments.name or os.path.splitext(os.path.basename(output))[0],
+            arguments.interval,
+            timeout=arguments.timeout,
+            every=arguments.every,
+            output=output,
+            rotate=arguments.rotate,
+            keep=arguments.keep,
+        )
+    for warning in caught:
+        complain(str(warning.message))
+    has_log = perf._argv and None in streams
+    log = f" Its output goes to {short_path(service._log_path(output))}." if has_log else ""
+    name = shlex.quote(job.name)
+    complain(f"Job {name} is recording to {short_path(output)}.{log}")
+    complain(f"Next: perfloom follow {name}, or perfloom stop {name}")
+    return 0
+
+
+def _drain(stream: Stream) -> bool:
+    """Returns whether all was written. It tells of a failure at once, and lets the target run."""
+    try:
+        while stream._next_columns():
+            stream._measurement.check_recording()
+    except RecordingError as error:
+        complain(f"{error}\nThe target is not affected.")
+        stream._has_raised = True
+        stream.wait()
+        return False
+    return True
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.name is not None and not arguments.detach:
+        raise ArgumentError("--name is for a job. Add --detach, or name the recording with -o.")
+    if arguments.interval is None and arguments.every is None:
+        arguments.interval = _DEFAULT_PERIOD
+    default = "run" if arguments.name is None else _arguments.job_name(arguments.name)
+    output = _arguments.destination(default if arguments.output is None else arguments.output)[
+        "path"
+    ]
+    if arguments.detach:
+        return _detach(arguments, output)
+
+    options = {"output": output, "rotate": arguments.rotate, "keep": arguments.keep}
+    with target.measure(arguments, target.event_groups(arguments), **options) as stream:
+        if not _drain(stream):
+            return OUR_FAILURE
+    for line in _text.caveats(stream):
+        complain(" ".join(line.split()))
+    facts = f"{_text.duration(stream.seconds)}{_text.ticks(stream)}, {_text.ending(stream)}"
+    complain(f"Wrote {short_path(output)}: {facts}.\nNext: perfloom report {short_path(output)}")
+    return target.exit_status(stream)

@@ -1,0 +1,50 @@
+"""Show what a recording holds.
+
+example:
+  perfloom report run.loom
+"""
+
+import argparse
+import shutil
+import sys
+from datetime import datetime
+
+from profiler import _recording, _text
+from profiler._cli import formats
+from profiler._cli.terminal import Output
+from profiler._recording import Recording
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recording", nargs="?", default="run.loom", metavar="NAME.loom")
+
+
+def _state(recording: Recording) -> str:
+    if recording.complete:
+        return "complete"
+    if recording.problems:
+        return "incomplete: see below"
+    if recording._facts().end:
+        return "incomplete: the program crashed or was killed, and all up to then is here"
+    return "incomplete: it is still being written, or its recorder was killed"
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from profiler._sparklines import sparklines
+
+    recording = _recording.read(arguments.recording, differences=True)
+    rows = _text.plural(len(recording.samples), "row")
+    facts = [["Recording", f"{recording.path}, {rows}, {_state(recording)}"]]
+    if recording.host:
+        started = datetime.fromtimestamp(recording.start_time).astimezone()
+        cpus = recording._facts().native["header"]["cpu_count"]
+        facts.append(["Started", f"{started:%Y-%m-%d %H:%M:%S %Z} on {recording.host}"])
+        facts.append(["Machine", f"{cpus} x {recording.cpu}, Linux {recording.kernel}"])
+    lines = [*map(_text.printable, _text.align(facts, "<<"))]
+    width = min(shutil.get_terminal_size((100, 24)).columns, 120)
+    if timeline := sparklines(recording.samples, width, sys.stdout.encoding if sys.stdout else ""):
+        lines += ["", *timeline]
+    with Output("-") as output:
+        output.write("\n".join([*lines, ""]))
+        formats.Text(output, with_metrics=False).end(recording)
+    return 0

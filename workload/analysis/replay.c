@@ -1,0 +1,103 @@
+#include "workload/analysis/replay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "workload/base/files.h"
+#include "workload/base/text.h"
+#include "workload/record/folder.h"
+
+/* Small enough that the columns made of it stay in the cache. */
+#define PIECE_BYTES (64 << 10)
+
+struct loom_replay {
+    char path[PATH_MAX];
+    int folder;
+    int file;
+    struct loom_list names;
+    size_t next;
+    uint8_t piece[PIECE_BYTES];
+};
+
+static bool is_part(const char *name)
+{
+    return loom_after_prefix(name, LOOM_PART_PREFIX) && loom_is_stream_name(name);
+}
+
+static int find_parts(struct loom_replay *replay, struct loom_error *error)
+{
+    replay->folder = open(replay->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int code = replay->folder < 0 ? errno : -loom_read_folder(replay->folder, &replay->names, ".");
+    if (code && code != ENOTDIR)
+        return loom_fail(error, LOOM_FAULT_RECORDING, code,
+                         "Cannot open the recording %s: %s. Check the path.", replay->path,
+                         strerror(code));
+    LOOM_EACH(char *, name, replay->names)
+        if (is_part(*name))
+            return 0;
+    return loom_fail(
+        error, LOOM_FAULT_RECORDING, EBADMSG,
+        "%s is not a recording. Give the folder NAME.loom that `perfloom record` wrote.",
+        replay->path);
+}
+
+struct loom_replay *loom_replay_open(const char *path, struct loom_error *error)
+{
+    struct loom_replay *replay = calloc(1, sizeof *replay);
+    if (!replay) {
+        loom_fail_memory(error);
+        return NULL;
+    }
+    replay->file = -1;
+    snprintf(replay->path, sizeof replay->path, "%s", path);
+    if (find_parts(replay, error) == 0)
+        return replay;
+    loom_replay_free(replay);
+    return NULL;
+}
+
+int loom_replay_read(struct loom_replay *replay, struct loom_timeline *timeline,
+                     struct loom_error *error)
+{
+    struct loom_error cause = {0};
+    while (replay->file < 0 && !cause.code) {
+        if (replay->next == replay->names.count)
+            return 0;
+        const char *name = *LOOM_AT(char *, replay->names, replay->next++);
+        if (!is_part(name))
+            continue;
+        replay->file = openat(replay->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        /* A measurement that still runs may just have rotated it away. */
+        if (replay->file >= 0)
+            loom_timeline_begin_file(timeline, name);
+        else if (errno != ENOENT)
+            loom_fail_system(&cause, errno, "open it");
+    }
+
+    ssize_t size = cause.code ? 0 : read(replay->file, replay->piece, sizeof replay->piece);
+    if (size > 0)
+        loom_timeline_feed(timeline, replay->piece, (size_t)size, &cause);
+    else if (size == 0)
+        loom_close(&replay->file);
+    else if (errno != EINTR)
+        loom_fail_system(&cause, errno, "read it");
+    if (!cause.code)
+        return 1;
+    return loom_fail(error, LOOM_FAULT_RECORDING, cause.code, "%s/%s: %s", replay->path,
+                     *LOOM_AT(char *, replay->names, replay->next - 1), cause.message);
+}
+
+void loom_replay_free(struct loom_replay *replay)
+{
+    if (!replay)
+        return;
+    loom_close(&replay->file);
+    loom_close(&replay->folder);
+    loom_strings_free(&replay->names);
+    free(replay);
+}

@@ -1,0 +1,202 @@
+#include "workload/analysis/table.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "workload/record/rows.h"
+
+struct track {
+    struct loom_formula formula;
+    uint64_t shown; /* the last count that went into a row */
+    uint64_t shown_raw;
+    bool was_counted;
+    struct loom_cells cells;
+};
+
+int loom_table_build(struct loom_table *table, const struct loom_run *run)
+{
+    table->width = LOOM_ROW_GROUPS;
+    table->saved_width = 1;
+    LOOM_EACH(struct loom_group_shape, shape, run->groups) {
+        table->width += LOOM_GROUP_VALUES + shape->size;
+        if (shape->size > LOOM_MAX_ROW_WIDTH || table->width > LOOM_MAX_ROW_WIDTH)
+            return -EBADMSG;
+    }
+    size_t operands = 0;
+    LOOM_EACH(struct loom_column, column, run->columns) {
+        operands += column->operands.count;
+        if (!column->name || operands > table->width || run->columns.count > LOOM_MAX_ROW_WIDTH)
+            return -EBADMSG;
+        struct track *track = loom_list_add(&table->tracks, sizeof *track);
+        int status = track ? loom_formula_build(&track->formula, column, run) : -ENOMEM;
+        if (status < 0)
+            return status;
+        table->saved_width += column->operands.count ? LOOM_SAVED_FIELDS : 0;
+    }
+    if (run->every && run->trigger >= run->columns.count)
+        return -EBADMSG;
+    table->row = calloc(table->width + table->saved_width, sizeof *table->row);
+    return table->row ? 0 : -ENOMEM;
+}
+
+static void add_cell(struct loom_bytes *cells, const void *cell)
+{
+    memcpy(cells->data + cells->size, cell, 8);
+    cells->size += 8;
+}
+
+/* `count` and `raw` are cumulative. */
+static inline void show(struct track *track, bool differences, uint64_t count, uint64_t raw,
+                        double coverage)
+{
+    bool is_exact = count == raw && coverage == 1 && !track->cells.raw.data;
+    if (!is_exact) {
+        uint64_t raw_cell = raw - (differences ? track->shown_raw : 0);
+        loom_bytes_append(&track->cells.raw, &raw_cell, sizeof raw_cell);
+        loom_bytes_append(&track->cells.coverage, &coverage, sizeof coverage);
+    }
+    track->shown_raw = raw;
+    uint64_t cell = count;
+    if (count != (uint64_t)LOOM_MISSING) {
+        cell -= differences ? track->shown : 0;
+        track->shown = count;
+        track->was_counted = true;
+    }
+    add_cell(&track->cells.counts, &cell);
+}
+
+static void show_readings(struct loom_table *table, bool last)
+{
+    const uint64_t *row = table->row;
+    LOOM_EACH(struct track, track, table->tracks) {
+        struct loom_formula *formula = &track->formula;
+        if (!formula->terms.count)
+            continue;
+        uint64_t ran = formula->running;
+        uint64_t lost = formula->lost;
+        loom_formula_advance(formula, row, last);
+        ran = formula->running - ran;
+        lost = formula->lost - lost;
+        double coverage = lost ? (double)ran / ((double)ran + (double)lost) : formula->is_counted;
+        show(track, table->differences,
+             formula->is_counted ? formula->count : (uint64_t)LOOM_MISSING, formula->raw, coverage);
+        track->was_counted &= formula->is_counted || !last;
+    }
+    table->time_ns = row[LOOM_ROW_TIME];
+    table->last_tick = row[LOOM_ROW_TICK];
+    if (table->tick_rows == 0)
+        table->first_tick = table->last_tick + last;
+    table->tick_rows += !last;
+}
+
+static void show_saved(struct loom_table *table)
+{
+    const uint64_t *fields = table->row + 1;
+    LOOM_EACH(struct track, track, table->tracks) {
+        if (!track->formula.terms.count)
+            continue;
+        double coverage;
+        memcpy(&coverage, &fields[LOOM_SAVED_COVERAGE], sizeof coverage);
+        uint64_t count = fields[LOOM_SAVED_COUNT];
+        show(track, table->differences, count, count + fields[LOOM_SAVED_RAW_LESS_COUNT], coverage);
+        fields += LOOM_SAVED_FIELDS;
+    }
+    table->time_ns = table->row[0];
+}
+
+static bool reserve_rows(struct loom_table *table, size_t rows)
+{
+    bool has_room = loom_bytes_reserve(&table->times, rows * sizeof(double));
+    LOOM_EACH(struct track, track, table->tracks) {
+        has_room &= !track->cells.raw.failed && !track->cells.coverage.failed;
+        if (track->formula.terms.count)
+            has_room &= loom_bytes_reserve(&track->cells.counts, rows * sizeof(int64_t)) != NULL;
+    }
+    return has_room;
+}
+
+int loom_table_read(struct loom_table *table, const struct loom_frame *rows)
+{
+    bool is_saved = rows->kind == LOOM_RECORD_SAVED_ROWS;
+    size_t width = is_saved ? table->saved_width : table->width;
+    /* No field is shorter than a byte. */
+    if (!reserve_rows(table, rows->size / width))
+        return -ENOMEM;
+    memset(table->row, 0, width * sizeof *table->row);
+
+    struct loom_cursor in = {rows->payload, rows->payload + rows->size, false};
+    while (in.at < in.end) {
+        if (!loom_row_get(&in, table->row, width))
+            return -EBADMSG;
+        if (is_saved)
+            show_saved(table);
+        else
+            show_readings(table, rows->kind == LOOM_RECORD_FINAL_ROW);
+        double seconds = (double)(int64_t)table->time_ns / 1e9;
+        add_cell(&table->times, &seconds);
+    }
+    return reserve_rows(table, 0) ? 0 : -ENOMEM;
+}
+
+static struct loom_total total_of(const struct loom_formula *formula, bool was_counted,
+                                  uint64_t count)
+{
+    enum loom_status status = formula->lost ? LOOM_STATUS_ESTIMATED : LOOM_STATUS_EXACT;
+    if (!formula->terms.count)
+        status = LOOM_STATUS_UNSUPPORTED;
+    else if (!was_counted)
+        status = LOOM_STATUS_NOT_COUNTED;
+    return (struct loom_total){status, (int64_t)count, (int64_t)formula->raw, formula->running,
+                               formula->lost};
+}
+
+struct loom_total loom_table_total(const struct loom_table *table, size_t column)
+{
+    const struct track *track = LOOM_AT(struct track, table->tracks, column);
+    return total_of(&track->formula, track->was_counted, track->shown);
+}
+
+int loom_table_total_thread(struct loom_table *table, const struct loom_thread *thread,
+                            struct loom_list *totals)
+{
+    if (thread->reading.count != table->width - LOOM_ROW_GROUPS)
+        return -EBADMSG;
+    for (size_t i = 0; i < thread->reading.count; i++)
+        table->row[LOOM_ROW_GROUPS + i] = LOOM_AT(struct loom_number, thread->reading, i)->value;
+    LOOM_EACH(struct track, track, table->tracks) {
+        struct loom_total *total = loom_list_add(totals, sizeof *total);
+        if (!total)
+            return -ENOMEM;
+        struct loom_formula alone = loom_formula_once(&track->formula, table->row);
+        *total = total_of(&alone, alone.is_counted, alone.count);
+    }
+    return 0;
+}
+
+struct loom_cells *loom_table_cells(struct loom_table *table, size_t column)
+{
+    return column < table->tracks.count ? &LOOM_AT(struct track, table->tracks, column)->cells
+                                        : NULL;
+}
+
+void loom_table_drop_rows(struct loom_table *table)
+{
+    table->times.size = 0;
+    LOOM_EACH(struct track, track, table->tracks)
+        track->cells.counts.size = track->cells.raw.size = track->cells.coverage.size = 0;
+}
+
+void loom_table_free(struct loom_table *table)
+{
+    LOOM_EACH(struct track, track, table->tracks) {
+        loom_formula_free(&track->formula);
+        loom_bytes_free(&track->cells.counts);
+        loom_bytes_free(&track->cells.raw);
+        loom_bytes_free(&track->cells.coverage);
+    }
+    loom_list_free(&table->tracks);
+    loom_bytes_free(&table->times);
+    free(table->row);
+    *table = (struct loom_table){.differences = table->differences};
+}

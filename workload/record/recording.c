@@ -1,0 +1,227 @@
+#include "workload/record/recording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "workload/base/files.h"
+#include "workload/record/folder.h"
+
+/* clang-format off */
+LOOM_SCHEMA(loom_destination,
+    LOOM_FIELD(1, TEXT, loom_destination, path),
+    LOOM_FIELD(2, UNSIGNED, loom_destination, part_bytes),
+    LOOM_FIELD(3, UNSIGNED, loom_destination, keep_parts),
+    LOOM_FIELD(4, UNSIGNED, loom_destination, umask));
+/* clang-format on */
+
+struct loom_recording {
+    struct loom_destination destination;
+    char *new_path;
+    char *old_path;
+    int owner; /* a fork of this process leaves the recording alone */
+    int folder;
+    int file;
+    bool is_in_place;
+    uint64_t part;
+    uint64_t part_size;
+    bool part_has_rows;
+    struct loom_bytes opening; /* all up to the start, which every part repeats */
+    struct loom_bytes scratch;
+    struct loom_error error;
+};
+
+static void fail(struct loom_recording *recording, int code)
+{
+    bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
+    if (!recording->error.code)
+        loom_fail(&recording->error, LOOM_FAULT_RECORDING, code, "Cannot write %s: %s.%s %s",
+                  recording->destination.path, strerror(code),
+                  recording->is_in_place ? " What was written so far still opens." : "",
+                  is_full ? "Free some space, record elsewhere, or rotate the recording."
+                          : "Record into a folder that exists and that this user may write.");
+}
+
+static void put(struct loom_recording *recording, const struct loom_bytes *bytes)
+{
+    if (bytes->failed)
+        fail(recording, ENOMEM);
+    for (size_t done = 0; done < bytes->size && !recording->error.code;) {
+        ssize_t size = write(recording->file, bytes->data + done, bytes->size - done);
+        if (size < 0 && errno != EINTR)
+            fail(recording, errno);
+        done += size > 0 ? (size_t)size : 0;
+    }
+    recording->part_size += bytes->size;
+}
+
+static void close_part(struct loom_recording *recording)
+{
+    /* A network file system may report a failed write only now. */
+    if (recording->file >= 0 && close(recording->file) < 0 && errno != EINTR)
+        fail(recording, errno);
+    recording->file = -1;
+}
+
+static void open_part(struct loom_recording *recording)
+{
+    char name[64];
+    snprintf(name, sizeof name, LOOM_PART_NAME, recording->part);
+    recording->file = openat(recording->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                             (mode_t)(0666 & ~recording->destination.umask));
+    if (recording->file < 0)
+        fail(recording, errno);
+    recording->part_size = 0;
+    recording->part_has_rows = false;
+    put(recording, &recording->opening);
+}
+
+static void rotate(struct loom_recording *recording)
+{
+    close_part(recording);
+    recording->part++;
+    open_part(recording);
+    recording->scratch.size = 0;
+    loom_put_record(&recording->scratch, LOOM_RECORD_PART, &loom_part_schema,
+                    &(struct loom_part){recording->part});
+    put(recording, &recording->scratch);
+}
+
+/* Only once the newest part has rows, so that a crash never leaves none. */
+static void drop_oldest_part(struct loom_recording *recording)
+{
+    char name[64];
+    uint64_t keep = recording->destination.keep_parts;
+    snprintf(name, sizeof name, LOOM_PART_NAME, recording->part - keep);
+    if (keep && recording->part >= keep && !recording->error.code)
+        unlinkat(recording->folder, name, 0);
+}
+
+static void move_into_place(struct loom_recording *recording)
+{
+    const char *path = recording->destination.path;
+    if (recording->error.code || loom_folder_check(path, &recording->error) < 0)
+        return;
+    /* An empty folder is not worth the place of the recording before it. */
+    if (rmdir(path) < 0 && errno != ENOENT) {
+        if (loom_folder_remove(recording->old_path, &recording->error) < 0)
+            return;
+        if (rename(path, recording->old_path) < 0)
+            fail(recording, errno);
+    }
+    if (!recording->error.code && rename(recording->new_path, path) < 0)
+        fail(recording, errno);
+    recording->is_in_place = !recording->error.code;
+}
+
+static void create(struct loom_recording *recording)
+{
+    const char *path = recording->destination.path;
+    struct loom_error *error = &recording->error;
+    if (loom_folder_check(path, error) < 0 ||
+        (access(path, F_OK) == 0 && loom_folder_check(recording->old_path, error) < 0) ||
+        loom_folder_remove(recording->new_path, error) < 0)
+        return;
+    if (mkdir(recording->new_path, (mode_t)(0777 & ~recording->destination.umask)) == 0)
+        recording->folder = open(recording->new_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (recording->folder < 0) {
+        fail(recording, errno);
+        return;
+    }
+    /* Some network file systems have no locks, and recording there is worth more than the lock. */
+    flock(recording->folder, LOCK_EX | LOCK_NB);
+    loom_put_preamble(&recording->opening);
+    open_part(recording);
+}
+
+struct loom_recording *loom_recording_open(const struct loom_destination *destination,
+                                           struct loom_error *error)
+{
+    const char *path = destination->path;
+    if (!path || path[0] != '/' ||
+        (destination->part_bytes && destination->part_bytes < LOOM_SMALLEST_PART)) {
+        loom_fail(error, LOOM_FAULT_ARGUMENT, EINVAL,
+                  "A recording needs an absolute path, and parts of at least %d bytes.",
+                  LOOM_SMALLEST_PART);
+        return NULL;
+    }
+    struct loom_recording *recording = malloc(sizeof *recording);
+    if (!recording) {
+        loom_fail_memory(error);
+        return NULL;
+    }
+    *recording = (struct loom_recording){*destination, .owner = getpid(), .folder = -1, .file = -1};
+    recording->destination.path = strdup(path);
+    if (asprintf(&recording->new_path, "%s.new", path) < 0)
+        recording->new_path = NULL;
+    if (asprintf(&recording->old_path, "%s.old", path) < 0)
+        recording->old_path = NULL;
+    if (recording->destination.path && recording->new_path && recording->old_path)
+        create(recording);
+    else
+        loom_fail_memory(&recording->error);
+    if (loom_recording_check(recording, error) == 0)
+        return recording;
+    loom_recording_free(recording);
+    return NULL;
+}
+
+void loom_recording_write(struct loom_recording *recording, const struct loom_frame *frame)
+{
+    if (recording->error.code || recording->folder < 0)
+        return;
+    bool is_rows = frame->kind == LOOM_RECORD_ROWS;
+    uint64_t limit = recording->destination.part_bytes;
+    if (is_rows && limit && recording->part_has_rows &&
+        recording->part_size + LOOM_FRAME_OVERHEAD + frame->size > limit)
+        rotate(recording);
+
+    recording->scratch.size = 0;
+    loom_put_frame(&recording->scratch, frame->kind, frame->payload, frame->size);
+    put(recording, &recording->scratch);
+    if (!recording->is_in_place)
+        loom_bytes_append(&recording->opening, recording->scratch.data, recording->scratch.size);
+    if (frame->kind == LOOM_RECORD_STARTED)
+        move_into_place(recording);
+    if (is_rows && !recording->part_has_rows)
+        drop_oldest_part(recording);
+    recording->part_has_rows |= is_rows;
+}
+
+int loom_recording_check(const struct loom_recording *recording, struct loom_error *error)
+{
+    if (recording->error.code)
+        *error = recording->error;
+    return -recording->error.code;
+}
+
+void loom_recording_close(struct loom_recording *recording)
+{
+    bool is_ours = recording->folder >= 0 && recording->owner == getpid();
+    close_part(recording);
+    /* Closing would not be enough while a fork holds the descriptor too. */
+    if (is_ours)
+        flock(recording->folder, LOCK_UN);
+    loom_close(&recording->folder);
+    struct loom_error ignored;
+    if (is_ours && !recording->is_in_place)
+        loom_folder_remove(recording->new_path, &ignored);
+}
+
+void loom_recording_free(struct loom_recording *recording)
+{
+    if (!recording)
+        return;
+    loom_recording_close(recording);
+    loom_bytes_free(&recording->opening);
+    loom_bytes_free(&recording->scratch);
+    free(recording->destination.path);
+    free(recording->new_path);
+    free(recording->old_path);
+    free(recording);
+}

@@ -1,0 +1,111 @@
+#include "workload/sampler/target.h"
+
+#include <sys/resource.h>
+
+#include "workload/base/files.h"
+#include "workload/sampler/attach.h"
+
+static bool has_program(const struct loom_target *target)
+{
+    return target->request && target->request->program.argv.count > 0;
+}
+
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int loom_target_open(struct loom_target *target, const struct loom_request *request,
+                     const int stdio[3], struct loom_selection *selection,
+                     struct loom_counters *counters, struct loom_error *error)
+{
+    *target = (struct loom_target){.request = request, .subject.cgroup = -1, .process = -1};
+    if (has_program(target) &&
+        loom_launch_prepare(&target->launch, &request->program, stdio, error) < 0)
+        return -error->code;
+    /* Only now, so that the program keeps the limit that it would have had. */
+    raise_descriptor_limit();
+
+    if (request->pid) {
+        target->process = loom_find_process((int)request->pid, error);
+        if (target->process < 0 ||
+            loom_attach((int)request->pid, &target->subject, selection, counters, error) < 0)
+            return -error->code;
+        if (request->per_thread &&
+            !loom_name_threads((int)request->pid, &target->subject.threads, &target->thread_names))
+            return loom_fail_memory(error);
+        return 0;
+    }
+    if (request->cgroup) {
+        target->subject.cgroup = loom_find_cgroup(request->cgroup, error);
+        if (target->subject.cgroup < 0)
+            return -error->code;
+    } else if (!request->system_wide) {
+        int *pid = loom_list_add(&target->subject.threads, sizeof *pid);
+        if (!pid)
+            return loom_fail_memory(error);
+        *pid = target->launch.pid;
+        target->subject.starts_at_exec = true;
+    }
+    return loom_counters_open(counters, &selection->events, &selection->machine, &target->subject,
+                              error);
+}
+
+int loom_target_start(struct loom_target *target, const struct loom_counters *counters,
+                      uint64_t *start_ns, struct loom_error *error)
+{
+    uint64_t exec_ns = 0;
+    *start_ns = loom_now();
+    loom_counters_start(counters);
+    int status = has_program(target) ? loom_launch_start(&target->launch, &exec_ns, error) : 0;
+    if (target->subject.starts_at_exec)
+        *start_ns = exec_ns;
+    return status;
+}
+
+int loom_target_pid(const struct loom_target *target)
+{
+    return target->request->pid ? (int)target->request->pid : target->launch.pid;
+}
+
+int loom_target_watch(const struct loom_target *target)
+{
+    return has_program(target) ? target->launch.keeper : target->process;
+}
+
+void loom_target_signal(const struct loom_target *target, int signal)
+{
+    if (has_program(target))
+        loom_launch_signal(&target->launch, signal);
+}
+
+void loom_target_stop(struct loom_target *target, uint64_t grace_ns)
+{
+    if (has_program(target))
+        loom_launch_stop(&target->launch, grace_ns);
+    else
+        target->is_over = true;
+}
+
+int loom_target_wait(struct loom_target *target, struct loom_exit *end, struct loom_error *error)
+{
+    *end = (struct loom_exit){.monotonic_ns = loom_now()};
+    return has_program(target) ? loom_launch_wait(&target->launch, end, error) : 0;
+}
+
+void loom_target_close(struct loom_target *target, bool spare_orphans)
+{
+    if (!target->request)
+        return;
+    if (has_program(target))
+        loom_launch_close(&target->launch, spare_orphans);
+    loom_close(&target->process);
+    loom_close(&target->subject.cgroup);
+    loom_list_free(&target->subject.threads);
+    loom_strings_free(&target->thread_names);
+    target->request = NULL;
+}
