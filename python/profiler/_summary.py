@@ -105,7 +105,7 @@ def _notes(facts: Facts, column: _native.Column, total: _native.Total) -> Iterat
     is_trigger = facts.run["every"] and column is facts.run["columns"][facts.run["trigger"]]
     if is_trigger and facts.end and facts.end["polling"] in _POLLING:
         yield (
-            f"{_POLLING[facts.end['polling']]} rows came from reading the counters every 250 us, "
+            f"{_POLLING[facts.end['polling']]} rows came from reading the counters every 0.25 ms, "
             "so they lie a little past each multiple."
         )
     if column["flags"] & _native.COLUMN_USER_ONLY:

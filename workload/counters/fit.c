@@ -162,11 +162,16 @@ int loom_fit_refuse(const struct loom_planned_group *group, struct loom_error *e
                      split.text);
 }
 
+bool loom_fit_together(const struct loom_member *members, size_t size)
+{
+    return try_out(members, size) == FITS;
+}
+
 int loom_fit_check(const struct loom_planned_group *group, struct loom_error *error)
 {
     const struct loom_member *members = group->members.items;
     size_t size = group->members.count;
-    if (count_hardware(members, size) < 2 || try_out(members, size) == FITS)
+    if (count_hardware(members, size) < 2 || loom_fit_together(members, size))
         return 0;
     return loom_fit_refuse(group, error);
 }

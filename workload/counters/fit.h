@@ -9,6 +9,9 @@
  * thread. Returns 0 or -errno. */
 int loom_fit_check(const struct loom_planned_group *group, struct loom_error *error);
 
+/* Whether the hardware events among `members` can all be on the PMU at once. */
+bool loom_fit_together(const struct loom_member *members, size_t size);
+
 /* Fails for a group that does not fit, and suggests a split of which it has tried each part. */
 int loom_fit_refuse(const struct loom_planned_group *group, struct loom_error *error);
 

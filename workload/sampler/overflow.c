@@ -1,6 +1,7 @@
 #include "workload/sampler/overflow.h"
 
 #include "workload/base/clock.h"
+#include "workload/counters/fit.h"
 #include "workload/record/rows.h"
 
 /* What an ordinary user may lock for each CPU, by default. */
@@ -50,6 +51,18 @@ static bool list_members(const struct loom_overflow *overflow, struct loom_list 
     return true;
 }
 
+/* A copy that took turns with the real counters would make estimates of both. */
+static bool fits_twice(const struct loom_list *members)
+{
+    size_t size = members->count * sizeof(struct loom_member);
+    struct loom_bytes twice = {0};
+    loom_bytes_append(&twice, members->items, size);
+    loom_bytes_append(&twice, members->items, size);
+    bool fits = !twice.failed && loom_fit_together((const void *)twice.data, 2 * members->count);
+    loom_bytes_free(&twice);
+    return fits;
+}
+
 static bool open_copy(struct loom_overflow *overflow, uint64_t period, struct loom_site site)
 {
     struct loom_list members = {0};
@@ -58,7 +71,7 @@ static bool open_copy(struct loom_overflow *overflow, uint64_t period, struct lo
     options.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_READ;
     options.wakeup_watermark = WAKE_AT_BYTES;
     bool opened =
-        list_members(overflow, &members) &&
+        list_members(overflow, &members) && fits_twice(&members) &&
         loom_group_open(&overflow->copy, members.items, members.count, &options, site) == 0;
     loom_list_free(&members);
     return opened && loom_ring_open(&overflow->samples, overflow->copy.fds[0], RING_BYTES) == 0;
@@ -146,6 +159,8 @@ bool loom_overflow_next(struct loom_overflow *overflow, uint64_t *reading, uint6
                 return give_up(overflow, LOOM_POLLING_FOR_THREADS);
             if (sample->read[LOOM_READ_RUNNING] < sample->read[LOOM_READ_ENABLED])
                 return give_up(overflow, LOOM_POLLING_FOR_REFUSAL);
+            overflow->was_full |= overflow->samples.most_waiting + 2 * (uint64_t)record->size >=
+                                  overflow->samples.size;
             unpack(overflow, sample->read, reading);
             *time = sample->time;
             return true;

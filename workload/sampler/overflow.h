@@ -29,6 +29,7 @@ struct loom_overflow {
     bool is_active;
     enum loom_polling polling; /* why it is not */
     uint64_t lost;
+    bool was_full; /* the kernel reports a loss only with a later sample, and there may be none */
     uint64_t throttled;
 };
 

@@ -21,8 +21,11 @@ int loom_ring_open(struct loom_ring *ring, int fd, size_t size)
 const struct perf_event_header *loom_ring_next(struct loom_ring *ring)
 {
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
-    if (__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) == ring->tail)
+    uint64_t waiting = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->tail;
+    if (waiting == 0)
         return NULL;
+    if (waiting > ring->most_waiting)
+        ring->most_waiting = waiting;
 
     /* Records are multiples of 8 bytes, so a header never wraps. */
     size_t offset = ring->tail & (ring->size - 1);

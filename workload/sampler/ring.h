@@ -13,6 +13,7 @@ struct loom_ring {
     const uint8_t *data;
     size_t size; /* a power of two */
     uint64_t tail;
+    uint64_t most_waiting;          /* bytes, at any one time */
     struct loom_bytes straightened; /* a record that wraps around the end */
 };
 

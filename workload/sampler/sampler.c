@@ -22,7 +22,10 @@
 
 /* For rows every N events: how often the kernel's samples are fetched, or the counters polled. */
 #define FETCH_PERIOD (20 * LOOM_MILLISECOND)
-#define POLL_PERIOD (250 * LOOM_MICROSECOND)
+#define POLL_PERIOD (247 * LOOM_MICROSECOND) /* out of step with the turns of the groups */
+
+/* Longer than a group's turn on the PMU, at any tick rate of the kernel. */
+#define LONGEST_TURN (12 * LOOM_MILLISECOND)
 
 enum { WATCH_TIMER, WATCH_TARGET, WATCH_RINGS, WATCH_CALLER = WATCH_RINGS + LOOM_OVERFLOW_WATCHED };
 
@@ -38,6 +41,9 @@ struct loom_sampler {
 
     uint64_t *row;
     uint64_t *previous;
+    uint64_t row_count;
+    uint64_t idle_groups; /* a hash of those that had no turn in the last interval */
+    uint64_t idle_since;
     bool previous_is_sample; /* taken from the overflow's copy of the counters */
     struct loom_row_batch batch;
     uint64_t send_at;    /* LOOM_NEVER while the batch is empty */
@@ -173,6 +179,7 @@ static void add_row(struct loom_sampler *sampler, uint64_t tick, uint64_t time)
     if (sampler->target.launch.is_hidden)
         loom_counters_disown(&sampler->counters, row + LOOM_ROW_GROUPS);
     loom_row_batch_add(&sampler->batch, row);
+    sampler->row_count++;
     sampler->row = sampler->previous;
     sampler->previous = row;
     sampler->previous_is_sample = sampler->overflow.is_active;
@@ -227,12 +234,38 @@ static void follow_overflow(struct loom_sampler *sampler, bool thread_is_gone)
         loom_ticker_set_period(&sampler->ticker, POLL_PERIOD);
 }
 
+/* The kernel rotates the groups on a timer, and only if the target is on the CPU at that moment.
+ * Where the sampler shares that CPU, ticks in step with the timer can stop the rotation for good.
+ */
+static void keep_groups_turning(struct loom_sampler *sampler, uint64_t time)
+{
+    const uint64_t *now = sampler->row + LOOM_ROW_GROUPS;
+    const uint64_t *before = sampler->previous + LOOM_ROW_GROUPS;
+    uint64_t idle = 0;
+    LOOM_EACH(struct loom_planned_group, group, sampler->counters.plan) {
+        uint64_t waited = now[LOOM_GROUP_WAITING] - before[LOOM_GROUP_WAITING];
+        idle =
+            3 * idle + (waited && waited == now[LOOM_GROUP_ENABLED] - before[LOOM_GROUP_ENABLED]);
+        now += LOOM_GROUP_VALUES + group->members.count;
+        before += LOOM_GROUP_VALUES + group->members.count;
+    }
+    bool is_stuck = idle && idle == sampler->idle_groups;
+    if (is_stuck && time - sampler->idle_since < LONGEST_TURN)
+        return;
+    if (is_stuck)
+        loom_ticker_shift(&sampler->ticker);
+    sampler->idle_groups = idle;
+    sampler->idle_since = time;
+}
+
 static void take_tick(struct loom_sampler *sampler)
 {
     if (read_settled(sampler, TICK_PATIENCE) < 0)
         return;
     uint64_t now = loom_now();
     uint64_t tick = sampler->request->every ? ticks_due(sampler, now) : sampler->ticker.tick;
+    if (sampler->request->period_ns)
+        keep_groups_turning(sampler, now);
     if (tick > sampler->previous[LOOM_ROW_TICK])
         add_row(sampler, tick, now);
 }
@@ -267,6 +300,8 @@ static int finish(struct loom_sampler *sampler, struct loom_error *error)
         .throttled = sampler->overflow.throttled,
         .polling = sampler->overflow.polling,
     };
+    if (sampler->overflow.was_full && trailer.polling == LOOM_POLLING_NEVER)
+        trailer.lost = larger(trailer.lost, trailer.ticks - sampler->row_count);
     add_row(sampler, trailer.ticks, time);
     loom_row_batch_flush(&sampler->batch, sampler->out, LOOM_RECORD_FINAL_ROW);
     loom_describe_threads(sampler->out, &sampler->target, &sampler->counters);

@@ -39,7 +39,14 @@ void loom_ticker_set_period(struct loom_ticker *ticker, uint64_t period)
 
 uint64_t loom_ticker_due(const struct loom_ticker *ticker)
 {
-    return ticker->period ? ticker->start + (ticker->tick + 1) * ticker->period : LOOM_NEVER;
+    return ticker->period ? ticker->start + (ticker->tick + 1) * ticker->period + ticker->shift
+                          : LOOM_NEVER;
+}
+
+void loom_ticker_shift(struct loom_ticker *ticker)
+{
+    uint64_t step = (ticker->period < LOOM_MILLISECOND ? ticker->period : LOOM_MILLISECOND) / 4;
+    ticker->shift = (ticker->shift + step) % (3 * step);
 }
 
 /* A spinning thread that gets less than three quarters of the time has no core to itself. */

@@ -13,6 +13,7 @@ struct loom_ticker {
     uint64_t start;
     uint64_t period; /* 0 for no ticks */
     uint64_t tick;   /* the last one that was taken */
+    uint64_t shift;
 
     bool may_spin;
     uint64_t polled_at;
@@ -26,6 +27,9 @@ int loom_ticker_open(struct loom_ticker *ticker, uint64_t period);
 
 /* Goes on with another period, at which it never spins. */
 void loom_ticker_set_period(struct loom_ticker *ticker, uint64_t period);
+
+/* Makes the ticks come a little later within their period, or again on time. */
+void loom_ticker_shift(struct loom_ticker *ticker);
 
 /* When the next tick falls due. */
 uint64_t loom_ticker_due(const struct loom_ticker *ticker);
