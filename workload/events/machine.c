@@ -14,9 +14,12 @@
 #define DEVICES "%s/bus/event_source/devices"
 #define LONGEST_FILE 4096
 
-/* Every supported kernel has names for Arm's common events up to this one, but for one. */
-#define ARM_LAST_LISTED 0x30
+/* Arm's common events are 0 to 0x3f and 0x4000 up. Every supported kernel has names for them up to
+ * 0x30, but for two; one that shows the PMU's slots has names for these ranges in full. */
+#define ARM_LAST_ALWAYS_NAMED 0x30
 #define ARM_CHAIN 0x1e
+#define ARM_EXTENDED 0x4000
+#define ARM_LAST_EXTENDED 0x4006
 
 void loom_machine_init(struct loom_machine *machine, const char *sysfs)
 {
@@ -121,21 +124,19 @@ const char *loom_machine_online_cpus(struct loom_machine *machine)
     return machine->online_cpus;
 }
 
-static uint64_t read_arm_codes(const struct loom_machine *machine, const struct loom_pmu *pmu)
+static void read_arm_codes(const struct loom_machine *machine, struct loom_pmu *pmu)
 {
     struct loom_list names = {0};
-    uint64_t codes = 0;
     loom_pmu_list(machine, pmu, "events", &names);
     LOOM_EACH(char *, name, names) {
         char text[32];
         uint64_t code;
         loom_pmu_read(machine, pmu, "events", *name, "", text, sizeof text);
         const char *number = loom_after_prefix(text, "event=");
-        if (number && loom_parse_number(number, &code) && code < 64)
-            codes |= UINT64_C(1) << code;
+        if (number && loom_parse_number(number, &code) && (code & ~(uint64_t)ARM_EXTENDED) < 64)
+            pmu->arm_codes[code >= ARM_EXTENDED] |= UINT64_C(1) << code % 64;
     }
     loom_strings_free(&names);
-    return codes;
 }
 
 /* An Arm PMU opens any code, and reads 0 for one that it lacks. But of the architecture's common
@@ -143,15 +144,20 @@ static uint64_t read_arm_codes(const struct loom_machine *machine, const struct 
 bool loom_machine_lacks_code(struct loom_machine *machine, const struct loom_pmu *core,
                              uint64_t code)
 {
-    if (code == 0 || code == ARM_CHAIN || code > ARM_LAST_LISTED)
+    if (code == 0 || code == ARM_CHAIN || (code >= 64 && code < ARM_EXTENDED) ||
+        code > ARM_LAST_EXTENDED)
         return false;
     loom_machine_pmus(machine);
     LOOM_EACH(struct loom_pmu, pmu, machine->pmus) {
+        char slots[16];
         if (!pmu->is_core || (core && pmu != core) || !loom_after_prefix(pmu->name, "armv"))
             continue;
-        if (!pmu->arm_codes)
-            pmu->arm_codes = read_arm_codes(machine, pmu);
-        return pmu->arm_codes && !(pmu->arm_codes >> code & 1);
+        if (code > ARM_LAST_ALWAYS_NAMED &&
+            loom_pmu_read(machine, pmu, "caps", "slots", "", slots, sizeof slots) < 0)
+            return false;
+        if (!pmu->arm_codes[0])
+            read_arm_codes(machine, pmu);
+        return pmu->arm_codes[0] && !(pmu->arm_codes[code >= ARM_EXTENDED] >> code % 64 & 1);
     }
     return false;
 }

@@ -5,7 +5,7 @@
 #include "workload/base/containers.h"
 
 struct loom_pmu {
-    uint64_t arm_codes; /* bit N: it lists event N. 0 until loom_machine_lacks_code() looks */
+    uint64_t arm_codes[2]; /* the events that it lists; 0 until loom_machine_lacks_code() looks */
     char *name;
     uint32_t type;
     bool is_core;

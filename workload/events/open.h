@@ -29,6 +29,9 @@ void loom_event_explain(struct loom_event *event, const struct loom_source *sour
 /* Whether the system call never reaches the kernel's own checks. */
 bool loom_call_is_blocked(void);
 
+/* kernel.perf_event_paranoid, or 0 if it can't be read. */
+long loom_paranoid_level(void);
+
 /* Whether `code` is about a limit of the process, rather than about the event. */
 bool loom_is_exhaustion(int code);
 

@@ -157,6 +157,12 @@ int loom_lookup_papi(struct loom_lookup *lookup, const char *name)
     if (status < 0 || (equivalent && !pmu_lacks(lookup)))
         return status;
 
+    /* libpapi opens events as it starts, which a seccomp filter may answer by killing the caller.
+     */
+    if (loom_call_is_blocked()) {
+        loom_event_explain(lookup->event, &(struct loom_source){0}, lookup->machine, EPERM);
+        return 1;
+    }
     struct loom_papi_info *info = calloc(1, sizeof *info);
     if (!info)
         return loom_fail_memory(lookup->error);
@@ -165,6 +171,11 @@ int loom_lookup_papi(struct loom_lookup *lookup, const char *name)
         status = add_natives(lookup, info);
     else if (!equivalent && loom_machine_core_count(lookup->machine) == 0)
         loom_event_refuse_without_pmu(lookup->event);
+    else if (!equivalent && found != -ENOENT && loom_paranoid_level() > 2)
+        loom_event_refuse(
+            lookup->event,
+            "it needs libpapi, which turns itself off while perf_event_paranoid is above 2, even "
+            "for root. Run `sudo sysctl kernel.perf_event_paranoid=2`.");
     else if (!equivalent)
         loom_event_refuse(lookup->event,
                           "the kernel has no generic event for it, and %s name the "

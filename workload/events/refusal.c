@@ -12,6 +12,13 @@
 #define LOWER_PARANOID                                                                             \
     "Run `sudo sysctl kernel.perf_event_paranoid=%d`, or run with CAP_PERFMON or as root."
 
+long loom_paranoid_level(void)
+{
+    char text[16];
+    loom_read_text(AT_FDCWD, text, sizeof text, "/proc/sys/kernel/perf_event_paranoid");
+    return strtol(text, NULL, 10);
+}
+
 static void explain_blocked_call(struct loom_event *event)
 {
     if (prctl(PR_GET_SECCOMP) > 0)
@@ -48,9 +55,7 @@ static int look_behind_denial(const struct loom_source *source, int code)
 
 static void explain_permission(struct loom_event *event, const struct loom_source *source)
 {
-    char text[16];
-    loom_read_text(AT_FDCWD, text, sizeof text, "/proc/sys/kernel/perf_event_paranoid");
-    long level = strtol(text, NULL, 10);
+    long level = loom_paranoid_level();
     if (source->cpus && level > 0)
         loom_event_refuse(
             event,
