@@ -55,7 +55,7 @@ def subject(summary: Summary) -> str:
 def ending(summary: Summary) -> str:
     code, end = summary.returncode, summary._facts().end
     if end is None:
-        return "no end seen"
+        return "incomplete"
     if code is None:
         return "it exited" if end["ending"] == _native.ENDED_BY_EXIT else "detached"
     names = {member.value: member.name for member in signal.Signals}

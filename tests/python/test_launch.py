@@ -210,7 +210,9 @@ def test_other_mistakes_in_a_command(command, words):
 )
 def test_any_end_gives_the_data_and_the_true_returncode(workload, last, returncode, period):
     data = profiler(workload("pages", 1000, *last), EVENTS).run(period)
-    assert (data.returncode, data.complete) == (returncode, True)
+    assert data.returncode == returncode
+    assert data.complete == (returncode >= 0 or returncode == -signal.SIGPIPE)
+    assert data[-1] == list(data.totals.values())
     assert data.totals["page-faults"] >= 1000
     assert ("killed" in str(data)) == (returncode < 0)
 
