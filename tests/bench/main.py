@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["sampling", "startup", "memory"]
+BENCHMARKS = ["sampling", "startup", "memory", "recordings", "jobs"]
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 
