@@ -1,10 +1,12 @@
 #include "daemon/hosted.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/job.h"
@@ -55,6 +57,7 @@ static int start_worker(struct loom_hosted *job, const struct loom_call *call, c
         work(ends[1], call, stdio, files);
     int code = pid < 0 ? errno : 0;
     close(ends[1]);
+    job->worker_pid = pid;
 
     struct loom_request request = call->request;
     request.latency_ns = LATENCY;
@@ -90,10 +93,21 @@ struct loom_hosted *loom_hosted_new(const struct loom_call *call, const int stdi
     return NULL;
 }
 
+/* A target that suspends its process group suspends the worker too, which then would never obey.
+ * Once the worker has been reaped, its pid may be a stranger's. */
+static void wake(const struct loom_hosted *job)
+{
+    siginfo_t state;
+    if (waitid(P_PID, (id_t)job->worker_pid, &state, WEXITED | WNOHANG | WNOWAIT) == 0)
+        kill(-job->worker_pid, SIGCONT);
+}
+
 void loom_hosted_command(struct loom_hosted *job, enum loom_message_kind kind, uint64_t number)
 {
     if (!loom_hosted_runs(job))
         return;
+    if (kind == LOOM_MESSAGE_STOP)
+        wake(job);
     loom_put_record(&job->worker.out, kind, &loom_command_schema, &(struct loom_command){number});
     loom_channel_send(&job->worker, -1);
 }

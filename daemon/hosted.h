@@ -14,6 +14,7 @@ struct loom_hosted {
     char *name;
     char *output;
     struct loom_channel worker; /* its socket is -1 once the job is over */
+    int worker_pid;
     struct loom_timeline *timeline;
     struct loom_recording *recording;
     struct loom_error error;
