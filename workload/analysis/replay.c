@@ -80,12 +80,14 @@ int loom_replay_read(struct loom_replay *replay, struct loom_timeline *timeline,
     }
 
     ssize_t size = cause.code ? 0 : read(replay->file, replay->piece, sizeof replay->piece);
-    if (size > 0)
+    if (size > 0) {
         loom_timeline_feed(timeline, replay->piece, (size_t)size, &cause);
-    else if (size == 0)
+    } else if (size == 0 && !cause.code) {
         loom_close(&replay->file);
-    else if (errno != EINTR)
+        loom_timeline_end_file(timeline, &cause);
+    } else if (size < 0 && errno != EINTR) {
         loom_fail_system(&cause, errno, "read it");
+    }
     if (!cause.code)
         return 1;
     return loom_fail(error, LOOM_FAULT_RECORDING, cause.code, "%s/%s: %s", replay->path,

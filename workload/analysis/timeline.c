@@ -158,6 +158,10 @@ static int take_in_order(struct loom_timeline *timeline, const struct loom_frame
     enum loom_stage needed = kind == LOOM_RECORD_RUN       ? LOOM_STAGE_EMPTY
                              : kind == LOOM_RECORD_STARTED ? LOOM_STAGE_DESCRIBED
                                                            : LOOM_STAGE_RUNNING;
+    /* The start record was lost, and the rows can be read without it. */
+    if (timeline->is_recovering && facts->stage == LOOM_STAGE_DESCRIBED &&
+        needed == LOOM_STAGE_RUNNING)
+        facts->stage = needed;
     if (facts->stage != needed)
         return timeline->repeats_opening && needed < LOOM_STAGE_RUNNING ? 0 : -EBADMSG;
 
@@ -199,11 +203,9 @@ static int take(struct loom_timeline *timeline, const struct loom_frame *frame,
     return 0;
 }
 
-int loom_timeline_feed(struct loom_timeline *timeline, const void *data, size_t size,
-                       struct loom_error *error)
+static int take_pending(struct loom_timeline *timeline, struct loom_error *error)
 {
     struct loom_error problem;
-    loom_reader_feed(&timeline->reader, data, size);
     for (;;) {
         struct loom_frame frame;
         int status = loom_reader_next(&timeline->reader, &frame, &problem);
@@ -222,12 +224,31 @@ int loom_timeline_feed(struct loom_timeline *timeline, const void *data, size_t 
             *error = problem;
             return status;
         }
-        if (status < 0 && !timeline->is_recovering)
+        if (status < 0 && (!timeline->is_recovering || was_failure))
             note_problem(timeline, problem.message);
-        timeline->is_recovering = status < 0;
+        timeline->is_recovering = status < 0 && !was_failure;
         if (!is_whole)
             loom_reader_skip_byte(&timeline->reader);
     }
+}
+
+int loom_timeline_feed(struct loom_timeline *timeline, const void *data, size_t size,
+                       struct loom_error *error)
+{
+    loom_reader_feed(&timeline->reader, data, size);
+    return take_pending(timeline, error);
+}
+
+/* Among damaged bytes, some pass for the head of a record that is longer than the file. */
+int loom_timeline_end_file(struct loom_timeline *timeline, struct loom_error *error)
+{
+    struct loom_reader *reader = &timeline->reader;
+    int status = 0;
+    while (status == 0 && timeline->is_recovering && reader->pending.size > reader->consumed) {
+        loom_reader_skip_byte(reader);
+        status = take_pending(timeline, error);
+    }
+    return status;
 }
 
 enum loom_stage loom_timeline_stage(const struct loom_timeline *timeline)

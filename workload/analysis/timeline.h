@@ -29,6 +29,9 @@ int loom_timeline_feed(struct loom_timeline *timeline, const void *data, size_t 
  * record. */
 void loom_timeline_begin_file(struct loom_timeline *timeline, const char *name);
 
+/* The file has no more bytes. This may still find records, behind damage. */
+int loom_timeline_end_file(struct loom_timeline *timeline, struct loom_error *error);
+
 enum loom_stage loom_timeline_stage(const struct loom_timeline *timeline);
 
 /* Borrowed, and up to date until the next feed. */
