@@ -1,0 +1,99 @@
+"""perfloom report and perfloom export."""
+
+import csv
+import json
+import os
+
+import pytest
+from helpers import perfloom, unwrapped
+from streams import HEAD, PREAMBLE, frame, parts, records
+
+from profiler import load, profiler
+
+EVENTS = ["page-faults", "task-clock"]
+
+
+@pytest.fixture
+def path(workload, tmp_path):
+    path = tmp_path / "run.loom"
+    perf = profiler(workload("pages", 3000, "spin", 30, "exit", 43), EVENTS)
+    perf.stream(0.001, output=path).wait()
+    return path
+
+
+def timed_rows(path):
+    data = load(path, reset_on_sample=True).samples
+    return [[time, *row] for time, row in zip(data.times, data, strict=True)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
+def test_the_report_gives_the_facts_and_the_totals(path, encoding):
+    result = perfloom("report", cwd=path.parent, env=os.environ | {"PYTHONIOENCODING": encoding})
+    recording = load(path)
+    assert (result.returncode, result.stderr) == (0, "")
+    for text in (recording.host, recording.cpu, recording.kernel, "exit status 43", ", complete"):
+        assert text in result.stdout
+    assert f"{recording.totals['page-faults']:,}" in result.stdout
+
+
+def test_csv_holds_each_interval(path, tmp_path):
+    assert perfloom("export", path, "-o", tmp_path / "out.csv").returncode == 0
+    heading, *rows = csv.reader((tmp_path / "out.csv").read_text().splitlines())
+    assert heading == ["time", *EVENTS]
+    assert [[float(cell) for cell in row] for row in rows] == timed_rows(path)
+
+
+def test_json_holds_the_rows_and_the_facts(path):
+    document = json.loads(perfloom("export", path, "--format", "json").stdout)
+    recording = load(path)
+    assert document["rows"] == timed_rows(path)
+    assert {key: event["count"] for key, event in document["events"].items()} == recording.totals
+    for name in ("command", "host", "cpu", "kernel", "returncode", "complete", "missed"):
+        assert document[name] == getattr(recording, name)
+
+
+def test_a_failed_export_says_why_and_overwrites_nothing(path, tmp_path):
+    output = tmp_path / "out.csv"
+    output.write_text("mine")
+    for arguments, message in [
+        ([tmp_path / "absent", "-o", output], "No such file"),
+        ([path], "--format csv"),
+        ([path, "-f", "csv", "-o", "/dev/full"], "No space"),
+    ]:
+        result = perfloom("export", *arguments)
+        assert result.returncode != 0
+        assert message in unwrapped(result.stderr)
+    assert output.read_text() == "mine"
+
+
+def rewrite(path, swaps):
+    """Replaces texts in the header and the run record by others of the same length."""
+    (part,) = parts(path)
+    stream = part.read_bytes()
+    changed = stream[:PREAMBLE]
+    for kind, start, end in records(stream):
+        payload = stream[start + HEAD : end]
+        for old, new in swaps.items():
+            payload = payload.replace(old, new) if kind < 3 else payload
+        changed += frame(kind, payload)
+    part.write_bytes(changed)
+
+
+@pytest.mark.xfail(strict=True, reason="totals_table() prints a unit as it is")
+def test_a_recordings_units_stay_text(path):
+    rewrite(path, {b"\x1a\x02ns": b"\x1a\x02\x1bc"})
+    assert r"\x1bc" in perfloom("report", path).stdout
+
+
+def test_a_recordings_text_stays_text(path):
+    name = b'=1,"\x1b[2J\n\xff!'
+    rewrite(path, {b"page-faults": name, b"workload": b"\x1b[31m[b]"})
+    report = perfloom("report", path)
+    assert report.returncode == 0, report.stderr
+    assert "\x1b" not in report.stdout
+    assert r'=1,"\x1b[2J\n' in report.stdout
+    export = perfloom("export", path, "-f", "csv", errors="surrogateescape")
+    heading = next(csv.reader(export.stdout.splitlines(keepends=True)))
+    assert heading == ["time", "'" + os.fsdecode(name), "task-clock"]
+    document = json.loads(perfloom("export", path, "-f", "json").stdout)
+    assert document["columns"][1] == os.fsdecode(name)
