@@ -1,8 +1,10 @@
 """Serves the service's jobs to Prometheus. The service runs this as a process of its own."""
 
+import os
 import socket
 import sys
 from collections.abc import Iterable, Iterator
+from errno import EADDRNOTAVAIL
 from socketserver import ThreadingMixIn
 from typing import Any
 from urllib.parse import urlsplit
@@ -39,9 +41,11 @@ def listen(address: int | str) -> socket.socket:
     try:
         return socket.create_server(place, family=family)
     except OSError as error:
-        raise DaemonError(
-            f"Cannot serve metrics at {address}: {error.strerror}. Choose another port."
-        ) from None
+        cause = os.strerror(error.errno) if error.errno else error
+        remedy = "an address of this machine" if error.errno == EADDRNOTAVAIL else "another port"
+        failure = DaemonError(f"Cannot serve metrics at {address}: {cause}. Choose {remedy}.")
+        failure.errno = error.errno
+        raise failure from None
 
 
 def url(listener: socket.socket) -> str:
@@ -109,6 +113,7 @@ class _Server(ThreadingMixIn, WSGIServer):
 
 
 def serve(fd: int) -> None:
+    os.chdir("/")  # The starter's folder could not be unmounted otherwise.
     registry = CollectorRegistry()
     registry.register(_Jobs())
     metrics = make_wsgi_app(registry)

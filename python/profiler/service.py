@@ -27,6 +27,7 @@ __all__ = ["Job", "Status", "job", "jobs", "start", "status", "stop"]
 
 _ALREADY_RUNNING = 3  # perfloomd's exit status
 _PATIENCE = 30
+_PATIENCE_WITH_PORT = 2
 
 
 class Job(Summary):
@@ -154,14 +155,19 @@ def start(metrics: int | str | None = None) -> Status:
     Args:
         metrics: Serve Prometheus metrics on this port of 127.0.0.1, or at "HOST:PORT".
     """
-    deadline = time.monotonic() + _PATIENCE
+    began = time.monotonic()
     running = status()
     # Another service may hold the lock while it starts, or while it ends.
     while not running:
-        _spawn(metrics)
+        try:
+            _spawn(metrics)
+        except DaemonError as error:
+            # A start at the same moment holds the port before its service answers.
+            if error.errno != errno.EADDRINUSE or time.monotonic() > began + _PATIENCE_WITH_PORT:
+                raise
         if running := status():
             break
-        if time.monotonic() > deadline:
+        if time.monotonic() > began + _PATIENCE:
             raise DaemonError(
                 f"A perfloomd holds {_socket_path()}.lock, and does not answer. End it."
             )
