@@ -17,6 +17,7 @@ import pytest
 from helpers import (
     IS_ROOT,
     PARANOID,
+    announced,
     descendants,
     descriptors,
     output_of,
@@ -26,6 +27,7 @@ from helpers import (
 )
 
 import profiler
+from profiler import service
 
 SOURCES = Path(__file__).parent.parent / "fixtures"
 PR_SET_CHILD_SUBREAPER = 36
@@ -163,3 +165,39 @@ def _nothing_is_left():
     if descriptors() != before:
         gc.collect()
         assert descriptors() == before
+
+
+@pytest.fixture(autouse=True)
+def socket_path(_nothing_is_left, monkeypatch):
+    """Keeps every test from the user's own service. pytest's folders are too long for a socket."""
+    with tempfile.TemporaryDirectory(prefix="loom-", dir="/tmp") as folder:
+        path = Path(folder, "run", "socket")
+        monkeypatch.setenv("PERFLOOM_SOCKET", str(path))
+        yield path
+
+
+@pytest.fixture
+def stops_service(socket_path, tmp_path, monkeypatch):
+    """For a test that starts the service. It works in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    yield
+    monkeypatch.setenv("PERFLOOM_SOCKET", str(socket_path))
+    if socket_path.is_socket() and (stopped := service.stop()):
+        wait_for(lambda: stopped.pid not in [p.pid for p in descendants()], "the service to exit")
+
+
+@pytest.fixture
+def start_job(stops_service, workload, tmp_path):
+    """start_job("NAME", STEP...) returns a job and its program's pid, once the steps are taken.
+
+    The program then waits for the file NAME.go.
+    """
+
+    def start(name, *steps, period=0.01, events=("page-faults",), **options):
+        mark = tmp_path / f"{name}.pid"
+        mark.unlink(missing_ok=True)
+        command = workload(*steps, "announce", mark, "await", f"{name}.go")
+        job = profiler.profiler(command, events).detach(name, period, **options)
+        return job, announced(mark)[0]
+
+    return start
