@@ -30,11 +30,16 @@ static int diagnose(const struct opening *opening, const struct loom_planned_gro
         return loom_fail(opening->error, LOOM_FAULT_LAUNCH, code,
                          "The target was killed before it could start.");
     bool is_software = member->source->kind == LOOM_SOURCE_SOFTWARE;
+    bool is_attached = !planned->cpus && !opening->subject->starts_at_exec;
+    /* A thread may end between the leader and a member, and some kernels then give ENODEV. */
+    if (code == ENODEV && is_attached && failed > 0 &&
+        loom_source_try(member->event, member->source) == 0)
+        return -EAGAIN;
     if ((code == EINVAL || (code == ENOSPC && !is_software)) && failed > 0 &&
         loom_source_try(member->event, member->source) == 0) {
         /* The kernel may swap the counters of a running thread with those of one that it has just
          * started, and the leader is then no longer on the thread that the member is opened on. */
-        if (!planned->cpus && !opening->subject->starts_at_exec)
+        if (is_attached)
             return loom_fit_check(planned, opening->error) < 0 ? -opening->error->code : -EAGAIN;
         if (!is_software)
             return loom_fit_refuse(planned, opening->error);

@@ -168,8 +168,15 @@ bool loom_name_threads(int pid, const struct loom_list *threads, struct loom_lis
 
 void loom_read_command(int pid, struct loom_list *argv)
 {
+    char path[32];
     char text[4096] = "";
-    loom_read_text(AT_FDCWD, text, sizeof text - 1, "/proc/%d/cmdline", pid);
-    for (const char *word = text; *word; word += strlen(word) + 1)
+    snprintf(path, sizeof path, "/proc/%d/cmdline", pid);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = file < 0 ? 0 : read(file, text, sizeof text - 1);
+    loom_close(&file);
+    /* A server that sets its title pads it with zeros. */
+    while (size > 0 && !text[size - 1])
+        size--;
+    for (const char *word = text; word - text < size; word += strlen(word) + 1)
         loom_strings_add(argv, word, sizeof text);
 }
