@@ -4,6 +4,9 @@
 #include "tests/unit/support.h"
 
 extern "C" {
+#include "workload/analysis/replay.h"
+#include "workload/analysis/saving.h"
+#include "workload/record/folder.h"
 #include "workload/record/rows.h"
 }
 
@@ -84,6 +87,21 @@ std::string multiplexed()
     return Stream({1}, {FIRST_COUNTER})
         .rows({{1, 1, 10, 0, 100}, {2, 2, 20, 10, 100}, {3, 3, 30, 15, 150}})
         .end({3, 4, 40, 15, 157});
+}
+
+void save_and_load(const Timeline &from, Timeline &to)
+{
+    std::string path = testing::TempDir() + "saved.loom";
+    loom_destination destination{path.data()};
+    loom_table *table = loom_timeline_table(from.handle);
+    ASSERT_EQ(loom_save(&destination, loom_timeline_facts(from.handle), &table->times,
+                        loom_table_cells(table, 0), table->differences, &to.error),
+              0);
+    loom_replay *replay = loom_replay_open(path.c_str(), &to.error);
+    ASSERT_NE(replay, nullptr);
+    while (loom_replay_read(replay, to.handle, &to.error) > 0) {}
+    loom_replay_free(replay);
+    EXPECT_EQ(loom_folder_remove(path.c_str(), &to.error), 0);
 }
 
 } // namespace
@@ -234,4 +252,23 @@ TEST(Timeline, ARowOfTheWrongWidthOrAfterTheEndIsRefused)
     Stream ended({1}, {FIRST_COUNTER});
     ended.end({0, 1, 1, 0, 7});
     EXPECT_EQ(Timeline().feed(ended.rows({{1, 2, 2, 0, 8}}).so_far()), -EBADMSG);
+}
+
+TEST(Timeline, EstimatesAndGapsSurviveSavingInEitherForm)
+{
+    for (int forms = 0; forms < 4; forms++) {
+        Loaded expected(multiplexed(), forms & 1);
+        Timeline loaded(forms & 1);
+        save_and_load(Loaded(multiplexed(), forms & 2), loaded);
+        ASSERT_EQ(loaded.stage(), LOOM_STAGE_ENDED) << loaded.error.message;
+        EXPECT_EQ(loaded.times(), expected.times());
+        EXPECT_EQ(loaded.counts(0), expected.counts(0));
+        loom_total total = loaded.total(0);
+        EXPECT_EQ(total.status, LOOM_STATUS_ESTIMATED);
+        EXPECT_EQ((Counts{total.count, total.raw}), (Counts{307, 157}));
+        const loom_cells *got = loom_table_cells(loom_timeline_table(loaded.handle), 0);
+        const loom_cells *wanted = loom_table_cells(loom_timeline_table(expected.handle), 0);
+        EXPECT_EQ(cells<int64_t>(got->raw), cells<int64_t>(wanted->raw));
+        EXPECT_EQ(cells<double>(got->coverage), cells<double>(wanted->coverage));
+    }
 }
