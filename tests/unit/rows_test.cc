@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "tests/unit/support.h"
 
 extern "C" {
@@ -29,8 +31,10 @@ class Rows : public testing::Test
         loom_reader_feed(&reader, out.data, out.size);
         while (loom_reader_next(&reader, &frame, &error) > 0) {
             loom_cursor in{frame.payload, frame.payload + frame.size, false};
-            for (Row row(3); in.at < in.end && loom_row_get(&in, row.data(), row.size());)
-                rows.push_back(row);
+            for (Row two(6); loom_rows_get(&in, &two[3], 1, 3);) {
+                rows.emplace_back(two.begin() + 3, two.end());
+                std::copy_n(&two[3], 3, two.begin());
+            }
         }
         return rows;
     }
@@ -79,6 +83,8 @@ TEST_F(Rows, ARowCutAtAnyByteIsMalformed)
     loom_row_batch_add(&batch, row.data());
     for (size_t size = 0; size < batch.payload.size; size++) {
         loom_cursor in{batch.payload.data, batch.payload.data + size, false};
-        EXPECT_FALSE(loom_row_get(&in, row.data(), row.size())) << size;
+        Row two(6);
+        EXPECT_EQ(loom_rows_get(&in, &two[3], 1, 3), 0U) << size;
+        EXPECT_EQ(in.failed, size > 0) << size;
     }
 }

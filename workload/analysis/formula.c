@@ -97,6 +97,21 @@ void loom_formula_advance(struct loom_formula *formula, const uint64_t *row, boo
     *formula = sum;
 }
 
+size_t loom_formula_plain_field(const struct loom_formula *formula, const uint64_t *first,
+                                const uint64_t *last)
+{
+    const struct term *term = formula->terms.items;
+    if (formula->terms.count != 1 || term->parts.count != 1 || term->weight != 1 || formula->lost)
+        return 0;
+    /* Time waiting never shrinks, so the last row speaks for all. */
+    const struct part *part = term->parts.items;
+    bool was_enabled =
+        first[part->group + LOOM_GROUP_ENABLED] && last[part->group + LOOM_GROUP_ENABLED];
+    return !last[part->group + LOOM_GROUP_WAITING] && (was_enabled || !formula->starts_at_exec)
+               ? part->value
+               : 0;
+}
+
 struct loom_formula loom_formula_once(const struct loom_formula *formula, const uint64_t *row)
 {
     struct loom_formula sum = empty_sum(formula);

@@ -23,6 +23,11 @@ int loom_formula_build(struct loom_formula *formula, const struct loom_column *c
                        const struct loom_run *run);
 
 void loom_formula_advance(struct loom_formula *formula, const uint64_t *row, bool last);
+/* If the column is just one field in all the rows from `first` to `last`, with nothing to add up or
+ * to scale, returns the index of that field. Otherwise returns 0. */
+size_t loom_formula_plain_field(const struct loom_formula *formula, const uint64_t *first,
+                                const uint64_t *last);
+
 /* The figures for `row` as the only one. The result borrows the terms, which stay as they are. */
 struct loom_formula loom_formula_once(const struct loom_formula *formula, const uint64_t *row);
 

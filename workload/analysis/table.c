@@ -6,6 +6,10 @@
 
 #include "workload/record/rows.h"
 
+/* Rows are decoded this many fields at a time, which stay in the cache while each column is made.
+ */
+#define CHUNK_FIELDS 2048
+
 struct track {
     struct loom_formula formula;
     uint64_t shown; /* the last count that went into a row */
@@ -36,7 +40,7 @@ int loom_table_build(struct loom_table *table, const struct loom_run *run)
     }
     if (run->every && run->trigger >= run->columns.count)
         return -EBADMSG;
-    table->row = calloc(table->width + table->saved_width, sizeof *table->row);
+    table->row = calloc(CHUNK_FIELDS + 2 * (table->width + table->saved_width), sizeof *table->row);
     return table->row ? 0 : -ENOMEM;
 }
 
@@ -66,43 +70,81 @@ static inline void show(struct track *track, bool differences, uint64_t count, u
     add_cell(&track->cells.counts, &cell);
 }
 
-static void show_readings(struct loom_table *table, bool last)
+static void show_scaled(struct track *track, bool differences, const uint64_t *row, bool last)
 {
-    const uint64_t *row = table->row;
-    LOOM_EACH(struct track, track, table->tracks) {
-        struct loom_formula *formula = &track->formula;
-        if (!formula->terms.count)
-            continue;
-        uint64_t ran = formula->running;
-        uint64_t lost = formula->lost;
-        loom_formula_advance(formula, row, last);
-        ran = formula->running - ran;
-        lost = formula->lost - lost;
-        double coverage = lost ? (double)ran / ((double)ran + (double)lost) : formula->is_counted;
-        show(track, table->differences,
-             formula->is_counted ? formula->count : (uint64_t)LOOM_MISSING, formula->raw, coverage);
-        track->was_counted &= formula->is_counted || !last;
-    }
-    table->time_ns = row[LOOM_ROW_TIME];
-    table->last_tick = row[LOOM_ROW_TICK];
-    if (table->tick_rows == 0)
-        table->first_tick = table->last_tick + last;
-    table->tick_rows += !last;
+    struct loom_formula *formula = &track->formula;
+    uint64_t ran = formula->running;
+    uint64_t lost = formula->lost;
+    loom_formula_advance(formula, row, last);
+    ran = formula->running - ran;
+    lost = formula->lost - lost;
+    double coverage = lost ? (double)ran / ((double)ran + (double)lost) : formula->is_counted;
+    show(track, differences, formula->is_counted ? formula->count : (uint64_t)LOOM_MISSING,
+         formula->raw, coverage);
+    track->was_counted &= formula->is_counted || !last;
 }
 
-static void show_saved(struct loom_table *table)
+/* The common case, in which the counts are the raw values. As in the scaler, none goes back. */
+static void show_plain(struct track *track, bool differences, const uint64_t *values, size_t count,
+                       size_t width)
 {
-    const uint64_t *fields = table->row + 1;
+    uint64_t *cells = (void *)(track->cells.counts.data + track->cells.counts.size);
+    uint64_t shown = track->shown;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value = values[i * width] > shown ? values[i * width] : shown;
+        cells[i] = differences ? value - shown : value;
+        shown = value;
+    }
+    track->cells.counts.size += count * sizeof *cells;
+    track->shown = track->shown_raw = shown;
+    track->was_counted = true;
+}
+
+static void show_readings(struct loom_table *table, const uint64_t *rows, size_t count, bool last)
+{
+    size_t width = table->width;
+    const uint64_t *latest = rows + (count - 1) * width;
+    LOOM_EACH(struct track, track, table->tracks) {
+        size_t field =
+            track->cells.raw.data ? 0 : loom_formula_plain_field(&track->formula, rows, latest);
+        if (field) {
+            show_plain(track, table->differences, rows + field, count, width);
+            loom_formula_advance(&track->formula, latest, last);
+        }
+        for (size_t i = 0; !field && track->formula.terms.count && i < count; i++)
+            show_scaled(track, table->differences, rows + i * width, last);
+    }
+    table->last_tick = latest[LOOM_ROW_TICK];
+    if (table->tick_rows == 0)
+        table->first_tick = rows[LOOM_ROW_TICK] + last;
+    table->tick_rows += last ? 0 : count;
+}
+
+static void show_saved(struct loom_table *table, const uint64_t *rows, size_t count)
+{
+    const uint64_t *first = rows + 1;
     LOOM_EACH(struct track, track, table->tracks) {
         if (!track->formula.terms.count)
             continue;
-        double coverage;
-        memcpy(&coverage, &fields[LOOM_SAVED_COVERAGE], sizeof coverage);
-        uint64_t count = fields[LOOM_SAVED_COUNT];
-        show(track, table->differences, count, count + fields[LOOM_SAVED_RAW_LESS_COUNT], coverage);
-        fields += LOOM_SAVED_FIELDS;
+        for (size_t i = 0; i < count; i++) {
+            const uint64_t *fields = first + i * table->saved_width;
+            uint64_t value = fields[LOOM_SAVED_COUNT];
+            double coverage;
+            memcpy(&coverage, &fields[LOOM_SAVED_COVERAGE], sizeof coverage);
+            show(track, table->differences, value, value + fields[LOOM_SAVED_RAW_LESS_COUNT],
+                 coverage);
+        }
+        first += LOOM_SAVED_FIELDS;
     }
-    table->time_ns = table->row[0];
+}
+
+static void show_times(struct loom_table *table, const uint64_t *times, size_t count, size_t width)
+{
+    double *seconds = (void *)(table->times.data + table->times.size);
+    for (size_t i = 0; i < count; i++)
+        seconds[i] = (double)(int64_t)times[i * width] / 1e9;
+    table->times.size += count * sizeof *seconds;
+    table->time_ns = times[(count - 1) * width];
 }
 
 static bool reserve_rows(struct loom_table *table, size_t rows)
@@ -123,19 +165,21 @@ int loom_table_read(struct loom_table *table, const struct loom_frame *rows)
     /* No field is shorter than a byte. */
     if (!reserve_rows(table, rows->size / width))
         return -ENOMEM;
-    memset(table->row, 0, width * sizeof *table->row);
+    uint64_t *before = memset(table->row, 0, width * sizeof *before);
+    uint64_t *chunk = before + width;
+    size_t most = CHUNK_FIELDS / width + 1;
 
     struct loom_cursor in = {rows->payload, rows->payload + rows->size, false};
-    while (in.at < in.end) {
-        if (!loom_row_get(&in, table->row, width))
-            return -EBADMSG;
+    for (size_t count; (count = loom_rows_get(&in, chunk, most, width));) {
         if (is_saved)
-            show_saved(table);
+            show_saved(table, chunk, count);
         else
-            show_readings(table, rows->kind == LOOM_RECORD_FINAL_ROW);
-        double seconds = (double)(int64_t)table->time_ns / 1e9;
-        add_cell(&table->times, &seconds);
+            show_readings(table, chunk, count, rows->kind == LOOM_RECORD_FINAL_ROW);
+        show_times(table, chunk + (is_saved ? 0 : LOOM_ROW_TIME), count, width);
+        memcpy(before, chunk + (count - 1) * width, width * sizeof *before);
     }
+    if (in.failed)
+        return -EBADMSG;
     return reserve_rows(table, 0) ? 0 : -ENOMEM;
 }
 

@@ -31,6 +31,21 @@ void loom_row_batch_flush(struct loom_row_batch *batch, struct loom_bytes *out, 
     memset(batch->previous, 0, batch->width * sizeof *batch->previous);
 }
 
+size_t loom_rows_get(struct loom_cursor *in, uint64_t *rows, size_t most, size_t width)
+{
+    /* A copy that the stores to `rows` cannot alias stays in registers. */
+    struct loom_cursor cursor = *in;
+    size_t count = 0;
+    for (; count < most && cursor.at < cursor.end && !cursor.failed; rows += width) {
+        const uint64_t *before = rows - width;
+        for (size_t i = 0; i < width; i++)
+            rows[i] = before[i] + loom_unzigzag(loom_varint_get(&cursor));
+        count += !cursor.failed;
+    }
+    *in = cursor;
+    return count;
+}
+
 void loom_row_batch_free(struct loom_row_batch *batch)
 {
     free(batch->previous);

@@ -29,15 +29,8 @@ void loom_row_batch_flush(struct loom_row_batch *batch, struct loom_bytes *out, 
 
 void loom_row_batch_free(struct loom_row_batch *batch);
 
-/* Advances `row`, which is zeroed at the start of a record. False if the payload is malformed. */
-static inline bool loom_row_get(struct loom_cursor *in, uint64_t *row, size_t width)
-{
-    /* A copy that the stores to `row` cannot alias stays in registers. */
-    struct loom_cursor cursor = *in;
-    for (size_t i = 0; i < width; i++)
-        row[i] += loom_unzigzag(loom_varint_get(&cursor));
-    *in = cursor;
-    return !cursor.failed;
-}
+/* Decodes up to `most` whole rows, and returns how many. The row before them lies just before
+ * `rows`, and is zeroed at the start of a record. `in` fails if the payload ends within a row. */
+size_t loom_rows_get(struct loom_cursor *in, uint64_t *rows, size_t most, size_t width);
 
 #endif

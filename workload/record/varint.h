@@ -25,6 +25,14 @@ static inline uint8_t *loom_varint_put(uint8_t *at, uint64_t value)
 
 static inline uint64_t loom_varint_get(struct loom_cursor *cursor)
 {
+    /* Nearly all differences between rows have one byte or two. */
+    const uint8_t *at = cursor->at;
+    if (cursor->end - at >= 2 && (at[0] & at[1]) < 0x80) {
+        if (at[0] < 0x80)
+            return *cursor->at++;
+        cursor->at += 2;
+        return (at[0] & 0x7fU) | (uint64_t)at[1] << 7;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
         uint8_t byte = *cursor->at++;
