@@ -179,10 +179,11 @@ def job_name(value: object) -> str:
     if not isinstance(value, str):
         raise _wrong_type("A job's name", "a string", value)
     name = value.strip()
-    if not name.isprintable() or "/" in name or not 0 < len(name.encode()) <= _native.MAX_JOB_NAME:
+    is_plain = name.isprintable() and "/" not in name and not name.startswith(("-", "~"))
+    if not is_plain or not 0 < len(name.encode()) <= _native.MAX_JOB_NAME:
         raise ArgumentError(
             f"{value[:80]!r} can't name a job. Use 1 to {_native.MAX_JOB_NAME} bytes of printable "
-            "text, without a slash."
+            "text, without a slash, and starting with neither - nor ~."
         )
     return name
 

@@ -147,7 +147,9 @@ def test_an_odd_name_stays_text(workload, name):
     assert sorted(os.listdir()) == [f"{name}.log", f"{name}.loom"]
 
 
-@pytest.mark.parametrize("name", ["", " ", "..", "a/b", "a\nb", "\x1b[31m", "x" * 65, "\udcff"])
+@pytest.mark.parametrize(
+    "name", ["", " ", "..", "a/b", "-x", "~", "a\nb", "\x1b[31m", "x" * 65, "\udcff"]
+)
 def test_an_unfit_name_is_refused(workload, name):
     with pytest.raises(ProfilerError, match="can't name"):
         profiler(workload(), ["page-faults"]).detach(name)

@@ -79,7 +79,6 @@ def rewrite(path, swaps):
     part.write_bytes(changed)
 
 
-@pytest.mark.xfail(strict=True, reason="totals_table() prints a unit as it is")
 def test_a_recordings_units_stay_text(path):
     rewrite(path, {b"\x1a\x02ns": b"\x1a\x02\x1bc"})
     assert r"\x1bc" in perfloom("report", path).stdout

@@ -21,7 +21,7 @@ static void *load(void)
     void *library = dlopen("libpapi.so", RTLD_LAZY | RTLD_LOCAL);
     for (int major = NEWEST_MAJOR; major >= OLDEST_MAJOR; major--) {
         for (int minor = LAST_MINOR; minor >= 0 && !library; minor--) {
-            char name[32];
+            char name[48];
             snprintf(name, sizeof name, "libpapi.so.%d.%d", major, minor);
             library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
         }

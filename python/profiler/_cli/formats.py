@@ -54,7 +54,7 @@ def totals_table(summary: Summary) -> list[str]:
     is_all_machine, seconds = summary._facts().run["system_wide"], summary.seconds
     table = []
     for index, (key, value) in enumerate(summary.totals.items()):
-        count, unit = _text.number(value), units[key]
+        count, unit = _text.number(value), _text.printable(units[key])
         if value is None:
             count, unit = status[key], ""
         elif unit == "ns":

@@ -36,7 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _if_file(fd: int) -> int | None:
     """A terminal or a pipe may be gone long before the job, and its reader would wait for it."""
     try:
-        return fd if stat.S_ISREG(os.fstat(fd).st_mode) else None
+        file = os.fstat(fd)
+        is_null = os.path.samestat(file, os.stat(os.devnull))
+        return fd if is_null or stat.S_ISREG(file.st_mode) else None
     except OSError:
         return None
 

@@ -29,7 +29,7 @@ def short_path(path: str) -> str:
     """As one would type it in this folder."""
     with contextlib.suppress(OSError):
         path = path.removeprefix(os.path.join(os.getcwd(), ""))
-    return printable(shlex.quote(path))
+    return printable(shlex.quote(f"./{path}" if path.startswith(("-", "~")) else path))
 
 
 def complain(message: str) -> None:
