@@ -10,6 +10,9 @@
 /* Below this period, going to sleep and waking up takes too much of it. */
 #define SPIN_BELOW (50 * LOOM_MICROSECOND)
 
+/* Up to this one, it does where waking up is slow, as on a busy hypervisor. */
+#define MAY_SPIN_UP_TO (100 * LOOM_MICROSECOND)
+
 /* While spinning, the descriptors are looked at this often. */
 #define POLL_INTERVAL (200 * LOOM_MICROSECOND)
 
@@ -25,7 +28,8 @@ int loom_ticker_open(struct loom_ticker *ticker, uint64_t period)
         /* Unlike the timeout of poll(), a timerfd gets no slack. */
         .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
         .period = period,
-        .may_spin = period && period < SPIN_BELOW && !has_one_cpu,
+        .may_spin = period && period <= MAY_SPIN_UP_TO && !has_one_cpu,
+        .needs_spin = period < SPIN_BELOW,
     };
     return ticker->timer < 0 ? -errno : 0;
 }
@@ -104,14 +108,19 @@ bool loom_ticker_wait(struct loom_ticker *ticker, struct pollfd *watched, size_t
     for (size_t i = 1; i < count; i++)
         watched[i].revents = 0;
 
-    bool spins = now >= until || (ticker->may_spin && core_is_free(ticker, now));
+    bool spins =
+        now >= until || (ticker->may_spin && ticker->needs_spin && core_is_free(ticker, now));
     if (!(spins ? spin_until(ticker, watched, count, now, until)
                 : sleep_until(ticker, watched, count, until)))
         return false;
     now = loom_now();
     if (!ticker->period || now < due || now >= deadline)
         return false;
-    ticker->tick = (now - ticker->start) / ticker->period;
+    uint64_t tick = (now - ticker->start) / ticker->period;
+    /* The ticks before the first pass during the exec, and say nothing about sleeping. */
+    ticker->missed += ticker->tick ? tick - ticker->tick - 1 : 0;
+    ticker->needs_spin |= ticker->missed > tick / 100 + 5;
+    ticker->tick = tick;
     return true;
 }
 

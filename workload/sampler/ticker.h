@@ -14,8 +14,10 @@ struct loom_ticker {
     uint64_t period; /* 0 for no ticks */
     uint64_t tick;   /* the last one that was taken */
     uint64_t shift;
+    uint64_t missed;
 
     bool may_spin;
+    bool needs_spin;
     uint64_t polled_at;
     uint64_t window_start; /* of the time over which the spinning is judged */
     uint64_t window_cpu_time;
