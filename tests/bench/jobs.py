@@ -15,7 +15,7 @@ from common import EVENTS, Figure, alternate
 
 from profiler import profiler, service
 
-JOBS, FOLLOWERS, SECONDS, ROUNDS = 100, 10, 10, 3
+JOBS, FOLLOWERS, SECONDS, ROUNDS = 100, 10, 5, 3
 SHORT_JOBS = 10_000
 TARGET = ["sleep", "infinity"]
 

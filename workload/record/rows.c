@@ -38,8 +38,12 @@ size_t loom_rows_get(struct loom_cursor *in, uint64_t *rows, size_t most, size_t
     size_t count = 0;
     for (; count < most && cursor.at < cursor.end && !cursor.failed; rows += width) {
         const uint64_t *before = rows - width;
-        for (size_t i = 0; i < width; i++)
-            rows[i] = before[i] + loom_unzigzag(loom_varint_get(&cursor));
+        if ((size_t)(cursor.end - cursor.at) >= width * LOOM_VARINT_MAX)
+            for (size_t i = 0; i < width; i++)
+                rows[i] = before[i] + loom_unzigzag(loom_varint_get_with_room(&cursor));
+        else
+            for (size_t i = 0; i < width; i++)
+                rows[i] = before[i] + loom_unzigzag(loom_varint_get(&cursor));
         count += !cursor.failed;
     }
     *in = cursor;

@@ -25,20 +25,30 @@ static inline uint8_t *loom_varint_put(uint8_t *at, uint64_t value)
 
 static inline uint64_t loom_varint_get(struct loom_cursor *cursor)
 {
-    /* Nearly all differences between rows have one byte or two. */
-    const uint8_t *at = cursor->at;
-    if (cursor->end - at >= 2 && (at[0] & at[1]) < 0x80) {
-        if (at[0] < 0x80)
-            return *cursor->at++;
-        cursor->at += 2;
-        return (at[0] & 0x7fU) | (uint64_t)at[1] << 7;
-    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
         uint8_t byte = *cursor->at++;
         value |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80)
             return value;
+    }
+    cursor->failed = true;
+    return 0;
+}
+
+/* The same, where at least LOOM_VARINT_MAX bytes are left. Unrolled, each length has a branch of
+ * its own, which is well predicted because a field's differences are alike from row to row. */
+static inline uint64_t loom_varint_get_with_room(struct loom_cursor *cursor)
+{
+    uint64_t value = 0;
+#pragma GCC unroll 10
+    for (unsigned i = 0; i < LOOM_VARINT_MAX; i++) {
+        uint8_t byte = cursor->at[i];
+        value |= (uint64_t)(byte & 0x7f) << 7 * i;
+        if (byte < 0x80) {
+            cursor->at += i + 1;
+            return value;
+        }
     }
     cursor->failed = true;
     return 0;
