@@ -1,4 +1,4 @@
-"""Builds the extension module and perfloomd from the sources that Bazel builds."""
+"""Builds the extension module, libperfloom.so and perfloomd from the sources that Bazel builds."""
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +12,9 @@ from setuptools.errors import CompileError, PlatformError
 
 FLAGS = ["-std=c11", "-D_GNU_SOURCE=1", "-O2", "-g0", "-fvisibility=hidden", "-ffunction-sections"]
 LINK_FLAGS = ["-pthread", "-Wl,--gc-sections", "-Wl,--as-needed"]
+# Threads and forks call back into the probes' library, so it can never be unloaded.
+PROBE_LINK_FLAGS = ["-Wl,-soname,libperfloom.so", "-Wl,-z,nodelete", "-Wl,-z,now", "-Wl,-z,defs"]
+MODULE_LINK_FLAGS = ["-lperfloom", "-Wl,-rpath,$ORIGIN/lib"]
 LIBRARIES = ["pfm", "z", "dl"]
 HEADERS = {
     "perfmon/pfmlib.h": ("libpfm4-dev", "libpfm-devel"),
@@ -30,26 +33,44 @@ class Build(build_ext):
         self.spawn(
             ["swig", "-python", "-builtin", "-threads", "-I.", "-o", wrapper, "swig/native.i"]
         )
-        library = sorted({*glob("workload/*/*.c"), *glob("daemon/*.c")} - {DAEMON_MAIN})
+        probe = sorted(glob("workload/probe/*.c"))
+        common = sorted({*glob("workload/*/*.c"), *glob("daemon/*.c")} - {DAEMON_MAIN, *probe})
         with ThreadPoolExecutor(cpu_count()) as pool:
-            main, *objects = pool.map(self.compile_one, [DAEMON_MAIN, *library])
+            main, *objects = pool.map(self.compile_one, [DAEMON_MAIN, *common])
+            probe_objects = list(pool.map(self.compile_one, probe))
 
-        ext.sources = [wrapper, *sorted(glob("swig/*.c"))]
-        ext.extra_objects = objects
-        self.force = True
-        super().build_extension(ext)
+        package = Path(self.get_ext_fullpath(ext.name)).parent
+        self.compiler.link_shared_object(
+            [*probe_objects, *objects],
+            str(package / "lib/libperfloom.so"),
+            libraries=LIBRARIES,
+            extra_postargs=LINK_FLAGS + PROBE_LINK_FLAGS,
+        )
+        (package / "include").mkdir(exist_ok=True)
+        shutil.copy("workload/probe/perfloom.h", package / "include")
         self.compiler.link_executable(
             [main, *objects],
             "perfloomd",
-            output_dir=str(Path(self.get_ext_fullpath(ext.name)).parent),
+            output_dir=str(package),
             libraries=LIBRARIES,
             extra_postargs=LINK_FLAGS,
         )
+        ext.sources = [wrapper, *sorted(glob("swig/*.c"))]
+        ext.extra_objects = objects
+        ext.library_dirs = [str(package / "lib")]
+        super().build_extension(ext)
+
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.force = True
 
     def copy_extensions_to_source(self) -> None:
-        """An editable install needs the daemon beside the module too."""
+        """An editable install needs the rest beside the module too."""
         super().copy_extensions_to_source()
-        shutil.copy(Path(self.build_lib, "profiler", "perfloomd"), "python/profiler")
+        built = Path(self.build_lib, "profiler")
+        shutil.copy(built / "perfloomd", "python/profiler")
+        for folder in ("lib", "include"):
+            shutil.copytree(built / folder, Path("python/profiler", folder), dirs_exist_ok=True)
 
     def compile_one(self, source: str) -> str:
         return self.compiler.compile(
@@ -79,7 +100,7 @@ setup(
             include_dirs=["."],
             libraries=LIBRARIES,
             extra_compile_args=FLAGS,
-            extra_link_args=LINK_FLAGS,
+            extra_link_args=LINK_FLAGS + MODULE_LINK_FLAGS,
         )
     ],
     cmdclass={"build_ext": Build},

@@ -9,6 +9,7 @@ cc_library(
         "//workload/analysis",
         "//workload/base",
         "//workload/events",
+        "//workload/probe",
         "//workload/record",
         "@python//:headers",
     ],

@@ -11,7 +11,10 @@
 #include "daemon/status.h"
 #include "swig/columns.h"
 #include "swig/convert.h"
+#include "swig/gauge.h"
+#include "swig/region.h"
 #include "workload/analysis/replay.h"
+#include "workload/analysis/survey.h"
 #include "workload/events/catalogue.h"
 %}
 
@@ -30,13 +33,17 @@
 %thread loom_client_receive;
 %thread loom_replay_read;
 %thread loom_service_ask;
+%thread loom_survey_read;
 
 /* Nothing is wrapped unless it is named here. */
 %rename("$ignore") "";
 %rename("%s", %$isenum) "";
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN|MESSAGE)_";
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(MAX_EVENTS|MAX_JOB|SMALLEST_|SHORTEST_|LONGEST_)";
-%rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_(catalogue|columns|service)_";
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
+    "^loom_(catalogue|columns|region|service)_";
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
+    "^loom_(gauge_(open|report|stop)|survey_(open|read))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_client_(open|call|receive|start|signal|stop|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -62,15 +69,20 @@ struct type {};
 
 HANDLE(Client, loom_client, loom_client_open)
 %newobject loom_client_call;
+HANDLE(Gauge, loom_gauge, loom_gauge_open)
 HANDLE(Recording, loom_recording, loom_recording_open)
 HANDLE(Replay, loom_replay, loom_replay_open)
+HANDLE(Survey, loom_survey, loom_survey_open)
 HANDLE(Timeline, loom_timeline, loom_timeline_new)
 
 STRUCT_ARGUMENT(loom_call)
 STRUCT_ARGUMENT(loom_destination)
 STRUCT_ARGUMENT(loom_facts)
+STRUCT_ARGUMENT(loom_probe_settings)
 STRUCT_ARGUMENT(loom_request)
 STRUCT_FILLED(loom_catalogue)
+STRUCT_FILLED(loom_findings)
+STRUCT_FILLED(loom_process_regions)
 STRUCT_FILLED(loom_service_status)
 STRUCT_RESULT(loom_facts)
 
@@ -82,7 +94,10 @@ STRUCT_RESULT(loom_facts)
 %include "workload/analysis/facts.h"
 %include "workload/analysis/timeline.h"
 %include "workload/analysis/replay.h"
+%include "workload/analysis/survey.h"
 %include "daemon/protocol.h"
 %include "daemon/status.h"
 %include "daemon/client.h"
 %include "swig/columns.h"
+%include "swig/gauge.h"
+%include "swig/region.h"

@@ -16,8 +16,10 @@ from profiler._errors import (
     UnknownEventError,
     UnsupportedEventError,
 )
+from profiler._measuring import region, regions
 from profiler._profiler import profiler
 from profiler._recording import Recording, load
+from profiler._regions import Region, RegionCounts, Regions, Span
 from profiler._samples import Samples
 from profiler._stream import Row, Stream
 
@@ -31,16 +33,23 @@ __all__ = [
     "ProfilerWarning",
     "Recording",
     "RecordingError",
+    "Region",
+    "RegionCounts",
+    "Regions",
     "Row",
     "Samples",
+    "Span",
     "Stream",
     "UnknownEventError",
     "UnsupportedEventError",
     "list_events",
     "load",
     "profiler",
+    "region",
+    "regions",
 ]
 
 # Tracebacks and pickles then name the public place, which stays when private modules move.
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    if globals()[_name].__module__ != __name__:
+        globals()[_name].__module__ = __name__

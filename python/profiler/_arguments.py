@@ -61,19 +61,37 @@ def event_name(name: object, where: str) -> str:
     return text(name, f"An event in {where}")
 
 
-def groups(events_groups: object) -> list[list[str]]:
+def groups(events_groups: object, what: str = "events_groups") -> list[list[str]]:
     example = "[['task-clock'], ['cycles', 'instructions']]"
     checked = []
-    for index, group in enumerate(_items(events_groups, "events_groups", example)):
-        where = f"events_groups[{index}]"
+    for index, group in enumerate(_items(events_groups, what, example)):
+        where = f"{what}[{index}]"
         names = [group] if isinstance(group, str | int) else _items(group, where, "['cycles']")
         if not names:
             raise ArgumentError(f"{where} is empty. Name an event in it, or remove it.")
         checked.append([event_name(name, where) for name in names])
     if not checked:
-        raise ArgumentError(f"events_groups is empty. Write it like {example}.")
+        raise ArgumentError(f"{what} is empty. Write it like {example}.")
     check_event_count(sum(map(len, checked)))
     return checked
+
+
+def wanted(groups: list[list[str]]) -> list[_native.Wanted]:
+    return [{"name": name, "group": index} for index, group in enumerate(groups) for name in group]
+
+
+def probe_settings(events: object, scope: object, what: str) -> _native.ProbeSettings:
+    """Unlike a run, regions may have no events."""
+    if not isinstance(scope, str):
+        raise _wrong_type("The scope of regions", "'process' or 'thread'", scope)
+    if (word := scope.strip().lower()) not in ("process", "thread"):
+        raise ArgumentError(f"{scope!r} is no scope of regions. Give 'process' or 'thread'.")
+    given = [] if events is None else _items(events, what, "['task-clock', 'page-faults']")
+    return {
+        "is_wanted": True,
+        "events": wanted(groups(given, what)) if given else [],
+        "per_thread": word == "thread",
+    }
 
 
 def check_event_count(count: int) -> None:

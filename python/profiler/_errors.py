@@ -75,5 +75,7 @@ def from_native(fault: int, errno: int, message: str) -> ProfilerError:
     return error
 
 
-def missing_extra(feature: str, extra: str) -> ProfilerError:
-    return ProfilerError(f"{feature} needs {extra}. Install it: pip install 'perfloom[{extra}]'")
+def missing_extra(feature: str, extra: str, package: str | None = None) -> ProfilerError:
+    return ProfilerError(
+        f"{feature} needs {package or extra}. Install it: pip install 'perfloom[{extra}]'"
+    )

@@ -31,7 +31,7 @@ class Metric:
         self.factor = factor
         self.describe = wording.format
 
-    def of(self, totals: Sequence[float | None], seconds: float) -> float | None:
+    def of(self, totals: Sequence[float | None], seconds: float | None) -> float | None:
         above, below, *_ = *(totals[column] for column in self.inputs), seconds
         return above * self.factor / below if above is not None and below else None
 

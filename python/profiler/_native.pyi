@@ -1,7 +1,8 @@
 """The module that SWIG makes from swig/native.i. The C headers state the contracts."""
 
 from array import array
-from typing import TypedDict, overload
+from collections.abc import Callable, Generator
+from typing import Any, TypedDict, TypeVar, overload
 
 from profiler._stream import Row
 
@@ -37,20 +38,52 @@ SHORTEST_PERIOD_NS: int
 LONGEST_TIME_NS: int
 
 class Client: ...
+class Gauge: ...
 class Recording: ...
 class Replay: ...
+class Survey: ...
 class Timeline: ...
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+class Marker:
+    def __enter__(self) -> Marker: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def __call__(self, function: _Function, /) -> _Function: ...
+    def begin(self) -> Marker: ...
+    def end(self) -> None: ...
+
+class RegionFunction:
+    @overload
+    def __call__(self, name: str | None = None) -> Marker: ...
+    @overload
+    def __call__(self, function: _Function, /) -> _Function: ...
+    def begin(self, name: str) -> None: ...
+    def end(self, name: str | None = None) -> None: ...
+
+class Steps:
+    def __iter__(self) -> Generator[Any, Any, Any]: ...
+    def __await__(self) -> Generator[Any, Any, Any]: ...
 
 class Program(TypedDict):
     argv: list[str]
     env: list[str] | list[bytes]
     cwd: str | None
+    recording: str | None
 
 class Wanted(TypedDict):
     name: str
     group: int
 
+class ProbeSettings(TypedDict, total=False):
+    is_wanted: bool
+    events: list[Wanted]
+    per_thread: bool
+    part_bytes: int
+    keep_parts: int
+
 class Request(TypedDict):
+    probe: ProbeSettings | None
     program: Program
     pid: int
     cgroup: str | None
@@ -106,6 +139,7 @@ class Run(TypedDict):
     every: int
     trigger: int
     columns: list[Column]
+    probe: ProbeSettings
 
 class Started(TypedDict):
     pid: int
@@ -148,6 +182,39 @@ class Facts(TypedDict):
     progress: Progress
     end: End
     problems: list[str]
+
+class Share(TypedDict):
+    time_ns: int
+    totals: list[Total]
+
+class Region(TypedDict):
+    name: str
+    tid: int
+    calls: int
+    unfinished: int
+    stray_ends: int
+    is_measured: int
+    inclusive: Share
+    exclusive: Share
+
+class ProcessRegions(TypedDict):
+    run: Run
+    regions: list[Region]
+    stray_ends: int
+    starts_late: int
+    problems: list[str]
+
+class Span(TypedDict):
+    name: str
+    pid: int
+    tid: int
+    begin_ns: int
+    end_ns: int
+
+class Findings(TypedDict):
+    processes: list[ProcessRegions]
+    spans: list[Span]
+    has_more: int
 
 class JobStatus(TypedDict):
     name: str
@@ -202,6 +269,15 @@ def recording_check(recording: Recording, /) -> int: ...
 def recording_close(recording: Recording, /) -> None: ...
 def replay_open(path: str, /) -> Replay: ...
 def replay_read(replay: Replay, timeline: Timeline, /) -> int: ...
+def gauge_open(
+    settings: ProbeSettings, strict: bool, destination: Destination | dict[str, str], /
+) -> Gauge: ...
+def gauge_report(gauge: Gauge, resets: bool, /) -> ProcessRegions: ...
+def gauge_stop(gauge: Gauge, /) -> int: ...
+def survey_open(path: str, with_spans: bool, /) -> Survey: ...
+def survey_read(survey: Survey, /) -> Findings: ...
+def region_function() -> RegionFunction: ...
+def region_steps(name: str, inner: object, resumes: bool, /) -> Steps: ...
 def columns_width(timeline: Timeline, /) -> int: ...
 def columns_save(
     destination: Destination,

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 
 from profiler import _arguments, _native
-from profiler._catalogue import spread_over_runs
+from profiler._catalogue import check_event, spread_over_runs
 from profiler._columns import Columns
-from profiler._errors import ArgumentError, ProfilerError
+from profiler._errors import ArgumentError, ProfilerError, UnsupportedEventError
 from profiler._measurement import DAEMON, Measurement
 from profiler._samples import Samples
 from profiler._stream import Stream
-from profiler._summary import Facts
+from profiler._summary import Facts, describe_refusals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,6 +51,8 @@ class profiler:
         env: Its whole environment, instead of this process's.
         stdin, stdout, stderr: A file, a descriptor or a path, instead of this process's.
         strict: Raise, instead of warning, if an event can't be counted.
+        region_events, region_scope: What the program's own regions count in a recording, as
+            `regions` takes them. By default the same events.
     """
 
     def __init__(
@@ -69,6 +71,8 @@ class profiler:
         stdout: Redirection = None,
         stderr: Redirection = None,
         strict: bool = False,
+        region_events: Iterable[str | Iterable[str]] | None = None,
+        region_scope: str = "process",
     ) -> None:
         others = (pid is not None) + (cgroup is not None) + bool(system_wide)
         self._argv = [] if others and program_args is None else _arguments.command(program_args)
@@ -91,6 +95,10 @@ class profiler:
         self._stdout = _arguments.redirection(stdout, "stdout")
         self._stderr = _arguments.redirection(stderr, "stderr")
         self._strict = bool(strict)
+        self._probe = _arguments.probe_settings(
+            self._groups if region_events is None else region_events, region_scope, "region_events"
+        )
+        self._has_region_events = region_events is not None
         #: The rows of the latest `run()`, even if Ctrl-C or an error cut it short.
         self.data: Samples | None = None
 
@@ -188,7 +196,9 @@ class profiler:
         request = self._request(sample_period, timeout, every)
         recording = None
         if output is not None:
-            recording = _native.recording_open(_arguments.destination(output, rotate, keep))
+            destination = _arguments.destination(output, rotate, keep)
+            self._invite_probes(request, destination)
+            recording = _native.recording_open(destination)
         elif rotate is not None or keep is not None:
             raise ArgumentError("Only a recording can be rotated. Give its path as output.")
         try:
@@ -228,7 +238,22 @@ class profiler:
             "request": self._request(sample_period, timeout, every),
             "destination": _arguments.destination(name if output is None else output, rotate, keep),
         }
+        self._invite_probes(call["request"], call["destination"])
         return service._submit(call, self._stdin, self._stdout, self._stderr)
+
+    def _invite_probes(self, request: _native.Request, destination: _native.Destination) -> None:
+        if self._has_region_events:
+            # Inside the program, there would be nobody to tell.
+            events = [check_event(wanted["name"]) for wanted in self._probe["events"]]
+            reasons = {event.name: event.reason for event in events if event.reason}
+            if reasons and self._strict:
+                raise UnsupportedEventError(describe_refusals(reasons))
+        request["program"]["recording"] = destination["path"]
+        request["probe"] = {
+            **self._probe,
+            "part_bytes": destination["part_bytes"],
+            "keep_parts": destination["keep_parts"],
+        }
 
     def _open(
         self,
@@ -245,17 +270,14 @@ class profiler:
     ) -> _native.Request:
         env = [b"=".join(pair) for pair in os.environb.items()] if self._env is None else self._env
         request: _native.Request = {
-            "program": {"argv": self._argv, "env": env, "cwd": self._cwd},
+            "program": {"argv": self._argv, "env": env, "cwd": self._cwd, "recording": None},
             "pid": self._pid,
             "cgroup": self._cgroup,
             "system_wide": self._system_wide,
             "per_thread": self._per_thread,
             "per_cpu": self._per_cpu,
-            "events": [
-                {"name": name, "group": index}
-                for index, group in enumerate(self._groups)
-                for name in group
-            ],
+            "events": _arguments.wanted(self._groups),
+            "probe": None,
             "period_ns": _arguments.period_ns(period),
             "timeout_ns": _arguments.timeout_ns(timeout),
             "strict": self._strict,

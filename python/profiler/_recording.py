@@ -7,6 +7,7 @@ import os
 from profiler import _arguments, _native
 from profiler._columns import Columns
 from profiler._errors import warn
+from profiler._regions import Regions, read_regions
 from profiler._samples import Samples
 from profiler._summary import Facts, Summary
 
@@ -38,6 +39,10 @@ class Replay:
         while self.is_open and _native.timeline_stage(self.timeline) < _native.STAGE_RUNNING:
             self._read()
 
+    def regions(self) -> Regions:
+        started = Facts.of(self.timeline).native["started"]
+        return read_regions(self.path, started["monotonic_ns"])
+
     def receive(self, columns: Columns) -> None:
         self._read()
         columns.take(self.timeline)
@@ -58,9 +63,10 @@ class Replay:
 class Recording(Summary):
     """What a NAME.loom folder holds. It has the attributes of `samples`, apart from the rows."""
 
-    def __init__(self, path: str, samples: Samples) -> None:
+    def __init__(self, path: str, samples: Samples, regions: Regions) -> None:
         self.path = path
         self.samples = samples
+        self.regions = regions
 
     def _facts(self) -> Facts:
         return self.samples._facts()
@@ -68,7 +74,12 @@ class Recording(Summary):
     @property
     def problems(self) -> list[str]:
         """What is damaged in it, and what failed while it was written."""
-        return list(self._facts().native["problems"])
+        return self._facts().native["problems"] + self.regions.problems
+
+    @property
+    def complete(self) -> bool:
+        """False if the final row is missing, anything is damaged, or the program crashed."""
+        return super().complete and not self.regions.problems
 
     @property
     def rotated(self) -> bool:
@@ -78,7 +89,8 @@ class Recording(Summary):
     def __repr__(self) -> str:
         from profiler._text import printable
 
-        return f"{printable(self.path)}\n{self.samples!r}"
+        regions = f"\n\n{self.regions!r}" if self.regions._facts().processes else ""
+        return f"{printable(self.path)}\n{self.samples!r}{regions}"
 
 
 def read(path: Path, differences: bool) -> Recording:
@@ -88,7 +100,8 @@ def read(path: Path, differences: bool) -> Recording:
             replay.receive(columns)
     finally:
         replay.close(None)
-    return Recording(replay.path, Samples(Facts.of(replay.timeline), columns, differences))
+    samples = Samples(Facts.of(replay.timeline), columns, differences)
+    return Recording(replay.path, samples, replay.regions())
 
 
 def load(path: Path, reset_on_sample: bool = False) -> Recording:

@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 from profiler import _native
-from profiler._metrics import Metric, cpu_suffix, find_metrics
+from profiler._counts import MACHINE_WIDE, Counts, by_text, unique_keys, value_of
+from profiler._metrics import cpu_suffix
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-    from typing import Literal, TypeAlias
+    from collections.abc import Iterator
 
-    Status: TypeAlias = Literal["exact", "estimated", "not-counted", "unsupported"]
-
-_STATUS: dict[int, Status] = {
-    _native.STATUS_EXACT: "exact",
-    _native.STATUS_ESTIMATED: "estimated",
-    _native.STATUS_NOT_COUNTED: "not-counted",
-    _native.STATUS_UNSUPPORTED: "unsupported",
-}
-
+    from profiler._counts import Event
 
 # SIGHUP, SIGINT, SIGPIPE and SIGTERM ask a program to end. Any other signal cuts it short.
 _POLITE = (1, 2, 13, 15)
@@ -28,22 +20,6 @@ _POLLING = {
     _native.POLLING_FOR_THROTTLING: "after the kernel throttled the samples (raise the count),",
     _native.POLLING_FOR_REFUSAL: "as the kernel can't sample these events together,",
 }
-
-
-def unique_keys(names: Iterable[str]) -> list[str]:
-    """A name that comes again, as `cycles` may in each group, gets #2, #3 and so on."""
-    keys: list[str] = []
-    seen: dict[str, int] = {}
-    for name in names:
-        seen[name] = seen.get(name, 0) + 1
-        keys.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-    return keys
-
-
-def by_text(texts: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """Each distinct text, after the names that share it."""
-    for text in dict.fromkeys(texts.values()):
-        yield ", ".join(name for name in texts if texts[name] == text), text
 
 
 def describe_refusals(reasons: dict[str, str]) -> str:
@@ -58,14 +34,13 @@ class Facts:
         self.run = native["run"]
         self.progress = native["progress"]
         self.end = native["end"] if native["stage"] == _native.STAGE_ENDED else None
-        self.names = [column["name"] + cpu_suffix(column) for column in self.run["columns"]]
-        self.keys = unique_keys(self.names)
+        self.keys = unique_keys(c["name"] + cpu_suffix(c) for c in self.run["columns"])
 
     @staticmethod
     def of(timeline: _native.Timeline) -> Facts:
         return Facts(_native.timeline_facts(timeline))
 
-    def events(self) -> Iterator[tuple[str, _native.Column, _native.Total]]:
+    def events(self) -> Iterator[Event]:
         return zip(self.keys, self.run["columns"], self.progress["totals"], strict=True)
 
     def unscaled(self) -> Facts:
@@ -81,125 +56,38 @@ class Facts:
         return [column["scale"] for column in self.run["columns"]]
 
 
-def _value(column: _native.Column, total: _native.Total) -> float | None:
-    if total["status"] in (_native.STATUS_NOT_COUNTED, _native.STATUS_UNSUPPORTED):
-        return None
-    return total["count"] * column["scale"] if column["scale"] else total["count"]
-
-
-def _why_not_counted(total: _native.Total, has_ended: bool) -> str:
-    if total["lost_ns"]:
-        return (
-            "its group never got a turn on the PMU. Measure a longer run, count fewer hardware "
-            "events at once, or make one run per group."
-        )
-    if not has_ended:
-        return "no row has been read."
-    return (
-        "the kernel removed its counter, as it does when a setuid or unreadable program starts. "
-        "Run perfloom as that program's owner."
-    )
-
-
-def _notes(facts: Facts, column: _native.Column, total: _native.Total) -> Iterator[str]:
-    is_trigger = facts.run["every"] and column is facts.run["columns"][facts.run["trigger"]]
-    if is_trigger and facts.end and facts.end["polling"] in _POLLING:
-        yield (
-            f"{_POLLING[facts.end['polling']]} rows came from reading the counters every 0.25 ms, "
-            "so they lie a little past each multiple."
-        )
-    if column["flags"] & _native.COLUMN_USER_ONLY:
-        yield (
-            "user mode only. To count the kernel too, run `sudo sysctl "
-            "kernel.perf_event_paranoid=1`, or run as root."
-        )
-    if column["flags"] & _native.COLUMN_MACHINE_WIDE and not facts.run["system_wide"]:
-        yield "machine-wide, so other programs are in the count."
-    if column["flags"] & _native.COLUMN_RAW_CODE and _value(column, total) == 0:
-        yield "a raw code that the CPU does not implement reads 0 too. Check the CPU's manual."
-    if column["note"]:
-        yield f"{column['note']}."
-
-
-class Summary:
-    """The attributes that a result and a live stream share. Dicts have a key for each column."""
+class Summary(Counts):
+    """The attributes that a result and a live stream share."""
 
     def _facts(self) -> Facts:
         raise NotImplementedError
 
-    @property
-    def columns(self) -> list[str]:
-        """The events' names as they were given; with `per_cpu`, NAME@cpuN."""
-        return list(self._facts().names)
+    def _events(self) -> Iterator[Event]:
+        return self._facts().events()
 
-    @property
-    def totals(self) -> dict[str, float | None]:
-        """Each event's count, or None if it was not counted."""
-        return {key: _value(column, total) for key, column, total in self._facts().events()}
+    def _why_not_counted(self, total: _native.Total) -> str:
+        if total["lost_ns"]:
+            return (
+                "its group never got a turn on the PMU. Measure a longer run, count fewer hardware "
+                "events at once, or make one run per group."
+            )
+        if self._facts().end is None:
+            return "no row has been read."
+        return (
+            "the kernel removed its counter, as it does when a setuid or unreadable program "
+            "starts. Run perfloom as that program's owner."
+        )
 
-    @property
-    def status(self) -> dict[str, Status]:
-        """How far each total can be trusted."""
-        return {key: _STATUS[total["status"]] for key, _, total in self._facts().events()}
-
-    @property
-    def coverage(self) -> dict[str, float]:
-        """The share of the target's running time in which each event was counted, from 0 to 1."""
-        return {
-            key: total["running_ns"] / (total["running_ns"] + total["lost_ns"])
-            if total["lost_ns"]
-            else float(total["status"] == _native.STATUS_EXACT)
-            for key, _, total in self._facts().events()
-        }
-
-    @property
-    def reasons(self) -> dict[str, str]:
-        """For each total that is None, the cause and the remedy."""
-        facts = self._facts()
-        return {
-            key: column["reason"] or _why_not_counted(total, facts.end is not None)
-            for key, column, total in facts.events()
-            if _value(column, total) is None
-        }
-
-    @property
-    def notes(self) -> dict[str, str]:
-        """For each event that counts something else than one might expect, what that is."""
-        facts = self._facts()
-        notes = {
-            key: " Also: ".join(_notes(facts, column, total))
-            for key, column, total in facts.events()
-            if not column["reason"]
-        }
-        return {key: note for key, note in notes.items() if note}
-
-    @property
-    def metrics(self) -> dict[str, float | None]:
-        """The ratios that these events give, such as "ipc". None where an input is missing."""
-        totals = list(self.totals.values())
-        return {key: metric.of(totals, self.seconds) for key, metric in self._metrics().items()}
-
-    def _metrics(self) -> dict[str, Metric]:
-        found = list(find_metrics(self._facts().run["columns"]))
-        return dict(zip(unique_keys(metric.name for metric in found), found, strict=True))
-
-    @property
-    def units(self) -> dict[str, str]:
-        """Such as "ns" or "Joules"; "" for a plain count."""
-        return {key: column["unit"] or "" for key, column, _ in self._facts().events()}
-
-    @property
-    def user_only(self) -> list[str]:
-        """The events that leave out kernel mode because this user may not count it."""
-        return self._flagged(_native.COLUMN_USER_ONLY)
-
-    @property
-    def machine_wide(self) -> list[str]:
-        """The events that count all programs, not only the target."""
-        return self._flagged(_native.COLUMN_MACHINE_WIDE)
-
-    def _flagged(self, flag: int) -> list[str]:
-        return [key for key, column, _ in self._facts().events() if column["flags"] & flag]
+    def _notes(self) -> list[list[str]]:
+        facts, notes = self._facts(), super()._notes()
+        if facts.run["every"] and facts.end and facts.end["polling"] in _POLLING:
+            notes[facts.run["trigger"]].insert(
+                0,
+                f"{_POLLING[facts.end['polling']]} rows came from reading the counters every "
+                "0.25 ms, so they lie a little past each multiple.",
+            )
+        needless = MACHINE_WIDE if facts.run["system_wide"] else None
+        return [[note for note in texts if note != needless] for texts in notes]
 
     @property
     def per_cpu(self) -> dict[int, dict[str, float | None]]:
@@ -208,7 +96,7 @@ class Summary:
         for key, column, total in self._facts().events():
             if suffix := cpu_suffix(column):
                 name = "".join(key.rsplit(suffix, 1))
-                cpus.setdefault(column["cpu"], {})[name] = _value(column, total)
+                cpus.setdefault(column["cpu"], {})[name] = value_of(column, total)
         return dict(sorted(cpus.items()))
 
     @property
@@ -217,7 +105,7 @@ class Summary:
         facts = self._facts()
         return {
             thread["tid"]: {
-                key: _value(column, total)
+                key: value_of(column, total)
                 for (key, column, _), total in zip(facts.events(), thread["totals"], strict=True)
                 if not column["flags"] & _native.COLUMN_MACHINE_WIDE
             }

@@ -1,14 +1,17 @@
 """Results in plain words and plain tables."""
 
+import csv
 import shlex
 import shutil
 import signal
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
 
 from profiler import _native
+from profiler._counts import by_text
 from profiler._samples import Samples
-from profiler._summary import Summary, by_text
+from profiler._summary import Summary
 
 _ROWS_AT_EACH_END = 5
 
@@ -16,6 +19,18 @@ _ROWS_AT_EACH_END = 5
 def printable(text: str) -> str:
     """Keeps the escape codes and stray bytes in a user's text from reaching the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def inert(text: str) -> str:
+    """A spreadsheet would take a cell that starts with one of these for a formula."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def csv_lines(rows: Iterable[Iterable[object]]) -> str:
+    lines: list[str] = []
+    # The writer quotes a cell for the characters of its terminator, and a reader splits at both.
+    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(rows)
+    return "".join([line[:-2] + "\n" for line in lines])
 
 
 def heading(key: str, unit: str) -> str:
@@ -146,5 +161,6 @@ def describe_samples(data: Samples) -> str:
         f"{subject(data)}: {plural(len(data), 'row')} in {duration(data.seconds)}"
         f"{ticks(data)}, {ending(data)}"
     )
-    lines = [title, *align(table, ">" * len(table[0])), wrap(", ".join(metrics(data).values()))]
+    rows = align(table, ">" * len(table[0])) if units else []
+    lines = [title, *rows, wrap(", ".join(metrics(data).values()))]
     return "\n".join(filter(None, [*lines, *estimated, *caveats(data)]))

@@ -4,13 +4,14 @@
 
 #include "daemon/protocol.h"
 #include "tests/fuzz/fuzz.h"
-#include "workload/sampler/selection.h"
+#include "workload/selection/selection.h"
 
 static void resolve(const struct loom_request *request)
 {
     struct loom_selection selection = {0};
     struct loom_error error = {0};
-    if (loom_selection_make(&selection, request, &error) < 0)
+    if (loom_selection_make(&selection, &request->events, loom_request_scope(request),
+                            request->per_cpu, &error) < 0)
         REQUIRE(error.code && error.message[0]);
     else
         REQUIRE(request->per_cpu || selection.events.count == request->events.count);

@@ -30,7 +30,7 @@ def _swig() -> str:
 
 
 def build_package(source: Path, system: System, scratch: Path, package: Path) -> None:
-    """Puts the extension module and perfloomd into the folder `package`."""
+    """Puts the extension module, libperfloom.so and perfloomd into the folder `package`."""
     compiler = [COMPILER, f"--sysroot={system.root}"]
     includes = ["-I.", f"-I{system.root}/usr/include/{system.python}"]
     flags = [*_setting(source, "FLAGS"), "-fPIC", *includes]
@@ -54,13 +54,20 @@ def build_package(source: Path, system: System, scratch: Path, package: Path) ->
     wrapper = scratch / "native_wrap.c"
     run(_swig(), "-python", "-builtin", "-threads", "-I.", "-o", wrapper, "swig/native.i")
     bindings = [wrapper, *find("swig/*.c")]
-    library = [path for path in find("workload/*/*.c", "daemon/*.c") if path != DAEMON_MAIN]
-    sources = [*bindings, *library, DAEMON_MAIN]
+    probe = find("workload/probe/*.c")
+    library = [p for p in find("workload/*/*.c", "daemon/*.c") if p not in (DAEMON_MAIN, *probe)]
+    sources = [*bindings, *probe, *library, DAEMON_MAIN]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = dict(zip(sources, pool.map(compile_one, sources), strict=True))
 
-    module = [objects[path] for path in (*bindings, *library)]
-    run(*compiler, "-shared", *module, *link_flags, "-o", package / "_native.so")
+    def link_shared(parts: list[Path], extra: list[str], output: Path) -> None:
+        inputs = [objects[path] for path in (*parts, *library)]
+        run(*compiler, "-shared", *inputs, *link_flags, *extra, "-o", output)
+
+    (package / "lib").mkdir()
+    link_shared(probe, _setting(source, "PROBE_LINK_FLAGS"), package / "lib/libperfloom.so")
+    module_flags = [f"-L{package}/lib", *_setting(source, "MODULE_LINK_FLAGS")]
+    link_shared(bindings, module_flags, package / "_native.so")
     daemon = [objects[path] for path in (DAEMON_MAIN, *library)]
     run(*compiler, *daemon, *link_flags, "-o", package / "perfloomd")
 

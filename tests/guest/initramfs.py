@@ -15,7 +15,7 @@ from packages import System
 
 # The emulated CPU has to unpack every byte, at each boot.
 _UNUSED = re.compile(r"\.a$|^usr/(include|share)/|/(perl|perl-base|gconv|tests|config-3[^/]*)/")
-_BUILT_HERE = shutil.ignore_patterns("__pycache__", "*.so", "perfloomd")
+_BUILT_HERE = shutil.ignore_patterns("__pycache__", "*.so", "perfloomd", "lib")
 
 
 def _paths(root: Path) -> Iterator[str]:

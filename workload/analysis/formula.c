@@ -112,12 +112,24 @@ size_t loom_formula_plain_field(const struct loom_formula *formula, const uint64
                : 0;
 }
 
-struct loom_formula loom_formula_once(const struct loom_formula *formula, const uint64_t *row)
+struct loom_total loom_formula_total(const struct loom_formula *formula, bool was_counted,
+                                     uint64_t count)
+{
+    enum loom_status status = formula->lost ? LOOM_STATUS_ESTIMATED : LOOM_STATUS_EXACT;
+    if (!formula->terms.count)
+        status = LOOM_STATUS_UNSUPPORTED;
+    else if (!was_counted)
+        status = LOOM_STATUS_NOT_COUNTED;
+    return (struct loom_total){status, (int64_t)count, (int64_t)formula->raw, formula->running,
+                               formula->lost};
+}
+
+struct loom_total loom_formula_once(const struct loom_formula *formula, const uint64_t *row)
 {
     struct loom_formula sum = empty_sum(formula);
     LOOM_EACH(struct term, term, sum.terms)
         add_term(&sum, term, &(struct loom_scaler){0}, row, true);
-    return sum;
+    return loom_formula_total(&sum, sum.is_counted, sum.count);
 }
 
 void loom_formula_free(struct loom_formula *formula)

@@ -2,7 +2,7 @@
 #ifndef LOOM_ANALYSIS_FORMULA_H
 #define LOOM_ANALYSIS_FORMULA_H
 
-#include "workload/record/records.h"
+#include "workload/analysis/facts.h"
 
 /* In place of the count of an interval in which the event was not counted. */
 #define LOOM_MISSING INT64_MIN
@@ -28,8 +28,11 @@ void loom_formula_advance(struct loom_formula *formula, const uint64_t *row, boo
 size_t loom_formula_plain_field(const struct loom_formula *formula, const uint64_t *first,
                                 const uint64_t *last);
 
-/* The figures for `row` as the only one. The result borrows the terms, which stay as they are. */
-struct loom_formula loom_formula_once(const struct loom_formula *formula, const uint64_t *row);
+struct loom_total loom_formula_total(const struct loom_formula *formula, bool was_counted,
+                                     uint64_t count);
+
+/* What `row` comes to as the only one. The formula stays as it is. */
+struct loom_total loom_formula_once(const struct loom_formula *formula, const uint64_t *row);
 
 void loom_formula_free(struct loom_formula *formula);
 

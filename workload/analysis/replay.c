@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "workload/base/files.h"
-#include "workload/base/text.h"
 #include "workload/record/folder.h"
 
 /* Small enough that the columns made of it stay in the cache. */
@@ -24,11 +23,6 @@ struct loom_replay {
     uint8_t piece[PIECE_BYTES];
 };
 
-static bool is_part(const char *name)
-{
-    return loom_after_prefix(name, LOOM_PART_PREFIX) && loom_is_stream_name(name);
-}
-
 static int find_parts(struct loom_replay *replay, struct loom_error *error)
 {
     replay->folder = open(replay->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -38,7 +32,7 @@ static int find_parts(struct loom_replay *replay, struct loom_error *error)
                          "Cannot open the recording %s: %s. Check the path.", replay->path,
                          strerror(code));
     LOOM_EACH(char *, name, replay->names)
-        if (is_part(*name))
+        if (loom_is_part_name(*name))
             return 0;
     return loom_fail(
         error, LOOM_FAULT_RECORDING, EBADMSG,
@@ -69,7 +63,7 @@ int loom_replay_read(struct loom_replay *replay, struct loom_timeline *timeline,
         if (replay->next == replay->names.count)
             return 0;
         const char *name = *LOOM_AT(char *, replay->names, replay->next++);
-        if (!is_part(name))
+        if (!loom_is_part_name(name))
             continue;
         replay->file = openat(replay->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         /* A measurement that still runs may just have rotated it away. */

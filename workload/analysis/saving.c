@@ -25,15 +25,6 @@ static void write_payload(struct saving *saving, unsigned kind, const struct loo
                              &(struct loom_frame){kind, payload->data, payload->size});
 }
 
-static void write_struct(struct saving *saving, unsigned kind, const struct loom_schema *schema,
-                         const void *object)
-{
-    struct loom_bytes payload = {0};
-    loom_put_fields(&payload, schema, object);
-    write_payload(saving, kind, &payload);
-    loom_bytes_free(&payload);
-}
-
 /* `cells` holds the last of `rows` values, and the ones before it are `otherwise`. */
 static uint64_t cell(const struct loom_bytes *cells, size_t rows, size_t index, uint64_t otherwise)
 {
@@ -100,17 +91,19 @@ int loom_save(const struct loom_destination *destination, const struct loom_fact
                             times->size / sizeof(double), differences};
     if (!saving.recording)
         return -error->code;
-    write_struct(&saving, LOOM_RECORD_HEADER, &loom_header_schema, &facts->header);
-    write_struct(&saving, LOOM_RECORD_RUN, &loom_run_schema, &facts->run);
-    write_struct(&saving, LOOM_RECORD_STARTED, &loom_started_schema, &facts->started);
-    write_struct(&saving, LOOM_RECORD_SAVED_TOTALS, &loom_progress_schema, &facts->progress);
+    loom_recording_put(saving.recording, LOOM_RECORD_HEADER, &loom_header_schema, &facts->header);
+    loom_recording_put(saving.recording, LOOM_RECORD_RUN, &loom_run_schema, &facts->run);
+    loom_recording_put(saving.recording, LOOM_RECORD_STARTED, &loom_started_schema,
+                       &facts->started);
+    loom_recording_put(saving.recording, LOOM_RECORD_SAVED_TOTALS, &loom_progress_schema,
+                       &facts->progress);
     write_rows(&saving, (const double *)(const void *)times->data);
     /* What was incomplete must not come back as complete. */
     LOOM_EACH(char *, problem, facts->problems)
-        write_struct(&saving, LOOM_RECORD_FAILURE, &loom_failure_schema,
-                     &(struct loom_failure){LOOM_FAULT_STREAM, EBADMSG, *problem});
+        loom_recording_put(saving.recording, LOOM_RECORD_FAILURE, &loom_failure_schema,
+                           &(struct loom_failure){LOOM_FAULT_STREAM, EBADMSG, *problem});
     if (facts->stage == LOOM_STAGE_ENDED)
-        write_struct(&saving, LOOM_RECORD_END, &loom_end_schema, &facts->end);
+        loom_recording_put(saving.recording, LOOM_RECORD_END, &loom_end_schema, &facts->end);
 
     loom_recording_close(saving.recording);
     int status = loom_recording_check(saving.recording, error);

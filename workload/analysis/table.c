@@ -183,37 +183,24 @@ int loom_table_read(struct loom_table *table, const struct loom_frame *rows)
     return reserve_rows(table, 0) ? 0 : -ENOMEM;
 }
 
-static struct loom_total total_of(const struct loom_formula *formula, bool was_counted,
-                                  uint64_t count)
-{
-    enum loom_status status = formula->lost ? LOOM_STATUS_ESTIMATED : LOOM_STATUS_EXACT;
-    if (!formula->terms.count)
-        status = LOOM_STATUS_UNSUPPORTED;
-    else if (!was_counted)
-        status = LOOM_STATUS_NOT_COUNTED;
-    return (struct loom_total){status, (int64_t)count, (int64_t)formula->raw, formula->running,
-                               formula->lost};
-}
-
 struct loom_total loom_table_total(const struct loom_table *table, size_t column)
 {
     const struct track *track = LOOM_AT(struct track, table->tracks, column);
-    return total_of(&track->formula, track->was_counted, track->shown);
+    return loom_formula_total(&track->formula, track->was_counted, track->shown);
 }
 
-int loom_table_total_thread(struct loom_table *table, const struct loom_thread *thread,
-                            struct loom_list *totals)
+int loom_table_total_reading(struct loom_table *table, const void *reading, size_t count,
+                             struct loom_list *totals)
 {
-    if (thread->reading.count != table->width - LOOM_ROW_GROUPS)
+    if (count != table->width - LOOM_ROW_GROUPS)
         return -EBADMSG;
-    for (size_t i = 0; i < thread->reading.count; i++)
-        table->row[LOOM_ROW_GROUPS + i] = LOOM_AT(struct loom_number, thread->reading, i)->value;
+    if (count)
+        memcpy(table->row + LOOM_ROW_GROUPS, reading, count * sizeof *table->row);
     LOOM_EACH(struct track, track, table->tracks) {
         struct loom_total *total = loom_list_add(totals, sizeof *total);
         if (!total)
             return -ENOMEM;
-        struct loom_formula alone = loom_formula_once(&track->formula, table->row);
-        *total = total_of(&alone, alone.is_counted, alone.count);
+        *total = loom_formula_once(&track->formula, table->row);
     }
     return 0;
 }

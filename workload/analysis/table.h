@@ -35,9 +35,9 @@ struct loom_table {
 int loom_table_build(struct loom_table *table, const struct loom_run *run);
 int loom_table_read(struct loom_table *table, const struct loom_frame *rows);
 
-/* Appends to `totals` what one thread's final reading comes to. */
-int loom_table_total_thread(struct loom_table *table, const struct loom_thread *thread,
-                            struct loom_list *totals);
+/* Appends to `totals` what one reading of `count` fields comes to. */
+int loom_table_total_reading(struct loom_table *table, const void *reading, size_t count,
+                             struct loom_list *totals);
 
 struct loom_total loom_table_total(const struct loom_table *table, size_t column);
 

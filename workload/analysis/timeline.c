@@ -112,7 +112,8 @@ static int take_thread(struct loom_timeline *timeline, const struct loom_frame *
     struct loom_thread_totals totals = {0};
     int status = loom_get_record(frame, &loom_thread_schema, &thread, error);
     if (status == 0)
-        status = loom_table_total_thread(&timeline->table, &thread, &totals.totals);
+        status = loom_table_total_reading(&timeline->table, thread.reading.items,
+                                          thread.reading.count, &totals.totals);
     struct loom_thread_totals *slot =
         status == 0 ? loom_list_add(&timeline->facts.progress.threads, sizeof *slot) : NULL;
     if (slot) {
@@ -191,7 +192,7 @@ static int take(struct loom_timeline *timeline, const struct loom_frame *frame,
         return loom_get_record(frame, &loom_header_schema, &timeline->facts.header, error);
     if (frame->kind == LOOM_RECORD_FAILURE)
         return loom_get_failure(frame, error);
-    if (frame->kind == 0 || frame->kind > LOOM_RECORD_LAST_KNOWN)
+    if (frame->kind == 0 || frame->kind > LOOM_RECORD_LAST_OF_SAMPLES)
         return 0;
     int status = take_in_order(timeline, frame, error);
     if (status == -ENOMEM)

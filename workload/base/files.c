@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 __attribute__((format(printf, 3, 0))) static int open_path(int folder, int flags,
@@ -82,6 +83,18 @@ void loom_close_all_but(const int *kept, size_t count)
             close(fd);
     }
     loom_strings_free(&names);
+}
+
+int loom_move_high(int *fd)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    int moved = fcntl(*fd, F_DUPFD_CLOEXEC, limit.rlim_cur < 1024 ? (int)limit.rlim_cur / 2 : 512);
+    if (moved < 0)
+        return -errno;
+    close(*fd);
+    *fd = moved;
+    return 0;
 }
 
 void loom_close(int *fd)

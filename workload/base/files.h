@@ -20,6 +20,10 @@ int loom_read_folder(int folder, struct loom_list *names, const char *format, ..
 /* Closes every descriptor but the standard three and those that are `kept`. */
 void loom_close_all_but(const int *kept, size_t count);
 
+/* Moves a descriptor inside a measured program out of the way. The program then gets the numbers
+ * that it would get without us, and we never take its last ones. Returns 0 or -errno. */
+int loom_move_high(int *fd);
+
 /* Closes `*fd` unless it is negative, and sets it to -1. */
 void loom_close(int *fd);
 

@@ -10,7 +10,9 @@ cc_library(
     ),
     visibility = [
         "//:consumers",
+        "//workload/probe:__pkg__",
         "//workload/sampler:__pkg__",
+        "//workload/selection:__pkg__",
     ],
     deps = [
         ":scaling",

@@ -15,7 +15,7 @@
 
 struct opening {
     struct loom_counters *counters;
-    struct loom_machine *machine;
+    struct loom_machine *machine; /* NULL for a copy */
     const struct loom_subject *subject;
     struct loom_error *error;
 };
@@ -24,7 +24,7 @@ static int diagnose(const struct opening *opening, const struct loom_planned_gro
                     size_t failed, int code)
 {
     const struct loom_member *member = LOOM_AT(struct loom_member, planned->members, failed);
-    if (loom_is_exhaustion(code))
+    if (loom_is_exhaustion(code) || !opening->machine)
         return loom_fail_system(opening->error, code, "open the events");
     if (code == ESRCH)
         return loom_fail(opening->error, LOOM_FAULT_LAUNCH, code,
@@ -48,6 +48,25 @@ static int diagnose(const struct opening *opening, const struct loom_planned_gro
     return PLAN_AGAIN;
 }
 
+/* Sets inherit_thread, which the headers of Linux before 5.13 have no name for. */
+static void leave_out_children(struct perf_event_attr *attr)
+{
+    uint64_t flags;
+    char *place = (char *)attr + offsetof(struct perf_event_attr, read_format) + sizeof flags;
+    memcpy(&flags, place, sizeof flags);
+    flags |= UINT64_C(1) << 35;
+    memcpy(place, &flags, sizeof flags);
+}
+
+bool loom_can_leave_out_children(void)
+{
+    struct loom_event event = {.modes = LOOM_MODE_USER};
+    struct loom_source source = {
+        .attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .inherit = 1}};
+    leave_out_children(&source.attr);
+    return loom_source_try(&event, &source) != -EINVAL;
+}
+
 static int open_replica(const struct opening *opening, const struct loom_planned_group *planned,
                         struct loom_site site)
 {
@@ -58,11 +77,16 @@ static int open_replica(const struct opening *opening, const struct loom_planned
     replica->is_software = !planned->hardware.source;
     replica->thread = planned->cpus ? 0 : site.pid;
     replica->starts_at_exec = !planned->cpus && opening->subject->starts_at_exec;
+    enum loom_heirs heirs = opening->subject->heirs;
+    bool is_direct = heirs == LOOM_HEIRS_NONE && loom_may_read_directly(planned);
     struct perf_event_attr options = {
         .disabled = 1,
-        .inherit = !planned->cpus,
+        .inherit = !planned->cpus && heirs != LOOM_HEIRS_NONE,
         .enable_on_exec = replica->starts_at_exec,
+        .config1 = is_direct * LOOM_DIRECT_CONFIG1,
     };
+    if (options.inherit && heirs == LOOM_HEIRS_THREADS)
+        leave_out_children(&options);
     int status = loom_group_open(&replica->group, planned->members.items, planned->members.count,
                                  &options, site);
     if (status == -ESRCH && !replica->starts_at_exec) {
@@ -70,6 +94,8 @@ static int open_replica(const struct opening *opening, const struct loom_planned
         opening->counters->replicas.count--;
         return 0;
     }
+    if (status == 0 && is_direct)
+        loom_direct_open(&replica->direct, &replica->group);
     return status < 0 ? diagnose(opening, planned, replica->group.size, -status) : 0;
 }
 
@@ -104,6 +130,23 @@ static int open_on_cpus(const struct opening *opening, const struct loom_planned
     return status;
 }
 
+static int open_plan(const struct opening *opening, const struct loom_list *plan)
+{
+    int status = 0;
+    LOOM_EACH(struct loom_planned_group, planned, *plan) {
+        if (status == 0)
+            status = (planned->cpus ? open_on_cpus : open_on_threads)(opening, planned);
+        opening->counters->width += 2 + planned->members.count;
+    }
+    return status;
+}
+
+int loom_counters_copy(struct loom_counters *copy, const struct loom_counters *model,
+                       const struct loom_subject *subject, struct loom_error *error)
+{
+    return open_plan(&(struct opening){copy, NULL, subject, error}, &model->plan);
+}
+
 int loom_counters_open(struct loom_counters *counters, struct loom_list *events,
                        struct loom_machine *machine, const struct loom_subject *subject,
                        struct loom_error *error)
@@ -113,11 +156,8 @@ int loom_counters_open(struct loom_counters *counters, struct loom_list *events,
     do {
         loom_counters_close(counters);
         status = loom_plan(events, &counters->plan) ? 0 : loom_fail_memory(error);
-        LOOM_EACH(struct loom_planned_group, planned, counters->plan) {
-            if (status == 0)
-                status = (planned->cpus ? open_on_cpus : open_on_threads)(&opening, planned);
-            counters->width += 2 + planned->members.count;
-        }
+        if (status == 0)
+            status = open_plan(&opening, &counters->plan);
     } while (status == PLAN_AGAIN);
 
     LOOM_EACH(struct loom_planned_group, planned, counters->plan)
@@ -144,17 +184,42 @@ static void add_replica(const struct loom_replica *replica, uint64_t *reading)
         sum[2 + i] += buffer[LOOM_READ_VALUES + i];
 }
 
-int loom_counters_read(struct loom_counters *counters, uint64_t *reading)
+static inline int read_all(struct loom_counters *counters, uint64_t *reading, bool are_own)
 {
     memset(reading, 0, counters->width * sizeof *reading);
     LOOM_EACH(struct loom_replica, replica, counters->replicas) {
+        bool has_read = are_own && loom_direct_read(&replica->direct, &replica->group);
+        int status = has_read ? 0 : loom_group_read(&replica->group);
         /* A CPU that went offline keeps its last reading. */
-        int status = loom_group_read(&replica->group);
-        if (status < 0 && status != -ENODEV)
+        if (status < 0 && (status != -ENODEV || replica->thread))
             return status;
         add_replica(replica, reading);
     }
     return 0;
+}
+
+int loom_counters_read(struct loom_counters *counters, uint64_t *reading)
+{
+    return read_all(counters, reading, false);
+}
+
+int loom_counters_read_own(struct loom_counters *counters, uint64_t *reading)
+{
+    return read_all(counters, reading, true);
+}
+
+bool loom_reading_went_back(const struct loom_list *plan, const uint64_t *reading,
+                            const uint64_t *before)
+{
+    LOOM_EACH(struct loom_planned_group, group, *plan) {
+        size_t width = 2 + group->members.count;
+        for (size_t i = 2; i < width; i++)
+            if (reading[i] < before[i])
+                return true;
+        reading += width;
+        before += width;
+    }
+    return false;
 }
 
 bool loom_counters_saw_little(const struct loom_counters *counters, uint64_t cpu_ns)
@@ -182,8 +247,10 @@ void loom_counters_share(const struct loom_counters *counters, int thread, uint6
 
 void loom_counters_close(struct loom_counters *counters)
 {
-    LOOM_EACH(struct loom_replica, replica, counters->replicas)
+    LOOM_EACH(struct loom_replica, replica, counters->replicas) {
+        loom_direct_close(&replica->direct);
         loom_group_close(&replica->group);
+    }
     loom_list_free(&counters->replicas);
     loom_plan_free(&counters->plan);
     counters->width = 0;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static struct perf_event_attr member_attr(const struct perf_event_attr *event,
@@ -17,7 +18,7 @@ static struct perf_event_attr member_attr(const struct perf_event_attr *event,
         attr = *options;
     attr.type = event->type;
     attr.config = event->config;
-    attr.config1 = event->config1;
+    attr.config1 = event->config1 | options->config1;
     attr.config2 = event->config2;
     attr.bp_type = event->bp_type;
     attr.read_format =
@@ -49,7 +50,8 @@ int loom_group_open(struct loom_group *group, const struct loom_member *members,
 int loom_group_read(struct loom_group *group)
 {
     size_t size = (LOOM_READ_VALUES + group->size) * sizeof *group->buffer;
-    ssize_t got = read(group->fds[0], group->buffer, size);
+    /* Unlike read(), this is no place at which the thread can be cancelled. */
+    long got = syscall(SYS_read, group->fds[0], group->buffer, size);
     if (got < 0)
         return -errno;
     /* The kernel breaks up the group of a CPU that goes offline. */

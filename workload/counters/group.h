@@ -15,7 +15,7 @@ struct loom_group {
 enum { LOOM_READ_SIZE, LOOM_READ_ENABLED, LOOM_READ_RUNNING, LOOM_READ_VALUES };
 
 /* Opens the first `size` of `members` at `site`. `options` holds what the leader gets beside its
- * event; the others get only its `inherit` and its clock. Returns 0 or -errno, and then
+ * event; the others get only its `inherit`, `config1` and clock. Returns 0 or -errno, and then
  * `group->size` is the index of the member that failed. Close the group in either case. */
 int loom_group_open(struct loom_group *group, const struct loom_member *members, size_t size,
                     const struct perf_event_attr *options, struct loom_site site);

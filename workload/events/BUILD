@@ -5,7 +5,9 @@ cc_library(
     visibility = [
         "//:consumers",
         "//workload/counters:__pkg__",
+        "//workload/probe:__pkg__",
         "//workload/sampler:__pkg__",
+        "//workload/selection:__pkg__",
     ],
     deps = [
         "//third_party:libpfm4",

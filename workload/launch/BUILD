@@ -6,5 +6,8 @@ cc_library(
         "//:consumers",
         "//workload/sampler:__pkg__",
     ],
-    deps = ["//workload/base"],
+    deps = [
+        "//workload/base",
+        "//workload/record",
+    ],
 )

@@ -3,10 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -16,6 +17,8 @@
 
 #include "workload/base/clock.h"
 #include "workload/base/files.h"
+#include "workload/base/process.h"
+#include "workload/record/folder.h"
 
 #define GRACE_WITHOUT_LAUNCHER LOOM_SECOND
 
@@ -30,16 +33,6 @@ struct keeper {
     struct loom_list told;
     struct loom_exit end;
 };
-
-static bool is_own_child(const char *pid)
-{
-    char stat[512];
-    if (pid[0] > '9' || loom_read_text(AT_FDCWD, stat, sizeof stat, "/proc/%s/stat", pid) < 0)
-        return false;
-    /* The name may hold any character. After it come the state and the parent. */
-    const char *after_name = strrchr(stat, ')');
-    return after_name && strlen(after_name) > 4 && strtol(after_name + 4, NULL, 10) == getpid();
-}
 
 static bool is_news(struct loom_list *told, int pid)
 {
@@ -59,7 +52,7 @@ size_t loom_signal_children(int signal, struct loom_list *told)
     loom_read_folder(AT_FDCWD, &names, "/proc");
     LOOM_EACH(char *, name, names) {
         int pid = (int)strtol(*name, NULL, 10);
-        if (!is_own_child(*name) || kill(pid, 0) < 0)
+        if (pid <= 0 || loom_read_parent(pid, NULL) != getpid() || kill(pid, 0) < 0)
             continue;
         count++;
         if (!told || is_news(told, pid)) {
@@ -152,11 +145,19 @@ static _Noreturn void keep(struct keeper *keeper, int deaths)
     }
 }
 
+static int enter_recording(const struct loom_program *program)
+{
+    char path[PATH_MAX] = "/";
+    if (program->recording)
+        snprintf(path, sizeof path, "%s" LOOM_NEW_SUFFIX, program->recording);
+    return chdir(path);
+}
+
 _Noreturn void loom_keeper_run(const struct loom_program *program, const int stdio[3], int launcher,
                                int gate)
 {
     /* Under a name of its own it outlives `pkill perfloomd`, and cleans up. */
-    prctl(PR_SET_NAME, "perfloom-keeper");
+    prctl(PR_SET_NAME, LOOM_KEEPER_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     sigset_t child_signal;
     sigemptyset(&child_signal);
@@ -172,8 +173,10 @@ _Noreturn void loom_keeper_run(const struct loom_program *program, const int std
         loom_child_run(program, stdio, gate);
     }
     int news = pid < 0 ? -errno : pid;
+    if (pid > 0 && enter_recording(program) < 0)
+        news = -errno;
     send(launcher, &news, sizeof news, MSG_NOSIGNAL);
-    if (pid < 0)
+    if (news < 0)
         _exit(1);
 
     close(gate);

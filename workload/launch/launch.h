@@ -16,6 +16,9 @@ struct loom_program {
     char *cwd; /* NULL to inherit */
     uint64_t blocked_signals;
     uint64_t ignored_signals;
+    /* The recording that its probes are to write into, or NULL. They find it as the keeper's
+     * working folder, so the program's environment and descriptors stay as they are. */
+    char *recording;
 };
 
 extern const struct loom_schema loom_program_schema;

@@ -5,7 +5,10 @@ cc_library(
     visibility = [
         "//:consumers",
         "//workload/analysis:__pkg__",
+        "//workload/launch:__pkg__",
+        "//workload/probe:__pkg__",
         "//workload/sampler:__pkg__",
+        "//workload/selection:__pkg__",
     ],
     deps = [
         "//third_party:zlib",

@@ -26,7 +26,8 @@ static void put_struct(struct loom_bytes *out, const struct loom_field *field, c
 {
     struct loom_bytes inner = {0};
     loom_put_fields(&inner, field->items, object);
-    put_bytes(out, field->tag, inner.data, inner.size);
+    if (inner.size || field->type == LOOM_FIELD_ITEMS)
+        put_bytes(out, field->tag, inner.data, inner.size);
     out->failed |= inner.failed;
     loom_bytes_free(&inner);
 }

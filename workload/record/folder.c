@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "workload/base/text.h"
 #include "workload/record/frame.h"
 
 bool loom_is_stream_name(const char *name)
@@ -16,11 +17,28 @@ bool loom_is_stream_name(const char *name)
     return dot && strcmp(dot, LOOM_STREAM_SUFFIX) == 0;
 }
 
+bool loom_is_part_name(const char *name)
+{
+    return loom_after_prefix(name, LOOM_PART_PREFIX) && loom_is_stream_name(name);
+}
+
+bool loom_is_probe_name(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return loom_after_prefix(name, LOOM_PROBE_PREFIX) &&
+           (loom_is_stream_name(name) || (dot && strcmp(dot, LOOM_TAIL_SUFFIX) == 0));
+}
+
+static bool may_be_ours(const char *name)
+{
+    return loom_is_stream_name(name) || loom_is_probe_name(name);
+}
+
 /* A crash may have left less than the whole magic. */
 static bool is_stream(int folder, const char *name)
 {
     struct stat file;
-    if (!loom_is_stream_name(name) || fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) < 0 ||
+    if (!may_be_ours(name) || fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) < 0 ||
         !S_ISREG(file.st_mode))
         return false;
     char start[sizeof LOOM_MAGIC - 1];
@@ -28,7 +46,7 @@ static bool is_stream(int folder, const char *name)
     ssize_t size = fd < 0 ? -1 : read(fd, start, sizeof start);
     if (fd >= 0)
         close(fd);
-    return size == 0 ? strncmp(name, LOOM_PART_PREFIX, sizeof LOOM_PART_PREFIX - 1) == 0
+    return size == 0 ? loom_is_part_name(name) || loom_is_probe_name(name)
                      : size > 0 && memcmp(start, LOOM_MAGIC, (size_t)size) == 0;
 }
 
@@ -71,7 +89,7 @@ static int visit(const char *path, bool removes, struct loom_error *error)
     if (status == 0 && removes) {
         rewinddir(listing);
         for (const char *name; (name = next_name(listing));)
-            if (loom_is_stream_name(name))
+            if (may_be_ours(name))
                 unlinkat(dirfd(listing), name, 0);
     }
     closedir(listing);

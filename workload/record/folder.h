@@ -10,8 +10,21 @@
 #define LOOM_PART_PREFIX "samples-"
 #define LOOM_STREAM_SUFFIX ".stream"
 #define LOOM_PART_NAME LOOM_PART_PREFIX "%06" PRIu64 LOOM_STREAM_SUFFIX
+#define LOOM_FIRST_PART LOOM_PART_PREFIX "000000" LOOM_STREAM_SUFFIX
+
+/* A probe writes PREFIX STEM.NUMBER.stream, and keeps PREFIX STEM.tail until it ends cleanly. */
+#define LOOM_PROBE_PREFIX "probe-"
+#define LOOM_TAIL_SUFFIX ".tail"
+
+/* What a recording is called until its measurement has started. */
+#define LOOM_NEW_SUFFIX ".new"
+
+/* The process whose working folder is the recording for the probes among its descendants. */
+#define LOOM_KEEPER_NAME "perfloom-keeper"
 
 bool loom_is_stream_name(const char *name);
+bool loom_is_part_name(const char *name);
+bool loom_is_probe_name(const char *name); /* of a stream or a tail */
 
 /* Succeeds if `path` is absent, or a folder that holds only streams and that nobody is writing. */
 int loom_folder_check(const char *path, struct loom_error *error);

@@ -65,6 +65,18 @@ void loom_put_frame(struct loom_bytes *out, unsigned kind, const void *payload, 
     loom_frame_end(out, begin, kind);
 }
 
+bool loom_next_own_frame(const struct loom_bytes *records, size_t *at, struct loom_frame *frame)
+{
+    struct head head;
+    if (records->failed || *at == records->size)
+        return false;
+    memcpy(&head, records->data + *at, sizeof head);
+    *at += sizeof head;
+    *frame = (struct loom_frame){le16toh(head.kind), records->data + *at, le32toh(head.size)};
+    *at += frame->size;
+    return true;
+}
+
 void loom_reader_feed(struct loom_reader *reader, const void *data, size_t size)
 {
     loom_bytes_drop_front(&reader->pending, reader->consumed);

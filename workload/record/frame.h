@@ -25,6 +25,9 @@ void loom_frame_end(struct loom_bytes *out, size_t begin, unsigned kind);
 
 void loom_put_frame(struct loom_bytes *out, unsigned kind, const void *payload, size_t size);
 
+/* Steps through the records that the functions above put into `records`, from `*at` on. */
+bool loom_next_own_frame(const struct loom_bytes *records, size_t *at, struct loom_frame *frame);
+
 /* Finds the records in a stream that arrives in pieces of any size. Ready for use when zeroed. */
 struct loom_reader {
     struct loom_bytes pending;

@@ -157,7 +157,7 @@ struct loom_recording *loom_recording_open(const struct loom_destination *destin
     }
     *recording = (struct loom_recording){*destination, .owner = getpid(), .folder = -1, .file = -1};
     recording->destination.path = strdup(path);
-    if (asprintf(&recording->new_path, "%s.new", path) < 0)
+    if (asprintf(&recording->new_path, "%s" LOOM_NEW_SUFFIX, path) < 0)
         recording->new_path = NULL;
     if (asprintf(&recording->old_path, "%s.old", path) < 0)
         recording->old_path = NULL;
@@ -191,6 +191,17 @@ void loom_recording_write(struct loom_recording *recording, const struct loom_fr
     if (is_rows && !recording->part_has_rows)
         drop_oldest_part(recording);
     recording->part_has_rows |= is_rows;
+}
+
+void loom_recording_put(struct loom_recording *recording, unsigned kind,
+                        const struct loom_schema *schema, const void *object)
+{
+    struct loom_bytes payload = {0};
+    loom_put_fields(&payload, schema, object);
+    if (payload.failed)
+        fail(recording, ENOMEM);
+    loom_recording_write(recording, &(struct loom_frame){kind, payload.data, payload.size});
+    loom_bytes_free(&payload);
 }
 
 int loom_recording_check(const struct loom_recording *recording, struct loom_error *error)

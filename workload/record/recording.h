@@ -26,6 +26,10 @@ struct loom_recording *loom_recording_open(const struct loom_destination *destin
 /* The record is in the file when this returns. After a failure, it does nothing. */
 void loom_recording_write(struct loom_recording *recording, const struct loom_frame *frame);
 
+/* The same, for a record of fields. */
+void loom_recording_put(struct loom_recording *recording, unsigned kind,
+                        const struct loom_schema *schema, const void *object);
+
 /* Returns the first failure so far, or 0. */
 int loom_recording_check(const struct loom_recording *recording, struct loom_error *error);
 

@@ -47,6 +47,17 @@ LOOM_SCHEMA(loom_column,
 LOOM_SCHEMA(loom_group_shape,
     LOOM_FIELD(1, UNSIGNED, loom_group_shape, size));
 
+LOOM_SCHEMA(loom_wanted,
+    LOOM_FIELD(1, TEXT, loom_wanted, name),
+    LOOM_FIELD(2, UNSIGNED, loom_wanted, group));
+
+LOOM_SCHEMA(loom_probe_settings,
+    LOOM_FIELD(1, UNSIGNED, loom_probe_settings, is_wanted),
+    LOOM_ITEMS(2, loom_wanted, loom_probe_settings, events),
+    LOOM_FIELD(3, UNSIGNED, loom_probe_settings, per_thread),
+    LOOM_FIELD(4, UNSIGNED, loom_probe_settings, part_bytes),
+    LOOM_FIELD(5, UNSIGNED, loom_probe_settings, keep_parts));
+
 LOOM_SCHEMA(loom_run,
     LOOM_FIELD(1, TEXTS, loom_run, argv),
     LOOM_FIELD(2, TEXT, loom_run, cwd),
@@ -58,7 +69,12 @@ LOOM_SCHEMA(loom_run,
     LOOM_FIELD(8, UNSIGNED, loom_run, pid),
     LOOM_FIELD(9, TEXT, loom_run, cgroup),
     LOOM_FIELD(10, UNSIGNED, loom_run, system_wide),
-    LOOM_FIELD(11, TEXTS, loom_run, pid_argv));
+    LOOM_FIELD(11, TEXTS, loom_run, pid_argv),
+    LOOM_STRUCT(12, loom_probe_settings, loom_run, probe));
+
+LOOM_SCHEMA(loom_label,
+    LOOM_FIELD(1, UNSIGNED, loom_label, id),
+    LOOM_FIELD(2, TEXT, loom_label, text));
 
 LOOM_SCHEMA(loom_started,
     LOOM_FIELD(1, UNSIGNED, loom_started, pid),
@@ -109,7 +125,7 @@ static char *name_cpu(char name[64])
     return loom_trim(name);
 }
 
-void loom_put_header(struct loom_bytes *out)
+void loom_put_own_header(struct loom_bytes *out)
 {
     char cpu[64];
     struct utsname system = {0};
@@ -123,8 +139,13 @@ void loom_put_header(struct loom_bytes *out)
         .monotonic_ns = loom_now(),
         .realtime_ns = loom_clock(CLOCK_REALTIME),
     };
-    loom_put_preamble(out);
     loom_put_record(out, LOOM_RECORD_HEADER, &loom_header_schema, &header);
+}
+
+void loom_put_header(struct loom_bytes *out)
+{
+    loom_put_preamble(out);
+    loom_put_own_header(out);
 }
 
 void loom_put_failure(struct loom_bytes *out, const struct loom_error *error)

@@ -16,7 +16,9 @@ enum loom_record_kind {
     LOOM_RECORD_THREAD = 9,        /* after the final row */
     LOOM_RECORD_SAVED_TOTALS = 10, /* these two stand for all rows in a result that was saved */
     LOOM_RECORD_SAVED_ROWS = 11,
-    LOOM_RECORD_LAST_KNOWN = 11,
+    LOOM_RECORD_LAST_OF_SAMPLES = 11,
+    LOOM_RECORD_NAME = 12, /* these two are in the streams of probes */
+    LOOM_RECORD_MARKS = 13,
 };
 
 /* Who wrote the stream, and one instant on both clocks. */
@@ -66,6 +68,20 @@ struct loom_group_shape {
     uint64_t size;
 };
 
+struct loom_wanted {
+    char *name;
+    uint64_t group;
+};
+
+/* What to count for the regions in a program. */
+struct loom_probe_settings {
+    uint64_t is_wanted;
+    struct loom_list events; /* struct loom_wanted; none for calls and times alone */
+    uint64_t per_thread;     /* count the thread that is in the region, and not the process */
+    uint64_t part_bytes;     /* as in struct loom_destination */
+    uint64_t keep_parts;
+};
+
 struct loom_run {
     struct loom_list argv; /* of the program that was started, if any */
     char *cwd;
@@ -79,6 +95,7 @@ struct loom_run {
     uint64_t trigger;
     struct loom_list columns;
     struct loom_list groups;
+    struct loom_probe_settings probe;
 };
 
 struct loom_started {
@@ -88,6 +105,12 @@ struct loom_started {
 
 struct loom_part {
     uint64_t index; /* from 0 */
+};
+
+/* The name of a region. */
+struct loom_label {
+    uint64_t id; /* they count up from 1, in each stream */
+    char *text;
 };
 
 struct loom_number {
@@ -136,7 +159,10 @@ extern const struct loom_schema loom_header_schema;
 extern const struct loom_schema loom_operand_schema;
 extern const struct loom_schema loom_column_schema;
 extern const struct loom_schema loom_group_shape_schema;
+extern const struct loom_schema loom_wanted_schema;
+extern const struct loom_schema loom_probe_settings_schema;
 extern const struct loom_schema loom_run_schema;
+extern const struct loom_schema loom_label_schema;
 extern const struct loom_schema loom_started_schema;
 extern const struct loom_schema loom_part_schema;
 extern const struct loom_schema loom_number_schema;
@@ -146,6 +172,9 @@ extern const struct loom_schema loom_failure_schema;
 
 /* Starts a stream: the preamble, and a header that describes the calling process. */
 void loom_put_header(struct loom_bytes *out);
+
+/* The header alone. */
+void loom_put_own_header(struct loom_bytes *out);
 
 void loom_put_failure(struct loom_bytes *out, const struct loom_error *error);
 

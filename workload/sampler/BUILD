@@ -9,5 +9,6 @@ cc_library(
         "//workload/events",
         "//workload/launch",
         "//workload/record",
+        "//workload/selection",
     ],
 )

@@ -10,10 +10,8 @@
 #include <unistd.h>
 
 #include "workload/base/files.h"
-
-/* How long to try for a moment in which no thread starts, and how long for any clean attach. */
-#define QUIET_PATIENCE (500 * LOOM_MILLISECOND)
-#define PATIENCE (5 * LOOM_SECOND)
+#include "workload/base/process.h"
+#include "workload/events/open.h"
 
 static int try_software(struct loom_site site)
 {
@@ -23,12 +21,6 @@ static int try_software(struct loom_site site)
     site.leader = -1;
     int fd = loom_event_open(&event, &attr, site);
     return fd < 0 ? fd : close(fd);
-}
-
-static int no_such_process(int pid, struct loom_error *error)
-{
-    return loom_fail(error, LOOM_FAULT_ARGUMENT, ESRCH,
-                     "There is no running process %d. `pgrep NAME` finds a process's id.", pid);
 }
 
 int loom_find_process(int pid, struct loom_error *error)
@@ -52,7 +44,7 @@ int loom_find_process(int pid, struct loom_error *error)
     int process = (int)syscall(SYS_pidfd_open, pid, 0);
     if (process >= 0)
         return process;
-    return errno == ESRCH ? no_such_process(pid, error)
+    return errno == ESRCH ? loom_fail_no_process(pid, error)
                           : loom_fail_system(error, errno, "watch the process with pidfd_open");
 }
 
@@ -85,76 +77,6 @@ int loom_find_cgroup(const char *path, struct loom_error *error)
                      path);
 }
 
-/* In rising order. */
-static bool list_threads(int pid, struct loom_list *threads)
-{
-    struct loom_list names = {0};
-    bool has_room = loom_read_folder(AT_FDCWD, &names, "/proc/%d/task", pid) != -ENOMEM;
-    loom_list_free(threads);
-    LOOM_EACH(char *, name, names) {
-        int *tid = loom_list_add(threads, sizeof *tid);
-        has_room &= tid != NULL;
-        if (tid)
-            *tid = (int)strtol(*name, NULL, 10);
-    }
-    loom_strings_free(&names);
-    return has_room;
-}
-
-static bool has_new_threads(int pid, const struct loom_list *known)
-{
-    struct loom_list now = {0};
-    bool found = !list_threads(pid, &now);
-    size_t index = 0;
-    LOOM_EACH(int, tid, now) {
-        while (index < known->count && *LOOM_AT(int, *known, index) < *tid)
-            index++;
-        found |= index == known->count || *LOOM_AT(int, *known, index) != *tid;
-    }
-    loom_list_free(&now);
-    return found;
-}
-
-/* A thread or child that started while a group was half built has inherited half a group, and the
- * kernel refuses to read it for as long as that one lives. */
-static bool is_readable(struct loom_counters *counters)
-{
-    LOOM_EACH(struct loom_replica, replica, counters->replicas)
-        if (loom_group_read(&replica->group) == -ECHILD)
-            return false;
-    return true;
-}
-
-/* A thread that starts during the attach may have inherited counters or not, and nothing tells
- * which. So it starts over until there was none. */
-int loom_attach(int pid, struct loom_subject *subject, struct loom_selection *selection,
-                struct loom_counters *counters, struct loom_error *error)
-{
-    for (uint64_t start = loom_now(); loom_now() - start < PATIENCE;) {
-        if (!list_threads(pid, &subject->threads))
-            return loom_fail_memory(error);
-        int status =
-            loom_counters_open(counters, &selection->events, &selection->machine, subject, error);
-        if (status == -ESRCH || !subject->threads.count)
-            return no_such_process(pid, error);
-        if (status == -EAGAIN || (status == 0 && !is_readable(counters)))
-            continue;
-        if (status < 0 || !has_new_threads(pid, &subject->threads))
-            return status;
-        if (loom_now() - start < QUIET_PATIENCE)
-            continue;
-        LOOM_EACH(struct loom_event, event, selection->events)
-            if (!event->machine_wide)
-                snprintf(event->note, sizeof event->note,
-                         "threads that started during the attach may be missing");
-        return 0;
-    }
-    return loom_fail(error, LOOM_FAULT_SYSTEM, EAGAIN,
-                     "The process %d starts threads or children too fast to attach to it. Stop it "
-                     "for the attach (kill -STOP, then -CONT), or measure its cgroup.",
-                     pid);
-}
-
 bool loom_name_threads(int pid, const struct loom_list *threads, struct loom_list *names)
 {
     bool has_room = true;
@@ -164,19 +86,4 @@ bool loom_name_threads(int pid, const struct loom_list *threads, struct loom_lis
         has_room &= loom_strings_add(names, name, sizeof name);
     }
     return has_room;
-}
-
-void loom_read_command(int pid, struct loom_list *argv)
-{
-    char path[32];
-    char text[4096] = "";
-    snprintf(path, sizeof path, "/proc/%d/cmdline", pid);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = file < 0 ? 0 : read(file, text, sizeof text - 1);
-    loom_close(&file);
-    /* A server that sets its title pads it with zeros. */
-    while (size > 0 && !text[size - 1])
-        size--;
-    for (const char *word = text; word - text < size; word += strlen(word) + 1)
-        loom_strings_add(argv, word, sizeof text);
 }

@@ -12,7 +12,4 @@ void loom_describe_run(struct loom_bytes *out, const struct loom_request *reques
 void loom_describe_threads(struct loom_bytes *out, const struct loom_target *target,
                            const struct loom_counters *counters);
 
-/* Fails if no event can be counted, or if `strict` and any can't. */
-int loom_require_events(const struct loom_list *events, bool strict, struct loom_error *error);
-
 #endif

@@ -3,10 +3,6 @@
 #include <errno.h>
 
 /* clang-format off */
-LOOM_SCHEMA(loom_wanted,
-    LOOM_FIELD(1, TEXT, loom_wanted, name),
-    LOOM_FIELD(2, UNSIGNED, loom_wanted, group));
-
 LOOM_SCHEMA(loom_request,
     LOOM_STRUCT(1, loom_program, loom_request, program),
     LOOM_ITEMS(2, loom_wanted, loom_request, events),
@@ -20,8 +16,17 @@ LOOM_SCHEMA(loom_request,
     LOOM_FIELD(10, UNSIGNED, loom_request, system_wide),
     LOOM_FIELD(11, UNSIGNED, loom_request, per_thread),
     LOOM_FIELD(12, UNSIGNED, loom_request, per_cpu),
-    LOOM_FIELD(13, UNSIGNED, loom_request, latency_ns));
+    LOOM_FIELD(13, UNSIGNED, loom_request, latency_ns),
+    LOOM_STRUCT(14, loom_probe_settings, loom_request, probe));
 /* clang-format on */
+
+static bool is_sound(const struct loom_list *events)
+{
+    LOOM_EACH(struct loom_wanted, wanted, *events)
+        if (!wanted->name || wanted->group >= LOOM_MAX_EVENTS)
+            return false;
+    return events->count <= LOOM_MAX_EVENTS;
+}
 
 static const char *problem_of(const struct loom_request *request)
 {
@@ -31,11 +36,9 @@ static const char *problem_of(const struct loom_request *request)
     if (others > 1 || request->pid > INT32_MAX || (request->per_thread && !request->pid) ||
         (request->per_cpu && (others == 0 || request->pid || request->every)))
         return "its target and its options don't go together";
-    if (request->events.count == 0 || request->events.count > LOOM_MAX_EVENTS)
-        return "it has no events, or too many";
-    LOOM_EACH(struct loom_wanted, wanted, request->events)
-        if (!wanted->name || wanted->group >= LOOM_MAX_EVENTS)
-            return "an event has no name or no group";
+    if (request->events.count == 0 || !is_sound(&request->events) ||
+        !is_sound(&request->probe.events))
+        return "it has no events, too many, or one without a name or a group";
     if ((request->period_ns && request->period_ns < LOOM_SHORTEST_PERIOD_NS) ||
         request->period_ns > LOOM_LONGEST_TIME_NS || request->timeout_ns > LOOM_LONGEST_TIME_NS ||
         request->latency_ns > LOOM_SECOND)

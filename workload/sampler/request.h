@@ -3,16 +3,13 @@
 #define LOOM_SAMPLER_REQUEST_H
 
 #include "workload/base/clock.h"
+#include "workload/events/event.h"
 #include "workload/launch/launch.h"
+#include "workload/record/records.h"
 
 #define LOOM_MAX_EVENTS 256
 #define LOOM_SHORTEST_PERIOD_NS 10000
 #define LOOM_LONGEST_TIME_NS 1000000000000000000ULL
-
-struct loom_wanted {
-    char *name;
-    uint64_t group;
-};
 
 struct loom_request {
     struct loom_program program; /* to start, unless it has no arguments */
@@ -29,10 +26,17 @@ struct loom_request {
     uint64_t strict;         /* fail unless every event can be counted */
     uint64_t every;          /* instead of a period: a row after this many of the event `trigger` */
     uint64_t trigger;
+    struct loom_probe_settings probe;
 };
 
-extern const struct loom_schema loom_wanted_schema;
 extern const struct loom_schema loom_request_schema;
+
+static inline enum loom_scope loom_request_scope(const struct loom_request *request)
+{
+    return request->system_wide ? LOOM_SCOPE_MACHINE
+           : request->cgroup    ? LOOM_SCOPE_CGROUP
+                                : LOOM_SCOPE_THREADS;
+}
 
 /* Refuses a request that is incomplete or beyond the limits. */
 int loom_request_check(const struct loom_request *request, struct loom_error *error);

@@ -86,7 +86,8 @@ static int prepare(struct loom_sampler *sampler, const int stdio[3], struct loom
     const struct loom_request *request = sampler->request;
     struct loom_selection *selection = &sampler->selection;
     if (loom_request_check(request, error) < 0 ||
-        loom_selection_make(selection, request, error) < 0)
+        loom_selection_make(selection, &request->events, loom_request_scope(request),
+                            request->per_cpu, error) < 0)
         return -error->code;
     int status =
         loom_ticker_open(&sampler->ticker, request->every ? FETCH_PERIOD : request->period_ns);
@@ -136,28 +137,13 @@ int loom_sampler_start(struct loom_sampler *sampler, struct loom_error *error)
     return 0;
 }
 
-static bool went_back(const struct loom_sampler *sampler)
-{
-    const uint64_t *now = sampler->row + LOOM_ROW_GROUPS;
-    const uint64_t *before = sampler->previous + LOOM_ROW_GROUPS;
-    LOOM_EACH(struct loom_planned_group, group, sampler->counters.plan) {
-        size_t width = LOOM_GROUP_VALUES + group->members.count;
-        for (size_t i = LOOM_GROUP_VALUES; i < width; i++)
-            if (now[i] < before[i])
-                return true;
-        now += width;
-        before += width;
-    }
-    return false;
-}
-
-/* The kernel hands an ending thread's counts to its parent one event at a time. A read in between
- * fails, or lacks that thread's share of some events. */
 static int read_settled(struct loom_sampler *sampler, uint64_t patience)
 {
     for (uint64_t give_up = 0;;) {
         int status = loom_counters_read(&sampler->counters, sampler->row + LOOM_ROW_GROUPS);
-        if (status == 0 && !sampler->previous_is_sample && went_back(sampler))
+        if (status == 0 && !sampler->previous_is_sample &&
+            loom_reading_went_back(&sampler->counters.plan, sampler->row + LOOM_ROW_GROUPS,
+                                   sampler->previous + LOOM_ROW_GROUPS))
             status = -ECHILD;
         if (status != -ECHILD)
             return status;

@@ -4,6 +4,7 @@
 
 #include "workload/base/files.h"
 #include "workload/sampler/attach.h"
+#include "workload/selection/threads.h"
 
 static bool has_program(const struct loom_target *target)
 {

@@ -5,7 +5,7 @@
 
 #include "workload/counters/counters.h"
 #include "workload/sampler/request.h"
-#include "workload/sampler/selection.h"
+#include "workload/selection/selection.h"
 
 /* Closed when zeroed. */
 struct loom_target {

@@ -1,45 +1,97 @@
-"""Write a recording's rows in another format.
+"""Write a recording in another format.
 
-example:
+examples:
   perfloom export run.loom --format csv -o run.csv
+  perfloom export run.loom --regions -o regions.csv
 """
 
 import argparse
 import os
 
-from profiler._cli import formats
+from profiler import _recording, _region_table
+from profiler._cli import formats, values
 from profiler._cli.rows import write_rows
 from profiler._cli.terminal import Output, complain
 from profiler._errors import ArgumentError
 from profiler._recording import Replay
 from profiler._stream import Stream
 
-_FORMATS: dict[str, type[formats.Format]] = {"csv": formats.Csv, "json": formats.Json}
+
+def _open(arguments: argparse.Namespace) -> Replay:
+    replay = Replay(arguments.recording, differences=True)
+    replay.join()
+    return replay
+
+
+def _write_rows(replay: Replay, writer: formats.Format) -> bool:
+    with Stream(replay) as stream:
+        write_rows(stream, writer, stops_with_reader=True)
+    return stream.complete or writer.output.has_failed
+
+
+def _csv(arguments: argparse.Namespace) -> bool:
+    if arguments.regions:
+        recording = _recording.read(arguments.recording, differences=True)
+        with Output(arguments.output) as output:
+            output.write(_region_table.csv_text(recording.regions, arguments.per_thread))
+        return recording.complete
+    replay = _open(arguments)
+    with Output(arguments.output) as output:
+        return _write_rows(replay, formats.Csv(output, arguments.metrics))
+
+
+def _json(arguments: argparse.Namespace) -> bool:
+    replay = _open(arguments)
+    regions = replay.regions()
+    with Output(arguments.output) as output:
+        writer = formats.Json(output, arguments.metrics)
+        writer.regions = _region_table.rows(regions, arguments.per_thread)
+        writer.problems = regions.problems
+        return _write_rows(replay, writer) and not regions.problems
+
+
+def _hdf5(arguments: argparse.Namespace) -> bool:
+    from profiler import _hdf5
+
+    if arguments.output == "-":
+        raise ArgumentError("HDF5 can't go to standard output. Name a file with -o.")
+    recording = _recording.read(arguments.recording, differences=True)
+    with _hdf5.create(arguments.output) as file:
+        _hdf5.write_samples(file, recording.samples, arguments.metrics)
+        _hdf5.write_regions(file, recording.regions, arguments.per_thread)
+        file.attrs["complete"] = recording.complete
+    return recording.complete
+
+
+# Each returns whether the recording is complete.
+_FORMATS = {"csv": _csv, "json": _json, "hdf5": _hdf5}
+_ENDINGS = {"h5": "hdf5"}
+
+
+def _format(text: str) -> str:
+    return _ENDINGS.get(values.word(text), values.word(text))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recording", nargs="?", default="run.loom", metavar="NAME.loom")
     parser.add_argument(
-        "-f",
-        "--format",
-        type=lambda text: text.strip().lower(),
-        choices=_FORMATS,
-        help="by default from the ending of -o",
+        "-f", "--format", type=_format, choices=_FORMATS, help="by default from the ending of -o"
     )
     parser.add_argument(
         "-o", "--output", default="-", metavar="PATH", help="by default standard output"
     )
     formats.add_metrics_argument(parser)
+    parser.add_argument(
+        "--regions", action="store_true", help="in CSV, the regions instead of the rows"
+    )
+    parser.add_argument("--per-thread", action="store_true", help="each thread's regions apart")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    name = arguments.format or os.path.splitext(arguments.output)[1][1:].lower()
+    name = arguments.format or _format(os.path.splitext(arguments.output)[1][1:])
     if name not in _FORMATS:
         raise ArgumentError(f"Say which format to write: --format {' or --format '.join(_FORMATS)}")
-    replay = Replay(arguments.recording, differences=True)
-    replay.join()
-    with Stream(replay) as stream, Output(arguments.output) as output:
-        write_rows(stream, _FORMATS[name](output, arguments.metrics), stops_with_reader=True)
-        if not stream.complete and not output.has_failed:
-            complain(f"{replay.path} is incomplete. `perfloom report` tells why.")
+    arguments.regions |= arguments.per_thread
+    if not _FORMATS[name](arguments):
+        complain(f"{arguments.recording} is incomplete. `perfloom report` tells why.")
     return 0

@@ -1,16 +1,15 @@
 """A measurement as text, CSV or JSON, written while it runs."""
 
 import argparse
-import csv
-import io
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
 from profiler import _text
 from profiler._cli.terminal import Output, complain
+from profiler._counts import by_text
 from profiler._stream import Row
-from profiler._summary import Summary, by_text
+from profiler._summary import Summary
 
 _PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "K"))
 
@@ -114,21 +113,9 @@ class Text(Format):
         if usage and not (run["pid"] or run["cgroup"] or run["system_wide"]):
             elapsed += f", {_text.duration(usage['user_ns'] / 1e9)} user"
             elapsed += f", {_text.duration(usage['system_ns'] / 1e9)} system"
-        lines = [
-            "",
-            title,
-            "",
-            *totals_table(summary),
-            *_threads_table(summary),
-            "",
-            elapsed + _text.ticks(summary),
-        ]
+        tables = [*totals_table(summary), *_threads_table(summary)]
+        lines = ["", title, "", *tables, *([""] if tables else []), elapsed + _text.ticks(summary)]
         self.output.write("\n".join([*lines, *_text.caveats(summary), ""]))
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet would take a cell that starts with one of these for a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
 def _events(summary: Summary) -> dict[str, dict[str, object]]:
@@ -150,9 +137,7 @@ class Csv(Format):
     """one line for each event, or with -I for each interval"""
 
     def _write(self, lines: Iterable[Sequence[object]]) -> None:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(lines)
-        self.output.write(text.getvalue())
+        self.output.write(_text.csv_lines(lines))
 
     def totals(self, runs: Sequence[Summary], per_group: bool) -> None:
         fields = ["count", "unit", "status", "coverage", "seconds", "note"]
@@ -167,12 +152,12 @@ class Csv(Format):
             if self.with_metrics:
                 lines |= {k: {"count": v, "status": "derived"} for k, v in run.metrics.items()}
             self._write(
-                [_inert(key), *map((line | {"seconds": run.seconds}).get, fields)]
+                [_text.inert(key), *map((line | {"seconds": run.seconds}).get, fields)]
                 for key, line in lines.items()
             )
 
     def begin(self, summary: Summary) -> None:
-        self._write([[*map(_inert, self.headings(summary))]])
+        self._write([[*map(_text.inert, self.headings(summary))]])
 
     def rows(self, rows: list[Row]) -> None:
         self._write((f"{row.time:.9f}", *row) for row in rows)
@@ -223,6 +208,10 @@ def document(summary: Summary) -> dict[str, object]:
 class Json(Format):
     """one object with the totals, and with -I the intervals"""
 
+    #: Of a recording: its regions, and what is wrong with them.
+    regions: Sequence[object] | None = None
+    problems: Sequence[str] = ()
+
     def totals(self, runs: Sequence[Summary], per_group: bool) -> None:
         documents = [document(run) for run in runs]
         self.output.write(json.dumps(documents if per_group else documents[0], indent=2) + "\n")
@@ -237,7 +226,13 @@ class Json(Format):
         self._separator = ",\n"
 
     def end(self, summary: Summary) -> None:
-        self.output.write(f"\n],{json.dumps(document(summary), indent=2)[1:]}\n")
+        facts = document(summary)
+        if self.regions is not None:
+            facts["regions"] = self.regions
+        if self.problems:
+            facts["complete"] = False
+            facts["problems"] = [*summary._facts().native["problems"], *self.problems]
+        self.output.write(f"\n],{json.dumps(facts, indent=2)[1:]}\n")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

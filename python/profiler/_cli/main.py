@@ -8,7 +8,19 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from profiler._cli import daemon, doctor, export, follow, jobs, listing, record, report, stat, stop
+from profiler._cli import (
+    config,
+    daemon,
+    doctor,
+    export,
+    follow,
+    jobs,
+    listing,
+    record,
+    report,
+    stat,
+    stop,
+)
 from profiler._cli.terminal import OUR_FAILURE, complain
 from profiler._errors import LaunchError, ProfilerError
 
@@ -23,6 +35,7 @@ _COMMANDS = {
     "daemon": daemon,
     "list": listing,
     "doctor": doctor,
+    "config": config,
 }
 
 _NOT_EXECUTABLE = 126

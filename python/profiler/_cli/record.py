@@ -31,6 +31,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--rotate", type=values.size, metavar="SIZE", help="start another part beyond this size"
     )
     parser.add_argument("--keep", type=int, metavar="N", help="keep only the newest N parts")
+    parser.add_argument(
+        "--region-events",
+        type=lambda text: [] if text.strip().lower() == "none" else values.event_list(text),
+        action="extend",
+        metavar="EVENTS",
+        help="what the program's own regions count, or 'none'; by default the events of -e",
+    )
+    parser.add_argument(
+        "--region-scope",
+        type=values.word,
+        choices=("process", "thread"),
+        default="process",
+        help="whether a region counts all threads (the default), or the one that is in it",
+    )
 
 
 def _if_file(fd: int) -> int | None:

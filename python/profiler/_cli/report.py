@@ -13,6 +13,7 @@ from profiler import _recording, _text
 from profiler._cli import formats
 from profiler._cli.terminal import Output
 from profiler._recording import Recording
+from profiler._region_text import describe_regions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,4 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     with Output("-") as output:
         output.write("\n".join([*lines, ""]))
         formats.Text(output, with_metrics=False).end(recording)
+        regions = recording.regions._facts()
+        if regions.processes:
+            output.write(f"\n{describe_regions(regions.regions, regions.processes)}\n")
     return 0

@@ -127,6 +127,7 @@ def make_profiler(
         stdout=stdout,
         stderr=stderr,
         strict=arguments.strict,
+        **{key: value for key, value in vars(arguments).items() if key.startswith("region_")},
     )
 
 

@@ -35,6 +35,10 @@ def duration(bare_unit: str) -> Callable[[str], float]:
     return parse
 
 
+def word(text: str) -> str:
+    return text.strip().lower()
+
+
 def size(text: str) -> int:
     """Bytes, from such as `100M`, `1.5 GiB` or `64kb`. Each step is 1024."""
     match = re.fullmatch(r"\s*(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?\s*", text.lower())

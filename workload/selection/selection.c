@@ -1,7 +1,8 @@
-#include "workload/sampler/selection.h"
+#include "workload/selection/selection.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "workload/base/text.h"
 #include "workload/record/rows.h"
@@ -68,16 +69,13 @@ static int split_by_cpu(struct loom_selection *selection, const struct loom_even
     return has_room ? 0 : loom_fail_memory(error);
 }
 
-static int add(struct loom_selection *selection, const struct loom_request *request,
-               const struct loom_wanted *wanted, struct loom_error *error)
+static int add(struct loom_selection *selection, const struct loom_wanted *wanted,
+               enum loom_scope scope, bool per_cpu, struct loom_error *error)
 {
-    enum loom_scope scope = request->system_wide ? LOOM_SCOPE_MACHINE
-                            : request->cgroup    ? LOOM_SCOPE_CGROUP
-                                                 : LOOM_SCOPE_THREADS;
     struct loom_event event;
     int status = loom_event_resolve_in(&event, &selection->machine, wanted->name, scope, error);
     event.group = (unsigned)wanted->group;
-    if (status == 0 && request->per_cpu && loom_event_is_usable(&event)) {
+    if (status == 0 && per_cpu && loom_event_is_usable(&event)) {
         status = split_by_cpu(selection, &event, error);
     } else if (status == 0) {
         struct loom_event *slot = loom_list_add(&selection->events, sizeof *slot);
@@ -91,14 +89,14 @@ static int add(struct loom_selection *selection, const struct loom_request *requ
     return status;
 }
 
-int loom_selection_make(struct loom_selection *selection, const struct loom_request *request,
-                        struct loom_error *error)
+int loom_selection_make(struct loom_selection *selection, const struct loom_list *events,
+                        enum loom_scope scope, bool per_cpu, struct loom_error *error)
 {
     int status = 0;
     loom_machine_init(&selection->machine, "/sys");
-    LOOM_EACH(struct loom_wanted, wanted, request->events)
+    LOOM_EACH(struct loom_wanted, wanted, *events)
         if (status == 0)
-            status = add(selection, request, wanted, error);
+            status = add(selection, wanted, scope, per_cpu, error);
     return status;
 }
 
@@ -109,4 +107,34 @@ void loom_selection_free(struct loom_selection *selection)
     loom_list_free(&selection->events);
     loom_strings_free(&selection->cpu_names);
     loom_machine_free(&selection->machine);
+}
+
+/* Appends one sentence for all events that share `first`'s reason, unless an earlier one has it. */
+static void append_refusal(char *text, size_t size, const struct loom_list *events,
+                           const struct loom_event *first)
+{
+    char names[400] = "";
+    LOOM_EACH(struct loom_event, event, *events) {
+        if (strcmp(event->reason, first->reason) != 0)
+            continue;
+        if (event < first)
+            return;
+        if (event == first || event->cpu < 0 || strcmp(event->name, event[-1].name) != 0)
+            loom_append(names, sizeof names, "%s%s", names[0] ? ", " : "", event->name);
+    }
+    loom_append(text, size, "%sCannot count %s: %s", text[0] ? "\n" : "", names, first->reason);
+}
+
+int loom_require_events(const struct loom_list *events, bool strict, struct loom_error *error)
+{
+    char refusals[sizeof error->message] = "";
+    bool any_usable = false;
+    LOOM_EACH(struct loom_event, event, *events) {
+        any_usable |= loom_event_is_usable(event);
+        if (!loom_event_is_usable(event))
+            append_refusal(refusals, sizeof refusals, events, event);
+    }
+    if (any_usable && !(strict && refusals[0]))
+        return 0;
+    return loom_fail(error, LOOM_FAULT_UNSUPPORTED, EOPNOTSUPP, "%s", refusals);
 }

@@ -1,0 +1,95 @@
+"""Samples and regions as HDF5: a group for each table, with a dataset for each column."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy
+
+from profiler import _arguments, _region_table
+from profiler._arrays import value_columns
+from profiler._errors import ProfilerError, missing_extra
+
+if TYPE_CHECKING:
+    from profiler._regions import Regions
+    from profiler._samples import Samples
+
+
+def link_name(name: str) -> str:
+    """HDF5 takes a slash for a path, and has no names "" and ".". `urllib.parse.unquote` undoes
+    this, but for the empty name."""
+    escaped = _valid(name).replace("%", "%25").replace("/", "%2F").replace("\0", "%00")
+    return {"": "%", ".": "%2E"}.get(escaped, escaped)
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+@contextlib.contextmanager
+def create(path: _arguments.Path) -> Iterator[Any]:
+    """An earlier file is replaced only by a whole one."""
+    try:
+        import h5py
+    except ImportError:
+        raise missing_extra("HDF5", "hdf5", "h5py") from None
+    name = os.path.realpath(os.path.expanduser(_arguments.text(path, "The file's path")))
+    if os.path.exists(name) and not os.path.isfile(name):
+        raise ProfilerError(f"Cannot write HDF5 to {name}, which is no plain file. Name a file.")
+    draft = os.path.join(os.path.dirname(name), f".perfloom-{os.urandom(6).hex()}.h5")
+    try:
+        # Through a Python file, a full disk is an OSError. HDF5's own driver may crash on it.
+        with open(draft, "x+b") as raw, h5py.File(raw, "w", track_order=True) as file:
+            yield file
+        os.replace(draft, name)
+    except OSError as error:
+        cause = error.strerror or error
+        raise ProfilerError(f"Cannot write {name}: {cause}. Give another path.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+
+
+def _set_attributes(target: Any, attributes: dict[str, Any]) -> None:
+    for key, value in attributes.items():
+        if value is not None:
+            target.attrs[key] = _valid(value) if isinstance(value, str) else value
+
+
+def write_regions(file: Any, regions: Regions, per_thread: bool) -> None:
+    import h5py
+
+    group = file.create_group("regions", track_order=True)
+    for heading, values in _region_table.columns(regions, per_thread).items():
+        if heading == "region" or heading.endswith(".status"):
+            data = numpy.array([_valid(value or "") for value in values], h5py.string_dtype())
+        else:
+            data = numpy.array(values, float if None in values else None)
+        group[link_name(heading)] = data
+
+
+def write_samples(file: Any, samples: Samples, with_metrics: bool) -> None:
+    import shlex
+
+    facts = ("host", "cpu", "kernel", "start_time", "returncode", "complete", "seconds", "missed")
+    _set_attributes(file, {"command": shlex.join(samples.command)})
+    _set_attributes(file, {name: getattr(samples, name) for name in (*facts, "sample_period")})
+
+    # If earlier rows were rotated away, the first holds their counts too.
+    rows = slice(int(bool(samples._facts().progress["starts_late"])), None)
+    group = file.create_group("samples", track_order=True)
+    group["time"] = numpy.asarray(samples.times)[rows]
+    values = value_columns(samples._columns, samples._facts().scales())
+    notes = samples.notes | samples.reasons
+    units, status, coverage = samples.units, samples.status, samples.coverage
+    for (key, total), column in zip(samples.totals.items(), values, strict=True):
+        dataset = group.create_dataset(link_name(key), data=column[rows])
+        _set_attributes(dataset, {"unit": units[key], "status": status[key]})
+        _set_attributes(
+            dataset, {"total": total, "coverage": coverage[key], "note": notes.get(key)}
+        )
+    for key, column in samples.row_metrics().items() if with_metrics else ():
+        group[link_name(key)] = column[rows]

@@ -1,0 +1,97 @@
+"""Regions as a table in plain text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from profiler import _native, _text
+from profiler._counts import by_text
+from profiler._regions import Region, RegionCounts
+
+_LONGEST_NAME = 60
+_MOST_NAMED = 5
+
+
+def _cells(counts: RegionCounts) -> list[str]:
+    status = counts.status
+    values = (
+        status[key] if value is None else "~" * (status[key] == "estimated") + _text.number(value)
+        for key, value in counts.totals.items()
+    )
+    return ["-" if counts.seconds is None else f"{counts.seconds:,.6f}", *values]
+
+
+def _short(name: str) -> str:
+    text = _text.printable(name)
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."
+
+
+def _table(regions: list[Region]) -> list[str]:
+    units = regions[0].units
+    rows = [["region", "calls", "seconds", *(_text.heading(*pair) for pair in units.items())]]
+    for region in regions:
+        rows.append([_short(region.name), f"{region.calls:,}", *_cells(region)])
+        if region.exclusive.seconds != region.seconds:
+            rows.append(["  exclusive", "", *_cells(region.exclusive)])
+    width = len(rows[0])
+    return _text.align([(row + [""] * width)[:width] for row in rows], "<" + ">" * (width - 1))
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(map(_short, names[:_MOST_NAMED])) + more
+
+
+def _is_counted_twice(region: Region) -> bool:
+    pids = [p["run"]["pid"] for p, _ in region._parts if not p["run"]["probe"]["per_thread"]]
+    return len(set(pids)) < len(pids) and bool(region.columns)
+
+
+def caveats(regions: list[Region], processes: list[_native.ProcessRegions]) -> Iterator[str]:
+    """What a reader of the table has to know."""
+    shares = [share for region in regions for share in (region, region.exclusive)]
+    coverage = [
+        share.coverage[key]
+        for share in shares
+        for key, status in share.status.items()
+        if status == "estimated"
+    ]
+    if coverage:
+        yield f"~ is an estimate, from as little as {min(coverage):.1%} of the region's time."
+    texts = [
+        *(by_text(share.reasons) for share in shares),
+        *(by_text(region.notes) for region in regions),
+    ]
+    yield from dict.fromkeys(f"{names}: {text}" for pairs in texts for names, text in pairs)
+
+    if names := [region.name for region in regions if region.unfinished]:
+        yield (
+            f"{_listed(names)}: had not ended when the measurement or the thread did. After a "
+            "crash, the figures reach only to a region's last end."
+        )
+    if names := [r.name for r in regions if any(part["stray_ends"] for _, part in r._parts)]:
+        yield f"{_listed(names)}: ended without a begin on the same thread. Those ends are ignored."
+    if strays := sum(process["stray_ends"] for process in processes):
+        yield f"{_text.plural(strays, 'end')} came while no region was open."
+    if names := [region.name for region in regions if _is_counted_twice(region)]:
+        yield (
+            f"{_listed(names)}: entered by several threads, each of which counted the whole "
+            "process. Where they overlapped, events are counted more than once. The scope 'thread' "
+            "keeps threads apart."
+        )
+    if any(process["starts_late"] for process in processes):
+        yield "The earliest regions were rotated away, and are not in these figures."
+    for process in processes:
+        yield from (f"Process {process['run']['pid']}: {text}" for text in process["problems"])
+
+
+def describe_regions(
+    regions: Mapping[str, Region], processes: list[_native.ProcessRegions], most: int | None = None
+) -> str:
+    """The longest come first."""
+    ordered = sorted(regions.values(), key=lambda region: -(region.seconds or 0))
+    shown = ordered[:most]
+    lines = _table(shown) if shown else ["No region was entered."]
+    if len(shown) < len(ordered):
+        lines.append(f"... and {_text.plural(len(ordered) - len(shown), 'shorter region')}")
+    return "\n".join([*lines, *map(_text.wrap, caveats(shown, processes))])

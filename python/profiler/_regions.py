@@ -1,0 +1,253 @@
+"""The figures of regions, for one process or for all in a recording."""
+
+from __future__ import annotations
+
+import os
+from collections import namedtuple
+from collections.abc import Mapping
+
+from profiler import _native
+from profiler._counts import Counts, unique_keys
+from profiler._errors import ArgumentError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+    from typing import NamedTuple
+
+    import pandas
+
+    from profiler._arguments import Path
+    from profiler._counts import Event
+
+    #: One name on one thread, with its process.
+    Part = tuple[_native.ProcessRegions, _native.Region]
+
+    class Span(NamedTuple):
+        name: str
+        begin: float
+        end: float
+        pid: int
+        tid: int
+
+else:
+    Span = namedtuple("Span", "name begin end pid tid")
+    Span.__doc__ = "One entry of a region. Its times are seconds on the clock of `samples.times`."
+
+_COUNTED = (_native.STATUS_EXACT, _native.STATUS_ESTIMATED)
+
+
+def _add_up(shares: list[_native.Share], index: int) -> _native.Total:
+    """One column over several threads. Those that could not count it get the others' rate."""
+    totals = [(share["totals"][index], share["time_ns"]) for share in shares]
+    counted = [total for total, _ in totals if total["status"] in _COUNTED]
+    missing = sum(t["lost_ns"] or time for t, time in totals if t["status"] not in _COUNTED)
+    whole: _native.Total = {
+        "status": max(t["status"] for t in counted or [total for total, _ in totals]),
+        "count": sum(total["count"] for total in counted),
+        "raw": sum(total["raw"] for total in counted),
+        "running_ns": sum(total["running_ns"] for total in counted),
+        "lost_ns": sum(total["lost_ns"] for total in counted),
+    }
+    if counted and missing:
+        seen = whole["running_ns"] + whole["lost_ns"]
+        whole["status"] = _native.STATUS_ESTIMATED if seen else _native.STATUS_NOT_COUNTED
+        whole["count"] += whole["count"] * missing // seen if seen else 0
+    whole["lost_ns"] += missing
+    return whole
+
+
+class RegionCounts(Counts):
+    """The seconds and the counts of a region."""
+
+    def __init__(self, parts: list[Part], exclusive: bool = False) -> None:
+        self._parts = parts
+        self._is_measured = any(region["is_measured"] for _, region in parts)
+        self._shares = [r["exclusive"] if exclusive else r["inclusive"] for _, r in parts]
+
+    def _columns(self) -> list[_native.Column]:
+        """Processes may differ in what they are allowed to count."""
+        runs = {id(process): process["run"]["columns"] for process, _ in self._parts}
+        return [
+            max(alike, key=lambda column: (not column["reason"], column["flags"]))
+            for alike in zip(*runs.values(), strict=False)
+        ]
+
+    def _events(self) -> Iterator[Event]:
+        columns = self._columns()
+        for index, key in enumerate(unique_keys(column["name"] for column in columns)):
+            yield key, columns[index], _add_up(self._shares, index)
+
+    def _why_not_counted(self, total: _native.Total) -> str:
+        if not self._is_measured:
+            return "no entry of the region has ended."
+        problems = (problem for process, _ in self._parts for problem in process["problems"])
+        return next(problems, "") or (
+            "its group had no turn on the PMU during the region. Count fewer hardware events at "
+            "once, or measure a longer region."
+        )
+
+    @property
+    def seconds(self) -> float | None:
+        """Elapsed, and added up over the threads. None if no entry of the region has ended."""
+        return sum(share["time_ns"] for share in self._shares) / 1e9 if self._is_measured else None
+
+    def __repr__(self) -> str:
+        return f"<RegionCounts seconds={self.seconds} totals={self.totals}>"
+
+
+class Region(RegionCounts):
+    """One name's figures. They include the regions inside it, and count a recursion once."""
+
+    @property
+    def name(self) -> str:
+        return self._parts[0][1]["name"]
+
+    @property
+    def calls(self) -> int:
+        return sum(region["calls"] for _, region in self._parts)
+
+    @property
+    def unfinished(self) -> int:
+        """The calls that had not ended when the measurement or their thread did."""
+        return sum(region["unfinished"] for _, region in self._parts)
+
+    @property
+    def exclusive(self) -> RegionCounts:
+        """The same without the regions inside it."""
+        return RegionCounts(self._parts, exclusive=True)
+
+    def _split(self, key: Callable[[Part], int]) -> dict[int, Region]:
+        return {number: Region(parts) for number, parts in _grouped(self._parts, key).items()}
+
+    @property
+    def per_thread(self) -> dict[int, Region]:
+        """By thread id, as `threading.get_native_id()` gives it."""
+        return self._split(lambda part: part[1]["tid"])
+
+    @property
+    def per_process(self) -> dict[int, Region]:
+        return self._split(lambda part: part[0]["run"]["pid"])
+
+    def __repr__(self) -> str:
+        from profiler._region_text import describe_regions
+
+        return describe_regions({self.name: self}, [])
+
+
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    Key = TypeVar("Key")
+
+
+def _grouped(parts: Iterable[Part], key: Callable[[Part], Key]) -> dict[Key, list[Part]]:
+    groups: dict[Key, list[Part]] = {}
+    for part in parts:
+        groups.setdefault(key(part), []).append(part)
+    return groups
+
+
+class RegionsFacts:
+    """What the probes reported, and the recording that they wrote, if it was read from one."""
+
+    def __init__(
+        self, processes: list[_native.ProcessRegions], path: str | None = None, origin_ns: int = 0
+    ) -> None:
+        self.processes = processes
+        self.path = path
+        self.origin_ns = origin_ns
+        parts = ((process, region) for process in processes for region in process["regions"])
+        groups = _grouped(parts, lambda part: part[1]["name"])
+        self.regions = {name: Region(group) for name, group in groups.items()}
+
+    def refusals(self) -> dict[str, str]:
+        columns = (column for process in self.processes for column in process["run"]["columns"])
+        return {column["name"]: column["reason"] for column in columns if column["reason"]}
+
+
+class Regions(Mapping[str, Region]):
+    """A mapping from each name that was entered to its `Region`. It prints as a table."""
+
+    def __init__(self, facts: RegionsFacts) -> None:
+        self._known = facts
+
+    def _facts(self) -> RegionsFacts:
+        return self._known
+
+    def __getitem__(self, name: str) -> Region:
+        return self._facts().regions[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._facts().regions)
+
+    def __len__(self) -> int:
+        return len(self._facts().regions)
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    @property
+    def problems(self) -> list[str]:
+        """What kept a process from counting or from writing its regions, and what is damaged."""
+        return [
+            f"The regions of process {process['run']['pid']}: {problem}"
+            for process in self._facts().processes
+            for problem in process["problems"]
+        ]
+
+    def spans(self) -> Iterator[Span]:
+        """Each entry that ended, read from the recording in flat memory. A thread's come in order
+        of their ends."""
+        facts = self._facts()
+        if facts.path is None:
+            raise ArgumentError("Only a recording keeps each entry. Give regions() an output.")
+        return (
+            Span(
+                span["name"],
+                (span["begin_ns"] - facts.origin_ns) / 1e9,
+                (span["end_ns"] - facts.origin_ns) / 1e9,
+                span["pid"],
+                span["tid"],
+            )
+            for findings in survey(facts.path, with_spans=True)
+            for span in findings["spans"]
+        )
+
+    def to_pandas(self, per_thread: bool = False) -> pandas.DataFrame:
+        """A row for each name, or for each name, pid and thread id."""
+        from profiler._region_table import to_pandas
+
+        return to_pandas(self, per_thread)
+
+    def to_csv(self, path: Path, per_thread: bool = False) -> None:
+        """Writes the columns of `to_pandas`, for which it needs no pandas."""
+        from profiler._region_table import write_csv
+
+        write_csv(self, path, per_thread)
+
+    def to_hdf5(self, path: Path, per_thread: bool = False) -> None:
+        """Writes a file with the group /regions, which has a dataset for each such column."""
+        from profiler._hdf5 import create, write_regions
+
+        with create(path) as file:
+            write_regions(file, self, per_thread)
+
+    def __repr__(self) -> str:
+        from profiler._region_text import describe_regions
+
+        facts = self._facts()
+        return describe_regions(facts.regions, facts.processes, most=50)
+
+
+def survey(path: str, with_spans: bool) -> Iterator[_native.Findings]:
+    reader, has_more = _native.survey_open(path, with_spans), True
+    while has_more:
+        findings = _native.survey_read(reader)
+        has_more = bool(findings["has_more"])
+        yield findings
+
+
+def read_regions(path: str, origin_ns: int) -> Regions:
+    processes = [process for found in survey(path, False) for process in found["processes"]]
+    return Regions(RegionsFacts(processes, os.path.abspath(path), origin_ns))

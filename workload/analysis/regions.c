@@ -1,0 +1,36 @@
+#include "workload/analysis/regions.h"
+
+/* clang-format off */
+LOOM_SCHEMA(loom_share,
+    LOOM_FIELD(1, UNSIGNED, loom_share, time_ns),
+    LOOM_ITEMS(2, loom_total, loom_share, totals));
+
+LOOM_SCHEMA(loom_region,
+    LOOM_FIELD(1, TEXT, loom_region, name),
+    LOOM_FIELD(2, UNSIGNED, loom_region, tid),
+    LOOM_FIELD(3, UNSIGNED, loom_region, calls),
+    LOOM_FIELD(4, UNSIGNED, loom_region, unfinished),
+    LOOM_FIELD(5, UNSIGNED, loom_region, stray_ends),
+    LOOM_FIELD(6, UNSIGNED, loom_region, is_measured),
+    LOOM_STRUCT(7, loom_share, loom_region, inclusive),
+    LOOM_STRUCT(8, loom_share, loom_region, exclusive));
+
+LOOM_SCHEMA(loom_process_regions,
+    LOOM_STRUCT(1, loom_run, loom_process_regions, run),
+    LOOM_ITEMS(2, loom_region, loom_process_regions, regions),
+    LOOM_FIELD(3, UNSIGNED, loom_process_regions, stray_ends),
+    LOOM_FIELD(4, UNSIGNED, loom_process_regions, starts_late),
+    LOOM_FIELD(5, TEXTS, loom_process_regions, problems));
+
+LOOM_SCHEMA(loom_span,
+    LOOM_FIELD(1, TEXT, loom_span, name),
+    LOOM_FIELD(2, UNSIGNED, loom_span, pid),
+    LOOM_FIELD(3, UNSIGNED, loom_span, tid),
+    LOOM_FIELD(4, UNSIGNED, loom_span, begin_ns),
+    LOOM_FIELD(5, UNSIGNED, loom_span, end_ns));
+
+LOOM_SCHEMA(loom_findings,
+    LOOM_ITEMS(1, loom_process_regions, loom_findings, processes),
+    LOOM_ITEMS(2, loom_span, loom_findings, spans),
+    LOOM_FIELD(3, UNSIGNED, loom_findings, has_more));
+/* clang-format on */

@@ -1,0 +1,209 @@
+#include "workload/analysis/survey.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "workload/analysis/tally.h"
+#include "workload/base/files.h"
+#include "workload/record/folder.h"
+
+struct loom_survey {
+    int folder;
+    struct loom_list names; /* in order, so those of one process are together */
+    size_t next;
+    bool with_spans;
+    struct loom_list spans;
+
+    /* Of the process that is being read. */
+    struct loom_tally *tally;
+    char stem[256];
+    struct loom_bytes tail;
+    bool has_tail;
+    bool has_stream;
+
+    int file;
+    struct loom_reader reader;
+    bool is_damaged; /* the reader is looking for the next whole record */
+    uint8_t piece[64 << 10];
+};
+
+struct loom_survey *loom_survey_open(const char *path, bool with_spans, struct loom_error *error)
+{
+    struct loom_survey *survey = calloc(1, sizeof *survey);
+    if (!survey) {
+        loom_fail_memory(error);
+        return NULL;
+    }
+    survey->with_spans = with_spans;
+    survey->file = -1;
+    survey->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int code = survey->folder < 0 ? errno : -loom_read_folder(survey->folder, &survey->names, ".");
+    if (code == 0)
+        return survey;
+    loom_fail(error, LOOM_FAULT_RECORDING, code,
+              "Cannot open the recording %s: %s. Check the path.", path, strerror(code));
+    loom_survey_free(survey);
+    return NULL;
+}
+
+static void note_errno(struct loom_survey *survey, const char *format, int code)
+{
+    char text[256];
+    snprintf(text, sizeof text, "%s (%s).", format, strerror(code));
+    loom_tally_note(survey->tally, text);
+}
+
+static int open_file(struct loom_survey *survey, const char *name)
+{
+    int file = openat(survey->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    /* A process that still runs may just have removed it. */
+    if (file < 0 && errno != ENOENT)
+        note_errno(survey, "A file can't be opened", errno);
+    return file;
+}
+
+/* Before the stream: what a running process moves from the tail meanwhile is then in the stream. */
+static void read_tail(struct loom_survey *survey)
+{
+    char name[sizeof survey->stem + sizeof LOOM_TAIL_SUFFIX];
+    snprintf(name, sizeof name, "%s" LOOM_TAIL_SUFFIX, survey->stem);
+    int file = open_file(survey, name);
+    survey->has_tail = file >= 0;
+    survey->tail.size = 0;
+    for (ssize_t size; (size = read(file, survey->piece, sizeof survey->piece)) > 0;)
+        loom_bytes_append(&survey->tail, survey->piece, (size_t)size);
+    loom_close(&file);
+}
+
+static void take_tail(struct loom_survey *survey)
+{
+    const struct loom_slot *slots = (const void *)survey->tail.data;
+    size_t count = survey->tail.size / sizeof *slots;
+    if (count && slots->error)
+        note_errno(survey, "Its later regions are missing, as they could not be written",
+                   slots->error);
+    else if (!survey->has_stream)
+        loom_tally_note(survey->tally, "Its regions are missing: its stream could not be "
+                                       "written, as on a full disk, or has been removed.");
+    else if (!count && !loom_tally_has_ended(survey->tally))
+        loom_tally_note(survey->tally, "Its stream is cut short, and its tail is gone.");
+    for (size_t i = 0; i < count && !slots->error && survey->has_stream; i++)
+        loom_tally_take_slot(survey->tally, &slots[i]);
+}
+
+static int finish_process(struct loom_survey *survey, struct loom_list *processes)
+{
+    bool has_files = survey->has_stream || survey->has_tail;
+    if (has_files)
+        take_tail(survey);
+    struct loom_process_regions *report = loom_list_add(processes, sizeof *report);
+    int status =
+        report && !survey->tail.failed ? loom_tally_report(survey->tally, report) : -ENOMEM;
+    if (report && !report->run.pid)
+        report->run.pid = strtoul(survey->stem + strlen(LOOM_PROBE_PREFIX), NULL, 10);
+    loom_tally_free(survey->tally);
+    survey->tally = NULL;
+    return status;
+}
+
+static bool is_of_process(const struct loom_survey *survey, const char *name)
+{
+    size_t length = strlen(survey->stem);
+    return strncmp(name, survey->stem, length) == 0 && name[length] == '.';
+}
+
+static int take_next_name(struct loom_survey *survey, struct loom_list *processes)
+{
+    bool is_last = survey->next == survey->names.count;
+    const char *name = is_last ? "" : *LOOM_AT(char *, survey->names, survey->next);
+    if (survey->tally && !is_of_process(survey, name))
+        return finish_process(survey, processes);
+    survey->next += !is_last;
+    if (!loom_is_probe_name(name))
+        return 0;
+    if (!survey->tally) {
+        survey->tally = loom_tally_new(survey->with_spans ? &survey->spans : NULL);
+        if (!survey->tally)
+            return -ENOMEM;
+        snprintf(survey->stem, sizeof survey->stem, "%.*s", (int)strcspn(name, "."), name);
+        survey->has_stream = false;
+        read_tail(survey);
+    }
+    if (loom_is_stream_name(name))
+        survey->file = open_file(survey, name);
+    survey->has_stream |= survey->file >= 0;
+    return 0;
+}
+
+/* Among damaged bytes, some pass for the head of a record that is longer than the file. A record
+ * that is only cut short is still in the tail, or shows as a gap in its lane. */
+static int take_records(struct loom_survey *survey, bool is_at_end, struct loom_error *error)
+{
+    struct loom_reader *reader = &survey->reader;
+    for (;;) {
+        struct loom_frame frame;
+        struct loom_error problem;
+        int status = loom_reader_next(reader, &frame, &problem);
+        if (status == -ENOMEM)
+            return loom_fail_memory(error);
+        if (status == 0 &&
+            !(is_at_end && survey->is_damaged && reader->consumed < reader->pending.size))
+            return 0;
+        if (status < 0 && !survey->is_damaged)
+            loom_tally_note(survey->tally, problem.message);
+        survey->is_damaged = status <= 0;
+        if (status > 0)
+            loom_tally_take(survey->tally, &frame);
+        else
+            loom_reader_skip_byte(reader);
+    }
+}
+
+static int read_piece(struct loom_survey *survey, struct loom_error *error)
+{
+    ssize_t size = read(survey->file, survey->piece, sizeof survey->piece);
+    if (size < 0 && errno == EINTR)
+        return 0;
+    if (size < 0)
+        note_errno(survey, "A file can't be read", errno);
+    if (size > 0)
+        loom_reader_feed(&survey->reader, survey->piece, (size_t)size);
+    int status = take_records(survey, size <= 0, error);
+    if (size <= 0) {
+        loom_close(&survey->file);
+        loom_reader_free(&survey->reader);
+        survey->is_damaged = false;
+    }
+    return status;
+}
+
+int loom_survey_read(struct loom_survey *survey, struct loom_findings *findings,
+                     struct loom_error *error)
+{
+    int status = 0;
+    if (survey->file >= 0)
+        status = read_piece(survey, error);
+    else if (take_next_name(survey, &findings->processes) < 0)
+        status = loom_fail_memory(error);
+    findings->spans = survey->spans;
+    survey->spans = (struct loom_list){0};
+    findings->has_more = survey->tally || survey->next < survey->names.count;
+    return status;
+}
+
+void loom_survey_free(struct loom_survey *survey)
+{
+    if (!survey)
+        return;
+    loom_tally_free(survey->tally);
+    loom_close(&survey->file);
+    loom_close(&survey->folder);
+    loom_strings_free(&survey->names);
+    loom_bytes_free(&survey->tail);
+    loom_reader_free(&survey->reader);
+    free(survey);
+}

@@ -1,0 +1,19 @@
+/* Reads what the probes wrote into a recording, a piece at a time. */
+#ifndef LOOM_ANALYSIS_SURVEY_H
+#define LOOM_ANALYSIS_SURVEY_H
+
+#include "workload/analysis/regions.h"
+
+struct loom_survey;
+
+struct loom_survey *loom_survey_open(const char *path, bool with_spans, struct loom_error *error);
+
+/* Fills the zeroed `findings`, which the caller clears. Damage is no failure: it goes into the
+ * process's problems. */
+int loom_survey_read(struct loom_survey *survey, struct loom_findings *findings,
+                     struct loom_error *error);
+
+/* Accepts NULL. */
+void loom_survey_free(struct loom_survey *survey);
+
+#endif

@@ -1,0 +1,31 @@
+/* Adds up the marks in the stream of one process's probe, for each thread and name. */
+#ifndef LOOM_ANALYSIS_TALLY_H
+#define LOOM_ANALYSIS_TALLY_H
+
+#include "workload/analysis/regions.h"
+#include "workload/record/marks.h"
+
+struct loom_tally;
+
+/* Each region that ends is appended to `spans`, a list of struct loom_span, unless that is NULL.
+ * Returns NULL if out of memory. */
+struct loom_tally *loom_tally_new(struct loom_list *spans);
+void loom_tally_free(struct loom_tally *tally);
+
+/* Takes the next record. What is wrong with it goes into the report. A header from another process,
+ * as a fork writes one, starts everything afresh. */
+void loom_tally_take(struct loom_tally *tally, const struct loom_frame *frame);
+
+/* Takes a slot of the tail, after the whole stream. It may be empty, or in the stream already. */
+void loom_tally_take_slot(struct loom_tally *tally, const struct loom_slot *slot);
+
+bool loom_tally_has_ended(const struct loom_tally *tally);
+void loom_tally_note(struct loom_tally *tally, const char *problem);
+
+/* Fills the zeroed `report`, which the caller clears. Returns 0 or -ENOMEM. */
+int loom_tally_report(struct loom_tally *tally, struct loom_process_regions *report);
+
+/* Forgets what has been added up so far. Open regions stay open. */
+void loom_tally_reset(struct loom_tally *tally);
+
+#endif

@@ -1,0 +1,187 @@
+#include "workload/analysis/walker.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct entry {
+    size_t account;
+    uint64_t begin_ns;
+};
+
+static struct entry *entries(const struct loom_walker *walker)
+{
+    return (struct entry *)(void *)walker->stack.data;
+}
+
+static size_t depth(const struct loom_walker *walker)
+{
+    return walker->stack.size / sizeof(struct entry);
+}
+
+static struct loom_account *account_at(const struct loom_walker *walker, size_t index)
+{
+    return LOOM_AT(struct loom_account, walker->accounts, index);
+}
+
+static uint64_t *sum_of(const struct loom_walker *walker, size_t account, size_t row)
+{
+    return account_at(walker, account)->sums + row * walker->width;
+}
+
+/* LOOM_ABSENT if out of memory. */
+static size_t find_account(struct loom_walker *walker, uint32_t name)
+{
+    size_t index = loom_map_get(&walker->by_name, name);
+    if (index != LOOM_ABSENT)
+        return index;
+    uint64_t *sums = calloc(LOOM_SUM_COUNT * walker->width, sizeof *sums);
+    struct loom_account *account = sums ? loom_list_add(&walker->accounts, sizeof *account) : NULL;
+    if (!account) {
+        free(sums);
+        return LOOM_ABSENT;
+    }
+    *account = (struct loom_account){.name = name, .sums = sums};
+    index = walker->accounts.count - 1;
+    return loom_map_set(&walker->by_name, name, index) ? index : LOOM_ABSENT;
+}
+
+/* Both sums grow only here, so that they cover the same stretch of a region that never ends. */
+static void settle(struct loom_walker *walker, size_t account)
+{
+    uint64_t *inclusive = sum_of(walker, account, LOOM_SUM_INCLUSIVE);
+    uint64_t *exclusive = sum_of(walker, account, LOOM_SUM_EXCLUSIVE);
+    uint64_t *since = sum_of(walker, account, LOOM_SUM_SINCE);
+    uint64_t *pending = sum_of(walker, account, LOOM_SUM_PENDING);
+    for (size_t i = 0; i < walker->width; i++) {
+        inclusive[i] += walker->now[i] - since[i];
+        exclusive[i] += pending[i];
+        since[i] = walker->now[i];
+        pending[i] = 0;
+    }
+    account_at(walker, account)->is_measured = true;
+}
+
+static int begin(struct loom_walker *walker, uint32_t name, bool is_call)
+{
+    size_t index = find_account(walker, name);
+    if (index == LOOM_ABSENT || !loom_bytes_reserve(&walker->stack, sizeof(struct entry)))
+        return -ENOMEM;
+    entries(walker)[depth(walker)] = (struct entry){index, walker->now[0]};
+    walker->stack.size += sizeof(struct entry);
+    struct loom_account *account = account_at(walker, index);
+    account->calls += is_call;
+    if (account->open++ == 0)
+        memcpy(sum_of(walker, index, LOOM_SUM_SINCE), walker->now,
+               walker->width * sizeof *walker->now);
+    return 0;
+}
+
+static int stray(struct loom_walker *walker, uint32_t name)
+{
+    if (name == LOOM_INNERMOST) {
+        walker->stray_ends++;
+        return 0;
+    }
+    size_t index = find_account(walker, name);
+    if (index == LOOM_ABSENT)
+        return -ENOMEM;
+    account_at(walker, index)->stray_ends++;
+    return 0;
+}
+
+static int end(struct loom_walker *walker, uint32_t name, bool is_checked)
+{
+    size_t count = depth(walker);
+    size_t index = count ? entries(walker)[count - 1].account : LOOM_ABSENT;
+    if (count && name != LOOM_INNERMOST && account_at(walker, index)->name != name)
+        index = loom_map_get(&walker->by_name, name);
+    if (index == LOOM_ABSENT || !account_at(walker, index)->open)
+        return is_checked && !walker->forgives_ends ? stray(walker, name) : 0;
+
+    struct loom_account *account = account_at(walker, index);
+    struct entry *entry = &entries(walker)[count - 1];
+    size_t above = 0;
+    for (; entry->account != index; entry--)
+        above++;
+    if (walker->on_end)
+        walker->on_end(walker->context, account->name, entry->begin_ns, walker->now[0]);
+    if (above)
+        memmove(entry, entry + 1, above * sizeof *entry);
+    walker->stack.size -= sizeof *entry;
+    account->open--;
+    settle(walker, index);
+    return 0;
+}
+
+static void cut(struct loom_walker *walker)
+{
+    for (size_t i = 0; i < walker->accounts.count; i++)
+        if (account_at(walker, i)->open)
+            settle(walker, i);
+}
+
+/* The first mark of a record differs from zeros, and not from the mark before. */
+static void advance(struct loom_walker *walker, struct loom_cursor *marks, bool is_first)
+{
+    size_t count = depth(walker);
+    uint64_t *pending =
+        count ? sum_of(walker, entries(walker)[count - 1].account, LOOM_SUM_PENDING) : NULL;
+    for (size_t i = 0; i < walker->width; i++) {
+        uint64_t gain = loom_varint_get(marks) - (is_first ? walker->now[i] : 0);
+        walker->now[i] += gain;
+        if (pending)
+            pending[i] += gain;
+    }
+}
+
+int loom_walker_read(struct loom_walker *walker, struct loom_cursor marks)
+{
+    if (!walker->now)
+        walker->now = calloc(walker->width, sizeof *walker->now);
+    int status = walker->now ? 0 : -ENOMEM;
+    for (bool is_first = true; status == 0 && marks.at < marks.end; is_first = false) {
+        uint64_t head = loom_varint_get(&marks);
+        uint64_t mark = head & ((1 << LOOM_MARK_BITS) - 1);
+        uint64_t name = head >> LOOM_MARK_BITS;
+        advance(walker, &marks, is_first);
+        if (marks.failed || name > UINT32_MAX || mark > LOOM_MARK_CUT)
+            status = -EBADMSG;
+        else if (mark == LOOM_MARK_CUT)
+            cut(walker);
+        else if (mark <= LOOM_MARK_RESUME)
+            status = begin(walker, (uint32_t)name, mark == LOOM_MARK_BEGIN);
+        else
+            status = end(walker, (uint32_t)name, mark == LOOM_MARK_CHECKED_END);
+    }
+    return status;
+}
+
+void loom_walker_lose_track(struct loom_walker *walker)
+{
+    for (size_t i = 0; i < walker->accounts.count; i++) {
+        struct loom_account *account = account_at(walker, i);
+        account->abandoned += account->open;
+        account->open = 0;
+        memset(sum_of(walker, i, LOOM_SUM_PENDING), 0, walker->width * sizeof *account->sums);
+    }
+    walker->stack.size = 0;
+    walker->forgives_ends = true;
+}
+
+void loom_walker_rest(struct loom_walker *walker)
+{
+    loom_walker_lose_track(walker);
+    loom_bytes_free(&walker->stack);
+    loom_map_free(&walker->by_name);
+    free(walker->now);
+    walker->now = NULL;
+}
+
+void loom_walker_free(struct loom_walker *walker)
+{
+    loom_walker_rest(walker);
+    LOOM_EACH(struct loom_account, account, walker->accounts)
+        free(account->sums);
+    loom_list_free(&walker->accounts);
+}

@@ -1,0 +1,70 @@
+#include "workload/base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "workload/base/files.h"
+
+/* In a pid namespace with its parent's /proc, the caller's own pid would name a stranger. */
+static const char *folder_of(int pid, char path[32])
+{
+    snprintf(path, 32, "/proc/%d", pid);
+    return !pid || pid == getpid() ? "/proc/self" : path;
+}
+
+int loom_read_parent(int pid, char name[LOOM_PROCESS_NAME_SIZE])
+{
+    char path[32];
+    char stat[512];
+    loom_read_text(AT_FDCWD, stat, sizeof stat, "%s/stat", folder_of(pid, path));
+    /* The name may hold any character. After it come the state and the parent. */
+    const char *start = strchr(stat, '(');
+    const char *end = strrchr(stat, ')');
+    if (!start || !end || strlen(end) <= 4)
+        return 0;
+    if (name)
+        snprintf(name, LOOM_PROCESS_NAME_SIZE, "%.*s", (int)(end - start - 1), start + 1);
+    return (int)strtol(end + 4, NULL, 10);
+}
+
+bool loom_read_threads(int pid, struct loom_list *threads)
+{
+    char path[32];
+    struct loom_list names = {0};
+    bool has_room = loom_read_folder(AT_FDCWD, &names, "%s/task", folder_of(pid, path)) != -ENOMEM;
+    loom_list_free(threads);
+    LOOM_EACH(char *, name, names) {
+        int *tid = loom_list_add(threads, sizeof *tid);
+        has_room &= tid != NULL;
+        if (tid)
+            *tid = (int)strtol(*name, NULL, 10);
+    }
+    loom_strings_free(&names);
+    return has_room;
+}
+
+void loom_read_command(int pid, struct loom_list *argv)
+{
+    char folder[32];
+    char path[48];
+    char text[4096] = "";
+    snprintf(path, sizeof path, "%s/cmdline", folder_of(pid, folder));
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = file < 0 ? 0 : read(file, text, sizeof text - 1);
+    loom_close(&file);
+    /* A server that sets its title pads it with zeros. */
+    while (size > 0 && !text[size - 1])
+        size--;
+    for (const char *word = text; word - text < size; word += strlen(word) + 1)
+        loom_strings_add(argv, word, sizeof text);
+}
+
+int loom_fail_no_process(int pid, struct loom_error *error)
+{
+    return loom_fail(error, LOOM_FAULT_ARGUMENT, ESRCH,
+                     "There is no running process %d. `pgrep NAME` finds a process's id.", pid);
+}

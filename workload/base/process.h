@@ -1,0 +1,21 @@
+/* What /proc says about a process. */
+#ifndef LOOM_BASE_PROCESS_H
+#define LOOM_BASE_PROCESS_H
+
+#include "workload/base/containers.h"
+#include "workload/base/error.h"
+
+#define LOOM_PROCESS_NAME_SIZE 16
+
+/* Returns its parent, or 0. Fills `name`, unless that is NULL. A `pid` of 0 is the caller. */
+int loom_read_parent(int pid, char name[LOOM_PROCESS_NAME_SIZE]);
+
+/* Replaces a list of int by its thread ids, in rising order. False if out of memory. */
+bool loom_read_threads(int pid, struct loom_list *threads);
+
+/* Appends the arguments that it was started with. */
+void loom_read_command(int pid, struct loom_list *argv);
+
+int loom_fail_no_process(int pid, struct loom_error *error);
+
+#endif

@@ -1,0 +1,21 @@
+cc_library(
+    name = "probe",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:consumers"],
+    deps = [
+        "//workload/base",
+        "//workload/counters",
+        "//workload/events",
+        "//workload/record",
+        "//workload/selection",
+    ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "libperfloom.so",
+    linkopts = ["-Wl,-z,nodelete"],
+    linkshared = True,
+    deps = [":probe"],
+)

@@ -1,0 +1,85 @@
+#include "workload/probe/discovery.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "workload/base/files.h"
+#include "workload/base/process.h"
+#include "workload/record/folder.h"
+
+static bool read_run(int file, struct loom_run *run)
+{
+    struct loom_reader reader = {0};
+    struct loom_frame frame = {0};
+    struct loom_error error;
+    int status = 0;
+    while (status == 0 || (status > 0 && frame.kind != LOOM_RECORD_RUN)) {
+        char piece[2048];
+        ssize_t size = status ? 0 : read(file, piece, sizeof piece);
+        if (size > 0)
+            loom_reader_feed(&reader, piece, (size_t)size);
+        status = status || size > 0 ? loom_reader_next(&reader, &frame, &error) : -1;
+    }
+    bool is_found = status > 0 && loom_get_record(&frame, &loom_run_schema, run, &error) == 0;
+    loom_reader_free(&reader);
+    return is_found;
+}
+
+/* Every part has the run record, but any of them may be rotated away at any moment. */
+static bool read_settings(int folder, struct loom_probe_settings *settings)
+{
+    struct loom_run run = {0};
+    struct loom_list names = {0};
+    int file = openat(folder, LOOM_FIRST_PART, O_RDONLY | O_CLOEXEC);
+    bool is_found = read_run(file, &run);
+    loom_close(&file);
+    if (!is_found)
+        loom_read_folder(folder, &names, ".");
+    for (size_t i = names.count; !is_found && i-- > 0;) {
+        const char *name = *LOOM_AT(char *, names, i);
+        file = loom_is_part_name(name) ? openat(folder, name, O_RDONLY | O_CLOEXEC) : -1;
+        is_found = read_run(file, &run);
+        loom_close(&file);
+    }
+    loom_strings_free(&names);
+    if (run.probe.is_wanted) {
+        *settings = run.probe;
+        run.probe.events = (struct loom_list){0};
+    }
+    is_found = run.probe.is_wanted;
+    loom_schema_clear(&loom_run_schema, &run);
+    return is_found;
+}
+
+static bool ask_keeper(int keeper, struct loom_place *place, struct loom_probe_settings *settings)
+{
+    snprintf(place->path, sizeof place->path, "/proc/%d/cwd", keeper);
+    /* It may be in another pid namespace. */
+    place->keeper = kill(keeper, 0) == 0 ? keeper : 0;
+    int folder = open(place->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    bool is_found =
+        folder >= 0 && fstat(folder, &place->folder) == 0 && read_settings(folder, settings);
+    loom_close(&folder);
+    return is_found;
+}
+
+bool loom_discover(struct loom_place *place, struct loom_probe_settings *settings)
+{
+    /* A privileged program must not write where its caller says. */
+    if (getauxval(AT_SECURE))
+        return false;
+    int pid = loom_read_parent(0, NULL);
+    for (int steps = 0; pid > 0 && steps < 1000; steps++) {
+        char name[LOOM_PROCESS_NAME_SIZE] = "";
+        int parent = loom_read_parent(pid, name);
+        if (strcmp(name, LOOM_KEEPER_NAME) == 0 && ask_keeper(pid, place, settings))
+            return true;
+        /* One that has just ended left its children to the keeper, so the way up has changed. */
+        pid = name[0] || steps > 100 ? parent : loom_read_parent(0, NULL);
+    }
+    return false;
+}

@@ -1,0 +1,42 @@
+/* One process's files in a recording: the parts of its stream, and its tail. */
+#ifndef LOOM_PROBE_JOURNAL_H
+#define LOOM_PROBE_JOURNAL_H
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "workload/record/marks.h"
+
+/* A recording's folder. No descriptor is kept, because the program may close it. */
+struct loom_place {
+    char path[PATH_MAX];
+    struct stat folder; /* what `path` has to lead to */
+    int keeper;         /* a process with whose end the recording ends, or 0 */
+};
+
+struct loom_journal;
+
+/* Returns NULL if out of memory. Any other failure shows in loom_journal_error(). */
+struct loom_journal *loom_journal_open(const struct loom_place *place,
+                                       const struct loom_probe_settings *settings);
+
+/* After a failure, it does nothing. */
+void loom_journal_write(struct loom_journal *journal, const struct loom_frame *frame);
+
+/* The errno of the first failure, or 0. */
+int loom_journal_error(const struct loom_journal *journal);
+
+/* Whether anything more is worth writing. */
+bool loom_journal_is_live(const struct loom_journal *journal);
+
+/* An empty slot of the tail, or NULL after a failure. */
+struct loom_slot *loom_journal_take_slot(struct loom_journal *journal);
+void loom_journal_return_slot(struct loom_journal *journal, struct loom_slot *slot);
+
+/* Removes the tail, once the end record is written. */
+void loom_journal_finish(struct loom_journal *journal);
+
+/* Changes no file, so a fork may call it. Accepts NULL. */
+void loom_journal_free(struct loom_journal *journal);
+
+#endif

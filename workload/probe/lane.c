@@ -1,0 +1,192 @@
+#include "workload/probe/lane.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct loom_lane {
+    struct loom_session *session;
+    struct loom_slot *slot;
+    bool slot_is_mapped;
+    uint8_t *at;
+    const uint8_t *limit; /* a mark that starts here or before fits */
+    uint32_t last_name;
+    bool has_own_meter;
+    struct loom_meter meter;
+    size_t width;
+    uint64_t previous[]; /* the time and the reading of the last mark */
+};
+
+/* A thread that can't get counters still has its calls and its time. */
+static bool open_meter(struct loom_lane *lane, int tid)
+{
+    struct loom_error error;
+    const struct loom_counters *model = &lane->session->meter.counters;
+    struct loom_subject subject = {.threads = {&tid, 1}, .heirs = LOOM_HEIRS_NONE, .cgroup = -1};
+    if (loom_counters_copy(&lane->meter.counters, model, &subject, &error) < 0 ||
+        loom_meter_hide(&lane->meter, &error) < 0) {
+        loom_meter_close(&lane->meter);
+        loom_session_complain(lane->session, &error);
+    }
+    return loom_meter_start(&lane->meter, model);
+}
+
+static bool take_slot(struct loom_lane *lane, int tid)
+{
+    struct loom_session *session = lane->session;
+    struct loom_slot *slot = session->journal ? loom_journal_take_slot(session->journal) : NULL;
+    lane->slot_is_mapped = slot != NULL;
+    lane->slot = slot = slot ? slot : malloc(sizeof *slot);
+    if (!slot)
+        return false;
+    slot->chunk = (struct loom_chunk){++session->last_lane, (uint32_t)tid, 0,
+                                      session->is_fork ? LOOM_CHUNK_IS_OF_FORK : 0};
+    /* So that its page faults are in no region. */
+    explicit_bzero(slot->marks, sizeof slot->marks);
+    lane->at = slot->marks;
+    lane->limit = slot->marks + sizeof slot->marks - (2 + lane->width) * LOOM_VARINT_MAX;
+    return true;
+}
+
+static struct loom_lane *open_lane(struct loom_session *session)
+{
+    int tid = (int)syscall(SYS_gettid);
+    size_t width = session->meter.counters.width;
+    struct loom_lane *lane = calloc(1, sizeof *lane + (1 + width) * sizeof *lane->previous);
+    if (!lane)
+        return NULL;
+    lane->session = session;
+    lane->width = width;
+    lane->has_own_meter = session->settings.per_thread || !width;
+    if ((!lane->has_own_meter || open_meter(lane, tid)) && take_slot(lane, tid))
+        return lane;
+    loom_lane_abandon(lane);
+    return NULL;
+}
+
+struct loom_lane *loom_lane_open(struct loom_session *session)
+{
+    struct loom_error error;
+    loom_session_lock(session);
+    loom_session_resume(session);
+    struct loom_lane *lane = atomic_load(&session->is_deaf) ? NULL : open_lane(session);
+    if (!lane && !atomic_load(&session->is_deaf)) {
+        loom_fail_memory(&error);
+        loom_session_complain(session, &error);
+    }
+    loom_session_unlock(session);
+    return lane;
+}
+
+/* Whenever the program is killed, each mark is in the stream or in the slot. If it is in both, the
+ * sequence number says so. */
+static void write_slot(struct loom_lane *lane)
+{
+    struct loom_slot *slot = lane->slot;
+    const uint8_t *payload = (const uint8_t *)slot + offsetof(struct loom_slot, chunk);
+    struct loom_frame frame = {LOOM_RECORD_MARKS, payload, (size_t)(lane->at - payload)};
+    loom_session_write(lane->session, &frame);
+    slot->size = 0;
+    atomic_thread_fence(memory_order_release);
+    slot->chunk.sequence++;
+    lane->at = slot->marks;
+    memset(lane->previous, 0, (1 + lane->width) * sizeof *lane->previous);
+}
+
+void loom_lane_flush(struct loom_lane *lane)
+{
+    if (lane->at == lane->slot->marks)
+        return;
+    loom_session_lock(lane->session);
+    write_slot(lane);
+    loom_session_unlock(lane->session);
+}
+
+static void complain_of_read(struct loom_session *session, int code)
+{
+    struct loom_error error;
+    if (code == ECHILD)
+        loom_fail(&error, LOOM_FAULT_SYSTEM, code,
+                  "The kernel stopped answering for the process's counters, as threads kept "
+                  "starting and ending. Count each thread apart.");
+    else
+        loom_fail(&error, LOOM_FAULT_SYSTEM, code,
+                  "The counters could no longer be read (%s). If the program closes descriptors "
+                  "that it did not open, let it do that before its first region.",
+                  strerror(code));
+    loom_session_complain(session, &error);
+}
+
+static inline void put_mark(struct loom_lane *lane, uint64_t head, const struct loom_meter *meter)
+{
+    uint64_t *previous = lane->previous;
+    uint8_t *at = loom_varint_put(lane->at, head);
+    at = loom_varint_put(at, meter->time - *previous);
+    *previous++ = meter->time;
+    for (size_t i = 0; i < lane->width; i++) {
+        at = loom_varint_put(at, meter->reading[i] - previous[i]);
+        previous[i] = meter->reading[i];
+    }
+    lane->at = at;
+    atomic_thread_fence(memory_order_release);
+    lane->slot->size = (uint32_t)(sizeof lane->slot->chunk + (size_t)(at - lane->slot->marks));
+}
+
+static void define_name(struct loom_lane *lane, uint32_t name)
+{
+    loom_session_lock(lane->session);
+    loom_session_name(lane->session, name);
+    lane->last_name = lane->session->last_name;
+    loom_session_unlock(lane->session);
+}
+
+/* The slow work comes before a begin's reading or after an end's, and so outside the region. */
+void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, bool is_own)
+{
+    struct loom_session *session = lane->session;
+    bool begins = mark <= LOOM_MARK_RESUME;
+    size_t longest_mark = (2 + lane->width) * LOOM_VARINT_MAX;
+    if (name > lane->last_name)
+        define_name(lane, name);
+    if (begins && lane->at + longest_mark > lane->limit)
+        loom_lane_flush(lane);
+
+    struct loom_meter *meter = lane->has_own_meter ? &lane->meter : &session->meter;
+    if (!lane->has_own_meter)
+        pthread_mutex_lock(&session->lock);
+    int status = loom_meter_read(meter, is_own && lane->has_own_meter);
+    put_mark(lane, (uint64_t)name << LOOM_MARK_BITS | mark, meter);
+    if (!lane->has_own_meter)
+        pthread_mutex_unlock(&session->lock);
+
+    if (status < 0) {
+        loom_session_lock(session);
+        complain_of_read(session, -status);
+        loom_session_unlock(session);
+    }
+    if (lane->at > lane->limit)
+        loom_lane_flush(lane);
+}
+
+void loom_lane_close(struct loom_lane *lane)
+{
+    struct loom_session *session = lane->session;
+    loom_lane_mark(lane, LOOM_MARK_CUT, 0, false);
+    loom_session_lock(session);
+    lane->slot->chunk.flags |= LOOM_CHUNK_IS_LAST;
+    write_slot(lane);
+    if (lane->slot_is_mapped)
+        loom_journal_return_slot(session->journal, lane->slot);
+    loom_lane_abandon(lane);
+    loom_session_unlock(session);
+}
+
+void loom_lane_abandon(struct loom_lane *lane)
+{
+    loom_meter_close(&lane->meter);
+    if (!lane->slot_is_mapped)
+        free(lane->slot);
+    free(lane);
+}

@@ -1,0 +1,98 @@
+#include "workload/probe/meter.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+
+#include "workload/base/clock.h"
+#include "workload/base/files.h"
+#include "workload/record/rows.h"
+
+/* How long to go on reading while threads that start or end keep the kernel from answering. */
+#define PATIENCE (2 * LOOM_SECOND)
+
+int loom_meter_hide(struct loom_meter *meter, struct loom_error *error)
+{
+    LOOM_EACH(struct loom_replica, replica, meter->counters.replicas) {
+        struct loom_group *group = &replica->group;
+        for (size_t i = 0; i < group->size; i++) {
+            int status = loom_move_high(&group->fds[i]);
+            if (status < 0)
+                return loom_fail_system(error, -status, "open the events");
+        }
+    }
+    return 0;
+}
+
+bool loom_meter_start(struct loom_meter *meter, const struct loom_counters *model)
+{
+    meter->plan = &model->plan;
+    meter->width = model->width;
+    meter->reading = calloc(2 * meter->width + 1, sizeof *meter->reading);
+    meter->scratch = meter->reading ? meter->reading + meter->width : NULL;
+    meter->is_broken = meter->width && !meter->counters.replicas.count;
+    meter->time = loom_now();
+    loom_counters_start(&meter->counters);
+    return meter->reading != NULL;
+}
+
+static int read_settled(struct loom_meter *meter, bool is_own)
+{
+    if (is_own)
+        return loom_counters_read_own(&meter->counters, meter->scratch);
+    for (uint64_t give_up = 0;; sched_yield()) {
+        int status = loom_counters_read(&meter->counters, meter->scratch);
+        if (status == 0 && loom_reading_went_back(meter->plan, meter->scratch, meter->reading))
+            status = -ECHILD;
+        if (status != -ECHILD)
+            return status;
+        give_up = give_up ? give_up : loom_now() + PATIENCE;
+        if (loom_now() > give_up)
+            return status;
+    }
+}
+
+static void add_waiting(struct loom_meter *meter, uint64_t time)
+{
+    uint64_t *fields = meter->reading;
+    LOOM_EACH(struct loom_planned_group, group, *meter->plan) {
+        fields[LOOM_GROUP_ENABLED] += time;
+        fields[LOOM_GROUP_WAITING] += time;
+        fields += LOOM_GROUP_VALUES + group->members.count;
+    }
+}
+
+int loom_meter_read(struct loom_meter *meter, bool is_own)
+{
+    int status = meter->is_broken ? 0 : read_settled(meter, is_own);
+    uint64_t now = loom_now();
+    meter->is_broken |= status < 0;
+    if (meter->is_broken)
+        add_waiting(meter, now - meter->time);
+    else
+        /* The times of a direct read may be a little ahead of the kernel's. */
+        for (size_t i = 0; i < meter->width; i++)
+            if (meter->scratch[i] > meter->reading[i])
+                meter->reading[i] = meter->scratch[i];
+    meter->time = now;
+    return status;
+}
+
+/* The program may have closed our descriptors, and may have got their numbers for its own files. */
+static void forget_strangers(struct loom_group *group)
+{
+    uint64_t id;
+    for (size_t i = 0; i < group->size; i++)
+        if (ioctl(group->fds[i], PERF_EVENT_IOC_ID, &id) < 0)
+            group->fds[i] = -1;
+}
+
+void loom_meter_close(struct loom_meter *meter)
+{
+    LOOM_EACH(struct loom_replica, replica, meter->counters.replicas)
+        forget_strangers(&replica->group);
+    loom_counters_close(&meter->counters);
+    free(meter->reading);
+    *meter = (struct loom_meter){0};
+}

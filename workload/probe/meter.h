@@ -1,0 +1,30 @@
+/* Free-running counters inside the measured process, whose readings never go back. */
+#ifndef LOOM_PROBE_METER_H
+#define LOOM_PROBE_METER_H
+
+#include "workload/counters/counters.h"
+
+/* One thread uses it at a time. Closed when zeroed. */
+struct loom_meter {
+    struct loom_counters counters;
+    const struct loom_list *plan;
+    size_t width;
+    uint64_t *reading;
+    uint64_t *scratch;
+    uint64_t time;  /* of the reading */
+    bool is_broken; /* from then on, all time counts as time in which the counters had no turn */
+};
+
+/* Keeps the open `counters` out of the program's way. */
+int loom_meter_hide(struct loom_meter *meter, struct loom_error *error);
+
+/* Starts `counters`, which follow `model`. If it has none, it starts broken. False if out of
+ * memory. */
+bool loom_meter_start(struct loom_meter *meter, const struct loom_counters *model);
+
+/* Updates `reading` and `time`. Returns -errno if that broke it, and otherwise 0. */
+int loom_meter_read(struct loom_meter *meter, bool is_own);
+
+void loom_meter_close(struct loom_meter *meter);
+
+#endif

@@ -1,0 +1,55 @@
+/* Measures regions inside the calling process. There is one copy of this code in a process, in
+ * libperfloom.so, so that Python's regions and those of its libraries nest. What is declared here
+ * is exported for the Python module alone.
+ *
+ * A probe is one measurement. Each thread has a lane in each probe, in which its marks collect. The
+ * probe makes a record stream of those, for an observer, a recording or both. After a fork, the
+ * child's copy starts a stream of its own. */
+#ifndef LOOM_PROBE_PROBE_H
+#define LOOM_PROBE_PROBE_H
+
+#include <stdatomic.h>
+
+#include "workload/record/marks.h"
+#include "workload/record/recording.h"
+
+#define LOOM_EXPORT __attribute__((visibility("default")))
+
+#define LOOM_MAX_PROBES 8
+#define LOOM_MAX_REGION_NAME 1024
+#define LOOM_MAX_REGION_NAMES 65536
+
+struct loom_probe;
+
+/* Called by any thread, but by one at a time. */
+typedef void loom_observer(void *context, const struct loom_frame *frame);
+
+/* Starts measuring. It takes over `settings`, which it zeroes. `destination` may be NULL. */
+LOOM_EXPORT struct loom_probe *loom_probe_open(struct loom_probe_settings *settings, bool strict,
+                                               const struct loom_destination *destination,
+                                               loom_observer *observer, void *context,
+                                               struct loom_error *error);
+
+/* Gives the observer all marks so far, and then calls `inspect` while the observer is at rest. */
+LOOM_EXPORT void loom_probe_inspect(struct loom_probe *probe, void (*inspect)(void *argument),
+                                    void *argument);
+
+/* Fails if the recording could not be written. It may be called again. */
+LOOM_EXPORT int loom_probe_stop(struct loom_probe *probe, struct loom_error *error);
+
+/* Stops it first. Accepts NULL. */
+LOOM_EXPORT void loom_probe_free(struct loom_probe *probe);
+
+/* A bit for each probe that is running, and one more until it is known whether `perfloom record`
+ * started this process. */
+LOOM_EXPORT extern atomic_uint loom_active_probes;
+
+static inline bool loom_probe_is_active(void)
+{
+    return atomic_load_explicit(&loom_active_probes, memory_order_relaxed);
+}
+
+/* Marks the calling thread's lane in each probe. For an end, `name` may be NULL. */
+LOOM_EXPORT void loom_probe_mark(enum loom_mark mark, const char *name);
+
+#endif

@@ -1,0 +1,17 @@
+/* The sessions that are running, and the threads that have lanes in them. */
+#ifndef LOOM_PROBE_REGISTRY_H
+#define LOOM_PROBE_REGISTRY_H
+
+#include "workload/probe/session.h"
+
+/* From now on, marks go to it. False if LOOM_MAX_PROBES are running. */
+bool loom_registry_add(struct loom_session *session);
+
+/* Flushes its lanes, and calls `inspect` with the session locked. */
+void loom_registry_flush(struct loom_session *session, void (*inspect)(void *argument),
+                         void *argument);
+
+/* Closes its lanes and ends it. Returns what loom_session_end() does, or 0 if it is not running. */
+int loom_registry_remove(struct loom_session *session);
+
+#endif

@@ -1,0 +1,168 @@
+#include "workload/probe/session.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "workload/base/process.h"
+#include "workload/probe/names.h"
+#include "workload/selection/columns.h"
+#include "workload/selection/threads.h"
+
+/* So that a slot holds at least a few marks. */
+#define MOST_FIELDS 1024
+
+void loom_session_lock(struct loom_session *session)
+{
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    pthread_mutex_lock(&session->lock);
+    session->cancel_state = state;
+}
+
+void loom_session_unlock(struct loom_session *session)
+{
+    int state = session->cancel_state;
+    pthread_mutex_unlock(&session->lock);
+    pthread_setcancelstate(state, NULL);
+}
+
+static int open_on_thread(struct loom_session *session, struct loom_error *error)
+{
+    int tid = (int)syscall(SYS_gettid);
+    struct loom_subject subject = {.threads = {&tid, 1}, .heirs = LOOM_HEIRS_NONE, .cgroup = -1};
+    return loom_counters_open(&session->meter.counters, &session->selection.events,
+                              &session->selection.machine, &subject, error);
+}
+
+static int open_on_process(struct loom_session *session, struct loom_error *error)
+{
+    struct loom_subject subject = {.cgroup = -1};
+    subject.heirs = loom_can_leave_out_children() ? LOOM_HEIRS_THREADS : LOOM_HEIRS_ALL;
+    int status =
+        loom_attach(getpid(), &subject, &session->selection, &session->meter.counters, error);
+    loom_list_free(&subject.threads);
+    LOOM_EACH(struct loom_event, event, session->selection.events)
+        if (subject.heirs == LOOM_HEIRS_ALL && !event->note[0] && !event->machine_wide)
+            snprintf(event->note, sizeof event->note,
+                     "child processes are in the count, as Linux before 5.13 can't leave them out");
+    return status;
+}
+
+int loom_session_open_events(struct loom_session *session, struct loom_error *error)
+{
+    const struct loom_probe_settings *settings = &session->settings;
+    session->is_open = true;
+    int status = loom_selection_make(&session->selection, &settings->events, LOOM_SCOPE_THREADS,
+                                     false, error);
+    if (status == 0 && settings->events.count)
+        status = (settings->per_thread ? open_on_thread : open_on_process)(session, error);
+    if (status == 0 && session->meter.counters.width > MOST_FIELDS)
+        status = loom_fail(error, LOOM_FAULT_ARGUMENT, E2BIG,
+                           "These events need %zu values a reading on this machine, and the limit "
+                           "for regions is %d. Count fewer events.",
+                           session->meter.counters.width, MOST_FIELDS);
+    return status < 0 ? status : loom_meter_hide(&session->meter, error);
+}
+
+void loom_session_write(struct loom_session *session, const struct loom_frame *frame)
+{
+    if (session->journal)
+        loom_journal_write(session->journal, frame);
+    if (session->observer)
+        session->observer(session->context, frame);
+    else if (!session->journal || !loom_journal_is_live(session->journal))
+        atomic_store(&session->is_deaf, true);
+}
+
+static void write_records(struct loom_session *session)
+{
+    struct loom_frame frame;
+    for (size_t at = 0; loom_next_own_frame(&session->records, &at, &frame);)
+        loom_session_write(session, &frame);
+    loom_bytes_free(&session->records);
+}
+
+/* Events after the one that failed may not have been resolved. */
+static void refuse_events(struct loom_session *session, const struct loom_error *failure)
+{
+    struct loom_list *events = &session->selection.events;
+    loom_meter_close(&session->meter);
+    for (size_t i = 0; i < session->settings.events.count; i++) {
+        struct loom_event *event = i < events->count ? LOOM_AT(struct loom_event, *events, i)
+                                                     : loom_list_add(events, sizeof *event);
+        if (!event)
+            return;
+        snprintf(event->name, sizeof event->name, "%s",
+                 LOOM_AT(struct loom_wanted, session->settings.events, i)->name);
+        event->cpu = -1;
+        loom_event_refuse(event, "%s", failure->message);
+    }
+}
+
+bool loom_session_begin(struct loom_session *session, const struct loom_error *failure)
+{
+    if (failure)
+        refuse_events(session, failure);
+    if (session->place.path[0])
+        session->journal = loom_journal_open(&session->place, &session->settings);
+    struct loom_run run = {.pid = (uint64_t)getpid(), .probe = session->settings};
+    loom_read_command(getpid(), &run.pid_argv);
+    loom_put_own_header(&session->records);
+    loom_put_run(&session->records, run, &session->selection.events, &session->meter.counters.plan);
+    loom_strings_free(&run.pid_argv);
+    bool has_room = !session->records.failed && (session->journal || !session->place.path[0]);
+    write_records(session);
+    if (!session->settings.per_thread)
+        has_room &= loom_meter_start(&session->meter, &session->meter.counters);
+    if (!has_room)
+        atomic_store(&session->is_deaf, true);
+    return has_room;
+}
+
+void loom_session_resume(struct loom_session *session)
+{
+    struct loom_error error;
+    if (!session->is_open)
+        loom_session_begin(session, loom_session_open_events(session, &error) < 0 ? &error : NULL);
+}
+
+void loom_session_name(struct loom_session *session, uint32_t id)
+{
+    while (session->last_name < id) {
+        session->last_name++;
+        struct loom_label name = {session->last_name, (char *)loom_name_text(session->last_name)};
+        loom_put_record(&session->records, LOOM_RECORD_NAME, &loom_label_schema, &name);
+    }
+    write_records(session);
+}
+
+void loom_session_complain(struct loom_session *session, const struct loom_error *error)
+{
+    if (!session->has_complained)
+        loom_put_failure(&session->records, error);
+    session->has_complained = true;
+    write_records(session);
+}
+
+int loom_session_end(struct loom_session *session)
+{
+    loom_session_write(session, &(struct loom_frame){LOOM_RECORD_END, (const uint8_t *)"", 0});
+    if (!session->journal)
+        return 0;
+    loom_journal_finish(session->journal);
+    return loom_journal_error(session->journal);
+}
+
+void loom_session_close(struct loom_session *session)
+{
+    loom_journal_free(session->journal);
+    loom_meter_close(&session->meter);
+    if (session->is_open)
+        loom_selection_free(&session->selection);
+    session->selection = (struct loom_selection){0};
+    session->journal = NULL;
+    session->is_open = session->has_complained = false;
+    session->last_name = session->last_lane = 0;
+}

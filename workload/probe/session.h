@@ -1,0 +1,60 @@
+/* What a probe has in one process: its events, its counters and its stream. */
+#ifndef LOOM_PROBE_SESSION_H
+#define LOOM_PROBE_SESSION_H
+
+#include <pthread.h>
+
+#include "workload/probe/journal.h"
+#include "workload/probe/meter.h"
+#include "workload/probe/probe.h"
+#include "workload/selection/selection.h"
+
+struct loom_session {
+    /* These stay the same in a fork. */
+    struct loom_probe_settings settings;
+    struct loom_place place; /* its path is empty if there is no recording */
+    loom_observer *observer;
+    void *context;
+
+    pthread_mutex_t lock; /* for all below, and for each function but the two that take it */
+    int cancel_state;
+    bool is_open;
+    bool is_fork;
+    struct loom_selection selection;
+    struct loom_meter meter; /* of the process. With `per_thread`, only the model for the lanes. */
+    struct loom_journal *journal;
+    struct loom_bytes records;
+    uint32_t last_name;
+    uint32_t last_lane;
+    bool has_complained;
+    atomic_bool is_deaf; /* nobody takes its records any more; needs no lock */
+};
+
+/* In between, the thread can't be cancelled. */
+void loom_session_lock(struct loom_session *session);
+void loom_session_unlock(struct loom_session *session);
+
+/* Resolves and opens the events. An event that the kernel refuses gets a reason. */
+int loom_session_open_events(struct loom_session *session, struct loom_error *error);
+
+/* Starts the counters and the stream. After a failure above, it goes on without the events. */
+bool loom_session_begin(struct loom_session *session, const struct loom_error *failure);
+
+/* Does both of the above, unless they have been done in this process. */
+void loom_session_resume(struct loom_session *session);
+
+void loom_session_write(struct loom_session *session, const struct loom_frame *frame);
+
+/* Makes sure that the stream has all names up to `id`. */
+void loom_session_name(struct loom_session *session, uint32_t id);
+
+/* Puts the first such failure into the stream. */
+void loom_session_complain(struct loom_session *session, const struct loom_error *error);
+
+/* Ends the stream. Returns the errno with which the recording failed, or 0. */
+int loom_session_end(struct loom_session *session);
+
+/* Changes no file, so a fork may call it. It can then be opened again. */
+void loom_session_close(struct loom_session *session);
+
+#endif
