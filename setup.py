@@ -8,6 +8,7 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 from setuptools.errors import CompileError, PlatformError
 
 FLAGS = ["-std=c11", "-D_GNU_SOURCE=1", "-O2", "-g0", "-fvisibility=hidden", "-ffunction-sections"]
@@ -21,6 +22,30 @@ HEADERS = {
     "zlib.h": ("zlib1g-dev", "zlib-devel"),
 }
 DAEMON_MAIN = "daemon/main.c"
+COMPAT_SOURCES = Path("python/compat")
+COMPAT_FOLDER = "perfloom-compat"  # With a hyphen, it can't be imported as a package itself.
+
+
+class BuildPython(build_py):
+    """Adds the modules that stand in for other projects' ones.
+
+    They get a folder of their own, which a .pth file puts after site-packages on sys.path. So an
+    installed original keeps its files, and is the one that is imported.
+    """
+
+    def run(self) -> None:
+        super().run()
+        if self.editable_mode:
+            # An editable wheel takes nothing from build_lib.
+            root = Path(self.get_finalized_command("install").install_lib)
+            entry = COMPAT_SOURCES.resolve()
+        else:
+            root, entry = Path(self.build_lib), Path(COMPAT_FOLDER)
+            shutil.rmtree(root / entry, ignore_errors=True)
+            shutil.copytree(
+                COMPAT_SOURCES, root / entry, ignore=shutil.ignore_patterns("__pycache__", ".*")
+            )
+        (root / f"{COMPAT_FOLDER}.pth").write_bytes(bytes(entry) + b"\n")
 
 
 class Build(build_ext):
@@ -103,6 +128,6 @@ setup(
             extra_link_args=LINK_FLAGS + MODULE_LINK_FLAGS,
         )
     ],
-    cmdclass={"build_ext": Build},
+    cmdclass={"build_ext": Build, "build_py": BuildPython},
     options={"build": {"build_base": "build/setuptools"}},
 )

@@ -1,0 +1,1 @@
+"""PyPerfDump's interface, on perfloom's counters."""
