@@ -12,9 +12,6 @@
 #include "daemon/job.h"
 #include "workload/base/files.h"
 
-/* Fewer, larger batches cost less with many jobs, and a crash still loses well under a second. */
-#define LATENCY (250 * LOOM_MILLISECOND)
-
 static void observe(void *context, const struct loom_frame *frame)
 {
     struct loom_hosted *job = context;
@@ -60,7 +57,7 @@ static int start_worker(struct loom_hosted *job, const struct loom_call *call, c
     job->worker_pid = pid;
 
     struct loom_request request = call->request;
-    request.latency_ns = LATENCY;
+    request.is_one_of_many = true;
     loom_put_preamble(&job->worker.out);
     loom_put_record(&job->worker.out, LOOM_MESSAGE_MEASURE, &loom_request_schema, &request);
     return code ? -code : loom_channel_send(&job->worker, -1);

@@ -16,7 +16,7 @@ LOOM_SCHEMA(loom_request,
     LOOM_FIELD(10, UNSIGNED, loom_request, system_wide),
     LOOM_FIELD(11, UNSIGNED, loom_request, per_thread),
     LOOM_FIELD(12, UNSIGNED, loom_request, per_cpu),
-    LOOM_FIELD(13, UNSIGNED, loom_request, latency_ns),
+    LOOM_FIELD(13, UNSIGNED, loom_request, is_one_of_many),
     LOOM_STRUCT(14, loom_probe_settings, loom_request, probe));
 /* clang-format on */
 
@@ -40,8 +40,7 @@ static const char *problem_of(const struct loom_request *request)
         !is_sound(&request->probe.events))
         return "it has no events, too many, or one without a name or a group";
     if ((request->period_ns && request->period_ns < LOOM_SHORTEST_PERIOD_NS) ||
-        request->period_ns > LOOM_LONGEST_TIME_NS || request->timeout_ns > LOOM_LONGEST_TIME_NS ||
-        request->latency_ns > LOOM_SECOND)
+        request->period_ns > LOOM_LONGEST_TIME_NS || request->timeout_ns > LOOM_LONGEST_TIME_NS)
         return "its period or timeout is out of range";
     if (request->every && (request->period_ns || request->every > INT64_MAX ||
                            request->trigger >= request->events.count))

@@ -17,9 +17,9 @@ struct loom_request {
     uint64_t pid;
     char *cgroup;
     uint64_t system_wide;
-    uint64_t per_thread; /* of `pid` */
-    uint64_t per_cpu;    /* of the other two */
-    uint64_t latency_ns; /* how long a row may wait for others to be sent with; 0 for the default */
+    uint64_t per_thread;     /* of `pid` */
+    uint64_t per_cpu;        /* of the other two */
+    uint64_t is_one_of_many; /* a job of the service */
     struct loom_list events; /* struct loom_wanted */
     uint64_t period_ns;      /* 0 for the final row alone */
     uint64_t timeout_ns;     /* 0 for none */

@@ -14,6 +14,9 @@
 #define BATCH_BYTES (32 << 10)
 #define BATCH_AGE (50 * LOOM_MILLISECOND)
 
+/* Fewer, larger batches cost less with many jobs, and a crash still loses well under a second. */
+#define BATCH_AGE_AMONG_MANY (250 * LOOM_MILLISECOND)
+
 #define GRACE_AFTER_TIMEOUT LOOM_SECOND
 
 /* How long to go on reading while threads that start or end keep the kernel from answering. */
@@ -129,6 +132,8 @@ int loom_sampler_start(struct loom_sampler *sampler, struct loom_error *error)
         loom_target_start(&sampler->target, &sampler->counters, &sampler->ticker.start, error);
     if (status < 0)
         return status;
+    if (sampler->request->is_one_of_many)
+        loom_ticker_join_grid(&sampler->ticker);
     if (sampler->request->timeout_ns)
         sampler->timeout_at = sampler->ticker.start + sampler->request->timeout_ns;
     struct loom_started started = {(uint64_t)loom_target_pid(&sampler->target),
@@ -171,7 +176,7 @@ static void add_row(struct loom_sampler *sampler, uint64_t tick, uint64_t time)
     sampler->previous_is_sample = sampler->overflow.is_active;
     if (sampler->send_at == LOOM_NEVER)
         sampler->send_at =
-            time + (sampler->request->latency_ns ? sampler->request->latency_ns : BATCH_AGE);
+            time + (sampler->request->is_one_of_many ? BATCH_AGE_AMONG_MANY : BATCH_AGE);
 }
 
 static void send_rows(struct loom_sampler *sampler)

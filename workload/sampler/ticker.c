@@ -16,6 +16,8 @@
 /* While spinning, the descriptors are looked at this often. */
 #define POLL_INTERVAL (200 * LOOM_MICROSECOND)
 
+#define WIDEST_GRID (2500 * LOOM_MICROSECOND)
+
 #define SPIN_WINDOW (100 * LOOM_MILLISECOND)
 #define SPIN_PAUSE (900 * LOOM_MILLISECOND)
 
@@ -39,12 +41,21 @@ void loom_ticker_set_period(struct loom_ticker *ticker, uint64_t period)
     ticker->period = period;
     ticker->tick = (loom_now() - ticker->start) / period;
     ticker->may_spin = false;
+    ticker->phase = 0;
 }
 
 uint64_t loom_ticker_due(const struct loom_ticker *ticker)
 {
-    return ticker->period ? ticker->start + (ticker->tick + 1) * ticker->period + ticker->shift
-                          : LOOM_NEVER;
+    return ticker->period
+               ? ticker->start + (ticker->tick + 1) * ticker->period + ticker->phase + ticker->shift
+               : LOOM_NEVER;
+}
+
+void loom_ticker_join_grid(struct loom_ticker *ticker)
+{
+    uint64_t step = ticker->period / 4 < WIDEST_GRID ? ticker->period / 4 : WIDEST_GRID;
+    if (ticker->period >= LOOM_MILLISECOND)
+        ticker->phase = step - 1 - (ticker->start - 1) % step;
 }
 
 void loom_ticker_shift(struct loom_ticker *ticker)

@@ -13,6 +13,7 @@ struct loom_ticker {
     uint64_t start;
     uint64_t period; /* 0 for no ticks */
     uint64_t tick;   /* the last one that was taken */
+    uint64_t phase;
     uint64_t shift;
     uint64_t missed;
 
@@ -29,6 +30,10 @@ int loom_ticker_open(struct loom_ticker *ticker, uint64_t period);
 
 /* Goes on with another period, at which it never spins. */
 void loom_ticker_set_period(struct loom_ticker *ticker, uint64_t period);
+
+/* Delays all ticks alike, onto a grid of the clock. Tickers that do so wake up together, and waking
+ * an idle CPU is most of what a tick costs. Call it once `start` is set. */
+void loom_ticker_join_grid(struct loom_ticker *ticker);
 
 /* Makes the ticks come a little later within their period, or again on time. */
 void loom_ticker_shift(struct loom_ticker *ticker);
