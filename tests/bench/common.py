@@ -20,11 +20,12 @@ class Figure(NamedTuple):
     is_met: bool | None = None
 
 
-def build(name: str, folder: Path) -> str:
+def build(name: str, folder: Path, *flags: str) -> str:
     path = folder / name
     if not path.exists():
         source = Path(__file__).with_name(f"{name}.c")
-        subprocess.run(["cc", "-std=c11", "-D_GNU_SOURCE", "-O2", "-o", path, source], check=True)
+        command = ["cc", "-std=c11", "-D_GNU_SOURCE", "-O2", "-o", path, source, *flags]
+        subprocess.run(command, check=True)
     return str(path)
 
 

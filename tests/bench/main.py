@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["sampling", "startup", "memory", "recordings", "jobs"]
+BENCHMARKS = ["sampling", "startup", "memory", "recordings", "jobs", "regions"]
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 

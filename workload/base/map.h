@@ -8,11 +8,13 @@
 
 #define LOOM_ABSENT SIZE_MAX
 
+struct loom_map_entry {
+    uint64_t key;
+    size_t value_plus_one;
+};
+
 struct loom_map {
-    struct loom_map_entry {
-        uint64_t key;
-        size_t value_plus_one;
-    } * entries;
+    struct loom_map_entry *entries;
     size_t capacity; /* a power of two */
     size_t count;
 };

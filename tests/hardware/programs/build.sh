@@ -9,3 +9,4 @@ done
 for source in "$here"/*.c; do
     "${CC:-cc}" -O2 -pthread -o "$1/$(basename "$source" .c)" "$source" "$here"/common/*.S
 done
+"${CC:-cc}" -shared -nostdlib -Wl,-Bsymbolic -o "$1/libspin.so" "$here"/common/*.S
