@@ -12,6 +12,35 @@
 /* How long to go on reading while threads that start or end keep the kernel from answering. */
 #define PATIENCE (2 * LOOM_SECOND)
 
+/* A thread's own counters are checked after a pause this long, which keeps that cost below 1%. */
+#define LONGEST_TRUST (20 * LOOM_MICROSECOND)
+
+/* 0 if it is no counter. */
+static uint64_t id_of(int fd)
+{
+    uint64_t id = 0;
+    return ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0 ? id : 0;
+}
+
+/* The program may have closed our descriptors. Their numbers may then have gone to its own files,
+ * or to another thread's counters. */
+static bool is_ours(const struct loom_meter *meter, size_t index, int fd)
+{
+    return index >= meter->ids.count || id_of(fd) == *LOOM_AT(uint64_t, meter->ids, index);
+}
+
+/* A program closes all or none, so the first descriptor that will be read speaks for the rest. */
+static bool has_descriptors(const struct loom_meter *meter, bool is_own)
+{
+    size_t index = 0;
+    LOOM_EACH(struct loom_replica, replica, meter->counters.replicas) {
+        if (!is_own || !replica->direct.count)
+            return is_ours(meter, index, replica->group.fds[0]);
+        index += replica->group.size;
+    }
+    return true;
+}
+
 int loom_meter_hide(struct loom_meter *meter, struct loom_error *error)
 {
     LOOM_EACH(struct loom_replica, replica, meter->counters.replicas) {
@@ -20,6 +49,10 @@ int loom_meter_hide(struct loom_meter *meter, struct loom_error *error)
             int status = loom_move_high(&group->fds[i]);
             if (status < 0)
                 return loom_fail_system(error, -status, "open the events");
+            uint64_t *id = loom_list_add(&meter->ids, sizeof *id);
+            if (!id)
+                return loom_fail_memory(error);
+            *id = id_of(group->fds[i]);
         }
     }
     return 0;
@@ -37,8 +70,10 @@ bool loom_meter_start(struct loom_meter *meter, const struct loom_counters *mode
     return meter->reading != NULL;
 }
 
-static int read_settled(struct loom_meter *meter, bool is_own)
+static int read_settled(struct loom_meter *meter, bool is_own, uint64_t now)
 {
+    if ((!is_own || now - meter->time > LONGEST_TRUST) && !has_descriptors(meter, is_own))
+        return -EBADF;
     if (is_own)
         return loom_counters_read_own(&meter->counters, meter->scratch);
     for (uint64_t give_up = 0;; sched_yield()) {
@@ -65,8 +100,8 @@ static void add_waiting(struct loom_meter *meter, uint64_t time)
 
 int loom_meter_read(struct loom_meter *meter, bool is_own)
 {
-    int status = meter->is_broken ? 0 : read_settled(meter, is_own);
     uint64_t now = loom_now();
+    int status = meter->is_broken ? 0 : read_settled(meter, is_own, now);
     meter->is_broken |= status < 0;
     if (meter->is_broken)
         add_waiting(meter, now - meter->time);
@@ -79,19 +114,14 @@ int loom_meter_read(struct loom_meter *meter, bool is_own)
     return status;
 }
 
-/* The program may have closed our descriptors, and may have got their numbers for its own files. */
-static void forget_strangers(struct loom_group *group)
-{
-    uint64_t id;
-    for (size_t i = 0; i < group->size; i++)
-        if (ioctl(group->fds[i], PERF_EVENT_IOC_ID, &id) < 0)
-            group->fds[i] = -1;
-}
-
 void loom_meter_close(struct loom_meter *meter)
 {
+    size_t index = 0;
     LOOM_EACH(struct loom_replica, replica, meter->counters.replicas)
-        forget_strangers(&replica->group);
+        for (size_t i = 0; i < replica->group.size; i++)
+            if (!is_ours(meter, index++, replica->group.fds[i]))
+                replica->group.fds[i] = -1;
+    loom_list_free(&meter->ids);
     loom_counters_close(&meter->counters);
     free(meter->reading);
     *meter = (struct loom_meter){0};

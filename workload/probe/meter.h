@@ -7,6 +7,7 @@
 /* One thread uses it at a time. Closed when zeroed. */
 struct loom_meter {
     struct loom_counters counters;
+    struct loom_list ids; /* uint64_t: the kernel's, for each descriptor of `counters` in turn */
     const struct loom_list *plan;
     size_t width;
     uint64_t *reading;
