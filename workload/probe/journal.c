@@ -219,6 +219,8 @@ void loom_journal_write(struct loom_journal *journal, const struct loom_frame *f
         return;
     bool rotates = is_marks && limit && journal->part_marks &&
                    journal->part_marks + LOOM_FRAME_OVERHEAD + frame->size > limit;
+    /* The way to the folder ends with the keeper, but the open part can still be written. */
+    rotates = rotates && loom_journal_is_live(journal);
     if (rotates)
         rotate(journal);
 
@@ -249,9 +251,9 @@ bool loom_journal_is_live(const struct loom_journal *journal)
 
 struct loom_slot *loom_journal_take_slot(struct loom_journal *journal)
 {
-    if (!journal->free_slots.count)
+    if (!journal->free_slots.count && loom_journal_is_live(journal))
         extend_tail(journal, 0);
-    if (journal->error)
+    if (journal->error || !journal->free_slots.count)
         return NULL;
     return *LOOM_AT(struct loom_slot *, journal->free_slots, --journal->free_slots.count);
 }

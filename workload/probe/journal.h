@@ -29,7 +29,7 @@ int loom_journal_error(const struct loom_journal *journal);
 /* Whether anything more is worth writing. */
 bool loom_journal_is_live(const struct loom_journal *journal);
 
-/* An empty slot of the tail, or NULL after a failure. */
+/* An empty slot of the tail, or NULL after a failure or if it can no longer grow. */
 struct loom_slot *loom_journal_take_slot(struct loom_journal *journal);
 void loom_journal_return_slot(struct loom_journal *journal, struct loom_slot *slot);
 

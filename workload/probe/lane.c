@@ -173,7 +173,9 @@ void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, 
 void loom_lane_close(struct loom_lane *lane)
 {
     struct loom_session *session = lane->session;
-    loom_lane_mark(lane, LOOM_MARK_CUT, 0, false);
+    /* A deaf session has missed ends, so what seems open may have ended long ago. */
+    if (!atomic_load(&session->is_deaf))
+        loom_lane_mark(lane, LOOM_MARK_CUT, 0, false);
     loom_session_lock(session);
     lane->slot->chunk.flags |= LOOM_CHUNK_IS_LAST;
     write_slot(lane);
