@@ -11,6 +11,8 @@
 #include "workload/base/files.h"
 #include "workload/record/folder.h"
 
+#define NAME_SIZE 320
+
 struct loom_survey {
     int folder;
     struct loom_list names; /* in order, so those of one process are together */
@@ -24,6 +26,8 @@ struct loom_survey {
     struct loom_bytes tail;
     bool has_tail;
     bool has_stream;
+    uint64_t next_part; /* the parts from here up to `end_part` are newer than `names` */
+    uint64_t end_part;
 
     int file;
     struct loom_reader reader;
@@ -50,10 +54,10 @@ struct loom_survey *loom_survey_open(const char *path, bool with_spans, struct l
     return NULL;
 }
 
-static void note_errno(struct loom_survey *survey, const char *format, int code)
+static void note_errno(struct loom_survey *survey, const char *what, int code, const char *remedy)
 {
     char text[256];
-    snprintf(text, sizeof text, "%s (%s).", format, strerror(code));
+    snprintf(text, sizeof text, "%s (%s). %s", what, strerror(code), remedy);
     loom_tally_note(survey->tally, text);
 }
 
@@ -62,7 +66,7 @@ static int open_file(struct loom_survey *survey, const char *name)
     int file = openat(survey->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     /* A process that still runs may just have removed it. */
     if (file < 0 && errno != ENOENT)
-        note_errno(survey, "A file can't be opened", errno);
+        note_errno(survey, "A file can't be opened", errno, "Check its owner and its mode.");
     return file;
 }
 
@@ -79,18 +83,43 @@ static void read_tail(struct loom_survey *survey)
     loom_close(&file);
 }
 
+static const char *remedy_for_writing(int code)
+{
+    if (code == ENOSPC || code == EDQUOT)
+        return "Free some space, record elsewhere, or rotate the recording.";
+    if (code == EFBIG)
+        return "Raise the program's `ulimit -f`, or rotate the recording.";
+    if (code == EMFILE)
+        return "Raise the program's `ulimit -n`.";
+    return "The program has to keep its user, and its access to the recording.";
+}
+
+/* A tail that is just growing ends in a part of a slot too, but in an empty one. */
+static bool is_tail_cut(const struct loom_bytes *tail)
+{
+    size_t rest = tail->size % sizeof(struct loom_slot);
+    if (rest < offsetof(struct loom_slot, chunk))
+        return false;
+    uint32_t size;
+    memcpy(&size, tail->data + tail->size - rest + offsetof(struct loom_slot, size), sizeof size);
+    return size != 0;
+}
+
 static void take_tail(struct loom_survey *survey)
 {
     const struct loom_slot *slots = (const void *)survey->tail.data;
     size_t count = survey->tail.size / sizeof *slots;
     if (count && slots->error)
-        note_errno(survey, "Its later regions are missing, as they could not be written",
-                   slots->error);
+        note_errno(survey, "Some of its regions are missing, as they could not be written",
+                   slots->error, remedy_for_writing(slots->error));
     else if (!survey->has_stream)
         loom_tally_note(survey->tally, "Its regions are missing: its stream could not be "
-                                       "written, as on a full disk, or has been removed.");
+                                       "written, or has been removed. Free some space, or raise "
+                                       "the program's `ulimit -f`.");
     else if (!count && !loom_tally_has_ended(survey->tally))
         loom_tally_note(survey->tally, "Its stream is cut short, and its tail is gone.");
+    else if (is_tail_cut(&survey->tail))
+        loom_tally_note(survey->tally, "Its tail is cut short, so its last regions are missing.");
     for (size_t i = 0; i < count && !slots->error && survey->has_stream; i++)
         loom_tally_take_slot(survey->tally, &slots[i]);
 }
@@ -116,12 +145,45 @@ static bool is_of_process(const struct loom_survey *survey, const char *name)
     return strncmp(name, survey->stem, length) == 0 && name[length] == '.';
 }
 
+static const char *part_name(const struct loom_survey *survey, uint64_t part, char name[NAME_SIZE])
+{
+    snprintf(name, NAME_SIZE, "%s.%06" PRIu64 LOOM_STREAM_SUFFIX, survey->stem, part);
+    return name;
+}
+
+/* A running process may have started parts between the listing and the reading of its tail. */
+static void find_newer_parts(struct loom_survey *survey)
+{
+    char name[NAME_SIZE];
+    survey->next_part = 0;
+    for (size_t i = survey->next - 1; i < survey->names.count; i++) {
+        const char *listed = *LOOM_AT(char *, survey->names, i);
+        if (!is_of_process(survey, listed))
+            break;
+        if (loom_is_stream_name(listed))
+            survey->next_part = strtoull(listed + strlen(survey->stem) + 1, NULL, 10) + 1;
+    }
+    survey->end_part = survey->next_part;
+    while (faccessat(survey->folder, part_name(survey, survey->end_part, name), F_OK, 0) == 0)
+        survey->end_part++;
+}
+
+static int open_part(struct loom_survey *survey, const char *name)
+{
+    survey->file = open_file(survey, name);
+    survey->has_stream |= survey->file >= 0;
+    return 0;
+}
+
 static int take_next_name(struct loom_survey *survey, struct loom_list *processes)
 {
     bool is_last = survey->next == survey->names.count;
     const char *name = is_last ? "" : *LOOM_AT(char *, survey->names, survey->next);
+    char newer[NAME_SIZE];
     if (survey->tally && !is_of_process(survey, name))
-        return finish_process(survey, processes);
+        return survey->next_part < survey->end_part
+                   ? open_part(survey, part_name(survey, survey->next_part++, newer))
+                   : finish_process(survey, processes);
     survey->next += !is_last;
     if (!loom_is_probe_name(name))
         return 0;
@@ -132,11 +194,9 @@ static int take_next_name(struct loom_survey *survey, struct loom_list *processe
         snprintf(survey->stem, sizeof survey->stem, "%.*s", (int)strcspn(name, "."), name);
         survey->has_stream = false;
         read_tail(survey);
+        find_newer_parts(survey);
     }
-    if (loom_is_stream_name(name))
-        survey->file = open_file(survey, name);
-    survey->has_stream |= survey->file >= 0;
-    return 0;
+    return loom_is_stream_name(name) ? open_part(survey, name) : 0;
 }
 
 /* Among damaged bytes, some pass for the head of a record that is longer than the file. A record
@@ -169,7 +229,7 @@ static int read_piece(struct loom_survey *survey, struct loom_error *error)
     if (size < 0 && errno == EINTR)
         return 0;
     if (size < 0)
-        note_errno(survey, "A file can't be read", errno);
+        note_errno(survey, "A file can't be read", errno, "Check the file and its disk.");
     if (size > 0)
         loom_reader_feed(&survey->reader, survey->piece, (size_t)size);
     int status = take_records(survey, size <= 0, error);
