@@ -16,6 +16,19 @@ Function = Callable[..., Any]
 _steps = _native.region_steps
 
 
+def _without_partials(function: Function) -> Function:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return function
+
+
+def _body_of(function: Function) -> Function:
+    """What decides the kind of a callable. For an object, `inspect` does not look at its class."""
+    function = _without_partials(function)
+    method = inspect.getattr_static(type(function), "__call__", None)
+    return method if inspect.isfunction(method) else function
+
+
 def _wrap_function(name: str, function: Function) -> Function:
     marker = _native.region_function()(name)
 
@@ -30,8 +43,8 @@ def _wrap_generator(name: str, function: Function) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         return (yield from _steps(name, function(*args, **kwargs), False))
 
-    flags = function.__code__.co_flags if inspect.isfunction(function) else 0
-    if flags & inspect.CO_ITERABLE_COROUTINE:
+    code = getattr(_body_of(function), "__code__", None)
+    if code and code.co_flags & inspect.CO_ITERABLE_COROUTINE:
         return types.coroutine(wrapper)
     return wrapper
 
@@ -77,9 +90,8 @@ def _wrap_async_generator(name: str, function: Function) -> Function:
     return wrapper
 
 
-def _name_of(function: object) -> str:
-    while isinstance(function, functools.partial):
-        function = function.func
+def _name_of(function: Function) -> str:
+    function = _without_partials(function)
     return str(getattr(function, "__qualname__", type(function).__qualname__))
 
 
@@ -94,11 +106,11 @@ def decorate(name: str | None, function: Any) -> Any:
         wanted = "a name or a function" if name is None else "a function to decorate"
         raise TypeError(f"A region takes {wanted}, not {type(function).__name__}.")
 
-    wrap = _wrap_function
-    if inspect.isgeneratorfunction(function):
+    wrap, views = _wrap_function, (function, _body_of(function))
+    if any(map(inspect.isgeneratorfunction, views)):
         wrap = _wrap_generator
-    elif inspect.iscoroutinefunction(function):
+    elif any(map(inspect.iscoroutinefunction, views)):
         wrap = _wrap_coroutine
-    elif inspect.isasyncgenfunction(function):
+    elif any(map(inspect.isasyncgenfunction, views)):
         wrap = _wrap_async_generator
     return functools.wraps(function)(wrap(_name_of(function) if name is None else name, function))

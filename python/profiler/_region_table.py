@@ -65,7 +65,9 @@ def to_pandas(regions: Regions, per_thread: bool) -> pandas.DataFrame:
         heading: [float("nan") if value is None else value for value in values]
         for heading, values in columns(regions, per_thread).items()
     }
-    return pandas.DataFrame(table).set_index(_keys(per_thread))
+    frame = pandas.DataFrame(table).set_index(_keys(per_thread))
+    # pandas warns of a look-up in an unsorted index of several levels.
+    return frame.sort_index() if per_thread else frame
 
 
 def csv_text(regions: Regions, per_thread: bool) -> str:

@@ -43,8 +43,9 @@ def _listed(names: list[str]) -> str:
 
 
 def _is_counted_twice(region: Region) -> bool:
-    pids = [p["run"]["pid"] for p, _ in region._parts if not p["run"]["probe"]["per_thread"]]
-    return len(set(pids)) < len(pids) and bool(region.columns)
+    runs = ((process["run"], part["tid"]) for process, part in region._parts)
+    threads = {(run["pid"], tid) for run, tid in runs if not run["probe"]["per_thread"]}
+    return len({pid for pid, _ in threads}) < len(threads) and bool(region.columns)
 
 
 def caveats(regions: list[Region], processes: list[_native.ProcessRegions]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from profiler._errors import ArgumentError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
+    from collections.abc import Callable, ItemsView, Iterable, Iterator, ValuesView
     from typing import NamedTuple
 
     import pandas
@@ -183,6 +183,13 @@ class Regions(Mapping[str, Region]):
 
     def __len__(self) -> int:
         return len(self._facts().regions)
+
+    # Those of Mapping look up each name, for which a running measurement reports all anew.
+    def items(self) -> ItemsView[str, Region]:
+        return self._facts().regions.items()
+
+    def values(self) -> ValuesView[Region]:
+        return self._facts().regions.values()
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
