@@ -25,11 +25,13 @@ from helpers import (
     require_event,
     wait_for,
 )
+from region_helpers import build
 
 import profiler
 from profiler import service
 
 SOURCES = Path(__file__).parent.parent / "fixtures"
+MARKED_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-O1", "-pthread", f"-I{SOURCES.parent.parent}"]
 PR_SET_CHILD_SUBREAPER = 36
 NOBODY = 65534
 
@@ -201,3 +203,22 @@ def start_job(stops_service, workload, tmp_path):
         return job, announced(mark)[0]
 
     return start
+
+
+@pytest.fixture(scope="session")
+def marked(public_folder):
+    """marked("nest", 1000) is a command that has regions. See marked.c for the scenarios."""
+    path = build("cc", SOURCES / "marked.c", public_folder / "marked", *MARKED_FLAGS)
+    os.chmod(path, 0o755)
+    return lambda *words: [path, *map(str, words)]
+
+
+@pytest.fixture(scope="session")
+def marked_library(public_folder):
+    flags = [*MARKED_FLAGS, "-shared", "-fPIC", "-fopenmp"]
+    return build("cc", SOURCES / "marked.c", public_folder / "libmarked.so", *flags)
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
