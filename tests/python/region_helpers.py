@@ -7,14 +7,15 @@ FAULTS = "page-faults"
 #: The page faults that an interpreter adds to a region, at most. A fork has to copy its pages.
 PYTHON_NOISE = 300
 
-_cell = bytearray(8)
+# It has a page to itself, as memset's masked stores can trip a breakpoint near their target.
+_cell = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE)
 #: Counts `write` and nothing else, in this process and its forks.
-WRITES = f"mem:{ctypes.addressof(ctypes.c_char.from_buffer(_cell)):#x}:w:u"
+WRITES = f"mem:{ctypes.addressof(ctypes.c_char.from_buffer(_cell, 1024)):#x}:w:u"
 
 
 def write(count):
     for _ in range(count):
-        _cell[0] = 1
+        _cell[1024] = 1
 
 
 def touch(pages):
