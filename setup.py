@@ -24,6 +24,8 @@ HEADERS = {
 DAEMON_MAIN = "daemon/main.c"
 COMPAT_SOURCES = Path("python/compat")
 COMPAT_FOLDER = "perfloom-compat"  # With a hyphen, it can't be imported as a package itself.
+# Python runs this line whenever it starts.
+TRACE_HOOK = 'import os; "PERFLOOM_TRACE" in os.environ and __import__("_perfloom_boot")\n'
 
 
 class BuildPython(build_py):
@@ -46,6 +48,7 @@ class BuildPython(build_py):
                 COMPAT_SOURCES, root / entry, ignore=shutil.ignore_patterns("__pycache__", ".*")
             )
         (root / f"{COMPAT_FOLDER}.pth").write_bytes(bytes(entry) + b"\n")
+        (root / "perfloom-trace.pth").write_text(TRACE_HOOK)
 
 
 class Build(build_ext):

@@ -19,9 +19,10 @@ struct loom_gauge *loom_gauge_open(struct loom_probe_settings *settings, bool st
                                    struct loom_destination *destination, struct loom_error *error)
 {
     struct loom_gauge *gauge = calloc(1, sizeof *gauge);
-    if (gauge && (gauge->tally = loom_tally_new(NULL)))
-        gauge->probe = loom_probe_open(settings, strict, destination->path ? destination : NULL,
-                                       observe, gauge->tally, error);
+    if (gauge && (gauge->tally = loom_tally_new(NULL, NULL)))
+        gauge->probe =
+            loom_probe_open(settings, strict, destination->path ? destination : NULL,
+                            settings->calls.is_wanted ? NULL : observe, gauge->tally, error);
     else
         loom_fail_memory(error);
     if (gauge && gauge->probe)

@@ -1,4 +1,4 @@
-/* A probe whose stream is added up in this process, as it is written. */
+/* A probe whose stream is added up in this process as it is written, unless it has calls. */
 #ifndef LOOM_SWIG_GAUGE_H
 #define LOOM_SWIG_GAUGE_H
 

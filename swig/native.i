@@ -13,6 +13,7 @@
 #include "swig/convert.h"
 #include "swig/gauge.h"
 #include "swig/region.h"
+#include "swig/tracer.h"
 #include "workload/analysis/replay.h"
 #include "workload/analysis/survey.h"
 #include "workload/events/catalogue.h"
@@ -41,7 +42,7 @@
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN|MESSAGE)_";
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(MAX_EVENTS|MAX_JOB|SMALLEST_|SHORTEST_|LONGEST_)";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(catalogue|columns|region|service)_";
+    "^loom_(catalogue|columns|region|service|tracer)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(gauge_(open|report|stop)|survey_(open|read))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -101,3 +102,4 @@ STRUCT_RESULT(loom_facts)
 %include "swig/columns.h"
 %include "swig/gauge.h"
 %include "swig/region.h"
+%include "swig/tracer.h"

@@ -5,6 +5,7 @@
 >>> data.totals
 """
 
+from profiler._calls import Calls, Function
 from profiler._catalogue import EventInfo, EventList, list_events
 from profiler._errors import (
     ArgumentError,
@@ -22,12 +23,15 @@ from profiler._recording import Recording, load
 from profiler._regions import Region, RegionCounts, Regions, Span
 from profiler._samples import Samples
 from profiler._stream import Row, Stream
+from profiler._tracing import trace
 
 __all__ = [
     "ArgumentError",
+    "Calls",
     "DaemonError",
     "EventInfo",
     "EventList",
+    "Function",
     "LaunchError",
     "ProfilerError",
     "ProfilerWarning",
@@ -47,6 +51,7 @@ __all__ = [
     "profiler",
     "region",
     "regions",
+    "trace",
 ]
 
 # Tracebacks and pickles then name the public place, which stays when private modules move.

@@ -44,10 +44,13 @@ def _items(value: object, what: str, example: str) -> list[object]:
     return list(value)
 
 
+def texts(value: object, what: str, example: str) -> list[str]:
+    return [text(item, f"{what}[{i}]") for i, item in enumerate(_items(value, what, example))]
+
+
 def command(program_args: object) -> list[str]:
     words = program_args.split() if isinstance(program_args, str) else []
-    items = _items(program_args, "program_args", repr(words or ["/bin/sleep", "1"]))
-    argv = [text(item, f"program_args[{index}]") for index, item in enumerate(items)]
+    argv = texts(program_args, "program_args", repr(words or ["/bin/sleep", "1"]))
     if not argv or not argv[0]:
         raise ArgumentError("program_args names no program. Write it like ['/bin/sleep', '1'].")
     return argv

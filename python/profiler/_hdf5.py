@@ -14,7 +14,7 @@ from profiler._arrays import value_columns
 from profiler._errors import ProfilerError, missing_extra
 
 if TYPE_CHECKING:
-    from profiler._regions import Regions
+    from profiler._region_table import Regions
     from profiler._samples import Samples
 
 
@@ -59,12 +59,12 @@ def _set_attributes(target: Any, attributes: dict[str, Any]) -> None:
             target.attrs[key] = _valid(value) if isinstance(value, str) else value
 
 
-def write_regions(file: Any, regions: Regions, per_thread: bool) -> None:
+def write_regions(file: Any, regions: Regions, per_thread: bool, kind: str = "region") -> None:
     import h5py
 
-    group = file.create_group("regions", track_order=True)
-    for heading, values in _region_table.columns(regions, per_thread).items():
-        if heading == "region" or heading.endswith(".status"):
+    group = file.create_group(f"{kind}s", track_order=True)
+    for heading, values in _region_table.columns(regions, per_thread, kind).items():
+        if heading in (kind, "file") or heading.endswith(".status"):
             data = numpy.array([_valid(value or "") for value in values], h5py.string_dtype())
         else:
             data = numpy.array(values, float if None in values else None)

@@ -75,7 +75,22 @@ class Wanted(TypedDict):
     name: str
     group: int
 
+class Rule(TypedDict):
+    pattern: str
+    includes: bool
+    is_for_files: bool
+
+class CallSettings(TypedDict):
+    is_wanted: bool
+    has_c_calls: bool
+    has_native_calls: bool
+    has_readings: bool
+    is_folded: bool
+    starts_paused: bool
+    rules: list[Rule]
+
 class ProbeSettings(TypedDict, total=False):
+    calls: CallSettings
     is_wanted: bool
     events: list[Wanted]
     per_thread: bool
@@ -189,6 +204,8 @@ class Share(TypedDict):
 
 class Region(TypedDict):
     name: str
+    file: str | None
+    line: int
     tid: int
     calls: int
     unfinished: int
@@ -200,6 +217,7 @@ class Region(TypedDict):
 class ProcessRegions(TypedDict):
     run: Run
     regions: list[Region]
+    functions: list[Region]
     stray_ends: int
     starts_late: int
     problems: list[str]
@@ -278,6 +296,11 @@ def survey_open(path: str, with_spans: bool, /) -> Survey: ...
 def survey_read(survey: Survey, /) -> Findings: ...
 def region_function() -> RegionFunction: ...
 def region_steps(name: str, inner: object, resumes: bool, /) -> Steps: ...
+def tracer_update() -> bool: ...
+def tracer_pause(is_paused: bool, /) -> bool: ...
+def tracer_join(path: str, /) -> bool: ...
+def tracer_parameter(name: str, value: int | str, is_signed: bool, /) -> None: ...
+def tracer_note_recording(is_on: bool, /) -> None: ...
 def columns_width(timeline: Timeline, /) -> int: ...
 def columns_save(
     destination: Destination,

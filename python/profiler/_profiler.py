@@ -12,6 +12,7 @@ from profiler._measurement import DAEMON, Measurement
 from profiler._samples import Samples
 from profiler._stream import Stream
 from profiler._summary import Facts, describe_refusals
+from profiler._tracing import environment_for_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -249,6 +250,9 @@ class profiler:
             if reasons and self._strict:
                 raise UnsupportedEventError(describe_refusals(reasons))
         request["program"]["recording"] = destination["path"]
+        if calls := self._probe.get("calls"):
+            program = request["program"]
+            program["env"] = environment_for_calls(program["env"], calls["has_native_calls"])
         request["probe"] = {
             **self._probe,
             "part_bytes": destination["part_bytes"],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from profiler import _arguments, _native
+from profiler._calls import Calls
 from profiler._columns import Columns
 from profiler._errors import warn
 from profiler._regions import Regions, read_regions
@@ -67,9 +68,21 @@ class Recording(Summary):
         self.path = path
         self.samples = samples
         self.regions = regions
+        self._calls: Calls | None = None
 
     def _facts(self) -> Facts:
         return self.samples._facts()
+
+    @property
+    def calls(self) -> Calls:
+        """Each function's calls and times, if they were traced."""
+        if self._calls is None:
+            self._calls = Calls(self.regions._facts().processes)
+        return self._calls
+
+    @property
+    def _has_calls(self) -> bool:
+        return bool(self._facts().run["probe"]["calls"]["is_wanted"])
 
     @property
     def problems(self) -> list[str]:
@@ -89,8 +102,9 @@ class Recording(Summary):
     def __repr__(self) -> str:
         from profiler._text import printable
 
-        regions = f"\n\n{self.regions!r}" if self.regions._facts().processes else ""
-        return f"{printable(self.path)}\n{self.samples!r}{regions}"
+        regions = f"\n\n{self.regions!r}" if self.regions._facts().has_news else ""
+        calls = f"\n\n{self.calls!r}" if self._has_calls else ""
+        return f"{printable(self.path)}\n{self.samples!r}{regions}{calls}"
 
 
 def read(path: Path, differences: bool) -> Recording:

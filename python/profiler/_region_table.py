@@ -1,4 +1,4 @@
-"""Regions as one wide table, which pandas, CSV, JSON and HDF5 share."""
+"""Regions, or functions, as one wide table, which pandas, CSV, JSON and HDF5 share."""
 
 from __future__ import annotations
 
@@ -13,13 +13,20 @@ from profiler._text import csv_lines, inert
 if TYPE_CHECKING:
     import pandas
 
-    from profiler._regions import Region, Regions
+    from profiler._regions import Region
+
+    Regions = Mapping[str, Region]
 
 _FIGURES = ["calls", "unfinished", "seconds", "seconds.exclusive"]
 
 
-def _keys(per_thread: bool) -> list[str]:
-    return ["region", "pid", "tid"] if per_thread else ["region"]
+def _keys(per_thread: bool, kind: str) -> list[str]:
+    return [kind, "pid", "tid"] if per_thread else [kind]
+
+
+def _place(region: Region) -> dict[str, Any]:
+    part = region._parts[0][1]
+    return {"file": part["file"] or "", "line": part["line"]}
 
 
 def _figures(region: Region) -> dict[str, Any]:
@@ -38,47 +45,50 @@ def _figures(region: Region) -> dict[str, Any]:
     return row
 
 
-def rows(regions: Regions, per_thread: bool) -> list[dict[str, Any]]:
-    found = regions._facts().regions
-    if not per_thread:
-        return [{"region": name} | _figures(region) for name, region in found.items()]
-    return [
-        {"region": name, "pid": pid, "tid": tid} | _figures(thread)
-        for name, region in found.items()
-        for pid, process in region.per_process.items()
-        for tid, thread in process.per_thread.items()
-    ]
+def rows(regions: Regions, per_thread: bool, kind: str = "region") -> list[dict[str, Any]]:
+    table = []
+    for name, region in regions.items():
+        place = _place(region) if kind == "function" else {}
+        if not per_thread:
+            table.append({kind: name} | place | _figures(region))
+        for pid, process in region.per_process.items() if per_thread else ():
+            for tid, thread in process.per_thread.items():
+                table.append({kind: name, "pid": pid, "tid": tid} | place | _figures(thread))
+    return table
 
 
-def columns(regions: Regions, per_thread: bool) -> dict[str, list[Any]]:
-    table = rows(regions, per_thread)
-    headings = table[0] if table else _keys(per_thread) + _FIGURES
+def columns(regions: Regions, per_thread: bool, kind: str = "region") -> dict[str, list[Any]]:
+    table = rows(regions, per_thread, kind)
+    headings = table[0] if table else _keys(per_thread, kind) + _FIGURES
     return {heading: [row.get(heading) for row in table] for heading in headings}
 
 
-def to_pandas(regions: Regions, per_thread: bool) -> pandas.DataFrame:
+def to_pandas(regions: Regions, per_thread: bool, kind: str = "region") -> pandas.DataFrame:
     try:
         import pandas
     except ImportError:
         raise missing_extra("to_pandas()", "pandas") from None
     table = {
         heading: [float("nan") if value is None else value for value in values]
-        for heading, values in columns(regions, per_thread).items()
+        for heading, values in columns(regions, per_thread, kind).items()
     }
-    frame = pandas.DataFrame(table).set_index(_keys(per_thread))
+    frame = pandas.DataFrame(table).set_index(_keys(per_thread, kind))
     # pandas warns of a look-up in an unsorted index of several levels.
     return frame.sort_index() if per_thread else frame
 
 
-def csv_text(regions: Regions, per_thread: bool) -> str:
-    table = columns(regions, per_thread)
-    table["region"] = [*map(inert, table["region"])]
+def csv_text(regions: Regions, per_thread: bool, kind: str = "region") -> str:
+    table = columns(regions, per_thread, kind)
+    for heading in {kind, "file"} & table.keys():
+        table[heading] = [*map(inert, table[heading])]
     return csv_lines([[*map(inert, table)], *zip(*table.values(), strict=True)])
 
 
-def write_csv(regions: Regions, path: _arguments.Path, per_thread: bool) -> None:
+def write_csv(
+    regions: Regions, path: _arguments.Path, per_thread: bool, kind: str = "region"
+) -> None:
     name = os.path.expanduser(_arguments.text(path, "The file's path"))
-    text = csv_text(regions, per_thread)
+    text = csv_text(regions, per_thread, kind)
     try:
         with open(name, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
             file.write(text)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from profiler import _native, _text
 from profiler._counts import by_text
@@ -12,7 +12,7 @@ _LONGEST_NAME = 60
 _MOST_NAMED = 5
 
 
-def _cells(counts: RegionCounts) -> list[str]:
+def cells(counts: RegionCounts) -> list[str]:
     status = counts.status
     values = (
         status[key] if value is None else "~" * (status[key] == "estimated") + _text.number(value)
@@ -30,9 +30,9 @@ def _table(regions: list[Region]) -> list[str]:
     units = regions[0].units
     rows = [["region", "calls", "seconds", *(_text.heading(*pair) for pair in units.items())]]
     for region in regions:
-        rows.append([_short(region.name), f"{region.calls:,}", *_cells(region)])
+        rows.append([_short(region.name), f"{region.calls:,}", *cells(region)])
         if region.exclusive.seconds != region.seconds:
-            rows.append(["  exclusive", "", *_cells(region.exclusive)])
+            rows.append(["  exclusive", "", *cells(region.exclusive)])
     width = len(rows[0])
     return _text.align([(row + [""] * width)[:width] for row in rows], "<" + ">" * (width - 1))
 
@@ -48,8 +48,8 @@ def _is_counted_twice(region: Region) -> bool:
     return len({pid for pid, _ in threads}) < len(threads) and bool(region.columns)
 
 
-def caveats(regions: list[Region], processes: list[_native.ProcessRegions]) -> Iterator[str]:
-    """What a reader of the table has to know."""
+def count_caveats(regions: Sequence[Region]) -> Iterator[str]:
+    """Which counts are estimates, why some are missing, and what the others leave out."""
     shares = [share for region in regions for share in (region, region.exclusive)]
     coverage = [
         share.coverage[key]
@@ -58,13 +58,16 @@ def caveats(regions: list[Region], processes: list[_native.ProcessRegions]) -> I
         if status == "estimated"
     ]
     if coverage:
-        yield f"~ is an estimate, from as little as {min(coverage):.1%} of the region's time."
+        yield f"~ is an estimate, from as little as {min(coverage):.1%} of the time."
     texts = [
         *(by_text(share.reasons) for share in shares),
         *(by_text(region.notes) for region in regions),
     ]
     yield from dict.fromkeys(f"{names}: {text}" for pairs in texts for names, text in pairs)
 
+
+def _caveats(regions: list[Region], processes: list[_native.ProcessRegions]) -> Iterator[str]:
+    yield from count_caveats(regions)
     if names := [region.name for region in regions if region.unfinished]:
         yield (
             f"{_listed(names)}: had not ended when the measurement or the thread did. After a "
@@ -95,4 +98,4 @@ def describe_regions(
     lines = _table(shown) if shown else ["No region was entered."]
     if len(shown) < len(ordered):
         lines.append(f"... and {_text.plural(len(ordered) - len(shown), 'shorter region')}")
-    return "\n".join([*lines, *map(_text.wrap, caveats(shown, processes))])
+    return "\n".join([*lines, *map(_text.wrap, _caveats(shown, processes))])

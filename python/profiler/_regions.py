@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import NamedTuple
 
     import pandas
+    from typing_extensions import Self
 
     from profiler._arguments import Path
     from profiler._counts import Event
@@ -71,7 +72,7 @@ class RegionCounts(Counts):
         return [
             max(alike, key=lambda column: (not column["reason"], column["flags"]))
             for alike in zip(*runs.values(), strict=False)
-        ]
+        ][: min(len(share["totals"]) for share in self._shares)]  # Calls may have no counts.
 
     def _events(self) -> Iterator[Event]:
         columns = self._columns()
@@ -117,16 +118,16 @@ class Region(RegionCounts):
         """The same without the regions inside it."""
         return RegionCounts(self._parts, exclusive=True)
 
-    def _split(self, key: Callable[[Part], int]) -> dict[int, Region]:
-        return {number: Region(parts) for number, parts in _grouped(self._parts, key).items()}
+    def _split(self, key: Callable[[Part], int]) -> dict[int, Self]:
+        return {number: type(self)(parts) for number, parts in grouped(self._parts, key).items()}
 
     @property
-    def per_thread(self) -> dict[int, Region]:
+    def per_thread(self) -> dict[int, Self]:
         """By thread id, as `threading.get_native_id()` gives it."""
         return self._split(lambda part: part[1]["tid"])
 
     @property
-    def per_process(self) -> dict[int, Region]:
+    def per_process(self) -> dict[int, Self]:
         return self._split(lambda part: part[0]["run"]["pid"])
 
     def __repr__(self) -> str:
@@ -141,7 +142,7 @@ if TYPE_CHECKING:
     Key = TypeVar("Key")
 
 
-def _grouped(parts: Iterable[Part], key: Callable[[Part], Key]) -> dict[Key, list[Part]]:
+def grouped(parts: Iterable[Part], key: Callable[[Part], Key]) -> dict[Key, list[Part]]:
     groups: dict[Key, list[Part]] = {}
     for part in parts:
         groups.setdefault(key(part), []).append(part)
@@ -158,8 +159,13 @@ class RegionsFacts:
         self.path = path
         self.origin_ns = origin_ns
         parts = ((process, region) for process in processes for region in process["regions"])
-        groups = _grouped(parts, lambda part: part[1]["name"])
+        groups = grouped(parts, lambda part: part[1]["name"])
         self.regions = {name: Region(group) for name, group in groups.items()}
+
+    @property
+    def has_news(self) -> bool:
+        """Whether a report should have a section on regions."""
+        return any(p["regions"] or p["problems"] or p["stray_ends"] for p in self.processes)
 
     def refusals(self) -> dict[str, str]:
         columns = (column for process in self.processes for column in process["run"]["columns"])

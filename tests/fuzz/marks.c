@@ -23,7 +23,7 @@ static size_t read_all(const uint8_t *at, const uint8_t *end)
 {
     struct loom_findings found = {0};
     struct loom_process_regions report = {0};
-    struct loom_tally *tally = loom_tally_new(&found.spans);
+    struct loom_tally *tally = loom_tally_new(&found.spans, NULL);
     while (end - at >= 2) {
         size_t size = at[1] < end - at - 2 ? at[1] : (size_t)(end - at - 2);
         take(tally, &(struct loom_frame){at[0], at + 2, size});

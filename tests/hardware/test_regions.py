@@ -148,9 +148,9 @@ def test_groups_that_take_turns_are_estimated(spin, is_direct):
 
 @pytest.mark.guest
 def test_an_ordinary_user_reads_directly(spin):
-    with user_access(True), ordinary_user(2), regions(["instructions"], scope="thread") as r:
-        with region("work"):
-            spin(MEDIUM)
+    r = regions(["instructions"], scope="thread")
+    with user_access(True), ordinary_user(2), r, region("work"):
+        spin(MEDIUM)
     assert r["work"].totals == {"instructions": about(MEDIUM)}
     assert r["work"].user_only == ["instructions"]
 

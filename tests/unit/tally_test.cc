@@ -91,7 +91,7 @@ class Tally : public testing::Test
         return items<loom_total>(share.totals).at(0);
     }
 
-    loom_tally *tally = loom_tally_new(nullptr);
+    loom_tally *tally = loom_tally_new(nullptr, nullptr);
     Record<loom_process_regions, &loom_process_regions_schema> report;
     Row now{1000, 500, 0, 77};
     Row before = Row(4);

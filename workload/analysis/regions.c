@@ -13,14 +13,17 @@ LOOM_SCHEMA(loom_region,
     LOOM_FIELD(5, UNSIGNED, loom_region, stray_ends),
     LOOM_FIELD(6, UNSIGNED, loom_region, is_measured),
     LOOM_STRUCT(7, loom_share, loom_region, inclusive),
-    LOOM_STRUCT(8, loom_share, loom_region, exclusive));
+    LOOM_STRUCT(8, loom_share, loom_region, exclusive),
+    LOOM_FIELD(9, TEXT, loom_region, file),
+    LOOM_FIELD(10, UNSIGNED, loom_region, line));
 
 LOOM_SCHEMA(loom_process_regions,
     LOOM_STRUCT(1, loom_run, loom_process_regions, run),
     LOOM_ITEMS(2, loom_region, loom_process_regions, regions),
     LOOM_FIELD(3, UNSIGNED, loom_process_regions, stray_ends),
     LOOM_FIELD(4, UNSIGNED, loom_process_regions, starts_late),
-    LOOM_FIELD(5, TEXTS, loom_process_regions, problems));
+    LOOM_FIELD(5, TEXTS, loom_process_regions, problems),
+    LOOM_ITEMS(6, loom_region, loom_process_regions, functions));
 
 LOOM_SCHEMA(loom_span,
     LOOM_FIELD(1, TEXT, loom_span, name),

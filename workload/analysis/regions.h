@@ -12,6 +12,8 @@ struct loom_share {
 /* One name on one thread. Its shares reach up to its latest end, or to where the thread was cut. */
 struct loom_region {
     char *name;
+    char *file; /* of a function */
+    uint64_t line;
     uint64_t tid;
     uint64_t calls;
     uint64_t unfinished;
@@ -24,8 +26,9 @@ struct loom_region {
 struct loom_process_regions {
     struct loom_run run;
     struct loom_list regions;
-    uint64_t stray_ends;  /* that gave no name */
-    uint64_t starts_late; /* the earliest marks were rotated away */
+    struct loom_list functions; /* the same for calls; with no totals unless those have readings */
+    uint64_t stray_ends;        /* that gave no name */
+    uint64_t starts_late;       /* the earliest marks were rotated away */
     struct loom_list problems;
 };
 

@@ -19,6 +19,7 @@ struct loom_survey {
     size_t next;
     bool with_spans;
     struct loom_list spans;
+    struct loom_visitor *visitor;
 
     /* Of the process that is being read. */
     struct loom_tally *tally;
@@ -52,6 +53,11 @@ struct loom_survey *loom_survey_open(const char *path, bool with_spans, struct l
               "Cannot open the recording %s: %s. Check the path.", path, strerror(code));
     loom_survey_free(survey);
     return NULL;
+}
+
+void loom_survey_visit(struct loom_survey *survey, struct loom_visitor *visitor)
+{
+    survey->visitor = visitor;
 }
 
 static void note_errno(struct loom_survey *survey, const char *what, int code, const char *remedy)
@@ -129,6 +135,7 @@ static int finish_process(struct loom_survey *survey, struct loom_list *processe
     bool has_files = survey->has_stream || survey->has_tail;
     if (has_files)
         take_tail(survey);
+    loom_tally_finish(survey->tally);
     struct loom_process_regions *report = loom_list_add(processes, sizeof *report);
     int status =
         report && !survey->tail.failed ? loom_tally_report(survey->tally, report) : -ENOMEM;
@@ -188,7 +195,7 @@ static int take_next_name(struct loom_survey *survey, struct loom_list *processe
     if (!loom_is_probe_name(name))
         return 0;
     if (!survey->tally) {
-        survey->tally = loom_tally_new(survey->with_spans ? &survey->spans : NULL);
+        survey->tally = loom_tally_new(survey->with_spans ? &survey->spans : NULL, survey->visitor);
         if (!survey->tally)
             return -ENOMEM;
         snprintf(survey->stem, sizeof survey->stem, "%.*s", (int)strcspn(name, "."), name);

@@ -5,8 +5,12 @@
 #include "workload/analysis/regions.h"
 
 struct loom_survey;
+struct loom_visitor;
 
 struct loom_survey *loom_survey_open(const char *path, bool with_spans, struct loom_error *error);
+
+/* Before the first read: shows all marks to `visitor`, which it borrows, and adds none up. */
+void loom_survey_visit(struct loom_survey *survey, struct loom_visitor *visitor);
 
 /* Fills the zeroed `findings`, which the caller clears. Damage is no failure: it goes into the
  * process's problems. */

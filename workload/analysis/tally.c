@@ -4,56 +4,42 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "workload/analysis/table.h"
-#include "workload/analysis/walker.h"
+#include "workload/analysis/track.h"
 
 #define MOST_PROBLEMS 5
 
-struct lane {
-    uint32_t tid;
-    uint32_t next_sequence;
-    struct loom_walker walker;
-};
-
 struct loom_tally {
-    struct loom_list *spans;
-    uint64_t pid;
-    struct loom_bytes run_record; /* its payload */
+    struct loom_process process;
     bool has_run;
-    struct loom_table table; /* for its formulas */
-    struct loom_list names;
-    struct loom_map names_by_id;
-    struct loom_list lanes;
-    struct loom_map lanes_by_id;
-    uint32_t tid; /* of the marks that are being read */
+    struct loom_list tracks;
+    struct loom_map tracks_by_lane;
     uint64_t part;
-    bool has_marks;
     bool starts_late;
     bool has_ended;
-    bool is_out_of_memory;
     struct loom_list problems;
 };
 
-struct loom_tally *loom_tally_new(struct loom_list *spans)
+struct loom_tally *loom_tally_new(struct loom_list *spans, struct loom_visitor *visitor)
 {
     struct loom_tally *tally = calloc(1, sizeof *tally);
     if (tally)
-        tally->spans = spans;
+        tally->process = (struct loom_process){.spans = spans, .visitor = visitor};
     return tally;
 }
 
 static void clear(struct loom_tally *tally)
 {
-    LOOM_EACH(struct lane, lane, tally->lanes)
-        loom_walker_free(&lane->walker);
-    loom_list_free(&tally->lanes);
-    loom_map_free(&tally->lanes_by_id);
-    loom_strings_free(&tally->names);
-    loom_map_free(&tally->names_by_id);
-    loom_table_free(&tally->table);
-    loom_bytes_free(&tally->run_record);
+    struct loom_process *process = &tally->process;
+    LOOM_EACH(struct loom_track, track, tally->tracks)
+        loom_track_free(track);
+    loom_list_free(&tally->tracks);
+    loom_map_free(&tally->tracks_by_lane);
+    loom_labels_free(&process->labels);
+    loom_table_free(&process->table);
+    loom_schema_clear(&loom_header_schema, &process->header);
+    loom_schema_clear(&loom_run_schema, &process->run);
     loom_strings_free(&tally->problems);
-    *tally = (struct loom_tally){.spans = tally->spans};
+    *tally = (struct loom_tally){{.spans = process->spans, .visitor = process->visitor}};
 }
 
 void loom_tally_free(struct loom_tally *tally)
@@ -69,7 +55,8 @@ void loom_tally_note(struct loom_tally *tally, const char *problem)
         if (strcmp(*known, problem) == 0)
             return;
     if (tally->problems.count < MOST_PROBLEMS)
-        tally->is_out_of_memory |= !loom_strings_add(&tally->problems, problem, strlen(problem));
+        tally->process.is_out_of_memory |=
+            !loom_strings_add(&tally->problems, problem, strlen(problem));
 }
 
 bool loom_tally_has_ended(const struct loom_tally *tally)
@@ -80,12 +67,14 @@ bool loom_tally_has_ended(const struct loom_tally *tally)
 static int take_header(struct loom_tally *tally, const struct loom_frame *frame,
                        struct loom_error *error)
 {
+    struct loom_process *process = &tally->process;
     struct loom_header header = {0};
     int status = loom_get_record(frame, &loom_header_schema, &header, error);
-    if (status == 0 && tally->pid && header.pid != tally->pid)
+    if (status == 0 && process->header.pid && header.pid != process->header.pid &&
+        !process->visitor)
         clear(tally);
-    if (status == 0)
-        tally->pid = header.pid;
+    if (status == 0 && !process->header.pid && !process->header.host && !tally->tracks.count)
+        status = loom_get_record(frame, &loom_header_schema, &process->header, error);
     loom_schema_clear(&loom_header_schema, &header);
     return status;
 }
@@ -93,40 +82,18 @@ static int take_header(struct loom_tally *tally, const struct loom_frame *frame,
 static int take_run(struct loom_tally *tally, const struct loom_frame *frame,
                     struct loom_error *error)
 {
-    struct loom_run run = {0};
+    struct loom_process *process = &tally->process;
     if (tally->has_run)
         return 0;
-    int status = loom_get_record(frame, &loom_run_schema, &run, error);
+    int status = loom_get_record(frame, &loom_run_schema, &process->run, error);
     if (status == 0)
-        status = loom_table_build(&tally->table, &run);
+        status = loom_table_build(&process->table, &process->run);
     tally->has_run = status == 0;
-    if (tally->has_run)
-        loom_bytes_append(&tally->run_record, frame->payload, frame->size);
-    else
-        loom_table_free(&tally->table);
-    loom_schema_clear(&loom_run_schema, &run);
-    return tally->run_record.failed ? -ENOMEM : status;
-}
-
-static int take_name(struct loom_tally *tally, const struct loom_frame *frame,
-                     struct loom_error *error)
-{
-    struct loom_label name = {0};
-    int status = loom_get_record(frame, &loom_label_schema, &name, error);
-    if (status == 0 && name.text && loom_map_get(&tally->names_by_id, name.id) == LOOM_ABSENT &&
-        !(loom_strings_add(&tally->names, name.text, strlen(name.text)) &&
-          loom_map_set(&tally->names_by_id, name.id, tally->names.count - 1)))
-        status = -ENOMEM;
-    loom_schema_clear(&loom_label_schema, &name);
+    if (!tally->has_run) {
+        loom_table_free(&process->table);
+        loom_schema_clear(&loom_run_schema, &process->run);
+    }
     return status;
-}
-
-static char *copy_name(struct loom_tally *tally, uint32_t id)
-{
-    size_t index = loom_map_get(&tally->names_by_id, id);
-    char *text = strdup(index == LOOM_ABSENT ? "(lost)" : *LOOM_AT(char *, tally->names, index));
-    tally->is_out_of_memory |= !text;
-    return text;
 }
 
 static int take_part(struct loom_tally *tally, const struct loom_frame *frame,
@@ -134,7 +101,7 @@ static int take_part(struct loom_tally *tally, const struct loom_frame *frame,
 {
     struct loom_part part = {0};
     int status = loom_get_record(frame, &loom_part_schema, &part, error);
-    if (!tally->has_marks)
+    if (!tally->tracks.count)
         tally->starts_late = true;
     else if (part.index != tally->part + 1)
         loom_tally_note(tally, "A part of its stream is missing.");
@@ -142,35 +109,22 @@ static int take_part(struct loom_tally *tally, const struct loom_frame *frame,
     return status;
 }
 
-static void add_span(void *context, uint32_t name, uint64_t begin_ns, uint64_t end_ns)
+static struct loom_track *find_track(struct loom_tally *tally, const struct loom_chunk *chunk)
 {
-    struct loom_tally *tally = context;
-    struct loom_span *span = loom_list_add(tally->spans, sizeof *span);
-    tally->is_out_of_memory |= !span;
-    if (span)
-        *span =
-            (struct loom_span){copy_name(tally, name), tally->pid, tally->tid, begin_ns, end_ns};
-}
-
-static struct lane *known_lane(const struct loom_tally *tally, uint32_t id)
-{
-    size_t index = loom_map_get(&tally->lanes_by_id, id);
-    return index == LOOM_ABSENT ? NULL : LOOM_AT(struct lane, tally->lanes, index);
-}
-
-static struct lane *add_lane(struct loom_tally *tally, const struct loom_chunk *chunk)
-{
-    struct lane *lane = loom_list_add(&tally->lanes, sizeof *lane);
-    if (!lane || !loom_map_set(&tally->lanes_by_id, chunk->lane, tally->lanes.count - 1))
+    struct loom_process *process = &tally->process;
+    size_t index = loom_map_get(&tally->tracks_by_lane, chunk->lane);
+    if (index != LOOM_ABSENT)
+        return LOOM_AT(struct loom_track, tally->tracks, index);
+    index = tally->tracks.count;
+    struct loom_track *track = loom_list_add(&tally->tracks, sizeof *track);
+    if (!track)
         return NULL;
-    *lane = (struct lane){chunk->tid, tally->starts_late ? chunk->sequence : 0};
-    lane->walker = (struct loom_walker){
-        .width = 1 + tally->table.width - LOOM_ROW_GROUPS,
-        .forgives_ends = chunk->sequence || (chunk->flags & LOOM_CHUNK_IS_OF_FORK),
-        .on_end = tally->spans ? add_span : NULL,
-        .context = tally,
-    };
-    return lane;
+    if (index == 0 && process->visitor)
+        process->visitor->begin_process(process->visitor, &process->header, &process->run,
+                                        &process->table);
+    loom_track_init(track, process, index, chunk);
+    track->next_sequence = tally->starts_late ? chunk->sequence : 0;
+    return loom_map_set(&tally->tracks_by_lane, chunk->lane, index) ? track : NULL;
 }
 
 static int take_marks(struct loom_tally *tally, const uint8_t *payload, size_t size)
@@ -179,29 +133,26 @@ static int take_marks(struct loom_tally *tally, const uint8_t *payload, size_t s
     if (size < sizeof chunk || !tally->has_run)
         return -EBADMSG;
     memcpy(&chunk, payload, sizeof chunk);
-    tally->has_marks = true;
-    struct lane *lane = known_lane(tally, chunk.lane);
-    if (!lane && !(lane = add_lane(tally, &chunk)))
+    struct loom_track *track = find_track(tally, &chunk);
+    if (!track)
         return -ENOMEM;
-    if (chunk.sequence < lane->next_sequence)
+    if (chunk.sequence < track->next_sequence)
         return 0;
-    if (chunk.sequence > lane->next_sequence) {
+    if (chunk.sequence > track->next_sequence) {
         loom_tally_note(tally, "Some of its marks are missing, so the totals are too low.");
-        loom_walker_lose_track(&lane->walker);
+        loom_track_break(track);
     }
-    lane->next_sequence = chunk.sequence + 1;
-    tally->tid = lane->tid;
-    int status = loom_walker_read(
-        &lane->walker, (struct loom_cursor){payload + sizeof chunk, payload + size, false});
+    track->next_sequence = chunk.sequence + 1;
+    int status = loom_track_read(track, payload + sizeof chunk, size - sizeof chunk);
     if (status < 0 || (chunk.flags & LOOM_CHUNK_IS_LAST))
-        loom_walker_rest(&lane->walker);
+        loom_track_break(track);
     return status;
 }
 
 static void note_status(struct loom_tally *tally, int status)
 {
     if (status == -ENOMEM)
-        tally->is_out_of_memory = true;
+        tally->process.is_out_of_memory = true;
     else if (status < 0)
         loom_tally_note(tally, "A record is malformed or out of order.");
 }
@@ -217,7 +168,7 @@ void loom_tally_take(struct loom_tally *tally, const struct loom_frame *frame)
         note_status(tally, take_run(tally, frame, &error));
         break;
     case LOOM_RECORD_NAME:
-        note_status(tally, take_name(tally, frame, &error));
+        note_status(tally, loom_labels_take(&tally->process.labels, frame));
         break;
     case LOOM_RECORD_PART:
         note_status(tally, take_part(tally, frame, &error));
@@ -243,66 +194,36 @@ void loom_tally_take_slot(struct loom_tally *tally, const struct loom_slot *slot
         note_status(tally, take_marks(tally, payload, slot->size));
 }
 
-static int fill_share(struct loom_tally *tally, struct loom_share *share,
-                      const struct loom_account *account, const uint64_t *sum, size_t width)
+void loom_tally_finish(struct loom_tally *tally)
 {
-    share->time_ns = sum[0];
-    int status = loom_table_total_reading(&tally->table, sum + 1, width - 1, &share->totals);
-    LOOM_EACH(struct loom_total, total, share->totals)
-        if (!account->is_measured && total->status != LOOM_STATUS_UNSUPPORTED)
-            total->status = LOOM_STATUS_NOT_COUNTED;
-    return status;
-}
-
-static int report_account(struct loom_tally *tally, const struct lane *lane,
-                          const struct loom_account *account, struct loom_list *regions)
-{
-    struct loom_region *region = loom_list_add(regions, sizeof *region);
-    if (!region)
-        return -ENOMEM;
-    *region = (struct loom_region){
-        .name = copy_name(tally, account->name),
-        .tid = lane->tid,
-        .calls = account->calls,
-        .unfinished = account->open + account->abandoned,
-        .stray_ends = account->stray_ends,
-        .is_measured = account->is_measured,
-    };
-    size_t width = lane->walker.width;
-    const uint64_t *sums = account->sums;
-    int status =
-        fill_share(tally, &region->inclusive, account, sums + LOOM_SUM_INCLUSIVE * width, width);
-    return status < 0 ? status
-                      : fill_share(tally, &region->exclusive, account,
-                                   sums + LOOM_SUM_EXCLUSIVE * width, width);
+    LOOM_EACH(struct loom_track, track, tally->tracks)
+        loom_track_break(track);
+    if (tally->process.visitor && tally->tracks.count)
+        tally->process.visitor->end_process(tally->process.visitor);
 }
 
 int loom_tally_report(struct loom_tally *tally, struct loom_process_regions *report)
 {
     struct loom_error error;
-    struct loom_frame run = {LOOM_RECORD_RUN, tally->run_record.data, tally->run_record.size};
-    int status = run.size ? loom_get_record(&run, &loom_run_schema, &report->run, &error) : 0;
-    report->starts_late = tally->starts_late;
+    struct loom_bytes run = {0};
+    loom_put_fields(&run, &loom_run_schema, &tally->process.run);
+    int status = run.failed ? -ENOMEM : 0;
+    if (status == 0 && run.size)
+        status = loom_get_record(&(struct loom_frame){LOOM_RECORD_RUN, run.data, run.size},
+                                 &loom_run_schema, &report->run, &error);
+    loom_bytes_free(&run);
+    report->starts_late = tally->starts_late && !tally->process.run.probe.calls.is_folded;
     LOOM_EACH(char *, problem, tally->problems)
-        tally->is_out_of_memory |= !loom_strings_add(&report->problems, *problem, strlen(*problem));
-    LOOM_EACH(struct lane, lane, tally->lanes) {
-        report->stray_ends += lane->walker.stray_ends;
-        LOOM_EACH(struct loom_account, account, lane->walker.accounts)
-            if (status == 0 && (account->calls || account->is_measured || account->open ||
-                                account->abandoned || account->stray_ends))
-                status = report_account(tally, lane, account, &report->regions);
-    }
-    return status < 0 || tally->is_out_of_memory ? -ENOMEM : 0;
+        if (!loom_strings_add(&report->problems, *problem, strlen(*problem)))
+            status = -ENOMEM;
+    LOOM_EACH(struct loom_track, track, tally->tracks)
+        if (status == 0)
+            status = loom_track_report(track, report);
+    return status < 0 || tally->process.is_out_of_memory ? -ENOMEM : 0;
 }
 
 void loom_tally_reset(struct loom_tally *tally)
 {
-    LOOM_EACH(struct lane, lane, tally->lanes) {
-        lane->walker.stray_ends = 0;
-        LOOM_EACH(struct loom_account, account, lane->walker.accounts) {
-            *account =
-                (struct loom_account){account->name, .open = account->open, .sums = account->sums};
-            memset(account->sums, 0, LOOM_SUM_SINCE * lane->walker.width * sizeof *account->sums);
-        }
-    }
+    LOOM_EACH(struct loom_track, track, tally->tracks)
+        loom_walker_reset(&track->regions);
 }

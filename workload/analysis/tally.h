@@ -3,13 +3,13 @@
 #define LOOM_ANALYSIS_TALLY_H
 
 #include "workload/analysis/regions.h"
-#include "workload/record/marks.h"
+#include "workload/analysis/visitor.h"
 
 struct loom_tally;
 
 /* Each region that ends is appended to `spans`, a list of struct loom_span, unless that is NULL.
- * Returns NULL if out of memory. */
-struct loom_tally *loom_tally_new(struct loom_list *spans);
+ * With a visitor, nothing is added up. Returns NULL if out of memory. */
+struct loom_tally *loom_tally_new(struct loom_list *spans, struct loom_visitor *visitor);
 void loom_tally_free(struct loom_tally *tally);
 
 /* Takes the next record. What is wrong with it goes into the report. A header from another process,
@@ -18,6 +18,9 @@ void loom_tally_take(struct loom_tally *tally, const struct loom_frame *frame);
 
 /* Takes a slot of the tail, after the whole stream. It may be empty, or in the stream already. */
 void loom_tally_take_slot(struct loom_tally *tally, const struct loom_slot *slot);
+
+/* Nothing more will come. */
+void loom_tally_finish(struct loom_tally *tally);
 
 bool loom_tally_has_ended(const struct loom_tally *tally);
 void loom_tally_note(struct loom_tally *tally, const char *problem);

@@ -117,47 +117,44 @@ static int end(struct loom_walker *walker, uint32_t name, bool is_checked)
 static void cut(struct loom_walker *walker)
 {
     for (size_t i = 0; i < walker->accounts.count; i++)
-        if (account_at(walker, i)->open)
+        /* If no time has passed since its begin, nothing is known of it. */
+        if (account_at(walker, i)->open && *sum_of(walker, i, LOOM_SUM_SINCE) != *walker->now)
             settle(walker, i);
 }
 
-/* The first mark of a record differs from zeros, and not from the mark before. */
-static void advance(struct loom_walker *walker, struct loom_cursor *marks, bool is_first)
+static void advance(struct loom_walker *walker, const uint64_t *now)
 {
     size_t count = depth(walker);
     uint64_t *pending =
         count ? sum_of(walker, entries(walker)[count - 1].account, LOOM_SUM_PENDING) : NULL;
     for (size_t i = 0; i < walker->width; i++) {
-        uint64_t gain = loom_varint_get(marks) - (is_first ? walker->now[i] : 0);
-        walker->now[i] += gain;
         if (pending)
-            pending[i] += gain;
+            pending[i] += now[i] - walker->now[i];
+        walker->now[i] = now[i];
     }
 }
 
-int loom_walker_read(struct loom_walker *walker, struct loom_cursor marks)
+int loom_walker_take(struct loom_walker *walker, enum loom_mark mark, uint32_t name,
+                     const uint64_t *now)
 {
-    if (!walker->now)
-        walker->now = calloc(walker->width, sizeof *walker->now);
-    int status = walker->now ? 0 : -ENOMEM;
-    for (bool is_first = true; status == 0 && marks.at < marks.end; is_first = false) {
-        uint64_t head = loom_varint_get(&marks);
-        uint64_t mark = head & ((1 << LOOM_MARK_BITS) - 1);
-        uint64_t name = head >> LOOM_MARK_BITS;
-        advance(walker, &marks, is_first);
-        if (marks.failed || name > UINT32_MAX || mark > LOOM_MARK_CUT)
-            status = -EBADMSG;
-        else if (mark == LOOM_MARK_CUT)
-            cut(walker);
-        else if (mark <= LOOM_MARK_RESUME)
-            status = begin(walker, (uint32_t)name, mark == LOOM_MARK_BEGIN);
-        else
-            status = end(walker, (uint32_t)name, mark == LOOM_MARK_CHECKED_END);
-    }
-    return status;
+    if (!walker->now && !(walker->now = calloc(walker->width, sizeof *walker->now)))
+        return -ENOMEM;
+    advance(walker, now);
+    if (mark <= LOOM_MARK_RESUME)
+        return begin(walker, name, mark == LOOM_MARK_BEGIN);
+    if (mark != LOOM_MARK_CUT)
+        return end(walker, name, mark == LOOM_MARK_CHECKED_END);
+    cut(walker);
+    return 0;
 }
 
-void loom_walker_lose_track(struct loom_walker *walker)
+void loom_walker_add_calls(struct loom_walker *walker, uint64_t count)
+{
+    if (depth(walker))
+        account_at(walker, entries(walker)[depth(walker) - 1].account)->calls += count;
+}
+
+static void lose_track(struct loom_walker *walker)
 {
     for (size_t i = 0; i < walker->accounts.count; i++) {
         struct loom_account *account = account_at(walker, i);
@@ -171,11 +168,20 @@ void loom_walker_lose_track(struct loom_walker *walker)
 
 void loom_walker_rest(struct loom_walker *walker)
 {
-    loom_walker_lose_track(walker);
+    lose_track(walker);
     loom_bytes_free(&walker->stack);
-    loom_map_free(&walker->by_name);
     free(walker->now);
     walker->now = NULL;
+}
+
+void loom_walker_reset(struct loom_walker *walker)
+{
+    walker->stray_ends = 0;
+    LOOM_EACH(struct loom_account, account, walker->accounts) {
+        *account =
+            (struct loom_account){account->name, .open = account->open, .sums = account->sums};
+        memset(account->sums, 0, LOOM_SUM_SINCE * walker->width * sizeof *account->sums);
+    }
 }
 
 void loom_walker_free(struct loom_walker *walker)
@@ -184,4 +190,5 @@ void loom_walker_free(struct loom_walker *walker)
     LOOM_EACH(struct loom_account, account, walker->accounts)
         free(account->sums);
     loom_list_free(&walker->accounts);
+    loom_map_free(&walker->by_name);
 }

@@ -1,5 +1,5 @@
-/* Follows one thread's marks, and charges what passes between them to the regions that are open.
- * Regions need not nest: an end closes the latest entry of its name. */
+/* Follows one thread's marks, and charges what passes between them to the regions, or the
+ * functions, that are open. Regions need not nest: an end closes the latest entry of its name. */
 #ifndef LOOM_ANALYSIS_WALKER_H
 #define LOOM_ANALYSIS_WALKER_H
 
@@ -28,20 +28,24 @@ struct loom_walker {
     struct loom_list accounts;
     struct loom_map by_name;
     struct loom_bytes stack;
-    uint64_t *now;
+    uint64_t *now; /* of the last mark */
 
     void (*on_end)(void *context, uint32_t name, uint64_t begin_ns, uint64_t end_ns); /* or NULL */
     void *context;
 };
 
-/* Takes the marks of one record. Returns 0, -ENOMEM, or -EBADMSG. */
-int loom_walker_read(struct loom_walker *walker, struct loom_cursor marks);
+/* Takes a begin, an end or a cut, at the time and reading `now`. Returns 0 or -ENOMEM. */
+int loom_walker_take(struct loom_walker *walker, enum loom_mark mark, uint32_t name,
+                     const uint64_t *now);
 
-/* Marks were lost, so what was open can't be followed. */
-void loom_walker_lose_track(struct loom_walker *walker);
+/* The innermost entry stands for that many more calls. */
+void loom_walker_add_calls(struct loom_walker *walker, uint64_t count);
 
-/* Frees what only further marks need. */
+/* The lane has ended, or marks were lost: what is open is abandoned. */
 void loom_walker_rest(struct loom_walker *walker);
+
+/* Forgets what has been added up. What is open stays so. */
+void loom_walker_reset(struct loom_walker *walker);
 
 void loom_walker_free(struct loom_walker *walker);
 

@@ -5,6 +5,7 @@ cc_library(
     visibility = ["//:consumers"],
     deps = [
         "//workload/base",
+        "//workload/calls",
         "//workload/counters",
         "//workload/events",
         "//workload/record",

@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
 #include "workload/base/files.h"
 #include "workload/base/process.h"
+#include "workload/probe/registry.h"
 #include "workload/record/folder.h"
 
 static bool read_run(int file, struct loom_run *run)
@@ -48,38 +50,61 @@ static bool read_settings(int folder, struct loom_probe_settings *settings)
     loom_strings_free(&names);
     if (run.probe.is_wanted) {
         *settings = run.probe;
-        run.probe.events = (struct loom_list){0};
+        run.probe = (struct loom_probe_settings){0};
     }
-    is_found = run.probe.is_wanted;
     loom_schema_clear(&loom_run_schema, &run);
-    return is_found;
+    return settings->is_wanted;
 }
 
-static bool ask_keeper(int keeper, struct loom_place *place, struct loom_probe_settings *settings)
+/* The session lasts as long as the process. Returns whether there is a recording at `path`. */
+static bool join(const char *path, int keeper)
 {
-    snprintf(place->path, sizeof place->path, "/proc/%d/cwd", keeper);
-    /* It may be in another pid namespace. */
-    place->keeper = kill(keeper, 0) == 0 ? keeper : 0;
-    int folder = open(place->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool is_found =
-        folder >= 0 && fstat(folder, &place->folder) == 0 && read_settings(folder, settings);
-    loom_close(&folder);
-    return is_found;
-}
-
-bool loom_discover(struct loom_place *place, struct loom_probe_settings *settings)
-{
-    /* A privileged program must not write where its caller says. */
-    if (getauxval(AT_SECURE))
+    struct loom_session *session = calloc(1, sizeof *session);
+    if (!session)
         return false;
+    pthread_mutex_init(&session->lock, NULL);
+    struct loom_place *place = &session->place;
+    snprintf(place->path, sizeof place->path, "%s", path);
+    place->keeper = keeper;
+    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    bool is_found = folder >= 0 && fstat(folder, &place->folder) == 0 &&
+                    read_settings(folder, &session->settings);
+    loom_close(&folder);
+    if (!is_found || !loom_place_is_live(place) || !loom_registry_add(session)) {
+        loom_schema_clear(&loom_probe_settings_schema, &session->settings);
+        free(session);
+    }
+    return is_found;
+}
+
+void loom_probe_join(const char *path)
+{
+    join(path, 0);
+}
+
+static void join_keeper(void)
+{
     int pid = loom_read_parent(0, NULL);
     for (int steps = 0; pid > 0 && steps < 1000; steps++) {
         char name[LOOM_PROCESS_NAME_SIZE] = "";
+        char path[32];
         int parent = loom_read_parent(pid, name);
-        if (strcmp(name, LOOM_KEEPER_NAME) == 0 && ask_keeper(pid, place, settings))
-            return true;
+        snprintf(path, sizeof path, "/proc/%d/cwd", pid);
+        /* From another pid namespace, the keeper can't be watched. */
+        if (strcmp(name, LOOM_KEEPER_NAME) == 0 && join(path, kill(pid, 0) == 0 ? pid : 0))
+            return;
         /* One that has just ended left its children to the keeper, so the way up has changed. */
         pid = name[0] || steps > 100 ? parent : loom_read_parent(0, NULL);
     }
-    return false;
+}
+
+void loom_join_recordings(void)
+{
+    /* A privileged program must not write where its caller says. */
+    if (getauxval(AT_SECURE))
+        return;
+    join_keeper();
+    const char *path = getenv(LOOM_TRACE_VARIABLE);
+    if (path && path[0] == '/')
+        join(path, 0);
 }

@@ -1,10 +1,8 @@
-/* Finds the recording that `perfloom record` is making of this process, or of an ancestor. */
+/* Finds the recordings that other processes are making of this one. */
 #ifndef LOOM_PROBE_DISCOVERY_H
 #define LOOM_PROBE_DISCOVERY_H
 
-#include "workload/probe/journal.h"
-
-/* If it returns true, it has filled both. The caller clears `settings`. */
-bool loom_discover(struct loom_place *place, struct loom_probe_settings *settings);
+/* Starts a session for that of `perfloom record`, and one for that which the environment names. */
+void loom_join_recordings(void);
 
 #endif

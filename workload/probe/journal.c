@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -243,10 +244,32 @@ int loom_journal_error(const struct loom_journal *journal)
     return journal->error;
 }
 
+void loom_journal_replace_marks(struct loom_journal *journal, const struct loom_bytes *records)
+{
+    char name[NAME_SIZE];
+    if (!loom_journal_is_live(journal))
+        return;
+    rotate(journal);
+    append(journal, records);
+    if (!journal->error)
+        remove_file(journal, part_name(journal, journal->part - 1, name));
+}
+
+/* Where it can't tell, as after a change of user, the recording counts as running. */
+bool loom_place_is_live(const struct loom_place *place)
+{
+    if (place->keeper)
+        return kill(place->keeper, 0) == 0 || errno != ESRCH;
+    int folder = open(place->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool has_ended =
+        folder >= 0 && (!is_same(folder, &place->folder) || flock(folder, LOCK_SH | LOCK_NB) == 0);
+    loom_close(&folder);
+    return !has_ended;
+}
+
 bool loom_journal_is_live(const struct loom_journal *journal)
 {
-    int keeper = journal->place->keeper;
-    return !journal->error && (!keeper || kill(keeper, 0) == 0 || errno != ESRCH);
+    return !journal->error && loom_place_is_live(journal->place);
 }
 
 struct loom_slot *loom_journal_take_slot(struct loom_journal *journal)

@@ -11,8 +11,11 @@
 struct loom_place {
     char path[PATH_MAX];
     struct stat folder; /* what `path` has to lead to */
-    int keeper;         /* a process with whose end the recording ends, or 0 */
+    int keeper;         /* a process with whose end the recording ends; 0 if its lock tells */
 };
+
+/* False once its recording has ended. */
+bool loom_place_is_live(const struct loom_place *place);
 
 struct loom_journal;
 
@@ -22,6 +25,10 @@ struct loom_journal *loom_journal_open(const struct loom_place *place,
 
 /* After a failure, it does nothing. */
 void loom_journal_write(struct loom_journal *journal, const struct loom_frame *frame);
+
+/* Writes `records` in place of all marks so far. At any moment, a reader finds the old or the new.
+ */
+void loom_journal_replace_marks(struct loom_journal *journal, const struct loom_bytes *records);
 
 /* The errno of the first failure, or 0. */
 int loom_journal_error(const struct loom_journal *journal);

@@ -6,18 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct loom_lane {
-    struct loom_session *session;
-    struct loom_slot *slot;
-    bool slot_is_mapped;
-    uint8_t *at;
-    const uint8_t *limit; /* a mark that starts here or before fits */
-    uint32_t last_name;
-    bool has_own_meter;
-    struct loom_meter meter;
-    size_t width;
-    uint64_t previous[]; /* the time and the reading of the last mark */
-};
+#include "workload/base/clock.h"
 
 /* A thread that can't get counters still has its calls and its time. */
 static bool open_meter(struct loom_lane *lane, int tid)
@@ -59,6 +48,7 @@ static struct loom_lane *open_lane(struct loom_session *session)
         return NULL;
     lane->session = session;
     lane->width = width;
+    lane->calls_have_readings = session->settings.calls.has_readings && width;
     lane->has_own_meter = session->settings.per_thread || !width;
     if ((!lane->has_own_meter || open_meter(lane, tid)) && take_slot(lane, tid))
         return lane;
@@ -121,43 +111,60 @@ static void complain_of_read(struct loom_session *session, int code)
 
 static inline void put_mark(struct loom_lane *lane, uint64_t head, const struct loom_meter *meter)
 {
-    uint64_t *previous = lane->previous;
-    uint8_t *at = loom_varint_put(lane->at, head);
-    at = loom_varint_put(at, meter->time - *previous);
-    *previous++ = meter->time;
+    uint64_t *previous = lane->previous + 1;
+    uint8_t *at = loom_lane_start(lane, head, meter->time);
     for (size_t i = 0; i < lane->width; i++) {
         at = loom_varint_put(at, meter->reading[i] - previous[i]);
         previous[i] = meter->reading[i];
     }
-    lane->at = at;
-    atomic_thread_fence(memory_order_release);
-    lane->slot->size = (uint32_t)(sizeof lane->slot->chunk + (size_t)(at - lane->slot->marks));
+    loom_lane_commit(lane, at);
 }
 
-static void define_name(struct loom_lane *lane, uint32_t name)
+/* Afterwards the stream has the name, and `size` bytes and one more mark fit. */
+static void prepare(struct loom_lane *lane, uint32_t name, size_t size)
 {
-    loom_session_lock(lane->session);
-    loom_session_name(lane->session, name);
-    lane->last_name = lane->session->last_name;
-    loom_session_unlock(lane->session);
+    if (!loom_session_has_name(lane->session, name)) {
+        loom_session_lock(lane->session);
+        loom_session_name(lane->session, name);
+        loom_session_unlock(lane->session);
+    }
+    if (lane->at + size > lane->limit)
+        loom_lane_flush(lane);
+}
+
+void loom_lane_note(struct loom_lane *lane, const struct loom_step *note)
+{
+    size_t length = note->kind == LOOM_MARK_TEXT ? note->value : 0;
+    prepare(lane, note->name, 3 * (size_t)LOOM_VARINT_MAX + length);
+    uint8_t *at = loom_lane_start(lane, loom_mark_head(note->kind, note->name), loom_now());
+    at = loom_varint_put(at, note->value);
+    loom_lane_commit(lane, length ? mempcpy(at, note->text, length) : at);
+}
+
+void loom_lane_call_slowly(struct loom_lane *lane, enum loom_mark mark, uint32_t name)
+{
+    int saved = errno;
+    if (lane->calls_have_readings) {
+        loom_lane_mark(lane, mark, name, true);
+    } else {
+        prepare(lane, name, 2 * (size_t)LOOM_VARINT_MAX);
+        loom_lane_commit(lane, loom_lane_start(lane, loom_mark_head(mark, name), loom_now()));
+    }
+    errno = saved;
 }
 
 /* The slow work comes before a begin's reading or after an end's, and so outside the region. */
 void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, bool is_own)
 {
     struct loom_session *session = lane->session;
-    bool begins = mark <= LOOM_MARK_RESUME;
-    size_t longest_mark = (2 + lane->width) * LOOM_VARINT_MAX;
-    if (name > lane->last_name)
-        define_name(lane, name);
-    if (begins && lane->at + longest_mark > lane->limit)
-        loom_lane_flush(lane);
+    bool begins = mark <= LOOM_MARK_RESUME || mark == LOOM_MARK_CALL;
+    prepare(lane, name, begins ? (2 + lane->width) * LOOM_VARINT_MAX : 0);
 
     struct loom_meter *meter = lane->has_own_meter ? &lane->meter : &session->meter;
     if (!lane->has_own_meter)
         pthread_mutex_lock(&session->lock);
     int status = loom_meter_read(meter, is_own && lane->has_own_meter);
-    put_mark(lane, (uint64_t)name << LOOM_MARK_BITS | mark, meter);
+    put_mark(lane, loom_mark_head(mark, name), meter);
     if (!lane->has_own_meter)
         pthread_mutex_unlock(&session->lock);
 

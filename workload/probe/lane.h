@@ -3,14 +3,61 @@
 #define LOOM_PROBE_LANE_H
 
 #include "workload/probe/session.h"
+#include "workload/probe/stopwatch.h"
 
-struct loom_lane;
+struct loom_lane {
+    struct loom_session *session;
+    struct loom_slot *slot;
+    bool slot_is_mapped;
+    uint8_t *at;
+    const uint8_t *limit; /* a mark that starts here or before fits */
+    bool calls_have_readings;
+    uint64_t time; /* of the last mark */
+    struct loom_stopwatch watch;
+    bool has_own_meter;
+    struct loom_meter meter;
+    size_t width;
+    uint64_t previous[]; /* the last time and reading in this record */
+};
 
 /* For the calling thread. In a fork, this is what opens the session. NULL if out of memory. */
 struct loom_lane *loom_lane_open(struct loom_session *session);
 
 /* `is_own` says that the caller is the lane's thread. */
 void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, bool is_own);
+
+void loom_lane_note(struct loom_lane *lane, const struct loom_step *note);
+
+/* Puts the head and the time of a mark, and returns where the rest goes. */
+static inline uint8_t *loom_lane_start(struct loom_lane *lane, uint64_t head, uint64_t time)
+{
+    if (time > lane->time)
+        lane->time = time;
+    uint8_t *at = loom_varint_put(loom_varint_put(lane->at, head), lane->time - lane->previous[0]);
+    lane->previous[0] = lane->time;
+    return at;
+}
+
+static inline void loom_lane_commit(struct loom_lane *lane, uint8_t *at)
+{
+    lane->at = at;
+    atomic_thread_fence(memory_order_release);
+    lane->slot->size = (uint32_t)(sizeof lane->slot->chunk + (size_t)(at - lane->slot->marks));
+}
+
+/* Leaves errno as it is. */
+void loom_lane_call_slowly(struct loom_lane *lane, enum loom_mark mark, uint32_t name);
+
+/* For a mark of a call, by the lane's own thread. */
+static inline void loom_lane_call(struct loom_lane *lane, enum loom_mark mark, uint32_t name)
+{
+    if (lane->calls_have_readings || lane->at + (ptrdiff_t)2 * LOOM_VARINT_MAX > lane->limit ||
+        (name && !loom_session_has_name(lane->session, name)))
+        loom_lane_call_slowly(lane, mark, name);
+    else
+        loom_lane_commit(lane, loom_lane_start(lane, loom_mark_head(mark, name),
+                                               loom_stopwatch_read(&lane->watch)));
+}
 
 void loom_lane_flush(struct loom_lane *lane);
 

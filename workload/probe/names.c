@@ -1,45 +1,65 @@
 #include "workload/probe/names.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "workload/base/map.h"
-#include "workload/probe/probe.h"
 
-static const struct loom_interned too_many = {1, "(too many names)"};
+static const struct loom_label too_many = {1, "(too many names)"};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct loom_list texts; /* the first has the id after that of `too_many` */
+static struct loom_list labels; /* the first has the id after that of `too_many` */
+static size_t region_count;
 static struct loom_map by_hash;
 
-static uint64_t hash(const char *text)
+static uint64_t hash(uint64_t fnv, const char *text)
 {
-    uint64_t fnv = 0xcbf29ce484222325;
-    for (; *text; text++)
+    for (; text && *text; text++)
         fnv = (fnv ^ (uint8_t)*text) * 0x100000001b3;
     return fnv;
 }
 
-static struct loom_interned entry_at(size_t index)
+static bool is_same(const struct loom_label *a, const struct loom_label *b)
 {
-    return (struct loom_interned){too_many.id + 1 + (uint32_t)index,
-                                  *LOOM_AT(char *, texts, index)};
+    return a->kind == b->kind && a->line == b->line && strcmp(a->text, b->text) == 0 &&
+           strcmp(a->file ? a->file : "", b->file ? b->file : "") == 0;
 }
 
-static struct loom_interned find_or_add(const char *text)
+static const struct loom_label *add(struct loom_label label, uint64_t key)
 {
-    uint64_t key = hash(text);
+    bool is_region = label.kind == LOOM_LABEL_REGION;
+    if (is_region ? region_count == LOOM_MAX_REGION_NAMES
+                  : labels.count - region_count == LOOM_MAX_FUNCTIONS)
+        return &too_many;
+    label.id = too_many.id + 1 + labels.count;
+    label.text = strdup(label.text);
+    label.file = label.file ? strndup(label.file, PATH_MAX) : NULL;
+    struct loom_label *place = label.text ? loom_list_add(&labels, sizeof label) : NULL;
+    if (!place) {
+        free(label.text);
+        free(label.file);
+        return &too_many;
+    }
+    region_count += is_region;
+    loom_map_set(&by_hash, key, labels.count - 1);
+    *place = label;
+    return place;
+}
+
+static const struct loom_label *find_or_add(const struct loom_label *label)
+{
+    uint64_t key = hash(hash(0xcbf29ce484222325 + (label->line << 20), label->text), label->file);
     for (size_t index; (index = loom_map_get(&by_hash, key)) != LOOM_ABSENT; key++)
-        if (strcmp(entry_at(index).text, text) == 0)
-            return entry_at(index);
-    if (texts.count == LOOM_MAX_REGION_NAMES || !loom_strings_add(&texts, text, strlen(text)))
-        return too_many;
-    loom_map_set(&by_hash, key, texts.count - 1);
-    return entry_at(texts.count - 1);
+        if (is_same(LOOM_AT(struct loom_label, labels, index), label))
+            return LOOM_AT(struct loom_label, labels, index);
+    return add(*label, key);
 }
 
-struct loom_interned loom_name_intern(const char *text)
+struct loom_interned loom_label_intern(const struct loom_label *label)
 {
+    struct loom_label wanted = *label;
+    const char *text = label->text;
     char cut[LOOM_MAX_REGION_NAME + 1];
     if (strnlen(text, sizeof cut) == sizeof cut) {
         size_t length = sizeof cut - sizeof "...";
@@ -47,18 +67,20 @@ struct loom_interned loom_name_intern(const char *text)
         for (int back = 0; back < 3 && (text[length] & 0xc0) == 0x80; back++)
             length--;
         memcpy(mempcpy(cut, text, length), "...", sizeof "...");
-        text = cut;
+        wanted.text = cut;
     }
     pthread_mutex_lock(&lock);
-    struct loom_interned name = find_or_add(text);
+    const struct loom_label *found = find_or_add(&wanted);
+    struct loom_interned name = {(uint32_t)found->id, found->text};
     pthread_mutex_unlock(&lock);
     return name;
 }
 
-const char *loom_name_text(uint32_t id)
+struct loom_label loom_label_of(uint32_t id)
 {
     pthread_mutex_lock(&lock);
-    const char *text = id > too_many.id ? entry_at(id - too_many.id - 1).text : too_many.text;
+    struct loom_label label =
+        id > too_many.id ? *LOOM_AT(struct loom_label, labels, id - too_many.id - 1) : too_many;
     pthread_mutex_unlock(&lock);
-    return text;
+    return label;
 }

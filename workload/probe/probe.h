@@ -18,6 +18,7 @@
 #define LOOM_MAX_PROBES 8
 #define LOOM_MAX_REGION_NAME 1024
 #define LOOM_MAX_REGION_NAMES 65536
+#define LOOM_MAX_FUNCTIONS (1 << 20)
 
 struct loom_probe;
 
@@ -29,6 +30,13 @@ LOOM_EXPORT struct loom_probe *loom_probe_open(struct loom_probe_settings *setti
                                                const struct loom_destination *destination,
                                                loom_observer *observer, void *context,
                                                struct loom_error *error);
+
+/* A trace sets this to its recording, for its children. `perfloom record --calls` sets it to "-".
+ */
+#define LOOM_TRACE_VARIABLE "PERFLOOM_TRACE"
+
+/* Writes into another process's recording too, unless that has ended. It never fails. */
+LOOM_EXPORT void loom_probe_join(const char *path);
 
 /* Gives the observer all marks so far, and then calls `inspect` while the observer is at rest. */
 LOOM_EXPORT void loom_probe_inspect(struct loom_probe *probe, void (*inspect)(void *argument),

@@ -1,127 +1,177 @@
-/* Locks are taken in this order: the registry, a thread, a session, the names. Whoever holds a
- * later one holds one of the first two, or the session is not running. */
+/* Locks are taken in this order: the registry, a thread's marker, a session, the names. Whoever
+ * holds a later one holds one of the first two, or the session is not running. */
 #include "workload/probe/registry.h"
 
 #include <errno.h>
+#include <linux/membarrier.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "workload/probe/discovery.h"
-#include "workload/probe/lane.h"
-#include "workload/probe/names.h"
+#include "workload/probe/thread.h"
 
 #define HAS_NOT_LOOKED (1U << LOOM_MAX_PROBES)
 
-enum holder { NOBODY, ITSELF, ANOTHER };
-
-struct thread {
-    atomic_int holder;
-    struct loom_lane *lanes[LOOM_MAX_PROBES];
-    struct thread *next;
-    struct thread **link; /* what points to this one */
-    struct loom_name_cache names;
-};
-
 atomic_uint loom_active_probes = HAS_NOT_LOOKED;
+atomic_uint loom_tracing_probes;
+atomic_uint loom_tag_epoch = 1;
+atomic_uint loom_stack_epoch = 1;
+bool loom_needs_fence;
+struct loom_session *loom_sessions[LOOM_MAX_PROBES];
+_Thread_local struct loom_thread_state loom_this_thread;
 
 static pthread_mutex_t registry = PTHREAD_MUTEX_INITIALIZER;
-static struct loom_session *sessions[LOOM_MAX_PROBES];
-static struct thread *threads;
+static struct loom_thread_state holder; /* what the thread that has the registry had before */
+static struct loom_marker *markers;
+static bool calls_are_paused;
 static int owner; /* the process */
 static pthread_key_t key;
-static _Thread_local struct thread *self;
 
-static void hold(struct thread *thread)
+/* Meanwhile the thread makes no marks, even if malloc() is instrumented. */
+static void lock_registry(void)
 {
-    for (int expected = NOBODY; !atomic_compare_exchange_weak(&thread->holder, &expected, ANOTHER);
-         expected = NOBODY)
-        sched_yield();
+    struct loom_thread_state before = loom_this_thread;
+    loom_this_thread = (struct loom_thread_state){.is_in_registry = true};
+    pthread_mutex_lock(&registry);
+    holder = before;
 }
 
-static void release(struct thread *thread)
+static void unlock_registry(void)
 {
-    atomic_store_explicit(&thread->holder, NOBODY, memory_order_release);
+    struct loom_thread_state before = holder;
+    pthread_mutex_unlock(&registry);
+    loom_this_thread = before;
 }
 
-static void dispose_of_lane(struct thread *thread, size_t index,
+static long membarrier(int command)
+{
+    return syscall(SYS_membarrier, command, 0, 0);
+}
+
+/* Registering takes milliseconds, so it waits until there is a second thread to stop. */
+static void fence_all_threads(void)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    if (loom_needs_fence || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0)
+        return;
+    membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0)
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+static void hold_others(void)
+{
+    int saved = errno;
+    bool has_others = false;
+    for (struct loom_marker *marker = markers; marker; marker = marker->next) {
+        atomic_store(&marker->is_wanted, marker != holder.marker);
+        has_others |= marker != holder.marker;
+    }
+    if (has_others)
+        fence_all_threads();
+    for (struct loom_marker *marker = markers; marker; marker = marker->next)
+        while (marker != holder.marker && atomic_load(&marker->is_busy))
+            sched_yield();
+    errno = saved;
+}
+
+static void release_others(void)
+{
+    for (struct loom_marker *marker = markers; marker; marker = marker->next)
+        atomic_store(&marker->is_wanted, false);
+}
+
+void loom_marker_wait(struct loom_marker *marker)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    while (atomic_load(&marker->is_wanted)) {
+        atomic_store(&marker->is_busy, false);
+        lock_registry();
+        atomic_store(&marker->is_busy, true);
+        unlock_registry();
+    }
+}
+
+static void dispose_of_lane(struct loom_marker *marker, size_t index,
                             void (*dispose)(struct loom_lane *))
 {
-    if (thread->lanes[index])
-        dispose(thread->lanes[index]);
-    thread->lanes[index] = NULL;
+    if (marker->lanes[index])
+        dispose(marker->lanes[index]);
+    marker->lanes[index] = NULL;
 }
 
-static void remove_thread(struct thread *thread, void (*dispose)(struct loom_lane *))
+static void remove_marker(struct loom_marker *marker, void (*dispose)(struct loom_lane *))
 {
     for (size_t i = 0; i < LOOM_MAX_PROBES; i++)
-        dispose_of_lane(thread, i, dispose);
-    *thread->link = thread->next;
-    if (thread->next)
-        thread->next->link = thread->link;
-    free(thread);
+        dispose_of_lane(marker, i, dispose);
+    *marker->link = marker->next;
+    if (marker->next)
+        marker->next->link = marker->link;
+    if (marker == holder.marker)
+        holder.marker = NULL;
+    loom_map_free(&marker->native_tags);
+    free(marker->calls);
+    free(marker);
 }
 
-static void end_thread(void *thread)
+static void end_thread(void *marker)
 {
-    pthread_mutex_lock(&registry);
-    self = NULL;
-    remove_thread(thread, loom_lane_close);
-    pthread_mutex_unlock(&registry);
+    lock_registry();
+    remove_marker(marker, loom_lane_close);
+    unlock_registry();
 }
 
-static struct thread *add_thread(void)
+static struct loom_marker *add_marker(void)
 {
-    struct thread *thread = calloc(1, sizeof *thread);
-    if (!thread)
-        return NULL;
-    pthread_mutex_lock(&registry);
-    thread->link = &threads;
-    thread->next = threads;
-    if (threads)
-        threads->link = &thread->next;
-    self = threads = thread;
-    pthread_setspecific(key, thread);
-    pthread_mutex_unlock(&registry);
-    return thread;
+    lock_registry();
+    struct loom_marker *marker = holder.marker = calloc(1, sizeof *marker);
+    if (marker) {
+        marker->link = &markers;
+        marker->next = markers;
+        if (markers)
+            markers->link = &marker->next;
+        markers = marker;
+        pthread_setspecific(key, marker);
+    }
+    unlock_registry();
+    return marker;
 }
 
 static void before_fork(void)
 {
-    pthread_mutex_lock(&registry);
-    for (struct thread *thread = threads; thread; thread = thread->next)
-        if (thread != self)
-            hold(thread);
+    lock_registry();
+    hold_others();
 }
 
 static void after_fork_in_parent(void)
 {
-    for (struct thread *thread = threads; thread; thread = thread->next)
-        if (thread != self)
-            release(thread);
-    pthread_mutex_unlock(&registry);
+    release_others();
+    unlock_registry();
 }
 
 /* The counters and the files are the parent's. The child opens its own at its first mark. */
 static void after_fork_in_child(void)
 {
     int saved = errno;
-    while (threads)
-        remove_thread(threads, loom_lane_abandon);
-    self = NULL;
+    while (markers)
+        remove_marker(markers, loom_lane_abandon);
     pthread_setspecific(key, NULL);
     for (size_t i = 0; i < LOOM_MAX_PROBES; i++)
-        if (sessions[i]) {
-            loom_session_close(sessions[i]);
-            sessions[i]->is_fork = true;
+        if (loom_sessions[i]) {
+            loom_session_close(loom_sessions[i]);
+            loom_sessions[i]->is_fork = true;
         }
     owner = getpid();
-    pthread_mutex_unlock(&registry);
+    unlock_registry();
     errno = saved;
 }
 
 static void set_up(void)
 {
+    long commands = membarrier(MEMBARRIER_CMD_QUERY);
+    loom_needs_fence = commands < 0 || !(commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     owner = getpid();
     pthread_key_create(&key, end_thread);
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
@@ -131,56 +181,104 @@ static void set_up(void)
 static size_t index_of(const struct loom_session *session)
 {
     size_t index = 0;
-    while (index < LOOM_MAX_PROBES && sessions[index] != session)
+    while (index < LOOM_MAX_PROBES && loom_sessions[index] != session)
         index++;
     return index;
+}
+
+static void update_tracing(void)
+{
+    unsigned bits = 0;
+    for (size_t i = 0; i < LOOM_MAX_PROBES && !calls_are_paused; i++)
+        if (loom_sessions[i] && loom_sessions[i]->settings.calls.is_wanted)
+            bits |= loom_sessions[i]->bit;
+    atomic_store(&loom_tracing_probes, bits & atomic_load(&loom_active_probes));
+    atomic_fetch_add(&loom_stack_epoch, 1);
+}
+
+void loom_calls_pause(bool is_paused)
+{
+    lock_registry();
+    if (calls_are_paused != is_paused) {
+        calls_are_paused = is_paused;
+        update_tracing();
+    }
+    unlock_registry();
+}
+
+static bool has_place(const struct loom_place *place)
+{
+    for (size_t i = 0; i < LOOM_MAX_PROBES && place->path[0]; i++) {
+        const struct loom_session *other = loom_sessions[i];
+        if (other && !atomic_load(&other->is_deaf) && other->place.path[0] &&
+            other->place.folder.st_dev == place->folder.st_dev &&
+            other->place.folder.st_ino == place->folder.st_ino)
+            return true;
+    }
+    return false;
 }
 
 bool loom_registry_add(struct loom_session *session)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
-    pthread_mutex_lock(&registry);
-    size_t index = index_of(NULL);
+    lock_registry();
+    size_t index =
+        session->is_open || !has_place(&session->place) ? index_of(NULL) : LOOM_MAX_PROBES;
     if (index < LOOM_MAX_PROBES) {
-        sessions[index] = session;
-        atomic_fetch_or(&loom_active_probes, 1U << index);
+        loom_sessions[index] = session;
+        session->bit = 1U << index;
+        if (!atomic_load(&session->is_deaf))
+            atomic_fetch_or(&loom_active_probes, session->bit);
     }
-    pthread_mutex_unlock(&registry);
+    if (index < LOOM_MAX_PROBES && session->settings.calls.is_wanted) {
+        calls_are_paused = session->settings.calls.starts_paused;
+        atomic_fetch_add(&loom_tag_epoch, 1);
+        update_tracing();
+    }
+    unlock_registry();
     return index < LOOM_MAX_PROBES;
 }
 
 void loom_registry_flush(struct loom_session *session, void (*inspect)(void *argument),
                          void *argument)
 {
-    pthread_mutex_lock(&registry);
+    lock_registry();
     size_t index = index_of(session);
-    for (struct thread *thread = threads; thread && index < LOOM_MAX_PROBES;
-         thread = thread->next) {
-        hold(thread);
-        if (thread->lanes[index])
-            loom_lane_flush(thread->lanes[index]);
-        release(thread);
+    if (index < LOOM_MAX_PROBES) {
+        hold_others();
+        for (struct loom_marker *marker = markers; marker; marker = marker->next)
+            if (marker->lanes[index])
+                loom_lane_flush(marker->lanes[index]);
+        release_others();
     }
     loom_session_lock(session);
     if (index < LOOM_MAX_PROBES)
         loom_session_resume(session);
     inspect(argument);
     loom_session_unlock(session);
-    pthread_mutex_unlock(&registry);
+    unlock_registry();
 }
 
-/* A thread looks at the bits only while it holds itself, so after this none uses the session. */
+/* A thread looks at the bits only while it holds its marker, so after this none uses the session.
+ */
 static int remove_session(size_t index)
 {
-    struct loom_session *session = sessions[index];
-    atomic_fetch_and(&loom_active_probes, ~(1U << index));
-    for (struct thread *thread = threads; thread; thread = thread->next) {
-        hold(thread);
-        dispose_of_lane(thread, index, loom_lane_close);
-        release(thread);
+    struct loom_session *session = loom_sessions[index];
+    hold_others();
+    atomic_fetch_and(&loom_active_probes, ~session->bit);
+    loom_sessions[index] = NULL;
+    session->bit = 0;
+    if (session->settings.calls.is_wanted) {
+        atomic_fetch_add(&loom_tag_epoch, 1);
+        update_tracing();
     }
-    sessions[index] = NULL;
+    for (struct loom_marker *marker = markers; marker; marker = marker->next) {
+        dispose_of_lane(marker, index, loom_lane_close);
+        for (size_t i = 0; i < marker->depth; i++)
+            marker->calls[i].lanes &= (uint8_t) ~(1U << index);
+    }
+    release_others();
     loom_session_lock(session);
     if (session->observer)
         loom_session_resume(session);
@@ -192,74 +290,71 @@ static int remove_session(size_t index)
 
 int loom_registry_remove(struct loom_session *session)
 {
-    pthread_mutex_lock(&registry);
+    lock_registry();
     size_t index = index_of(session);
     int code = index < LOOM_MAX_PROBES ? remove_session(index) : 0;
-    pthread_mutex_unlock(&registry);
+    unlock_registry();
     return code;
 }
 
 /* If exit() came from a signal handler that interrupted us, the tails have everything. */
 __attribute__((destructor)) static void end_process(void)
 {
-    if (owner != getpid() || (self && atomic_load(&self->holder) != NOBODY) ||
-        pthread_mutex_trylock(&registry) != 0)
+    struct loom_marker *marker = loom_this_thread.marker;
+    if (owner != getpid() || loom_this_thread.is_in_registry ||
+        (marker && atomic_load(&marker->is_busy)))
         return;
+    lock_registry();
     for (size_t i = 0; i < LOOM_MAX_PROBES; i++)
-        if (sessions[i] && sessions[i]->journal)
+        if (loom_sessions[i] && loom_sessions[i]->journal)
             remove_session(i);
-    pthread_mutex_unlock(&registry);
+    unlock_registry();
 }
 
-static void join_recording(void)
+static void look_for_recordings(void)
 {
-    static struct loom_session recorded = {.lock = PTHREAD_MUTEX_INITIALIZER};
     int state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    if (loom_discover(&recorded.place, &recorded.settings))
-        loom_registry_add(&recorded);
+    loom_this_thread.is_in_registry = true;
+    loom_join_recordings();
+    loom_this_thread.is_in_registry = false;
     atomic_fetch_and(&loom_active_probes, ~HAS_NOT_LOOKED);
     pthread_setcancelstate(state, NULL);
 }
 
-static void mark_lanes(struct thread *thread, enum loom_mark mark, const char *name)
+struct loom_marker *loom_marker_make(void)
 {
-    unsigned active = atomic_load(&loom_active_probes);
-    uint32_t id = name ? loom_name_id(&thread->names, name) : LOOM_INNERMOST;
-    for (; active; active &= active - 1) {
-        unsigned index = (unsigned)__builtin_ctz(active);
-        struct loom_lane **lane = &thread->lanes[index];
-        if (atomic_load_explicit(&sessions[index]->is_deaf, memory_order_relaxed))
-            atomic_fetch_and(&loom_active_probes, ~(1U << index));
-        else if (*lane || (*lane = loom_lane_open(sessions[index])))
-            loom_lane_mark(*lane, mark, id, true);
-    }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (loom_this_thread.is_in_registry)
+        return NULL;
+    int saved = errno;
+    pthread_once(&once, look_for_recordings);
+    struct loom_marker *marker = loom_probe_is_active() ? add_marker() : NULL;
+    errno = saved;
+    return marker;
 }
 
-/* False if the thread is in the middle of a mark already. */
-static bool hold_self(struct thread *thread)
+struct loom_lane *loom_marker_lane(struct loom_marker *marker, unsigned index)
 {
-    for (int found = NOBODY; !atomic_compare_exchange_strong(&thread->holder, &found, ITSELF);
-         found = NOBODY) {
-        if (found == ITSELF)
-            return false;
-        sched_yield();
-    }
-    return true;
+    int saved = errno;
+    if (!marker->lanes[index])
+        marker->lanes[index] = loom_lane_open(loom_sessions[index]);
+    errno = saved;
+    return marker->lanes[index];
 }
 
 void loom_probe_mark(enum loom_mark mark, const char *name)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct loom_marker *marker = loom_marker();
+    if (!marker || !loom_marker_hold(marker))
+        return;
     int saved = errno;
-    if (atomic_load(&loom_active_probes) & HAS_NOT_LOOKED)
-        pthread_once(&once, join_recording);
-    struct thread *thread = self;
-    if (!thread && loom_probe_is_active())
-        thread = add_thread();
-    if (thread && hold_self(thread)) {
-        mark_lanes(thread, mark, name);
-        release(thread);
+    uint32_t id = name ? loom_name_id(&marker->names, name) : LOOM_INNERMOST;
+    for (unsigned bits = atomic_load(&loom_active_probes); bits; bits &= bits - 1) {
+        struct loom_lane *lane = loom_marker_lane(marker, (unsigned)__builtin_ctz(bits));
+        if (lane)
+            loom_lane_mark(lane, mark, id, true);
     }
+    loom_marker_release(marker);
     errno = saved;
 }

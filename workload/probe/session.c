@@ -2,16 +2,20 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "workload/base/process.h"
-#include "workload/probe/names.h"
+#include "workload/probe/thread.h"
 #include "workload/selection/columns.h"
 #include "workload/selection/threads.h"
 
 /* So that a slot holds at least a few marks. */
 #define MOST_FIELDS 1024
+
+/* Folding starts a new file, so it waits for about this many bytes of marks. */
+#define FOLD_BYTES (1 << 20)
 
 void loom_session_lock(struct loom_session *session)
 {
@@ -66,14 +70,41 @@ int loom_session_open_events(struct loom_session *session, struct loom_error *er
     return status < 0 ? status : loom_meter_hide(&session->meter, error);
 }
 
+static void go_deaf(struct loom_session *session)
+{
+    atomic_store(&session->is_deaf, true);
+    atomic_fetch_and(&loom_active_probes, ~session->bit);
+    atomic_fetch_and(&loom_tracing_probes, ~session->bit);
+}
+
+/* If that fails, the marks just stay as they are. */
+static void fold_marks(struct loom_session *session)
+{
+    struct loom_bytes records = {0};
+    if (session->journal && loom_fold_write(&session->fold, &records))
+        loom_journal_replace_marks(session->journal, &records);
+    session->folded = records.size;
+    session->unfolded = 0;
+    loom_bytes_free(&records);
+}
+
 void loom_session_write(struct loom_session *session, const struct loom_frame *frame)
 {
-    if (session->journal)
-        loom_journal_write(session->journal, frame);
+    struct loom_journal *journal = session->journal;
+    bool is_marks = frame->kind == LOOM_RECORD_MARKS;
+    if (journal)
+        loom_journal_write(journal, frame);
+    if (is_marks && session->settings.calls.is_folded) {
+        loom_fold_take(&session->fold, frame);
+        session->unfolded += frame->size;
+        if (session->unfolded > FOLD_BYTES + 8 * session->folded)
+            fold_marks(session);
+    }
     if (session->observer)
         session->observer(session->context, frame);
-    else if (!session->journal || !loom_journal_is_live(session->journal))
-        atomic_store(&session->is_deaf, true);
+    else if (!journal || loom_journal_error(journal) ||
+             (is_marks && !loom_journal_is_live(journal)))
+        go_deaf(session);
 }
 
 static void write_records(struct loom_session *session)
@@ -105,19 +136,24 @@ bool loom_session_begin(struct loom_session *session, const struct loom_error *f
 {
     if (failure)
         refuse_events(session, failure);
-    if (session->place.path[0])
+    session->named = calloc(LOOM_MAX_LABELS / 8 + 1, 1);
+    if (session->named)
+        session->named[0] = 1 << LOOM_INNERMOST;
+    session->fold =
+        (struct loom_fold){1 + session->meter.counters.width, session->settings.calls.has_readings};
+    if (session->place.path[0] && loom_place_is_live(&session->place))
         session->journal = loom_journal_open(&session->place, &session->settings);
     struct loom_run run = {.pid = (uint64_t)getpid(), .probe = session->settings};
     loom_read_command(getpid(), &run.pid_argv);
     loom_put_own_header(&session->records);
     loom_put_run(&session->records, run, &session->selection.events, &session->meter.counters.plan);
     loom_strings_free(&run.pid_argv);
-    bool has_room = !session->records.failed && (session->journal || !session->place.path[0]);
+    bool has_room = session->named && !session->records.failed;
     write_records(session);
     if (!session->settings.per_thread)
         has_room &= loom_meter_start(&session->meter, &session->meter.counters);
     if (!has_room)
-        atomic_store(&session->is_deaf, true);
+        go_deaf(session);
     return has_room;
 }
 
@@ -130,12 +166,12 @@ void loom_session_resume(struct loom_session *session)
 
 void loom_session_name(struct loom_session *session, uint32_t id)
 {
-    while (session->last_name < id) {
-        session->last_name++;
-        struct loom_label name = {session->last_name, (char *)loom_name_text(session->last_name)};
-        loom_put_record(&session->records, LOOM_RECORD_NAME, &loom_label_schema, &name);
-    }
+    if (loom_session_has_name(session, id))
+        return;
+    struct loom_label label = loom_label_of(id);
+    loom_put_record(&session->records, LOOM_RECORD_NAME, &loom_label_schema, &label);
     write_records(session);
+    atomic_fetch_or(&session->named[id / 8], (unsigned char)(1 << id % 8));
 }
 
 void loom_session_complain(struct loom_session *session, const struct loom_error *error)
@@ -148,6 +184,8 @@ void loom_session_complain(struct loom_session *session, const struct loom_error
 
 int loom_session_end(struct loom_session *session)
 {
+    if (session->unfolded)
+        fold_marks(session);
     loom_session_write(session, &(struct loom_frame){LOOM_RECORD_END, (const uint8_t *)"", 0});
     if (!session->journal)
         return 0;
@@ -164,5 +202,8 @@ void loom_session_close(struct loom_session *session)
     session->selection = (struct loom_selection){0};
     session->journal = NULL;
     session->is_open = session->has_complained = false;
-    session->last_name = session->last_lane = 0;
+    session->unfolded = session->folded = session->last_lane = 0;
+    loom_fold_free(&session->fold);
+    free(session->named);
+    session->named = NULL;
 }

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "workload/calls/fold.h"
 #include "workload/probe/journal.h"
 #include "workload/probe/meter.h"
 #include "workload/probe/probe.h"
@@ -15,6 +16,7 @@ struct loom_session {
     struct loom_place place; /* its path is empty if there is no recording */
     loom_observer *observer;
     void *context;
+    unsigned bit; /* in the masks of probes, while it is running */
 
     pthread_mutex_t lock; /* for all below, and for each function but the two that take it */
     int cancel_state;
@@ -24,7 +26,10 @@ struct loom_session {
     struct loom_meter meter; /* of the process. With `per_thread`, only the model for the lanes. */
     struct loom_journal *journal;
     struct loom_bytes records;
-    uint32_t last_name;
+    struct loom_fold fold;
+    size_t unfolded;     /* the bytes of marks since they were last folded */
+    size_t folded;       /* what they came to then */
+    atomic_uchar *named; /* a bit for each id that the stream has; reading needs no lock */
     uint32_t last_lane;
     bool has_complained;
     atomic_bool is_deaf; /* nobody takes its records any more; needs no lock */
@@ -45,7 +50,12 @@ void loom_session_resume(struct loom_session *session);
 
 void loom_session_write(struct loom_session *session, const struct loom_frame *frame);
 
-/* Makes sure that the stream has all names up to `id`. */
+static inline bool loom_session_has_name(const struct loom_session *session, uint32_t id)
+{
+    return atomic_load_explicit(&session->named[id / 8], memory_order_relaxed) & 1 << id % 8;
+}
+
+/* Makes sure that the stream has the name. */
 void loom_session_name(struct loom_session *session, uint32_t id);
 
 /* Puts the first such failure into the stream. */

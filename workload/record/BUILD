@@ -5,6 +5,8 @@ cc_library(
     visibility = [
         "//:consumers",
         "//workload/analysis:__pkg__",
+        "//workload/calls:__pkg__",
+        "//workload/export:__pkg__",
         "//workload/launch:__pkg__",
         "//workload/probe:__pkg__",
         "//workload/sampler:__pkg__",

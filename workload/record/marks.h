@@ -1,4 +1,5 @@
-/* What a thread stores each time that it enters or leaves a region. See docs/format.md. */
+/* What a thread stores each time that it enters or leaves a region or a call.
+ * See docs/format.md. */
 #ifndef LOOM_RECORD_MARKS_H
 #define LOOM_RECORD_MARKS_H
 
@@ -8,17 +9,46 @@
 #error "The structs below are stored as they are."
 #endif
 
-/* A mark is a varint of its name's id and of this, and then varints of what the clock and each
- * field of a reading have gained since the mark before. */
+/* A mark is a head, which holds a name's id and its kind, and then varints of what the clock has
+ * gained, and perhaps each field of a reading. A note ends with a value. */
 enum loom_mark {
     LOOM_MARK_BEGIN,
     LOOM_MARK_RESUME,      /* a begin that is no new call */
     LOOM_MARK_END,         /* its begin may have come before the measurement's */
     LOOM_MARK_CHECKED_END, /* without a begin, it is the program's mistake */
     LOOM_MARK_CUT,         /* the thread or the measurement is ending */
+    LOOM_MARK_CALL,
+    LOOM_MARK_RETURN, /* from the innermost call */
+    LOOM_MARK_RESUMED_CALL,
+
+    /* The notes. Their heads are those of a cut with an id. */
+    LOOM_MARK_MORE_ENTRIES = 9, /* the innermost region stands for that many more */
+    LOOM_MARK_MORE_CALLS,
+    LOOM_MARK_SIGNED, /* a parameter, zigzag-coded */
+    LOOM_MARK_UNSIGNED,
+    LOOM_MARK_TEXT,      /* that many bytes follow */
+    LOOM_MARK_RECORDING, /* the program has switched it off (0) or on (1) */
 };
 
 #define LOOM_MARK_BITS 3
+#define LOOM_MAX_NOTE 1024
+
+static inline uint64_t loom_mark_head(enum loom_mark kind, uint64_t name)
+{
+    if (kind <= LOOM_MARK_RESUMED_CALL)
+        return name << LOOM_MARK_BITS | kind;
+    return (name << LOOM_MARK_BITS | (kind & 7)) << LOOM_MARK_BITS | LOOM_MARK_CUT;
+}
+
+static inline bool loom_is_of_call(enum loom_mark kind)
+{
+    return kind >= LOOM_MARK_CALL && kind <= LOOM_MARK_RESUMED_CALL;
+}
+
+static inline bool loom_has_reading(enum loom_mark kind, bool calls_have_readings)
+{
+    return kind <= LOOM_MARK_CUT || (calls_have_readings && loom_is_of_call(kind));
+}
 
 /* The id with which an end stands for the innermost region. */
 #define LOOM_INNERMOST 0
@@ -47,5 +77,63 @@ struct loom_slot {
     struct loom_chunk chunk;
     uint8_t marks[LOOM_SLOT_BYTES - 32];
 };
+
+/* A mark, without its time and its reading. */
+struct loom_step {
+    enum loom_mark kind;
+    uint32_t name;
+    uint64_t value;   /* of a note */
+    const char *text; /* borrowed from the record, with no NUL */
+};
+
+/* Reads one lane's records in turn. Ready for use when zeroed, but for the first two members. */
+struct loom_decoder {
+    size_t width; /* 1 for the time, and the fields of a reading */
+    bool calls_have_readings;
+    uint64_t *now; /* of the last mark that had each */
+    struct loom_cursor marks;
+    bool has_time; /* in this record, the first of which differs from 0 */
+    bool has_reading;
+};
+
+/* False if out of memory. */
+bool loom_decoder_begin(struct loom_decoder *decoder, const uint8_t *marks, size_t size);
+
+void loom_decoder_take_note(struct loom_decoder *decoder, struct loom_step *step);
+
+/* Returns false at the end of the record, and then `marks.failed` says if it was malformed. */
+static inline bool loom_decoder_next(struct loom_decoder *decoder, struct loom_step *step)
+{
+    struct loom_cursor *marks = &decoder->marks;
+    uint64_t *now = decoder->now;
+    if (marks->at >= marks->end)
+        return false;
+    bool has_room = marks->end - marks->at >= (ptrdiff_t)2 * LOOM_VARINT_MAX;
+    uint64_t head = has_room ? loom_varint_get_with_room(marks) : loom_varint_get(marks);
+    uint64_t gain = has_room ? loom_varint_get_with_room(marks) : loom_varint_get(marks);
+    uint64_t kind = head & 7;
+    head >>= LOOM_MARK_BITS;
+    if (kind == LOOM_MARK_CUT && (head & 7)) {
+        kind = 8 | (head & 7);
+        head >>= LOOM_MARK_BITS;
+    }
+    marks->failed |= head > INT32_MAX || kind > LOOM_MARK_RECORDING;
+    if (marks->failed)
+        return false;
+    step->kind = (enum loom_mark)kind;
+    step->name = (uint32_t)head;
+    now[0] = gain + (decoder->has_time ? now[0] : 0);
+    decoder->has_time = true;
+    if (loom_has_reading(step->kind, decoder->calls_have_readings)) {
+        for (size_t i = 1; i < decoder->width; i++)
+            now[i] = loom_varint_get(marks) + (decoder->has_reading ? now[i] : 0);
+        decoder->has_reading = true;
+    } else if (kind > LOOM_MARK_RESUMED_CALL) {
+        loom_decoder_take_note(decoder, step);
+    }
+    return !marks->failed;
+}
+
+void loom_decoder_free(struct loom_decoder *decoder);
 
 #endif

@@ -51,12 +51,27 @@ LOOM_SCHEMA(loom_wanted,
     LOOM_FIELD(1, TEXT, loom_wanted, name),
     LOOM_FIELD(2, UNSIGNED, loom_wanted, group));
 
+LOOM_SCHEMA(loom_rule,
+    LOOM_FIELD(1, TEXT, loom_rule, pattern),
+    LOOM_FIELD(2, UNSIGNED, loom_rule, includes),
+    LOOM_FIELD(3, UNSIGNED, loom_rule, is_for_files));
+
+LOOM_SCHEMA(loom_call_settings,
+    LOOM_FIELD(1, UNSIGNED, loom_call_settings, is_wanted),
+    LOOM_FIELD(2, UNSIGNED, loom_call_settings, has_c_calls),
+    LOOM_FIELD(3, UNSIGNED, loom_call_settings, has_native_calls),
+    LOOM_FIELD(4, UNSIGNED, loom_call_settings, has_readings),
+    LOOM_FIELD(5, UNSIGNED, loom_call_settings, is_folded),
+    LOOM_FIELD(6, UNSIGNED, loom_call_settings, starts_paused),
+    LOOM_ITEMS(7, loom_rule, loom_call_settings, rules));
+
 LOOM_SCHEMA(loom_probe_settings,
     LOOM_FIELD(1, UNSIGNED, loom_probe_settings, is_wanted),
     LOOM_ITEMS(2, loom_wanted, loom_probe_settings, events),
     LOOM_FIELD(3, UNSIGNED, loom_probe_settings, per_thread),
     LOOM_FIELD(4, UNSIGNED, loom_probe_settings, part_bytes),
-    LOOM_FIELD(5, UNSIGNED, loom_probe_settings, keep_parts));
+    LOOM_FIELD(5, UNSIGNED, loom_probe_settings, keep_parts),
+    LOOM_STRUCT(6, loom_call_settings, loom_probe_settings, calls));
 
 LOOM_SCHEMA(loom_run,
     LOOM_FIELD(1, TEXTS, loom_run, argv),
@@ -74,7 +89,10 @@ LOOM_SCHEMA(loom_run,
 
 LOOM_SCHEMA(loom_label,
     LOOM_FIELD(1, UNSIGNED, loom_label, id),
-    LOOM_FIELD(2, TEXT, loom_label, text));
+    LOOM_FIELD(2, TEXT, loom_label, text),
+    LOOM_FIELD(3, TEXT, loom_label, file),
+    LOOM_FIELD(4, UNSIGNED, loom_label, line),
+    LOOM_FIELD(5, UNSIGNED, loom_label, kind));
 
 LOOM_SCHEMA(loom_started,
     LOOM_FIELD(1, UNSIGNED, loom_started, pid),

@@ -73,6 +73,22 @@ struct loom_wanted {
     uint64_t group;
 };
 
+struct loom_rule {
+    char *pattern; /* for fnmatch() */
+    uint64_t includes;
+    uint64_t is_for_files;
+};
+
+struct loom_call_settings {
+    uint64_t is_wanted;
+    uint64_t has_c_calls; /* of Python */
+    uint64_t has_native_calls;
+    uint64_t has_readings;
+    uint64_t is_folded; /* only the call trees are kept */
+    uint64_t starts_paused;
+    struct loom_list rules;
+};
+
 /* What to count for the regions in a program. */
 struct loom_probe_settings {
     uint64_t is_wanted;
@@ -80,6 +96,7 @@ struct loom_probe_settings {
     uint64_t per_thread;     /* count the thread that is in the region, and not the process */
     uint64_t part_bytes;     /* as in struct loom_destination */
     uint64_t keep_parts;
+    struct loom_call_settings calls;
 };
 
 struct loom_run {
@@ -107,10 +124,20 @@ struct loom_part {
     uint64_t index; /* from 0 */
 };
 
-/* The name of a region. */
+enum loom_label_kind {
+    LOOM_LABEL_REGION = 0, /* or a parameter */
+    LOOM_LABEL_PYTHON = 1,
+    LOOM_LABEL_BUILTIN = 2, /* a C function that Python called */
+    LOOM_LABEL_NATIVE = 3,
+};
+
+/* The name of a region or a function. */
 struct loom_label {
-    uint64_t id; /* they count up from 1, in each stream */
+    uint64_t id; /* from 1 */
     char *text;
+    char *file; /* of Python's source, or of a native program or library */
+    uint64_t line;
+    uint64_t kind;
 };
 
 struct loom_number {

@@ -27,6 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
         # Some linkers drop a library that comes before the code that needs it.
         keep = "-Wl,--push-state,--no-as-needed", "-lperfloom", "-Wl,--pop-state"
         flags += [f"-L{package}/lib", f"-Wl,-rpath,{package}/lib", *keep]
+        # See workload/probe/native.c.
+        flags.append("-Wl,--wrap=__cyg_profile_func_enter,--wrap=__cyg_profile_func_exit")
     # As pkg-config does it, for make and for the shell's eval.
     with Output("-") as output:
         output.write(" ".join(re.sub(r"([^\w@%+=:,./-])", r"\\\1", flag) for flag in flags) + "\n")

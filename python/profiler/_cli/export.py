@@ -9,6 +9,7 @@ import argparse
 import os
 
 from profiler import _recording, _region_table
+from profiler._calls import Calls
 from profiler._cli import formats, values
 from profiler._cli.rows import write_rows
 from profiler._cli.terminal import Output, complain
@@ -30,10 +31,13 @@ def _write_rows(replay: Replay, writer: formats.Format) -> bool:
 
 
 def _csv(arguments: argparse.Namespace) -> bool:
-    if arguments.regions:
+    if arguments.regions or arguments.calls or arguments.per_thread:
         recording = _recording.read(arguments.recording, differences=True)
+        table, kind = (
+            (recording.calls, "function") if arguments.calls else (recording.regions, "region")
+        )
         with Output(arguments.output) as output:
-            output.write(_region_table.csv_text(recording.regions, arguments.per_thread))
+            output.write(_region_table.csv_text(table, arguments.per_thread, kind))
         return recording.complete
     replay = _open(arguments)
     with Output(arguments.output) as output:
@@ -45,7 +49,11 @@ def _json(arguments: argparse.Namespace) -> bool:
     regions = replay.regions()
     with Output(arguments.output) as output:
         writer = formats.Json(output, arguments.metrics)
-        writer.regions = _region_table.rows(regions, arguments.per_thread)
+        calls = Calls(regions._facts().processes)
+        writer.tables = {
+            "regions": _region_table.rows(regions, arguments.per_thread),
+            "functions": _region_table.rows(calls, arguments.per_thread, "function"),
+        }
         writer.problems = regions.problems
         return _write_rows(replay, writer) and not regions.problems
 
@@ -59,6 +67,8 @@ def _hdf5(arguments: argparse.Namespace) -> bool:
     with _hdf5.create(arguments.output) as file:
         _hdf5.write_samples(file, recording.samples, arguments.metrics)
         _hdf5.write_regions(file, recording.regions, arguments.per_thread)
+        if recording._has_calls:
+            _hdf5.write_regions(file, recording.calls, arguments.per_thread, "function")
         file.attrs["complete"] = recording.complete
     return recording.complete
 
@@ -81,17 +91,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", default="-", metavar="PATH", help="by default standard output"
     )
     formats.add_metrics_argument(parser)
+    table = parser.add_mutually_exclusive_group()
+    for flag, what in (("--regions", "regions"), ("--calls", "functions")):
+        table.add_argument(
+            flag, action="store_true", help=f"in CSV, the {what} instead of the rows"
+        )
     parser.add_argument(
-        "--regions", action="store_true", help="in CSV, the regions instead of the rows"
+        "--per-thread", action="store_true", help="each thread's regions and functions apart"
     )
-    parser.add_argument("--per-thread", action="store_true", help="each thread's regions apart")
 
 
 def run(arguments: argparse.Namespace) -> int:
     name = arguments.format or _format(os.path.splitext(arguments.output)[1][1:])
     if name not in _FORMATS:
         raise ArgumentError(f"Say which format to write: --format {' or --format '.join(_FORMATS)}")
-    arguments.regions |= arguments.per_thread
     if not _FORMATS[name](arguments):
         complain(f"{arguments.recording} is incomplete. `perfloom report` tells why.")
     return 0

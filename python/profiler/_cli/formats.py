@@ -3,7 +3,7 @@
 import argparse
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from profiler import _text
 from profiler._cli.terminal import Output, complain
@@ -208,8 +208,8 @@ def document(summary: Summary) -> dict[str, object]:
 class Json(Format):
     """one object with the totals, and with -I the intervals"""
 
-    #: Of a recording: its regions, and what is wrong with them.
-    regions: Sequence[object] | None = None
+    #: Of a recording: its regions and functions, and what is wrong with them.
+    tables: Mapping[str, object] | None = None
     problems: Sequence[str] = ()
 
     def totals(self, runs: Sequence[Summary], per_group: bool) -> None:
@@ -226,9 +226,7 @@ class Json(Format):
         self._separator = ",\n"
 
     def end(self, summary: Summary) -> None:
-        facts = document(summary)
-        if self.regions is not None:
-            facts["regions"] = self.regions
+        facts = {**document(summary), **(self.tables or {})}
         if self.problems:
             facts["complete"] = False
             facts["problems"] = [*summary._facts().native["problems"], *self.problems]

@@ -2,6 +2,7 @@
 
 examples:
   perfloom record -o xz.loom -- xz -k big.tar
+  perfloom record --calls --exclude numpy -- python app.py
   perfloom record --detach --name web -p 1234 -I 1s --rotate 10M --keep 5
 """
 
@@ -12,7 +13,7 @@ import stat
 import warnings
 
 from profiler import _arguments, _text
-from profiler._cli import target, values
+from profiler._cli import probes, target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, short_path
 from profiler._errors import ArgumentError, ProfilerWarning, RecordingError
 from profiler._stream import Stream
@@ -31,20 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--rotate", type=values.size, metavar="SIZE", help="start another part beyond this size"
     )
     parser.add_argument("--keep", type=int, metavar="N", help="keep only the newest N parts")
-    parser.add_argument(
-        "--region-events",
-        type=lambda text: [] if text.strip().lower() == "none" else values.event_list(text),
-        action="extend",
-        metavar="EVENTS",
-        help="what the program's own regions count, or 'none'; by default the events of -e",
-    )
-    parser.add_argument(
-        "--region-scope",
-        type=values.word,
-        choices=("process", "thread"),
-        default="process",
-        help="whether a region counts all threads (the default), or the one that is in it",
-    )
+    probes.add_arguments(parser)
 
 
 def _if_file(fd: int) -> int | None:

@@ -10,7 +10,8 @@ import sys
 from datetime import datetime
 
 from profiler import _recording, _text
-from profiler._cli import formats
+from profiler._call_text import MOST_SHOWN, describe_calls
+from profiler._cli import formats, values
 from profiler._cli.terminal import Output
 from profiler._recording import Recording
 from profiler._region_text import describe_regions
@@ -18,6 +19,21 @@ from profiler._region_text import describe_regions
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recording", nargs="?", default="run.loom", metavar="NAME.loom")
+    parser.add_argument(
+        "--sort",
+        type=values.word,
+        choices=("own", "total", "calls"),
+        default="own",
+        help="the order of the functions; by default their own time",
+    )
+    parser.add_argument(
+        "-n",
+        "--limit",
+        type=values.count,
+        default=MOST_SHOWN,
+        metavar="N",
+        help=f"how many functions to show, or 0 for all; by default {MOST_SHOWN}",
+    )
 
 
 def _state(recording: Recording) -> str:
@@ -49,6 +65,10 @@ def run(arguments: argparse.Namespace) -> int:
         output.write("\n".join([*lines, ""]))
         formats.Text(output, with_metrics=False).end(recording)
         regions = recording.regions._facts()
-        if regions.processes:
+        if regions.has_news:
             output.write(f"\n{describe_regions(regions.regions, regions.processes)}\n")
+        if recording._has_calls:
+            most = arguments.limit or None
+            table = describe_calls(recording.calls, regions.processes, most, arguments.sort)
+            output.write(f"\n{table}\n")
     return 0

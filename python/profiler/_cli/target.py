@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from profiler._catalogue import check_event
-from profiler._cli import values
+from profiler._cli import probes, values
 from profiler._errors import ArgumentError, ProfilerWarning
 from profiler._profiler import profiler
 from profiler._stream import Stream
@@ -115,7 +115,8 @@ def make_profiler(
         raise ArgumentError(
             "There is no command to measure. Put one last (-- sleep 1), or give -p, -G or -a."
         )
-    return profiler(
+    region_events, region_scope = probes.region_options(arguments)
+    perf = profiler(
         command or None,
         groups,
         pid=arguments.pid,
@@ -127,8 +128,11 @@ def make_profiler(
         stdout=stdout,
         stderr=stderr,
         strict=arguments.strict,
-        **{key: value for key, value in vars(arguments).items() if key.startswith("region_")},
+        region_events=region_events,
+        region_scope=region_scope,
     )
+    probes.trace_calls(perf, arguments)
+    return perf
 
 
 def _forward_signals(stream: Stream, program: int | None, done: threading.Event) -> None:

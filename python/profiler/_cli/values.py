@@ -39,6 +39,12 @@ def word(text: str) -> str:
     return text.strip().lower()
 
 
+def count(text: str) -> int:
+    if not re.fullmatch(r"\s*\d[\d,_]{0,20}\s*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count. Give a whole number from 0 up")
+    return int(re.sub("[,_]", "", text))
+
+
 def size(text: str) -> int:
     """Bytes, from such as `100M`, `1.5 GiB` or `64kb`. Each step is 1024."""
     match = re.fullmatch(r"\s*(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?\s*", text.lower())

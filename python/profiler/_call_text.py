@@ -1,0 +1,63 @@
+"""Functions as a table in plain text."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from profiler import _native, _text
+from profiler._calls import Function
+from profiler._region_text import cells, count_caveats
+
+MOST_SHOWN = 25
+
+_NONE = (
+    "No call was recorded. Python's calls need perfloom installed for the interpreter that runs "
+    "them, and no -S. Native ones need -finstrument-functions. Check the filters too."
+)
+
+
+def _place(function: Function) -> str:
+    file = os.path.basename(function.file or "")
+    return f"{file}:{function.line}" if function.line else file
+
+
+def _table(functions: list[Function]) -> list[str]:
+    events = [f"own {_text.heading(*pair)}" for pair in functions[0].units.items()]
+    rows = [["calls", "own s", "total s", *events, "function", ""]]
+    for function in functions:
+        own, *counts = cells(function.exclusive)
+        names = map(_text.printable, (function.name, _place(function)))
+        rows.append([f"{function.calls:,}", own, cells(function)[0], *counts, *names])
+    for row in rows:
+        row[-2:] = ["  ".join(row[-2:])]
+    return _text.align(rows, ">" * (3 + len(events)) + "<")
+
+
+def describe_calls(
+    functions: Mapping[str, Function],
+    processes: list[_native.ProcessRegions],
+    most: int | None = MOST_SHOWN,
+    order: str = "own",
+) -> str:
+    if not functions:
+        return _text.wrap(_NONE)
+
+    def weight(function: Function) -> float:
+        if order == "calls":
+            return function.calls
+        return (function if order == "total" else function.exclusive).seconds or 0
+
+    shown = sorted(functions.values(), key=weight, reverse=True)[:most]
+    lines = _table(shown)
+    if len(shown) < len(functions):
+        lines.append(f"... and {_text.plural(len(functions) - len(shown), 'more function')}")
+    notes = list(count_caveats(shown))
+    if unfinished := sum(function.unfinished for function in functions.values()):
+        notes.append(
+            f"{_text.plural(unfinished, 'call')} had not returned when the trace or the process "
+            "ended. They count up to their thread's last event."
+        )
+    if any(process["starts_late"] for process in processes):
+        notes.append("The earliest calls were rotated away, and are not in these figures.")
+    return "\n".join([*lines, *map(_text.wrap, notes)])

@@ -1,0 +1,79 @@
+"""The figures of functions, from a recording of calls."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from profiler._regions import Region, grouped
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    import pandas
+
+    from profiler import _native
+    from profiler._arguments import Path
+
+
+class Function(Region):
+    """One function's figures. They include its callees, and `exclusive` has its own."""
+
+    @property
+    def file(self) -> str | None:
+        """Its source, or the program or library of a native function. None for Python's C."""
+        return self._parts[0][1]["file"]
+
+    @property
+    def line(self) -> int | None:
+        return self._parts[0][1]["line"] or None
+
+    def __repr__(self) -> str:
+        from profiler._call_text import describe_calls
+
+        return describe_calls({self.name: self}, [])
+
+
+class Calls(Mapping[str, Function]):
+    """A mapping from names such as "module.Class:method" to functions. It prints as a table.
+
+    Functions that share a name, as lambdas do, are under "NAME (FILE:LINE)".
+    """
+
+    def __init__(self, processes: list[_native.ProcessRegions]) -> None:
+        self._processes = processes
+        parts = ((process, part) for process in processes for part in process["functions"])
+        self._functions: dict[str, Function] = {}
+        for name, namesakes in grouped(parts, lambda part: part[1]["name"]).items():
+            places = grouped(namesakes, lambda part: f"{part[1]['file']}:{part[1]['line']}")
+            for place, group in places.items():
+                self._functions[name if len(places) == 1 else f"{name} ({place})"] = Function(group)
+
+    def __getitem__(self, name: str) -> Function:
+        return self._functions[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._functions)
+
+    def __len__(self) -> int:
+        return len(self._functions)
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def to_pandas(self, per_thread: bool = False) -> pandas.DataFrame:
+        """A row for each function, or for each function, pid and thread id."""
+        from profiler._region_table import to_pandas
+
+        return to_pandas(self, per_thread, "function")
+
+    def to_csv(self, path: Path, per_thread: bool = False) -> None:
+        """Writes the columns of `to_pandas`, for which it needs no pandas."""
+        from profiler._region_table import write_csv
+
+        write_csv(self, path, per_thread, "function")
+
+    def __repr__(self) -> str:
+        from profiler._call_text import describe_calls
+
+        return describe_calls(self, self._processes)

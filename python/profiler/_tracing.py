@@ -1,0 +1,203 @@
+"""Records the calls of this process and its children."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from profiler import _arguments, _native
+from profiler._catalogue import check_event
+from profiler._errors import ArgumentError, ProfilerError, warn
+from profiler._summary import describe_refusals
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+    from profiler._arguments import Path
+
+#: Makes a Python that starts look for a recording. See perfloom-trace.pth.
+VARIABLE = "PERFLOOM_TRACE"
+LIBRARY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "lib", "libperfloom.so")
+
+_OWN_MODULES = ("profiler._*", "profiler.Marker:*", "profiler.region:*", "_perfloom_boot:*")
+_MOST_PATTERNS = 1000
+
+
+def rule(pattern: str, includes: bool, is_for_files: bool = False) -> _native.Rule:
+    return {"pattern": pattern, "includes": includes, "is_for_files": is_for_files}
+
+
+def own_rules() -> list[_native.Rule]:
+    """They come last, so that perfloom's own functions are never in a trace."""
+    return [rule(pattern, False) for pattern in _OWN_MODULES]
+
+
+def _rules(patterns: str | Iterable[str] | None, what: str) -> list[_native.Rule]:
+    given = [patterns] if isinstance(patterns, str) else patterns
+    texts = [] if given is None else _arguments.texts(given, what, "['numpy', 'app:solve*']")
+    words = [word.strip() for text in texts for word in text.replace("\n", ",").split(",")]
+    if len(words) > _MOST_PATTERNS:
+        raise ArgumentError(f"{what} has more than {_MOST_PATTERNS:,} patterns. Use wildcards.")
+    # A bare word is a native function, a module or class, a package, or a Python function.
+    forms = ("{}", "{}:*", "{}.*", "*:{}")
+    return [
+        rule(form.format(word), what == "include")
+        for word in filter(None, words)
+        for form in (forms[:1] if ":" in word else forms)
+    ]
+
+
+def call_settings(
+    include: str | Iterable[str] | None,
+    exclude: str | Iterable[str] | None,
+    *,
+    c_calls: bool,
+    native: bool,
+    has_readings: bool,
+    timeline: bool,
+) -> _native.CallSettings:
+    included = _rules(include, "include")
+    return {
+        "is_wanted": True,
+        "has_c_calls": c_calls,
+        "has_native_calls": native,
+        "has_readings": has_readings,
+        "is_folded": not timeline,
+        "starts_paused": False,
+        "rules": [rule("*", not included), *included, *_rules(exclude, "exclude"), *own_rules()],
+    }
+
+
+def _join(path: str) -> _Invitation:
+    os.environ[VARIABLE] = path
+    _native.tracer_join(path)
+    return _Invitation(path)
+
+
+class _Invitation:
+    """Unpickling it joins a trace. That reaches the children of a forkserver which was running
+    before the trace, and so has neither its environment nor its hooks."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __reduce__(self) -> tuple[Callable[[str], _Invitation], tuple[str]]:
+        return _join, (self.path,)
+
+
+def _inherited_by_processes() -> dict[str, Any]:
+    multiprocessing = sys.modules.get("multiprocessing.process")
+    return getattr(multiprocessing.current_process(), "_config", {}) if multiprocessing else {}
+
+
+class Tracer:
+    """One trace, from its start to `stop()`."""
+
+    def __init__(self, settings: _native.ProbeSettings, destination: _native.Destination) -> None:
+        self.path = destination["path"]
+        self._gauge = _native.gauge_open(settings, False, destination)
+        self._outer = os.environ.get(VARIABLE)
+        os.environ[VARIABLE] = self.path
+        _inherited_by_processes()[VARIABLE] = _Invitation(self.path)
+        try:
+            _native.tracer_update()
+        except Exception as error:  # noqa: BLE001
+            self.stop()
+            raise ProfilerError(
+                f"Python refuses the tracer's hooks: {error} Stop other profilers and debuggers."
+            ) from None
+
+    def stop(self) -> None:
+        """Raises RecordingError if not all could be written."""
+        try:
+            _native.gauge_stop(self._gauge)
+        finally:
+            _native.tracer_update()
+            _inherited_by_processes().pop(VARIABLE, None)
+            if self._outer is None:
+                os.environ.pop(VARIABLE, None)
+            else:
+                os.environ[VARIABLE] = self._outer
+
+
+class trace:
+    """Records each call's entry and exit during the `with` block, in all threads and children.
+
+    Args:
+        output: The recording. `load(output).calls` has each function's calls and times.
+        events: Also read these counters, for the calling thread, at each entry and exit.
+        include: Record only these modules and functions, such as "numpy" or "app:solve*".
+        exclude: Leave these out. Their time goes to their callers.
+        c_calls: Record Python's calls of C functions too.
+        timeline: With False, keep only the call trees, in a recording that stays small.
+    """
+
+    def __init__(
+        self,
+        output: Path = "run.loom",
+        events: Iterable[str | Iterable[str]] | None = None,
+        *,
+        include: str | Iterable[str] | None = None,
+        exclude: str | Iterable[str] | None = None,
+        c_calls: bool = False,
+        timeline: bool = True,
+    ) -> None:
+        self._destination = _arguments.destination(output)
+        self._settings = _arguments.probe_settings(events, "thread", "events")
+        self._settings["calls"] = call_settings(
+            include,
+            exclude,
+            c_calls=bool(c_calls),
+            native=True,
+            has_readings=bool(self._settings["events"]),
+            timeline=bool(timeline),
+        )
+        self._tracer: Tracer | None = None
+        #: Of the recording, as `load` takes it.
+        self.path = self._destination["path"]
+
+    def start(self) -> trace:
+        if self._tracer:
+            raise ArgumentError("This trace is running already. Call stop() first.")
+        events = [check_event(wanted["name"]) for wanted in self._settings["events"]]
+        reasons = {event.name: event.reason for event in events if event.reason}
+        if 0 < len(reasons) < len({event.name for event in events}):
+            warn(f"{describe_refusals(reasons)}\nThe other events are measured.")
+        self._tracer = Tracer(self._settings, self._destination)
+        return self
+
+    def stop(self) -> None:
+        """A recording that could not be written gives a warning, so that the program goes on."""
+        tracer, self._tracer = self._tracer, None
+        try:
+            if tracer:
+                tracer.stop()
+        except ProfilerError as error:
+            warn(str(error))
+
+    def __enter__(self) -> trace:
+        return self.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+
+def environment_for_calls(env: Iterable[str | bytes], native: bool) -> list[str]:
+    """What `perfloom record --calls` adds to the program's environment."""
+    pairs = (os.fsdecode(variable).partition("=") for variable in env)
+    variables = {name: value for name, _, value in pairs}
+    variables[VARIABLE] = "-"
+    if native and (" " in LIBRARY or ":" in LIBRARY):
+        # LD_PRELOAD has no way to quote these.
+        folder, name = os.path.split(LIBRARY)
+        variables["LD_LIBRARY_PATH"] = _after(variables.get("LD_LIBRARY_PATH"), folder)
+        variables["LD_PRELOAD"] = _after(variables.get("LD_PRELOAD"), name)
+    elif native:
+        variables["LD_PRELOAD"] = _after(variables.get("LD_PRELOAD"), LIBRARY)
+    return [f"{name}={value}" for name, value in variables.items()]
+
+
+def _after(others: str | None, entry: str) -> str:
+    return f"{others}:{entry}" if others else entry

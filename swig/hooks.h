@@ -1,0 +1,54 @@
+/* What the hooks of all versions of Python share. Up to 3.11 they are in evaluator.c, and from 3.12
+ * on in monitor.c. */
+#ifndef LOOM_SWIG_HOOKS_H
+#define LOOM_SWIG_HOOKS_H
+
+#include "swig/functions.h"
+
+/* `wishes` are those of loom_calls_wishes(). It may raise. */
+int loom_hooks_set(unsigned wishes);
+
+/* Tells the probes which functions the thread is in: those of its frames, without the innermost if
+ * that `is_new`, and with `extra` unless that is NULL. */
+void loom_reconcile(PyThreadState *thread, bool is_new, const struct loom_live_call *extra);
+
+/* greenlet changes this at each switch. */
+static inline uint64_t loom_stack_of(const PyThreadState *thread)
+{
+    return thread->context_ver;
+}
+
+/* `has_frame` says that the function's frame is the thread's innermost, at this moment. */
+static inline void loom_enter(PyThreadState *thread, const void *key, loom_tag tag, bool is_python,
+                              bool has_frame)
+{
+    if (loom_calls_enter(key, tag, is_python, loom_stack_of(thread)))
+        return;
+    loom_reconcile(thread, has_frame, NULL);
+    loom_calls_enter(key, tag, is_python, loom_stack_of(thread));
+}
+
+/* After loom_calls_leave() has failed. */
+static inline void loom_leave_slowly(PyThreadState *thread, const void *key,
+                                     const struct loom_live_call *extra)
+{
+    loom_reconcile(thread, false, extra);
+    loom_calls_leave(key, loom_stack_of(thread));
+}
+
+static inline void loom_enter_builtin(PyThreadState *thread, PyObject *callable)
+{
+    const void *key;
+    loom_tag tag = loom_tag_of_builtin(callable, &key);
+    if (tag)
+        loom_enter(thread, key, tag, false, false);
+}
+
+static inline void loom_leave_builtin(PyThreadState *thread, PyObject *callable)
+{
+    const void *key;
+    if (loom_tag_of_builtin(callable, &key) && !loom_calls_leave(key, loom_stack_of(thread)))
+        loom_leave_slowly(thread, key, NULL);
+}
+
+#endif

@@ -1,0 +1,68 @@
+#include "swig/tracer.h"
+
+#include "swig/hooks.h"
+
+PyObject *loom_tracer_update(void)
+{
+    unsigned wishes = loom_calls_wishes();
+    if ((wishes && loom_functions_prepare() < 0) || loom_hooks_set(wishes) < 0)
+        return NULL;
+    return PyBool_FromLong(wishes);
+}
+
+PyObject *loom_tracer_pause(int is_paused)
+{
+    /* A child's first look finds its recording, and with that whether it starts paused. */
+    loom_calls_wishes();
+    loom_calls_pause(is_paused);
+    return loom_tracer_update();
+}
+
+PyObject *loom_tracer_join(const char *path)
+{
+    loom_calls_wishes();
+    loom_probe_join(path);
+    return loom_tracer_update();
+}
+
+PyObject *loom_tracer_parameter(const char *name, PyObject *value, int is_signed)
+{
+    if (PyUnicode_Check(value)) {
+        PyObject *bytes = PyUnicode_AsEncodedString(value, "utf-8", "backslashreplace");
+        if (!bytes)
+            return NULL;
+        loom_calls_note(LOOM_MARK_TEXT, name, (uint64_t)PyBytes_GET_SIZE(bytes),
+                        PyBytes_AS_STRING(bytes));
+        Py_DECREF(bytes);
+        Py_RETURN_NONE;
+    }
+    uint64_t number = is_signed ? loom_zigzag((uint64_t)PyLong_AsLongLong(value))
+                                : PyLong_AsUnsignedLongLong(value);
+    if (PyErr_Occurred())
+        return NULL;
+    loom_calls_note(is_signed ? LOOM_MARK_SIGNED : LOOM_MARK_UNSIGNED, name, number, NULL);
+    Py_RETURN_NONE;
+}
+
+void loom_tracer_note_recording(int is_on)
+{
+    loom_calls_note(LOOM_MARK_RECORDING, NULL, is_on != 0, NULL);
+}
+
+static int start_tracing(PyObject *module)
+{
+    (void)module;
+    loom_functions_await_main();
+    PyObject *result = loom_tracer_update();
+    Py_XDECREF(result);
+    return result ? 0 : -1;
+}
+
+/* A second module in the same file, which a child of a trace loads at its start. It can do that
+ * without importing our package, which the program would notice. */
+PyMODINIT_FUNC PyInit__perfloom_tracer(void)
+{
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, start_tracing}, {0}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_perfloom_tracer", .m_slots = slots};
+    return PyModuleDef_Init(&definition);
+}

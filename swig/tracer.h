@@ -1,0 +1,21 @@
+/* Hooks the interpreter, so that the probes get its calls. */
+#ifndef LOOM_SWIG_TRACER_H
+#define LOOM_SWIG_TRACER_H
+
+#include <Python.h>
+
+/* Installs or removes the hooks, as the running probes now want. Returns whether calls are traced.
+ */
+PyObject *loom_tracer_update(void);
+
+/* Each does what the probes' function of that name does, and then the above. */
+PyObject *loom_tracer_pause(int is_paused);
+PyObject *loom_tracer_join(const char *path);
+
+/* Stores an int or a str under a name, in the innermost call or region. */
+PyObject *loom_tracer_parameter(const char *name, PyObject *value, int is_signed);
+
+/* Stores that the program has switched recording off or on. That is all that it does. */
+void loom_tracer_note_recording(int is_on);
+
+#endif

@@ -1,0 +1,177 @@
+#include "workload/analysis/track.h"
+
+#include <errno.h>
+#include <string.h>
+
+static const struct loom_label *label_of(struct loom_process *process, uint32_t id, size_t *index)
+{
+    static const struct loom_label none = {0, ""};
+    *index = loom_labels_find(&process->labels, id);
+    process->is_out_of_memory |= *index == LOOM_ABSENT;
+    return *index == LOOM_ABSENT ? &none : LOOM_AT(struct loom_label, process->labels.list, *index);
+}
+
+static char *copy(struct loom_process *process, const char *text)
+{
+    char *same = text ? strdup(text) : NULL;
+    process->is_out_of_memory |= text && !same;
+    return same;
+}
+
+static void add_span(void *context, uint32_t name, uint64_t begin_ns, uint64_t end_ns)
+{
+    struct loom_track *track = context;
+    struct loom_process *process = track->process;
+    struct loom_span *span = loom_list_add(process->spans, sizeof *span);
+    process->is_out_of_memory |= !span;
+    if (span)
+        *span = (struct loom_span){copy(process, label_of(process, name, &(size_t){0})->text),
+                                   process->header.pid, track->tid, begin_ns, end_ns};
+}
+
+void loom_track_init(struct loom_track *track, struct loom_process *process, size_t index,
+                     const struct loom_chunk *first)
+{
+    size_t width = 1 + process->table.width - LOOM_ROW_GROUPS;
+    bool has_readings = process->run.probe.calls.has_readings;
+    *track = (struct loom_track){
+        .process = process,
+        .index = index,
+        .tid = first->tid,
+        .decoder = {width, has_readings},
+        .regions = {.width = width,
+                    .forgives_ends = first->sequence || (first->flags & LOOM_CHUNK_IS_OF_FORK),
+                    .on_end = process->spans ? add_span : NULL},
+        .functions = {.width = has_readings ? width : 1},
+    };
+}
+
+static void show(void *context, const struct loom_step *step)
+{
+    struct loom_track *track = context;
+    struct loom_moment moment = {step, .thread_index = track->index, .tid = track->tid,
+                                 .now = track->decoder.now, .has_reading = track->has_reading};
+    moment.label = label_of(track->process, step->name, &moment.label_index);
+    if (!track->process->is_out_of_memory)
+        track->process->visitor->visit(track->process->visitor, &moment);
+}
+
+static int visit(struct loom_track *track, const struct loom_step *step)
+{
+    /* Only damage makes it go back. */
+    uint64_t *time = track->decoder.now;
+    *time = track->time = *time > track->time ? *time : track->time;
+    track->has_reading = loom_has_reading(step->kind, track->decoder.calls_have_readings);
+    return loom_nester_take(&track->nester, step, show, track) ? 0 : -ENOMEM;
+}
+
+static int add_up(struct loom_track *track, const struct loom_step *step)
+{
+    const uint64_t *now = track->decoder.now;
+    switch (step->kind) {
+    case LOOM_MARK_CALL:
+        return loom_walker_take(&track->functions, LOOM_MARK_BEGIN, step->name, now);
+    case LOOM_MARK_RESUMED_CALL:
+        return loom_walker_take(&track->functions, LOOM_MARK_RESUME, step->name, now);
+    case LOOM_MARK_RETURN:
+        return loom_walker_take(&track->functions, LOOM_MARK_END, LOOM_INNERMOST, now);
+    case LOOM_MARK_MORE_CALLS:
+        loom_walker_add_calls(&track->functions, step->value);
+        return 0;
+    case LOOM_MARK_MORE_ENTRIES:
+        loom_walker_add_calls(&track->regions, step->value);
+        return 0;
+    default:
+        return step->kind > LOOM_MARK_CUT
+                   ? 0
+                   : loom_walker_take(&track->regions, step->kind, step->name, now);
+    }
+}
+
+int loom_track_read(struct loom_track *track, const uint8_t *marks, size_t size)
+{
+    struct loom_step step = {0};
+    int status = loom_decoder_begin(&track->decoder, marks, size) ? 0 : -ENOMEM;
+    /* The tracks of a process move as it gets more. */
+    track->regions.context = track;
+    if (track->process->visitor)
+        while (status == 0 && loom_decoder_next(&track->decoder, &step))
+            status = visit(track, &step);
+    else
+        while (status == 0 && loom_decoder_next(&track->decoder, &step))
+            status = add_up(track, &step);
+    return track->decoder.marks.failed ? -EBADMSG : status;
+}
+
+void loom_track_break(struct loom_track *track)
+{
+    if (track->functions.stack.size)
+        loom_walker_take(&track->functions, LOOM_MARK_CUT, 0, track->decoder.now);
+    track->has_reading = false;
+    loom_nester_close(&track->nester, show, track);
+    loom_nester_free(&track->nester);
+    loom_walker_rest(&track->regions);
+    loom_walker_rest(&track->functions);
+    loom_decoder_free(&track->decoder);
+}
+
+static int fill_share(struct loom_share *share, struct loom_table *table, const uint64_t *sum,
+                      size_t width, bool is_measured)
+{
+    share->time_ns = sum[0];
+    int status = table ? loom_table_total_reading(table, sum + 1, width - 1, &share->totals) : 0;
+    LOOM_EACH(struct loom_total, total, share->totals)
+        if (!is_measured && total->status != LOOM_STATUS_UNSUPPORTED)
+            total->status = LOOM_STATUS_NOT_COUNTED;
+    return status;
+}
+
+static int report_walker(struct loom_track *track, const struct loom_walker *walker,
+                         struct loom_table *table, struct loom_list *regions)
+{
+    LOOM_EACH(struct loom_account, account, walker->accounts) {
+        uint64_t unfinished = account->open + account->abandoned;
+        if (!account->calls && !account->is_measured && !unfinished && !account->stray_ends)
+            continue;
+        const struct loom_label *label = label_of(track->process, account->name, &(size_t){0});
+        struct loom_region *region = loom_list_add(regions, sizeof *region);
+        if (!region)
+            return -ENOMEM;
+        *region = (struct loom_region){
+            .name = copy(track->process, label->text),
+            .file = copy(track->process, label->file),
+            .line = label->line,
+            .tid = track->tid,
+            .calls = account->calls,
+            .unfinished = unfinished,
+            .stray_ends = account->stray_ends,
+            .is_measured = account->is_measured,
+        };
+        size_t width = walker->width;
+        if (fill_share(&region->inclusive, table, account->sums + LOOM_SUM_INCLUSIVE * width, width,
+                       account->is_measured) < 0 ||
+            fill_share(&region->exclusive, table, account->sums + LOOM_SUM_EXCLUSIVE * width, width,
+                       account->is_measured) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int loom_track_report(struct loom_track *track, struct loom_process_regions *report)
+{
+    struct loom_table *table = &track->process->table;
+    report->stray_ends += track->regions.stray_ends;
+    int status = report_walker(track, &track->regions, table, &report->regions);
+    return status < 0 ? status
+                      : report_walker(track, &track->functions,
+                                      track->decoder.calls_have_readings ? table : NULL,
+                                      &report->functions);
+}
+
+void loom_track_free(struct loom_track *track)
+{
+    loom_nester_free(&track->nester);
+    loom_walker_free(&track->regions);
+    loom_walker_free(&track->functions);
+    loom_decoder_free(&track->decoder);
+}

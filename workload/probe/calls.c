@@ -1,0 +1,209 @@
+#include "workload/probe/calls.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "workload/probe/filter.h"
+#include "workload/probe/thread.h"
+
+static unsigned lowest(unsigned bits)
+{
+    return (unsigned)__builtin_ctz(bits);
+}
+
+static unsigned tracing(void)
+{
+    return atomic_load_explicit(&loom_tracing_probes, memory_order_acquire);
+}
+
+unsigned loom_calls_wishes(void)
+{
+    struct loom_marker *marker = loom_marker();
+    if (!marker || !loom_marker_hold(marker))
+        return 0;
+    unsigned wishes = 0;
+    for (unsigned bits = tracing(); bits; bits &= bits - 1)
+        wishes |= LOOM_WISH_CALLS |
+                  (loom_sessions[lowest(bits)]->settings.calls.has_c_calls ? LOOM_WISH_C_CALLS : 0);
+    loom_marker_release(marker);
+    return wishes;
+}
+
+loom_tag loom_calls_tag(const struct loom_label *function)
+{
+    struct loom_marker *marker = loom_marker();
+    if (!marker || !loom_marker_hold(marker))
+        return 0;
+    int saved = errno;
+    loom_tag tag = 0;
+    for (unsigned bits = atomic_load(&loom_active_probes); bits; bits &= bits - 1) {
+        const struct loom_call_settings *settings = &loom_sessions[lowest(bits)]->settings.calls;
+        if (settings->is_wanted && loom_filter_passes(settings, function))
+            tag |= 1U << lowest(bits);
+    }
+    if (tag)
+        tag |= loom_label_intern(function).id << 8;
+    loom_marker_release(marker);
+    errno = saved;
+    return tag;
+}
+
+static bool grow(struct loom_marker *marker)
+{
+    size_t room = 2 * marker->room + 64;
+    int saved = errno;
+    struct loom_call *calls = reallocarray(marker->calls, room, sizeof *calls);
+    errno = saved;
+    if (calls) {
+        marker->calls = calls;
+        marker->room = room;
+    }
+    return calls != NULL;
+}
+
+static inline void push(struct loom_marker *marker, const void *key, loom_tag tag, bool is_python,
+                        enum loom_mark kind)
+{
+    if (marker->depth == marker->room && !grow(marker))
+        return;
+    unsigned lanes = tag & tracing();
+    marker->calls[marker->depth++] = (struct loom_call){key, (uint8_t)lanes, is_python};
+    for (; lanes; lanes &= lanes - 1) {
+        struct loom_lane *lane = marker->lanes[lowest(lanes)];
+        if (lane || (lane = loom_marker_lane(marker, lowest(lanes))))
+            loom_lane_call(lane, kind, tag >> 8);
+    }
+}
+
+static inline void pop(struct loom_marker *marker)
+{
+    unsigned lanes = marker->calls[--marker->depth].lanes &
+                     atomic_load_explicit(&loom_active_probes, memory_order_relaxed);
+    for (; lanes; lanes &= lanes - 1)
+        if (marker->lanes[lowest(lanes)])
+            loom_lane_call(marker->lanes[lowest(lanes)], LOOM_MARK_RETURN, LOOM_INNERMOST);
+}
+
+static inline bool is_current(const struct loom_marker *marker, uint64_t stack)
+{
+    return marker->stack == stack &&
+           marker->epoch == atomic_load_explicit(&loom_stack_epoch, memory_order_relaxed);
+}
+
+bool loom_calls_enter(const void *key, loom_tag tag, bool is_python, uint64_t stack)
+{
+    struct loom_marker *marker = loom_this_thread.marker;
+    if (!marker || !is_current(marker, stack))
+        return false;
+    if (loom_marker_hold(marker)) {
+        push(marker, key, tag, is_python, LOOM_MARK_CALL);
+        loom_marker_release(marker);
+    }
+    return true;
+}
+
+/* Native functions above it were left by a longjmp(). */
+static bool leave_below(struct loom_marker *marker, const void *key)
+{
+    size_t depth = marker->depth;
+    while (depth && marker->calls[depth - 1].key != key && !marker->calls[depth - 1].is_python)
+        depth--;
+    if (!depth || marker->calls[depth - 1].key != key)
+        return false;
+    while (marker->depth >= depth)
+        pop(marker);
+    return true;
+}
+
+static inline bool leave(struct loom_marker *marker, const void *key)
+{
+    if (!loom_marker_hold(marker))
+        return true;
+    bool is_on_top = marker->depth && marker->calls[marker->depth - 1].key == key;
+    if (is_on_top)
+        pop(marker);
+    bool has_left = is_on_top || leave_below(marker, key);
+    loom_marker_release(marker);
+    return has_left;
+}
+
+bool loom_calls_leave(const void *key, uint64_t stack)
+{
+    struct loom_marker *marker = loom_this_thread.marker;
+    return marker && is_current(marker, stack) && leave(marker, key);
+}
+
+void loom_calls_enter_native(struct loom_marker *marker, const void *key, loom_tag tag)
+{
+    if (loom_marker_hold(marker)) {
+        push(marker, key, tag, false, LOOM_MARK_CALL);
+        loom_marker_release(marker);
+    }
+}
+
+void loom_calls_leave_native(struct loom_marker *marker, const void *key)
+{
+    leave(marker, key);
+}
+
+/* Returns how many of the mirror's calls may stay, and in `matched` how many of `live` those are.
+ * One that was not recorded may have returned unseen, with others above it since. */
+static size_t match(const struct loom_marker *marker, const struct loom_live_call *live,
+                    size_t count, size_t *matched)
+{
+    size_t kept = 0;
+    bool follows_match = true;
+    for (size_t i = 0; i < marker->depth; i++) {
+        const struct loom_call *call = &marker->calls[i];
+        if (call->is_python) {
+            follows_match = *matched < count && live[*matched].key == call->key;
+            if (!follows_match && call->lanes)
+                break;
+            *matched += follows_match;
+        }
+        kept = follows_match ? i + 1 : kept;
+    }
+    return kept;
+}
+
+/* If recorded calls are gone though no event was missed, the thread has switched to another stack,
+ * as greenlets do. It then resumes the calls of that stack. Otherwise those began unrecorded. */
+void loom_calls_reconcile(const struct loom_live_call *live, size_t count, uint64_t stack)
+{
+    struct loom_marker *marker = loom_marker();
+    if (!marker || !loom_marker_hold(marker))
+        return;
+    unsigned epoch = atomic_load(&loom_stack_epoch);
+    bool saw_everything = marker->epoch == epoch;
+    size_t matched = 0;
+    size_t kept = match(marker, live, count, &matched);
+    while (marker->depth > kept) {
+        const struct loom_call *gone = &marker->calls[marker->depth - 1];
+        marker->has_switched |= saw_everything && gone->is_python && gone->lanes;
+        pop(marker);
+    }
+    bool resumes = saw_everything && marker->has_switched;
+    for (size_t i = matched; i < count; i++)
+        push(marker, live[i].key, resumes ? live[i].tag : 0, true, LOOM_MARK_RESUMED_CALL);
+    marker->epoch = epoch;
+    marker->stack = stack;
+    loom_marker_release(marker);
+}
+
+void loom_calls_note(enum loom_mark kind, const char *name, uint64_t value, const char *text)
+{
+    struct loom_marker *marker = loom_marker();
+    if (!marker || !loom_marker_hold(marker))
+        return;
+    int saved = errno;
+    struct loom_step note = {kind, name ? loom_name_id(&marker->names, name) : 0, value, text};
+    if (kind == LOOM_MARK_TEXT && value > LOOM_MAX_NOTE)
+        note.value = LOOM_MAX_NOTE;
+    for (unsigned bits = atomic_load(&loom_active_probes); bits; bits &= bits - 1) {
+        struct loom_lane *lane = loom_marker_lane(marker, lowest(bits));
+        if (lane)
+            loom_lane_note(lane, &note);
+    }
+    loom_marker_release(marker);
+    errno = saved;
+}

@@ -1,0 +1,69 @@
+/* What code that was built with -finstrument-functions calls. */
+#include <errno.h>
+
+#include "workload/probe/symbols.h"
+#include "workload/probe/thread.h"
+
+static loom_tag find_tag(struct loom_marker *marker, void *function)
+{
+    int saved = errno;
+    struct loom_symbol symbol;
+    /* The program's own malloc() may be instrumented, and so may a signal handler. */
+    loom_this_thread = (struct loom_thread_state){.is_in_registry = true};
+    loom_symbol_find(function, &symbol);
+    loom_this_thread = (struct loom_thread_state){marker};
+    loom_tag tag = loom_calls_tag(
+        &(struct loom_label){.text = symbol.name, .file = symbol.file, .kind = LOOM_LABEL_NATIVE});
+    if (loom_marker_hold(marker)) {
+        unsigned epoch = atomic_load(&loom_tag_epoch);
+        if (marker->native_epoch != epoch)
+            loom_map_free(&marker->native_tags);
+        marker->native_epoch = epoch;
+        loom_map_set(&marker->native_tags, (uintptr_t)function, tag);
+        loom_marker_release(marker);
+    }
+    errno = saved;
+    return tag;
+}
+
+static inline size_t known_tag(const struct loom_marker *marker, void *function)
+{
+    return marker->native_epoch == atomic_load_explicit(&loom_tag_epoch, memory_order_relaxed)
+               ? loom_map_get(&marker->native_tags, (uintptr_t)function)
+               : LOOM_ABSENT;
+}
+
+static inline struct loom_marker *idle_marker(void)
+{
+    struct loom_marker *marker = loom_probe_is_active() ? loom_marker() : NULL;
+    return marker && !atomic_load_explicit(&marker->is_busy, memory_order_relaxed) ? marker : NULL;
+}
+
+LOOM_EXPORT void __cyg_profile_func_enter(void *function, void *caller)
+{
+    (void)caller;
+    struct loom_marker *marker = idle_marker();
+    if (!marker || !atomic_load_explicit(&loom_tracing_probes, memory_order_relaxed))
+        return;
+    size_t tag = known_tag(marker, function);
+    if (tag == LOOM_ABSENT)
+        tag = find_tag(marker, function);
+    if (tag)
+        loom_calls_enter_native(marker, function, (loom_tag)tag);
+}
+
+LOOM_EXPORT void __cyg_profile_func_exit(void *function, void *caller)
+{
+    (void)caller;
+    struct loom_marker *marker = idle_marker();
+    if (marker && marker->depth &&
+        (marker->calls[marker->depth - 1].key == function || known_tag(marker, function)))
+        loom_calls_leave_native(marker, function);
+}
+
+/* The C library has empty functions of the names above, and comes before a library that Python has
+ * loaded. So `perfloom config --libs` has the linker call these instead. */
+LOOM_EXPORT void __wrap___cyg_profile_func_enter(void *function, void *caller)
+    __attribute__((alias("__cyg_profile_func_enter")));
+LOOM_EXPORT void __wrap___cyg_profile_func_exit(void *function, void *caller)
+    __attribute__((alias("__cyg_profile_func_exit")));

@@ -1,0 +1,52 @@
+#include "workload/probe/stopwatch.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "workload/base/clock.h"
+#include "workload/base/files.h"
+
+static bool counter_is_steady;
+
+/* The kernel has checked that it runs evenly, and alike on all CPUs. */
+static void ask_kernel(void)
+{
+    char name[32];
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    loom_read_text(AT_FDCWD, name, sizeof name,
+                   "/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    pthread_setcancelstate(state, NULL);
+    counter_is_steady = strcmp(name, "tsc") == 0 || strcmp(name, "arch_sys_counter") == 0;
+}
+
+uint64_t loom_stopwatch_set(struct loom_stopwatch *watch)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, ask_kernel);
+    uint64_t before = loom_now();
+    uint64_t passed = before - watch->time;
+    if (!counter_is_steady || (!watch->reach && passed < LOOM_MILLISECOND))
+        return before;
+    uint64_t cycles = loom_cycles();
+    uint64_t after = loom_now();
+    /* The thread was interrupted, so the cycles belong to no known time. */
+    if (after - before > 300)
+        return after;
+
+    uint64_t now = before + (after - before) / 2;
+    uint64_t cycles_passed = cycles - watch->cycles;
+    passed = now - watch->time;
+    /* Over a longer time, the machine may have been suspended. */
+    if (passed >= LOOM_MILLISECOND / 2 && passed < LOOM_SECOND && cycles_passed) {
+        uint64_t rate = (passed << 32) / cycles_passed;
+        /* One odd interval must not put the next out. */
+        bool agrees = rate && rate - watch->rate + (rate >> 10) < (rate >> 9);
+        watch->reach = agrees ? (LOOM_MILLISECOND << 32) / rate : 0;
+        watch->rate = rate;
+    }
+    watch->cycles = cycles;
+    watch->time = now;
+    return now;
+}
