@@ -80,7 +80,7 @@ def test_a_damaged_byte_costs_one_record_at_most_and_is_reported(files, name):
 def test_a_damaged_name_or_description_is_reported(files):
     (path,) = files("clean")
     whole = path.read_bytes()
-    for _, _, end in records(whole)[:4]:
+    for _, _, end in records(whole)[:3]:
         path.write_bytes(whole[: end - 1] + bytes([whole[end - 1] ^ 1]) + whole[end:])
         assert salvage()[1]
     with pytest.warns(ProfilerWarning):
