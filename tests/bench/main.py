@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["sampling", "startup", "memory", "recordings", "jobs", "regions"]
+BENCHMARKS = ["sampling", "startup", "memory", "recordings", "jobs", "regions", "calls"]
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 

@@ -18,17 +18,77 @@ static void take(struct loom_tally *tally, const struct loom_frame *frame)
     loom_tally_take_slot(tally, &slot);
 }
 
+static void take_all(struct loom_tally *tally, const uint8_t *at, const uint8_t *end)
+{
+    while (end - at >= 2) {
+        size_t size = at[1] < end - at - 2 ? at[1] : (size_t)(end - at - 2);
+        take(tally, &(struct loom_frame){at[0], at + 2, size});
+        at += 2 + size;
+    }
+    loom_tally_finish(tally);
+}
+
+/* Checks what the exports rely on. */
+static struct {
+    bool is_in_process;
+    struct loom_list threads;
+} seen;
+
+struct thread {
+    uint64_t time;
+    struct loom_list open; /* uint32_t */
+};
+
+static void begin_process(struct loom_visitor *visitor, const struct loom_header *header,
+                          const struct loom_run *run, struct loom_table *table)
+{
+    REQUIRE(visitor && header && run->columns.count == table->tracks.count && !seen.is_in_process);
+    seen.is_in_process = true;
+}
+
+static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
+{
+    REQUIRE(visitor && seen.is_in_process && moment->label->text);
+    while (seen.threads.count <= moment->thread_index)
+        REQUIRE(loom_list_add(&seen.threads, sizeof(struct thread)));
+    struct thread *thread = LOOM_AT(struct thread, seen.threads, moment->thread_index);
+    const struct loom_step *step = moment->step;
+    REQUIRE(moment->now[0] >= thread->time);
+    thread->time = moment->now[0];
+    if (step->kind == LOOM_MARK_END || step->kind == LOOM_MARK_RETURN)
+        REQUIRE(thread->open.count &&
+                *LOOM_AT(uint32_t, thread->open, --thread->open.count) == step->name);
+    else if (step->kind <= LOOM_MARK_RESUMED_CALL)
+        *(uint32_t *)loom_list_add(&thread->open, sizeof step->name) = step->name;
+}
+
+static void end_process(struct loom_visitor *visitor)
+{
+    REQUIRE(visitor && seen.is_in_process);
+    LOOM_EACH(struct thread, thread, seen.threads) {
+        REQUIRE(thread->open.count == 0);
+        loom_list_free(&thread->open);
+    }
+    loom_list_free(&seen.threads);
+    seen.is_in_process = false;
+}
+
+static void visit_all(const uint8_t *at, const uint8_t *end)
+{
+    struct loom_visitor visitor = {begin_process, visit, end_process};
+    struct loom_tally *tally = loom_tally_new(NULL, &visitor);
+    take_all(tally, at, end);
+    REQUIRE(!seen.is_in_process);
+    loom_tally_free(tally);
+}
+
 /* Checks what the Python package relies on, and returns the number of regions. */
 static size_t read_all(const uint8_t *at, const uint8_t *end)
 {
     struct loom_findings found = {0};
     struct loom_process_regions report = {0};
     struct loom_tally *tally = loom_tally_new(&found.spans, NULL);
-    while (end - at >= 2) {
-        size_t size = at[1] < end - at - 2 ? at[1] : (size_t)(end - at - 2);
-        take(tally, &(struct loom_frame){at[0], at + 2, size});
-        at += 2 + size;
-    }
+    take_all(tally, at, end);
     REQUIRE(loom_tally_report(tally, &report) == 0);
     size_t columns = report.run.columns.count;
     size_t count = report.regions.count;
@@ -47,6 +107,7 @@ static size_t read_all(const uint8_t *at, const uint8_t *end)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     read_all(data, data + size);
+    visit_all(data, data + size);
     return 0;
 }
 
@@ -62,14 +123,23 @@ static void put(struct loom_bytes *out, uint8_t kind, const struct loom_schema *
 static void put_marks(struct loom_bytes *out, uint32_t sequence, bool is_slot)
 {
     struct loom_chunk chunk = {1, 7, sequence, 0};
-    uint32_t size = sizeof chunk + 5 * (size_t)(LOOM_MARK_CUT + 1);
+    /* clang-format off */
+    static const uint8_t marks[] = {
+        8 | LOOM_MARK_BEGIN, 9, 9, 3, 5,
+        16 | LOOM_MARK_CALL, 9,
+        64 | (LOOM_MARK_TEXT & 7) << 3 | LOOM_MARK_CUT, 9, 1, 't',
+        8 | LOOM_MARK_END, 9, 9, 3, 5,
+        16 | LOOM_MARK_CHECKED_END, 9, 9, 3, 5,
+        LOOM_MARK_RETURN, 9,
+        LOOM_MARK_CUT, 9, 9, 3, 5,
+    };
+    /* clang-format on */
+    uint32_t size = sizeof chunk + sizeof marks;
     loom_bytes_append(
         out, (uint8_t[]){is_slot ? 0 : LOOM_RECORD_MARKS, (uint8_t)(size + 4 * is_slot)}, 2);
     loom_bytes_append(out, &size, is_slot ? sizeof size : 0);
     loom_bytes_append(out, &chunk, sizeof chunk);
-    for (unsigned mark = 0; mark <= LOOM_MARK_CUT; mark++)
-        loom_bytes_append(
-            out, (uint8_t[]){(uint8_t)((1 + mark % 2) << LOOM_MARK_BITS | mark), 9, 9, 3, 5}, 5);
+    loom_bytes_append(out, marks, sizeof marks);
 }
 
 void make_seeds(void)
@@ -87,6 +157,6 @@ void make_seeds(void)
     put_marks(&input, 4, false);
     put_marks(&input, 5, true);
     put(&input, LOOM_RECORD_FAILURE, &loom_failure_schema, &(struct loom_failure){1, 5, "failed"});
-    REQUIRE(read_all(input.data, input.data + input.size) == 2);
+    REQUIRE(read_all(input.data, input.data + input.size) == 1);
     add_seed(&input);
 }

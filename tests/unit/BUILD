@@ -16,6 +16,7 @@ cc_library(
         "//third_party:libpfm4",
         "//workload/analysis",
         "//workload/base",
+        "//workload/calls",
         "//workload/counters",
         "//workload/counters:scaling",
         "//workload/events",
