@@ -49,6 +49,9 @@ void loom_track_init(struct loom_track *track, struct loom_process *process, siz
 static void show(void *context, const struct loom_step *step)
 {
     struct loom_track *track = context;
+    /* Only damage makes it go back. */
+    uint64_t *time = track->decoder.now;
+    *time = track->time = *time > track->time ? *time : track->time;
     struct loom_moment moment = {step, .thread_index = track->index, .tid = track->tid,
                                  .now = track->decoder.now, .has_reading = track->has_reading};
     moment.label = label_of(track->process, step->name, &moment.label_index);
@@ -58,9 +61,6 @@ static void show(void *context, const struct loom_step *step)
 
 static int visit(struct loom_track *track, const struct loom_step *step)
 {
-    /* Only damage makes it go back. */
-    uint64_t *time = track->decoder.now;
-    *time = track->time = *time > track->time ? *time : track->time;
     track->has_reading = loom_has_reading(step->kind, track->decoder.calls_have_readings);
     return loom_nester_take(&track->nester, step, show, track) ? 0 : -ENOMEM;
 }
