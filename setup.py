@@ -1,7 +1,8 @@
-"""Builds the extension module, libperfloom.so and perfloomd from the sources that Bazel builds."""
+"""Builds the extension module, its libraries and perfloomd from the sources that Bazel builds."""
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from glob import glob
 from os import cpu_count
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
-from setuptools.errors import CompileError, PlatformError
+from setuptools.errors import CompileError, LinkError, PlatformError
 
 FLAGS = ["-std=c11", "-D_GNU_SOURCE=1", "-O2", "-g0", "-fvisibility=hidden", "-ffunction-sections"]
 LINK_FLAGS = ["-pthread", "-Wl,--gc-sections", "-Wl,--as-needed"]
@@ -21,6 +22,7 @@ HEADERS = {
     "perfmon/pfmlib.h": ("libpfm4-dev", "libpfm-devel"),
     "zlib.h": ("zlib1g-dev", "zlib-devel"),
 }
+OTF2_NAMES = ["otf2", "open-trace-format2"]  # Some releases of Debian and Ubuntu use the second.
 DAEMON_MAIN = "daemon/main.c"
 COMPAT_SOURCES = Path("python/compat")
 COMPAT_FOLDER = "perfloom-compat"  # With a hyphen, it can't be imported as a package itself.
@@ -55,7 +57,7 @@ class Build(build_ext):
     def build_extension(self, ext: Extension) -> None:
         scratch = Path(self.build_temp)
         scratch.mkdir(parents=True, exist_ok=True)
-        self.require_headers(scratch)
+        self.require_headers()
 
         wrapper = str(scratch / "native_wrap.c")
         self.spawn(
@@ -74,6 +76,7 @@ class Build(build_ext):
             libraries=LIBRARIES,
             extra_postargs=LINK_FLAGS + PROBE_LINK_FLAGS,
         )
+        self.build_otf2_writer(objects, package / "lib/libperfloom-otf2.so")
         (package / "include").mkdir(exist_ok=True)
         shutil.copy("workload/probe/perfloom.h", package / "include")
         self.compiler.link_executable(
@@ -87,6 +90,24 @@ class Build(build_ext):
         ext.extra_objects = objects
         ext.library_dirs = [str(package / "lib")]
         super().build_extension(ext)
+
+    def build_otf2_writer(self, common: list[str], output: Path) -> None:
+        """Without libotf2 all else works, and the export says what to install."""
+        output.unlink(missing_ok=True)
+        if not self.has_header("otf2/otf2.h"):
+            self.warn("There is no <otf2/otf2.h>, so this build can't export OTF2.")
+            return
+        own = [self.compile_one(source) for source in sorted(glob("workload/export/otf2/*.c"))]
+        for name in OTF2_NAMES:
+            with suppress(LinkError):
+                self.compiler.link_shared_object(
+                    [*own, *common],
+                    str(output),
+                    libraries=[name, "m", *LIBRARIES],
+                    extra_postargs=[*LINK_FLAGS, "-Wl,-z,defs"],
+                )
+                return
+        self.warn("libotf2 can't be linked, so this build can't export OTF2.")
 
     def finalize_options(self) -> None:
         super().finalize_options()
@@ -105,19 +126,24 @@ class Build(build_ext):
             [source], output_dir=self.build_temp, include_dirs=["."], extra_postargs=FLAGS
         )[0]
 
-    def require_headers(self, scratch: Path) -> None:
+    def has_header(self, header: str) -> bool:
+        probe = Path(self.build_temp, "probe.c")
+        probe.write_text(f"#include <{header}>\n")
+        try:
+            self.compile_one(str(probe))
+        except CompileError:
+            return False
+        return True
+
+    def require_headers(self) -> None:
         if not shutil.which(self.compiler.compiler_so[0]):
             raise PlatformError("perfloom needs a C compiler. Install the package gcc.")
         for header, (debian, fedora) in HEADERS.items():
-            probe = scratch / "probe.c"
-            probe.write_text(f"#include <{header}>\n")
-            try:
-                self.compile_one(str(probe))
-            except CompileError:
+            if not self.has_header(header):
                 raise PlatformError(
                     f"perfloom needs <{header}>. Install {debian} (Debian, Ubuntu) "
                     f"or {fedora} (Fedora, RHEL)."
-                ) from None
+                )
 
 
 setup(

@@ -9,6 +9,7 @@ cc_library(
         "//workload/analysis",
         "//workload/base",
         "//workload/events",
+        "//workload/export",
         "//workload/probe",
         "//workload/record",
         "@python//:headers",

@@ -14,6 +14,7 @@
 #include "swig/gauge.h"
 #include "swig/region.h"
 #include "swig/tracer.h"
+#include "swig/trees.h"
 #include "workload/analysis/replay.h"
 #include "workload/analysis/survey.h"
 #include "workload/events/catalogue.h"
@@ -39,12 +40,14 @@
 /* Nothing is wrapped unless it is named here. */
 %rename("$ignore") "";
 %rename("%s", %$isenum) "";
-%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN|MESSAGE)_";
+%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN|MESSAGE|LABEL|PATH)_";
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(MAX_EVENTS|MAX_JOB|SMALLEST_|SHORTEST_|LONGEST_)";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(catalogue|columns|region|service|tracer)_";
+    "^loom_(catalogue|columns|region|service|tracer|trees)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(gauge_(open|report|stop)|survey_(open|read))$";
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
+    "^loom_(exporter_(open_.*|start|check|take_rows|finish|close)|forest_open)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_client_(open|call|receive|start|signal|stop|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -70,6 +73,9 @@ struct type {};
 
 HANDLE(Client, loom_client, loom_client_open)
 %newobject loom_client_call;
+HANDLE(Exporter, loom_exporter, loom_forest_open)
+%newobject loom_exporter_open_otf2;
+%newobject loom_exporter_open_perfetto;
 HANDLE(Gauge, loom_gauge, loom_gauge_open)
 HANDLE(Recording, loom_recording, loom_recording_open)
 HANDLE(Replay, loom_replay, loom_replay_open)
@@ -96,6 +102,8 @@ STRUCT_RESULT(loom_facts)
 %include "workload/analysis/timeline.h"
 %include "workload/analysis/replay.h"
 %include "workload/analysis/survey.h"
+%include "workload/export/exporter.h"
+%include "workload/export/forest.h"
 %include "daemon/protocol.h"
 %include "daemon/status.h"
 %include "daemon/client.h"
@@ -103,3 +111,4 @@ STRUCT_RESULT(loom_facts)
 %include "swig/gauge.h"
 %include "swig/region.h"
 %include "swig/tracer.h"
+%include "swig/trees.h"

@@ -3,10 +3,13 @@
 examples:
   perfloom export run.loom --format csv -o run.csv
   perfloom export run.loom --regions -o regions.csv
+  perfloom export run.loom --format otf2 -o trace/
 """
 
 import argparse
 import os
+from collections.abc import Callable
+from functools import partial
 
 from profiler import _recording, _region_table
 from profiler._calls import Calls
@@ -73,9 +76,24 @@ def _hdf5(arguments: argparse.Namespace) -> bool:
     return recording.complete
 
 
+def _for_other_tool(name: str, arguments: argparse.Namespace) -> bool:
+    from profiler import _exports
+    from profiler._exports.otf2 import anchor_for
+
+    if arguments.output == "-":
+        raise ArgumentError(f"{name} can't go to standard output. Name a file with -o.")
+    path = anchor_for(os.path.expanduser(arguments.output)) if name == "otf2" else arguments.output
+    return not getattr(_exports, f"write_{name}")(arguments.recording, path)
+
+
 # Each returns whether the recording is complete.
-_FORMATS = {"csv": _csv, "json": _json, "hdf5": _hdf5}
-_ENDINGS = {"h5": "hdf5"}
+_FORMATS: dict[str, Callable[[argparse.Namespace], bool]] = {
+    "csv": _csv,
+    "json": _json,
+    "hdf5": _hdf5,
+    **{name: partial(_for_other_tool, name) for name in ("otf2", "cubex", "pstats", "perfetto")},
+}
+_ENDINGS = {"h5": "hdf5", "prof": "pstats", "pftrace": "perfetto", "perfetto-trace": "perfetto"}
 
 
 def _format(text: str) -> str:

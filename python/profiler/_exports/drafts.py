@@ -1,0 +1,45 @@
+"""An output is written under another name, and takes its own when it is whole."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from io import BufferedWriter
+
+from profiler import _arguments
+from profiler._errors import ProfilerError
+
+
+def full_path(path: str) -> str:
+    return os.path.realpath(os.path.expanduser(_arguments.text(path, "The output's path")))
+
+
+def draft_beside(path: str) -> str:
+    return os.path.join(os.path.dirname(path), f".perfloom-{os.urandom(6).hex()}")
+
+
+@contextlib.contextmanager
+def explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as cause:
+        error = ProfilerError(f"Cannot write {path}: {cause.strerror or cause}. Give another path.")
+        error.errno = cause.errno
+        raise error from None
+
+
+@contextlib.contextmanager
+def new_file(path: str) -> Iterator[BufferedWriter]:
+    name = full_path(path)
+    if os.path.exists(name) and not os.path.isfile(name):
+        raise ProfilerError(f"Cannot write to {name}, which is no plain file. Name a file.")
+    draft = draft_beside(name)
+    try:
+        with explained(name):
+            with open(draft, "xb") as file:
+                yield file
+            os.replace(draft, name)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)

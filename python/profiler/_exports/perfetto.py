@@ -1,0 +1,11 @@
+"""A timeline for Perfetto. workload/export/perfetto.c writes the packets."""
+
+from profiler import _native
+from profiler._exports.drafts import new_file
+from profiler._exports.source import Source
+
+
+def write_perfetto(recording: str, path: str) -> list[str]:
+    source = Source(recording, timeline_for="Perfetto")
+    with new_file(path) as file:
+        return source.export(_native.exporter_open_perfetto(file.fileno()))

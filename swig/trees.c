@@ -1,0 +1,63 @@
+#define PY_SSIZE_T_CLEAN
+#include "swig/trees.h"
+
+#include "workload/export/escape.h"
+
+PyObject *loom_trees_escape(const char *text)
+{
+    struct loom_bytes out = {0};
+    loom_escape(&out, text, text ? strlen(text) : 0);
+    PyObject *result = out.failed ? PyErr_NoMemory()
+                                  : PyUnicode_FromStringAndSize(out.size ? (char *)out.data : "",
+                                                                (Py_ssize_t)out.size);
+    loom_bytes_free(&out);
+    return result;
+}
+
+/* Takes over `item`. After a failure, `*list` is NULL. */
+static void append(PyObject **list, PyObject *item)
+{
+    if (!item || PyList_Append(*list, item) < 0)
+        Py_CLEAR(*list);
+    Py_XDECREF(item);
+}
+
+static PyObject *from_labels(const struct loom_list *labels, size_t first)
+{
+    PyObject *list = PyList_New(0);
+    for (size_t i = first; list && i < labels->count; i++) {
+        const struct loom_label *label = LOOM_AT(struct loom_label, *labels, i);
+        append(&list,
+               Py_BuildValue("NNKK", loom_trees_escape(label->text), loom_trees_escape(label->file),
+                             (unsigned long long)label->line, (unsigned long long)label->kind));
+    }
+    return list;
+}
+
+static PyObject *from_bytes(const struct loom_bytes *bytes)
+{
+    return PyBytes_FromStringAndSize((const char *)bytes->data, (Py_ssize_t)bytes->size);
+}
+
+static PyObject *from_threads(const struct loom_list *threads)
+{
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && i < threads->count; i++) {
+        const struct loom_paths *paths = LOOM_AT(struct loom_paths, *threads, i);
+        append(&list, Py_BuildValue("KNN", (unsigned long long)paths->tid,
+                                    from_bytes(&paths->nodes), from_bytes(&paths->counts)));
+    }
+    return list;
+}
+
+PyObject *loom_trees_take(struct loom_exporter *forest, size_t first_label)
+{
+    const struct loom_harvest *harvest = loom_forest_harvest(forest);
+    if (!harvest)
+        return PyErr_Format(PyExc_TypeError, "a forest is required");
+    PyObject *result =
+        Py_BuildValue("NNN", loom_trees_escape(harvest->host),
+                      from_labels(harvest->labels, first_label), from_threads(&harvest->threads));
+    loom_forest_clear(forest);
+    return result;
+}

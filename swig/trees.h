@@ -1,0 +1,15 @@
+/* Gives Python the call trees of workload/export/forest.h. Texts come escaped. */
+#ifndef LOOM_SWIG_TREES_H
+#define LOOM_SWIG_TREES_H
+
+#include <Python.h>
+
+#include "workload/export/forest.h"
+
+/* Takes the harvest, as (host, labels, threads). The labels are (text, file, line, kind), from the
+ * one at `first_label` on. A thread is (tid, nodes, counts), with the arrays as bytes. */
+PyObject *loom_trees_take(struct loom_exporter *forest, size_t first_label);
+
+PyObject *loom_trees_escape(const char *text);
+
+#endif

@@ -1,0 +1,130 @@
+"""Perfetto traces, as its protobuf classes read them."""
+
+import signal
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import exported
+import pytest
+from exported import FIB_CALLS, app, run
+from helpers import HAS_PMU, perfloom, require_event
+from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as proto
+from region_helpers import WRITES
+
+from profiler import _exports, load
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+TYPES = proto.TrackEvent
+
+
+class Trace:
+    """Each track and name must come once and before its use, and each track be well nested."""
+
+    def __init__(self, is_whole=True):
+        assert bool(_exports.write_perfetto("run.loom", "run.pftrace")) != is_whole
+        trace = proto.Trace.FromString(Path("run.pftrace").read_bytes())
+        size = trace.ByteSize()
+        trace.DiscardUnknownFields()
+        assert trace.ByteSize() == size
+        clocks, defaults, *packets = trace.packet
+        assert clocks.clock_snapshot.primary_trace_clock == proto.BUILTIN_CLOCK_MONOTONIC
+        assert defaults.trace_packet_defaults.timestamp_clock_id == proto.BUILTIN_CLOCK_MONOTONIC
+        assert defaults.sequence_flags == proto.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED
+        assert {packet.trusted_packet_sequence_id for packet in trace.packet} == {1}
+        self.tracks, self.names, self.sources, self.instants = {}, {}, {}, []
+        self.slices, self.counts, self._stacks = [], defaultdict(list), defaultdict(list)
+        for packet in packets:
+            for table, entries, key in (
+                (self.names, packet.interned_data.event_names, "iid"),
+                (self.sources, packet.interned_data.source_locations, "iid"),
+                (
+                    self.tracks,
+                    [packet.track_descriptor] * packet.HasField("track_descriptor"),
+                    "uuid",
+                ),
+            ):
+                for entry in entries:
+                    assert table.setdefault(getattr(entry, key), entry) is entry
+            if packet.HasField("track_event"):
+                self._take(packet.track_event, packet.timestamp)
+        assert not any(self._stacks.values())
+
+    def _take(self, event, time):
+        track, stack = self.tracks[event.track_uuid], self._stacks[event.track_uuid]
+        name = self.names[event.name_iid].name if event.name_iid else event.name
+        if event.type == TYPES.TYPE_SLICE_BEGIN:
+            source = self.sources[event.source_location_iid] if event.source_location_iid else None
+            stack.append({"name": name, "begin": time, "track": track, "source": source})
+        elif event.type == TYPES.TYPE_SLICE_END:
+            self.slices.append({**stack.pop(), "end": time})
+        elif event.type == TYPES.TYPE_COUNTER:
+            assert track.HasField("counter")
+            self.counts[track.name, track.parent_uuid].append((time, event.counter_value))
+        else:
+            assert event.type == TYPES.TYPE_INSTANT
+            values = [getattr(a, a.WhichOneof("value")) for a in event.debug_annotations]
+            self.instants.append((name, *values))
+
+
+def test_calls_are_slices_on_their_threads_tracks():
+    run(exported.FAMILY)
+    trace, fib = Trace(), load("run.loom").calls["__main__:fib"]
+    slices = [piece for piece in trace.slices if piece["name"] == "__main__:fib"]
+    threads = Counter(piece["track"].thread.tid for piece in slices)
+    assert threads == {tid: own.calls for tid, own in fib.per_thread.items()}
+    assert sorted(threads.values()) == [FIB_CALLS[5], FIB_CALLS[10], FIB_CALLS[15]]
+    processes = {trace.tracks[piece["track"].parent_uuid].process.pid for piece in slices}
+    assert processes == {piece["track"].thread.pid for piece in slices} == set(fib.per_process)
+    assert (slices[0]["source"].file_name, slices[0]["source"].line_number) == (fib.file, 5)
+    names = sorted(entry.name for entry in trace.names.values())
+    assert names == ["__main__:fib", "__main__:leaf", "__main__:main", "solve"]
+
+
+def test_parameters_and_switches_are_instants():
+    run(exported.PARAMETERS)
+    assert Trace().instants == [
+        ("size", -(2**63)),
+        ("size", 2**64 - 1),
+        ("mode", r"a\x00b" + "x" * 200),
+        ("recording off",),
+        ("recording on",),
+    ]
+
+
+def test_a_threads_readings_are_a_counter_under_it():
+    require_event(WRITES)
+    run(exported.COUNTED)
+    trace = Trace()
+    (((_, parent), points),) = trace.counts.items()
+    assert parent == trace.slices[0]["track"].uuid
+    assert [count - points[0][1] for _, count in points] == [0, 4, 7, 7, 10, 16]
+
+
+def test_the_samplers_rows_are_counters_on_the_same_clock():
+    events = "page-faults" if HAS_PMU else "page-faults,cycles"
+    command = app("with region('a'): fib(15)")
+    assert perfloom("record", "-e", events, "-I", "2ms", "--", *command).returncode == 0
+    trace, recording = Trace(), load("run.loom")
+    assert {name for name, _ in trace.counts} == {"page-faults"}
+    (span,), (piece,) = recording.regions.spans(), trace.slices
+    origin = piece["begin"] - round(span.begin * 1e9)
+    rows = zip(recording.samples.times, recording.samples, strict=True)
+    assert trace.counts["page-faults", 0] == [(origin + round(t * 1e9), row[0]) for t, row in rows]
+
+
+def test_odd_names_stay_text():
+    run(exported.ODD_NAMES)
+    assert {piece["name"] for piece in Trace().slices} == exported.ESCAPED_NAMES
+    run(exported.ODD_BYTES)
+    assert Trace().slices[0]["source"].file_name == exported.ESCAPED_FILE
+
+
+def test_an_empty_trace_can_be_read():
+    run(exported.EMPTY)
+    assert Trace().slices == []
+
+
+def test_a_killed_process_ends_all_its_slices():
+    run(exported.KILLED, -signal.SIGKILL)
+    assert len(Trace(is_whole=False).slices) == 1 + FIB_CALLS[10]

@@ -1,0 +1,113 @@
+#include "workload/export/exporter.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "workload/export/format.h"
+
+struct loom_exporter *loom_exporter_open_otf2(const char *library, const char *folder,
+                                              struct loom_error *error)
+{
+    /* It is never unloaded, because libotf2 keeps its error handler. */
+    void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+    void *symbol = handle ? dlsym(handle, "loom_otf2_open") : NULL;
+    if (!symbol) {
+        loom_fail(error, LOOM_FAULT_SYSTEM, ELIBACC,
+                  "Cannot load the OTF2 writer: %s. Install libotf2-trace-dev (Debian, Ubuntu) or "
+                  "otf2-devel (Fedora, RHEL), and then build perfloom again: give pip install the "
+                  "options --force-reinstall --no-cache-dir.",
+                  dlerror());
+        return NULL;
+    }
+    loom_otf2_opener *open_trace;
+    memcpy((void *)&open_trace, (const void *)&symbol, sizeof symbol);
+    return open_trace(folder, error);
+}
+
+void loom_exporter_fail(struct loom_exporter *exporter, int code, const char *cause)
+{
+    const char *remedy = "Free some space, or give another path.";
+    if (code == EFBIG)
+        remedy = "Raise `ulimit -f`, or give another path.";
+    else if (code == EMFILE)
+        remedy = "Raise `ulimit -n`.";
+    if (!exporter->error.code)
+        loom_fail(&exporter->error, LOOM_FAULT_SYSTEM, code, "Cannot write the export: %s. %s",
+                  cause ? cause : strerror(code), remedy);
+}
+
+bool loom_exporter_require(struct loom_exporter *exporter, bool has_memory)
+{
+    if (!has_memory && !exporter->error.code)
+        loom_fail_memory(&exporter->error);
+    return has_memory;
+}
+
+void loom_exporter_start(struct loom_exporter *exporter, struct loom_survey *survey,
+                         struct loom_timeline *timeline)
+{
+    loom_survey_visit(survey, &exporter->visitor);
+    if (exporter->start && !exporter->error.code)
+        exporter->start(exporter, loom_timeline_facts(timeline));
+}
+
+int loom_exporter_check(const struct loom_exporter *exporter, struct loom_error *error)
+{
+    if (exporter->error.code)
+        *error = exporter->error;
+    return -exporter->error.code;
+}
+
+static void put_row(struct loom_exporter *exporter, const struct loom_facts *facts,
+                    struct loom_table *table, size_t row)
+{
+    double elapsed = ((const double *)(void *)table->times.data)[row] * 1e9 + 0.5;
+    /* Only damage puts a time out of range, or out of order. */
+    uint64_t time =
+        facts->started.monotonic_ns + (elapsed > 0 && elapsed < 0x1p63 ? (uint64_t)elapsed : 0);
+    if (time > exporter->row_ns)
+        exporter->row_ns = time;
+    const struct loom_cells *cells;
+    for (size_t i = 0; !exporter->error.code && (cells = loom_table_cells(table, i)); i++) {
+        const int64_t *counts = (const void *)cells->counts.data;
+        if (row < cells->counts.size / sizeof *counts && counts[row] != LOOM_MISSING)
+            exporter->put_count(exporter, facts, i, exporter->row_ns, counts[row]);
+    }
+}
+
+int loom_exporter_take_rows(struct loom_exporter *exporter, struct loom_timeline *timeline,
+                            struct loom_error *error)
+{
+    const struct loom_facts *facts = loom_timeline_facts(timeline);
+    struct loom_table *table = loom_timeline_table(timeline);
+    for (size_t row = 0; exporter->put_count && row < table->times.size / sizeof(double); row++)
+        put_row(exporter, facts, table, row);
+    loom_table_drop_rows(table);
+    return loom_exporter_check(exporter, error);
+}
+
+int loom_exporter_finish(struct loom_exporter *exporter, struct loom_timeline *timeline,
+                         struct loom_error *error)
+{
+    if (exporter->finish && !exporter->error.code)
+        exporter->finish(exporter, loom_timeline_facts(timeline));
+    return loom_exporter_check(exporter, error);
+}
+
+void loom_exporter_close(struct loom_exporter *exporter)
+{
+    /* As after any failure, nothing more is written. */
+    loom_exporter_fail(exporter, EBADF, "it is closed");
+    if (exporter->close)
+        exporter->close(exporter);
+    exporter->close = NULL;
+}
+
+void loom_exporter_free(struct loom_exporter *exporter)
+{
+    if (exporter)
+        loom_exporter_close(exporter);
+    free(exporter);
+}

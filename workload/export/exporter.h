@@ -1,0 +1,40 @@
+/* Turns a recording into another format. An exporter sees the calls and regions of a survey, and
+ * then the rows of a timeline. All its functions are for one thread. */
+#ifndef LOOM_EXPORT_EXPORTER_H
+#define LOOM_EXPORT_EXPORTER_H
+
+#include "workload/analysis/survey.h"
+#include "workload/analysis/timeline.h"
+
+struct loom_exporter;
+
+/* Writes to `fd`, which it borrows. */
+struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *error);
+
+/* Loads the writer from `library`, and writes traces.otf2, traces.def and traces/ into the empty
+ * `folder`. */
+struct loom_exporter *loom_exporter_open_otf2(const char *library, const char *folder,
+                                              struct loom_error *error);
+
+/* Comes before the survey's first read, and once the timeline has its columns. The timeline's rows
+ * must be cumulative. The survey borrows the exporter. */
+void loom_exporter_start(struct loom_exporter *exporter, struct loom_survey *survey,
+                         struct loom_timeline *timeline);
+
+/* Fails if anything so far has. */
+int loom_exporter_check(const struct loom_exporter *exporter, struct loom_error *error);
+
+/* After the survey's last read: takes the rows that wait in the timeline. */
+int loom_exporter_take_rows(struct loom_exporter *exporter, struct loom_timeline *timeline,
+                            struct loom_error *error);
+
+int loom_exporter_finish(struct loom_exporter *exporter, struct loom_timeline *timeline,
+                         struct loom_error *error);
+
+/* Releases its files now. After this, it can only be freed. */
+void loom_exporter_close(struct loom_exporter *exporter);
+
+/* Accepts NULL. */
+void loom_exporter_free(struct loom_exporter *exporter);
+
+#endif

@@ -1,0 +1,48 @@
+/* What each format gives to an exporter. */
+#ifndef LOOM_EXPORT_FORMAT_H
+#define LOOM_EXPORT_FORMAT_H
+
+#include "workload/analysis/visitor.h"
+#include "workload/export/exporter.h"
+
+/* The first member of a format's own struct, which comes from malloc(). */
+struct loom_exporter {
+    struct loom_visitor visitor;
+    /* These three may be NULL, and are not called after a failure. */
+    void (*start)(struct loom_exporter *exporter, const struct loom_facts *facts);
+    /* One cell of the sampler's rows, if it was counted. The time never goes back. */
+    void (*put_count)(struct loom_exporter *exporter, const struct loom_facts *facts, size_t column,
+                      uint64_t time_ns, int64_t count);
+    void (*finish)(struct loom_exporter *exporter, const struct loom_facts *facts);
+    /* Releases all but the struct itself. */
+    void (*close)(struct loom_exporter *exporter);
+
+    uint64_t row_ns;
+    struct loom_error error; /* the first failure, as a visitor can return none */
+};
+
+/* Notes that writing failed with the errno `code`. `cause` may be NULL. */
+void loom_exporter_fail(struct loom_exporter *exporter, int code, const char *cause);
+
+/* Returns `has_memory`, and notes the failure if it is false. */
+bool loom_exporter_require(struct loom_exporter *exporter, bool has_memory);
+
+/* The item `index` of `list`, which grows to have it. NULL after a failure. */
+static inline void *loom_exporter_slot(struct loom_exporter *exporter, struct loom_list *list,
+                                       size_t index, size_t item_size)
+{
+    while (list->count <= index && !exporter->error.code)
+        loom_exporter_require(exporter, loom_list_add(list, item_size));
+    return exporter->error.code ? NULL : (char *)list->items + index * item_size;
+}
+
+/* The command line of what a run measures. It may be empty. */
+static inline const struct loom_list *loom_command_of(const struct loom_run *run)
+{
+    return run->argv.count ? &run->argv : &run->pid_argv;
+}
+
+/* What the OTF2 writer's shared object exports. */
+typedef struct loom_exporter *loom_otf2_opener(const char *folder, struct loom_error *error);
+
+#endif

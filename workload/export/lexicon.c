@@ -1,0 +1,61 @@
+#include "workload/export/lexicon.h"
+
+#include <string.h>
+
+/* FNV-1a. */
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    for (; text && *text; text++)
+        hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+static bool are_same(const struct loom_label *one, const struct loom_label *other)
+{
+    return one->line == other->line && one->kind == other->kind &&
+           strcmp(one->text, other->text) == 0 &&
+           strcmp(one->file ? one->file : "", other->file ? other->file : "") == 0;
+}
+
+size_t loom_lexicon_add(struct loom_lexicon *lexicon, const struct loom_label *label)
+{
+    uint64_t key = UINT64_C(0xcbf29ce484222325) + (label->line << 8) + label->kind;
+    key = hash_text(hash_text(key, label->text), label->file);
+    size_t place;
+    for (; (place = loom_map_get(&lexicon->by_hash, key)) != LOOM_ABSENT; key++)
+        if (are_same(label, LOOM_AT(struct loom_label, lexicon->labels, place)))
+            return place;
+
+    struct loom_label *copy = loom_list_add(&lexicon->labels, sizeof *copy);
+    if (!copy)
+        return LOOM_ABSENT;
+    *copy = (struct loom_label){0, strdup(label->text), label->file ? strdup(label->file) : NULL,
+                                label->line, label->kind};
+    place = lexicon->labels.count - 1;
+    bool is_whole = copy->text && (copy->file || !label->file);
+    return is_whole && loom_map_set(&lexicon->by_hash, key, place) ? place : LOOM_ABSENT;
+}
+
+size_t loom_lexicon_learn(struct loom_lexicon *lexicon, const struct loom_moment *moment)
+{
+    while (lexicon->of_process.count <= moment->label_index)
+        if (!loom_list_add(&lexicon->of_process, sizeof(size_t)))
+            return LOOM_ABSENT;
+    size_t place = loom_lexicon_add(lexicon, moment->label);
+    *LOOM_AT(size_t, lexicon->of_process, moment->label_index) = place + 1;
+    return place;
+}
+
+void loom_lexicon_end_process(struct loom_lexicon *lexicon)
+{
+    loom_list_free(&lexicon->of_process);
+}
+
+void loom_lexicon_free(struct loom_lexicon *lexicon)
+{
+    LOOM_EACH(struct loom_label, label, lexicon->labels)
+        loom_schema_clear(&loom_label_schema, label);
+    loom_list_free(&lexicon->labels);
+    loom_map_free(&lexicon->by_hash);
+    loom_list_free(&lexicon->of_process);
+}

@@ -1,0 +1,41 @@
+/* libotf2's archive, with its memory bounded and its errors caught. */
+#ifndef LOOM_EXPORT_OTF2_ARCHIVE_H
+#define LOOM_EXPORT_OTF2_ARCHIVE_H
+
+#include <otf2/otf2.h>
+
+#include "workload/export/format.h"
+#include "workload/export/lexicon.h"
+
+/* Ready for loom_archive_open() when zeroed. Failures go to the exporter, and after one these
+ * functions write nothing. */
+struct loom_archive {
+    struct loom_exporter *exporter;
+    OTF2_Archive *handle;
+    OTF2_GlobalDefWriter *definitions;
+    bool is_broken; /* libotf2 itself has failed */
+    OTF2_StringRef string_count;
+    struct loom_lexicon recent_strings;
+    struct loom_bytes text;
+};
+
+void loom_archive_open(struct loom_archive *archive, struct loom_exporter *exporter,
+                       const char *folder);
+
+/* Takes what a function of libotf2 returned. Returns whether all has gone well so far. */
+bool loom_archive_check(struct loom_archive *archive, OTF2_ErrorCode code);
+
+/* Defines a string, escaped, unless it has lately been defined. */
+OTF2_StringRef loom_archive_bytes(struct loom_archive *archive, const char *text, size_t size);
+OTF2_StringRef loom_archive_string(struct loom_archive *archive, const char *text);
+
+/* NULL after a failure. An open location takes a descriptor and over 4 MiB. */
+OTF2_EvtWriter *loom_archive_begin_location(struct loom_archive *archive, OTF2_LocationRef id);
+
+/* Returns the number of its events. */
+uint64_t loom_archive_end_location(struct loom_archive *archive, OTF2_EvtWriter *writer);
+
+/* Completes the files, unless something has failed. It may be called again. */
+void loom_archive_close(struct loom_archive *archive);
+
+#endif
