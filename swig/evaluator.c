@@ -9,13 +9,6 @@
 
 #include "swig/subscripts.h"
 
-#if PY_VERSION_HEX >= 0x030b0000
-#include <internal/pycore_frame.h>
-typedef _PyInterpreterFrame evaluated_frame;
-#else
-typedef PyFrameObject evaluated_frame;
-#endif
-
 #define MOST_STACK ((size_t)2 << 20)
 
 static enum hook { NO_HOOK, EVALUATOR, PROFILE } hook;
@@ -26,6 +19,31 @@ static bool went_deep;
 static uint64_t thread_id;
 static uintptr_t stack_floor;
 
+/* Threads up to this id have been offered the profile function. */
+static uint64_t newest_thread;
+
+static int on_event(PyObject *unused, PyFrameObject *frame, int what, PyObject *argument);
+
+/* A profile function that the program has set stays, and an audit hook may refuse ours. */
+static int set_profile(bool is_on, uint64_t after)
+{
+    PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
+    newest_thread = thread->id;
+    for (; thread && thread->id > after; thread = PyThreadState_Next(thread))
+        if (thread->cframe && thread->c_profilefunc == (is_on ? NULL : on_event) &&
+            _PyEval_SetProfile(thread, is_on ? on_event : NULL, NULL) < 0)
+            return -1;
+    return 0;
+}
+
+/* When the C function that starts a thread returns, that thread has a state and has not run. */
+static void hook_new_threads(PyThreadState *thread)
+{
+    if (PyInterpreterState_ThreadHead(thread->interp)->id > newest_thread &&
+        set_profile(true, newest_thread) < 0)
+        PyErr_Clear();
+}
+
 static int on_event(PyObject *unused, PyFrameObject *frame, int what, PyObject *argument)
 {
     (void)unused;
@@ -35,53 +53,21 @@ static int on_event(PyObject *unused, PyFrameObject *frame, int what, PyObject *
     if (what == PyTrace_CALL || what == PyTrace_RETURN) {
         PyCodeObject *code = PyFrame_GetCode(frame);
         loom_tag tag = loom_tag_of_frame(frame, code);
+        const void *key = loom_key_of_frame(frame, code);
         if (tag && what == PyTrace_CALL)
-            loom_enter(thread, code, tag, true, true);
-        else if (tag && !loom_calls_leave(code, loom_stack_of(thread)))
-            loom_leave_slowly(thread, code, NULL);
+            loom_enter(thread, key, tag, true, true);
+        else if (tag && !loom_calls_leave(key, loom_stack_of(thread)))
+            loom_leave_slowly(thread, key, NULL);
         Py_DECREF(code);
     } else if (wants_c_calls) {
         (what == PyTrace_C_CALL ? loom_enter_builtin : loom_leave_builtin)(thread, argument);
     }
+    if (what == PyTrace_C_RETURN)
+        hook_new_threads(thread);
     return 0;
 }
 
-/* The threading module gives this to sys.setprofile() in each new thread. */
-static PyObject *on_first_event(PyObject *self, PyObject *const *arguments, Py_ssize_t count)
-{
-    (void)self;
-    PyEval_SetProfile(hook == PROFILE ? on_event : NULL, NULL);
-    if (count == 3 && PyFrame_Check(arguments[0]) && PyUnicode_Check(arguments[1]) &&
-        PyUnicode_CompareWithASCIIString(arguments[1], "call") == 0)
-        on_event(NULL, (PyFrameObject *)arguments[0], PyTrace_CALL, NULL);
-    Py_RETURN_NONE;
-}
-
-/* A profile function that the program has set stays. */
-static int set_profile(bool is_on)
-{
-    static PyMethodDef method = {"perfloom", (PyCFunction)(void (*)(void))on_first_event,
-                                 METH_FASTCALL};
-    static PyObject *starter;
-    if (!starter)
-        starter = PyCFunction_New(&method, NULL);
-    PyObject *threading = starter ? PyImport_ImportModule("threading") : NULL;
-    PyObject *before = threading ? PyObject_CallMethod(threading, "getprofile", NULL) : NULL;
-    if (before == (is_on ? Py_None : starter))
-        Py_XDECREF(PyObject_CallMethod(threading, "setprofile", "O", is_on ? starter : Py_None));
-    Py_XDECREF(before);
-    Py_XDECREF(threading);
-    PyErr_Clear();
-
-    PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
-    for (; thread; thread = PyThreadState_Next(thread))
-        if (thread->c_profilefunc == (is_on ? NULL : on_event) &&
-            _PyEval_SetProfile(thread, is_on ? on_event : NULL, NULL) < 0)
-            return -1;
-    return 0;
-}
-
-static PyObject *evaluate(PyThreadState *thread, evaluated_frame *frame, int throws);
+static PyObject *evaluate(PyThreadState *thread, loom_python_frame *frame, int throws);
 
 static int set_hook(enum hook wanted)
 {
@@ -91,14 +77,14 @@ static int set_hook(enum hook wanted)
         return 0;
     if (_PyInterpreterState_GetEvalFrameFunc(interpreter) == evaluate)
         _PyInterpreterState_SetEvalFrameFunc(interpreter, _PyEval_EvalFrameDefault);
-    hook = NO_HOOK;
-    int status = before == PROFILE || wanted == PROFILE ? set_profile(wanted == PROFILE) : 0;
-    if (wanted == EVALUATOR) {
-        loom_stop_inlining_subscripts();
-        _PyInterpreterState_SetEvalFrameFunc(interpreter, evaluate);
-    }
-    hook = wanted;
-    return status;
+    hook = wanted == PROFILE ? PROFILE : NO_HOOK;
+    if (wanted != EVALUATOR)
+        return before == PROFILE || wanted == PROFILE ? set_profile(wanted == PROFILE, 0) : 0;
+    if (loom_stop_inlining_subscripts() < 0)
+        return -1;
+    _PyInterpreterState_SetEvalFrameFunc(interpreter, evaluate);
+    hook = EVALUATOR;
+    return 0;
 }
 
 int loom_hooks_set(unsigned wishes)
@@ -106,9 +92,9 @@ int loom_hooks_set(unsigned wishes)
     _PyFrameEvalFunction installed = _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get());
     bool is_taken = installed != _PyEval_EvalFrameDefault && installed != evaluate;
     wants_c_calls = wishes & LOOM_WISH_C_CALLS;
-    return set_hook(!wishes                                  ? NO_HOOK
-                    : wants_c_calls || went_deep || is_taken ? PROFILE
-                                                             : EVALUATOR);
+    /* An evaluator would miss the returns of the calls that the profile function saw begin. */
+    bool needs_profile = wants_c_calls || went_deep || is_taken || hook == PROFILE;
+    return set_hook(!wishes ? NO_HOOK : needs_profile ? PROFILE : EVALUATOR);
 }
 
 static __attribute__((noinline)) void find_stack_floor(const PyThreadState *thread)
@@ -126,27 +112,18 @@ static __attribute__((noinline)) void find_stack_floor(const PyThreadState *thre
     thread_id = thread->id;
 }
 
-static __attribute__((noinline)) void go_deep(PyThreadState *thread)
+static __attribute__((noinline)) void go_deep(void)
 {
     PyObject *type;
     PyObject *value;
     PyObject *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     went_deep = true;
-    /* Our own calls of the threading module must not be the ones that pass the recursion limit. */
-#if PY_VERSION_HEX >= 0x030b0000
-    thread->recursion_remaining += 100;
     set_hook(PROFILE);
-    thread->recursion_remaining -= 100;
-#else
-    thread->recursion_depth -= 100;
-    set_hook(PROFILE);
-    thread->recursion_depth += 100;
-#endif
     PyErr_Restore(type, value, traceback);
 }
 
-static inline loom_tag tag_of(evaluated_frame *frame)
+static inline loom_tag tag_of(loom_python_frame *frame)
 {
 #if PY_VERSION_HEX >= 0x030b0000
     loom_tag tag;
@@ -162,17 +139,17 @@ static inline loom_tag tag_of(evaluated_frame *frame)
 #endif
 }
 
-static PyObject *evaluate(PyThreadState *thread, evaluated_frame *frame, int throws)
+static PyObject *evaluate(PyThreadState *thread, loom_python_frame *frame, int throws)
 {
     if (thread->id != thread_id)
         find_stack_floor(thread);
     if ((uintptr_t)__builtin_frame_address(0) < stack_floor)
-        go_deep(thread);
+        go_deep();
     loom_tag tag = hook == EVALUATOR ? tag_of(frame) : 0;
     if (!tag)
         return _PyEval_EvalFrameDefault(thread, frame, throws);
 
-    const void *key = frame->f_code;
+    const void *key = loom_key_of_call(frame, frame->f_code);
     loom_enter(thread, key, tag, true, false);
     PyObject *result = _PyEval_EvalFrameDefault(thread, frame, throws);
     /* If a profile function has taken over, it has seen the return. */

@@ -36,6 +36,17 @@ static const char *text_of(PyObject *text, const char *otherwise)
 
 #if PY_VERSION_HEX < 0x030b0000
 
+/* A name such as `__private` is stored with that of its class. */
+static PyObject *member_of(PyTypeObject *type, PyObject *name)
+{
+    const char *text = text_of(name, "");
+    const char *owner = type->tp_name + strspn(type->tp_name, "_");
+    PyObject *key = strncmp(text, "__", 2) == 0 ? PyUnicode_FromFormat("_%s%s", owner, text) : NULL;
+    PyObject *member = key ? PyDict_GetItem(type->tp_dict, key) : NULL;
+    Py_XDECREF(key);
+    return member ? member : PyDict_GetItem(type->tp_dict, name);
+}
+
 /* The class, among those of `self`, in which the code is defined. */
 static void put_class(char *text, size_t size, PyCodeObject *code, PyObject *self)
 {
@@ -43,7 +54,7 @@ static void put_class(char *text, size_t size, PyCodeObject *code, PyObject *sel
     const char *file = text_of(code->co_filename, "");
     for (Py_ssize_t i = 0; type && type->tp_mro && i < PyTuple_GET_SIZE(type->tp_mro); i++) {
         PyTypeObject *base = (PyTypeObject *)PyTuple_GET_ITEM(type->tp_mro, i);
-        PyObject *member = PyDict_GetItem(base->tp_dict, code->co_name);
+        PyObject *member = member_of(base, code->co_name);
         if (!member || !(base->tp_flags & Py_TPFLAGS_HEAPTYPE))
             continue;
         PyCodeObject *own = PyFunction_Check(member) ? (void *)PyFunction_GET_CODE(member) : NULL;
@@ -74,10 +85,11 @@ static void put_class(char *text, size_t size, PyCodeObject *code, PyObject *sel
 
 static loom_tag ask_probes(PyCodeObject *code, const char *module, PyObject *self)
 {
-    char class[256] = "";
+    char class[LOOM_MAX_REGION_NAME + 2] = "";
     char name[LOOM_MAX_REGION_NAME + 2];
     put_class(class, sizeof class, code, self);
-    snprintf(name, sizeof name, "%s%s:%s", module, class, text_of(code->co_name, "?"));
+    if (snprintf(name, sizeof name, "%s%s:%s", module, class, text_of(code->co_name, "?")) < 0)
+        return 0;
     PyObject *file = PyUnicode_AsEncodedString(code->co_filename, "utf-8", "surrogateescape");
     loom_tag tag = loom_calls_tag(&(struct loom_label){
         .text = name,
@@ -121,6 +133,10 @@ loom_tag loom_tag_of_frame(PyFrameObject *frame, PyCodeObject *code)
          i++)
         if (code->co_cell2arg[i] == 0 && frame->f_localsplus[code->co_nlocals + i])
             self = PyCell_GET(frame->f_localsplus[code->co_nlocals + i]);
+    /* A module's function may have the name of an attribute of its argument. */
+    PyObject *global = PyDict_GetItem(frame->f_globals, code->co_name);
+    if (global && PyFunction_Check(global) && PyFunction_GET_CODE(global) == (PyObject *)code)
+        self = NULL;
     return loom_make_tag(code, frame->f_globals, self);
 #else
     PyObject *globals = PyFrame_GetGlobals(frame);

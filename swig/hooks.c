@@ -9,6 +9,9 @@ static void add(struct loom_list *live, struct loom_live_call call)
 
 void loom_reconcile(PyThreadState *thread, bool is_new, const struct loom_live_call *extra)
 {
+    /* A new thread gets no mirror once the recording has ended, so each of its calls comes here. */
+    if (!loom_probe_is_active())
+        return;
     PyObject *type;
     PyObject *value;
     PyObject *traceback;
@@ -21,7 +24,8 @@ void loom_reconcile(PyThreadState *thread, bool is_new, const struct loom_live_c
     for (PyFrameObject *frame = PyThreadState_GetFrame(thread); frame; is_new = false) {
         PyCodeObject *code = PyFrame_GetCode(frame);
         if (!is_new)
-            add(&live, (struct loom_live_call){code, loom_tag_of_frame(frame, code)});
+            add(&live, (struct loom_live_call){loom_key_of_frame(frame, code),
+                                               loom_tag_of_frame(frame, code)});
         Py_DECREF(code);
         Py_SETREF(frame, PyFrame_GetBack(frame));
     }

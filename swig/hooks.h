@@ -5,6 +5,42 @@
 
 #include "swig/functions.h"
 
+#if PY_VERSION_HEX >= 0x030c0000
+
+static inline const void *loom_key_of_frame(PyFrameObject *frame, PyCodeObject *code)
+{
+    (void)frame;
+    return code;
+}
+
+#else
+
+#if PY_VERSION_HEX >= 0x030b0000
+#include <internal/pycore_frame.h>
+typedef _PyInterpreterFrame loom_python_frame;
+#else
+typedef PyFrameObject loom_python_frame;
+#endif
+
+/* An evaluator misses the return of a call that began without it. In a recursion, the code alone
+ * would not tell that call from the recorded one around it. */
+static inline const void *loom_key_of_call(const loom_python_frame *frame, PyCodeObject *code)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): keys are only compared. */
+    return (const void *)((uintptr_t)frame << 16 ^ (uintptr_t)code);
+}
+
+static inline const void *loom_key_of_frame(PyFrameObject *frame, PyCodeObject *code)
+{
+#if PY_VERSION_HEX >= 0x030b0000
+    return loom_key_of_call(frame->f_frame, code);
+#else
+    return loom_key_of_call(frame, code);
+#endif
+}
+
+#endif
+
 /* `wishes` are those of loom_calls_wishes(). It may raise. */
 int loom_hooks_set(unsigned wishes);
 

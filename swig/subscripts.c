@@ -23,7 +23,7 @@ static PyObject *forget_version(PyObject *self, PyObject *function)
     return Py_NewRef(function);
 }
 
-static void use_up_versions(void)
+static int use_up_versions(void)
 {
     static PyMethodDef method = {"forget_version", forget_version, METH_O};
     PyObject *globals = PyDict_New();
@@ -37,6 +37,7 @@ static void use_up_versions(void)
     Py_XDECREF(forget);
     Py_XDECREF(result);
     Py_XDECREF(globals);
+    return PyErr_Occurred() ? -1 : 0;
 }
 
 /* Each type is reached through its first base alone. */
@@ -54,22 +55,28 @@ static void forget_methods(PyTypeObject *type)
     Py_XDECREF(children);
 }
 
-void loom_stop_inlining_subscripts(void)
+int loom_stop_inlining_subscripts(void)
 {
     static bool is_done;
-    if (is_done)
-        return;
-    is_done = true;
-    use_up_versions();
-    PyErr_Clear();
+    if (is_done || Py_Version >= 0x030b0700)
+        return 0;
+    /* Python specialises nothing under a profile or a trace function, nor should those see this. */
+    PyThreadState *thread = PyThreadState_Get();
+    PyThreadState_EnterTracing(thread);
+    is_done = use_up_versions() == 0;
+    PyThreadState_LeaveTracing(thread);
+    if (!is_done)
+        return -1;
     forget_methods(&PyBaseObject_Type);
     PyErr_Clear();
+    return 0;
 }
 
 #else
 
-void loom_stop_inlining_subscripts(void)
+int loom_stop_inlining_subscripts(void)
 {
+    return 0;
 }
 
 #endif

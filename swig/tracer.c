@@ -52,6 +52,9 @@ void loom_tracer_note_recording(int is_on)
 static int start_tracing(PyObject *module)
 {
     (void)module;
+    /* Each further interpreter runs the .pth file too, and the hooks' state is the main one's. */
+    if (PyInterpreterState_Get() != PyInterpreterState_Main())
+        return 0;
     loom_functions_await_main();
     PyObject *result = loom_tracer_update();
     Py_XDECREF(result);
@@ -62,7 +65,13 @@ static int start_tracing(PyObject *module)
  * without importing our package, which the program would notice. */
 PyMODINIT_FUNC PyInit__perfloom_tracer(void)
 {
-    static PyModuleDef_Slot slots[] = {{Py_mod_exec, start_tracing}, {0}};
+    static PyModuleDef_Slot slots[] = {
+        {Py_mod_exec, start_tracing},
+#if PY_VERSION_HEX >= 0x030c0000
+        {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
+#endif
+        {0},
+    };
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_perfloom_tracer", .m_slots = slots};
     return PyModuleDef_Init(&definition);
 }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import os
 import sys
 
@@ -70,21 +72,42 @@ def call_settings(
     }
 
 
-def _join(path: str) -> _Invitation:
-    os.environ[VARIABLE] = path
-    _native.tracer_join(path)
-    return _Invitation(path)
+def _announced() -> list[str]:
+    """The entries of the variable. A path may have a line break too, but hardly before a slash."""
+    first, *others = os.environ.get(VARIABLE, "").split("\n/")
+    return [*filter(None, [first]), *(f"/{other}" for other in others)]
+
+
+def _announce(entries: list[str]) -> None:
+    """Tells the children to come which recordings to join."""
+    if entries:
+        os.environ[VARIABLE] = "\n".join(entries)
+    else:
+        os.environ.pop(VARIABLE, None)
+    if paths := [entry for entry in entries if entry.startswith("/")]:
+        _inherited_by_processes()[VARIABLE] = _Invitation(paths)
+    else:
+        _inherited_by_processes().pop(VARIABLE, None)
+
+
+def _join(paths: list[str]) -> _Invitation:
+    os.environ[VARIABLE] = "\n".join(dict.fromkeys([*_announced(), *paths]))
+    # If Python refuses the hooks, the child still has its work to do.
+    with contextlib.suppress(Exception):
+        for path in paths:
+            _native.tracer_join(path)
+    return _Invitation(paths)
 
 
 class _Invitation:
-    """Unpickling it joins a trace. That reaches the children of a forkserver which was running
-    before the trace, and so has neither its environment nor its hooks."""
+    """Unpickling it joins traces. That reaches the children of a forkserver which was running
+    before them, and so has neither their environment nor their hooks."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, paths: list[str]) -> None:
+        self.paths = paths
 
-    def __reduce__(self) -> tuple[Callable[[str], _Invitation], tuple[str]]:
-        return _join, (self.path,)
+    def __reduce__(self) -> tuple[Callable[[list[str]], _Invitation], tuple[list[str]]]:
+        return _join, (self.paths,)
 
 
 def _inherited_by_processes() -> dict[str, Any]:
@@ -97,16 +120,22 @@ class Tracer:
 
     def __init__(self, settings: _native.ProbeSettings, destination: _native.Destination) -> None:
         self.path = destination["path"]
-        self._gauge = _native.gauge_open(settings, False, destination)
-        self._outer = os.environ.get(VARIABLE)
-        os.environ[VARIABLE] = self.path
-        _inherited_by_processes()[VARIABLE] = _Invitation(self.path)
+        # First, or the hooks of an outer trace would put the calls of os.environ into this one.
+        others = _announced()
+        try:
+            _announce([*others, self.path])
+            self._gauge = _native.gauge_open(settings, False, destination)
+        except BaseException:
+            _announce(others)
+            raise
         try:
             _native.tracer_update()
-        except Exception as error:  # noqa: BLE001
+        except BaseException as error:
             self.stop()
+            if not isinstance(error, Exception):
+                raise
             raise ProfilerError(
-                f"Python refuses the tracer's hooks: {error} Stop other profilers and debuggers."
+                f"Python refuses the tracer's hooks ({error}). Stop other profilers and debuggers."
             ) from None
 
     def stop(self) -> None:
@@ -114,12 +143,10 @@ class Tracer:
         try:
             _native.gauge_stop(self._gauge)
         finally:
-            _native.tracer_update()
-            _inherited_by_processes().pop(VARIABLE, None)
-            if self._outer is None:
-                os.environ.pop(VARIABLE, None)
-            else:
-                os.environ[VARIABLE] = self._outer
+            # Hooks that Python won't let go of have nothing left to record.
+            with contextlib.suppress(Exception):
+                _native.tracer_update()
+            _announce([entry for entry in _announced() if entry != self.path])
 
 
 class trace:
@@ -165,6 +192,8 @@ class trace:
         reasons = {event.name: event.reason for event in events if event.reason}
         if 0 < len(reasons) < len({event.name for event in events}):
             warn(f"{describe_refusals(reasons)}\nThe other events are measured.")
+        # That also keeps it running if the program drops it.
+        atexit.register(self.stop)
         self._tracer = Tracer(self._settings, self._destination)
         return self
 
@@ -176,6 +205,8 @@ class trace:
                 tracer.stop()
         except ProfilerError as error:
             warn(str(error))
+        finally:
+            atexit.unregister(self.stop)
 
     def __enter__(self) -> trace:
         return self.start()

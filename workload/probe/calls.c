@@ -146,20 +146,34 @@ void loom_calls_leave_native(struct loom_marker *marker, const void *key)
     leave(marker, key);
 }
 
+/* Where `key` is among the calls of `live` from `first` to `end`. Otherwise `end`. */
+static size_t find(const struct loom_live_call *live, size_t first, size_t end, const void *key)
+{
+    while (first < end && live[first].key != key)
+        first++;
+    return first;
+}
+
 /* Returns how many of the mirror's calls may stay, and in `matched` how many of `live` those are.
- * One that was not recorded may have returned unseen, with others above it since. */
+ * One that was not recorded may have returned unseen, with others above it since. If no event was
+ * missed, it gives its match up to a recorded one of the same key. */
 static size_t match(const struct loom_marker *marker, const struct loom_live_call *live,
-                    size_t count, size_t *matched)
+                    size_t count, bool saw_everything, size_t *matched)
 {
     size_t kept = 0;
+    size_t certain = 0;
     bool follows_match = true;
     for (size_t i = 0; i < marker->depth; i++) {
         const struct loom_call *call = &marker->calls[i];
         if (call->is_python) {
+            bool is_next = *matched < count && live[*matched].key == call->key;
+            if (!is_next && call->lanes && saw_everything)
+                *matched = find(live, certain, *matched, call->key);
             follows_match = *matched < count && live[*matched].key == call->key;
             if (!follows_match && call->lanes)
                 break;
             *matched += follows_match;
+            certain = call->lanes ? *matched : certain;
         }
         kept = follows_match ? i + 1 : kept;
     }
@@ -176,7 +190,7 @@ void loom_calls_reconcile(const struct loom_live_call *live, size_t count, uint6
     unsigned epoch = atomic_load(&loom_stack_epoch);
     bool saw_everything = marker->epoch == epoch;
     size_t matched = 0;
-    size_t kept = match(marker, live, count, &matched);
+    size_t kept = match(marker, live, count, saw_everything, &matched);
     while (marker->depth > kept) {
         const struct loom_call *gone = &marker->calls[marker->depth - 1];
         marker->has_switched |= saw_everything && gone->is_python && gone->lanes;

@@ -64,11 +64,10 @@ static bool join(const char *path, int keeper)
         return false;
     pthread_mutex_init(&session->lock, NULL);
     struct loom_place *place = &session->place;
-    snprintf(place->path, sizeof place->path, "%s", path);
     place->keeper = keeper;
     int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool is_found = folder >= 0 && fstat(folder, &place->folder) == 0 &&
-                    read_settings(folder, &session->settings);
+    bool is_found =
+        folder >= 0 && loom_place_find(place, path) && read_settings(folder, &session->settings);
     loom_close(&folder);
     if (!is_found || !loom_place_is_live(place) || !loom_registry_add(session)) {
         loom_schema_clear(&loom_probe_settings_schema, &session->settings);
@@ -104,7 +103,12 @@ void loom_join_recordings(void)
     if (getauxval(AT_SECURE))
         return;
     join_keeper();
-    const char *path = getenv(LOOM_TRACE_VARIABLE);
-    if (path && path[0] == '/')
-        join(path, 0);
+    for (const char *rest = getenv(LOOM_TRACE_VARIABLE); rest;) {
+        char path[PATH_MAX];
+        const char *end = strstr(rest, "\n/");
+        snprintf(path, sizeof path, "%.*s", (int)(end ? (size_t)(end - rest) : strlen(rest)), rest);
+        rest = end ? end + 1 : NULL;
+        if (path[0] == '/')
+            join(path, 0);
+    }
 }

@@ -255,6 +255,31 @@ void loom_journal_replace_marks(struct loom_journal *journal, const struct loom_
         remove_file(journal, part_name(journal, journal->part - 1, name));
 }
 
+static uint64_t birth_of(int folder)
+{
+    struct statx facts;
+    if (statx(folder, "", AT_EMPTY_PATH, STATX_BTIME, &facts) < 0 ||
+        !(facts.stx_mask & STATX_BTIME))
+        return 0;
+    return (uint64_t)facts.stx_btime.tv_sec * LOOM_SECOND + facts.stx_btime.tv_nsec;
+}
+
+bool loom_place_find(struct loom_place *place, const char *path)
+{
+    snprintf(place->path, sizeof place->path, "%s", path);
+    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    bool is_found = folder >= 0 && fstat(folder, &place->folder) == 0;
+    place->birth = birth_of(folder);
+    loom_close(&folder);
+    return is_found;
+}
+
+static bool is_replaced(const struct loom_place *place, int folder)
+{
+    uint64_t birth = birth_of(folder);
+    return !is_same(folder, &place->folder) || (birth && place->birth && birth != place->birth);
+}
+
 /* Where it can't tell, as after a change of user, the recording counts as running. */
 bool loom_place_is_live(const struct loom_place *place)
 {
@@ -262,7 +287,7 @@ bool loom_place_is_live(const struct loom_place *place)
         return kill(place->keeper, 0) == 0 || errno != ESRCH;
     int folder = open(place->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool has_ended =
-        folder >= 0 && (!is_same(folder, &place->folder) || flock(folder, LOCK_SH | LOCK_NB) == 0);
+        folder >= 0 && (is_replaced(place, folder) || flock(folder, LOCK_SH | LOCK_NB) == 0);
     loom_close(&folder);
     return !has_ended;
 }

@@ -11,8 +11,12 @@
 struct loom_place {
     char path[PATH_MAX];
     struct stat folder; /* what `path` has to lead to */
+    uint64_t birth;     /* of the folder, as a later one may get its inode; 0 if unknown */
     int keeper;         /* a process with whose end the recording ends; 0 if its lock tells */
 };
+
+/* Takes the folder that is at `path` now. False if there is none. */
+bool loom_place_find(struct loom_place *place, const char *path);
 
 /* False once its recording has ended. */
 bool loom_place_is_live(const struct loom_place *place);

@@ -26,11 +26,16 @@ static loom_tag find_tag(struct loom_marker *marker, void *function)
     return tag;
 }
 
-static inline size_t known_tag(const struct loom_marker *marker, void *function)
+/* A signal handler must not add to the map while it is being searched. */
+static inline size_t known_tag(struct loom_marker *marker, void *function)
 {
-    return marker->native_epoch == atomic_load_explicit(&loom_tag_epoch, memory_order_relaxed)
-               ? loom_map_get(&marker->native_tags, (uintptr_t)function)
-               : LOOM_ABSENT;
+    if (!loom_marker_hold(marker))
+        return 0;
+    size_t tag = marker->native_epoch == atomic_load_explicit(&loom_tag_epoch, memory_order_relaxed)
+                     ? loom_map_get(&marker->native_tags, (uintptr_t)function)
+                     : LOOM_ABSENT;
+    loom_marker_release(marker);
+    return tag;
 }
 
 static inline struct loom_marker *idle_marker(void)

@@ -2,7 +2,6 @@
 #include "workload/probe/probe.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -49,9 +48,7 @@ static int begin_recording(struct loom_probe *probe, const struct loom_destinati
     loom_strings_free(&run.pid_argv);
     loom_recording_put(probe->recording, LOOM_RECORD_STARTED, &loom_started_schema, &started);
 
-    struct loom_place *place = &probe->session.place;
-    snprintf(place->path, sizeof place->path, "%s", destination->path);
-    stat(place->path, &place->folder);
+    loom_place_find(&probe->session.place, destination->path);
     return loom_recording_check(probe->recording, error);
 }
 

@@ -31,8 +31,8 @@ LOOM_EXPORT struct loom_probe *loom_probe_open(struct loom_probe_settings *setti
                                                loom_observer *observer, void *context,
                                                struct loom_error *error);
 
-/* A trace sets this to its recording, for its children. `perfloom record --calls` sets it to "-".
- */
+/* Each trace adds a line with its recording's absolute path to this, for its children.
+ * `perfloom record --calls` sets it to "-". */
 #define LOOM_TRACE_VARIABLE "PERFLOOM_TRACE"
 
 /* Writes into another process's recording too, unless that has ended. It never fails. */

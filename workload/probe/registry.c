@@ -212,7 +212,8 @@ static bool has_place(const struct loom_place *place)
         const struct loom_session *other = loom_sessions[i];
         if (other && !atomic_load(&other->is_deaf) && other->place.path[0] &&
             other->place.folder.st_dev == place->folder.st_dev &&
-            other->place.folder.st_ino == place->folder.st_ino)
+            other->place.folder.st_ino == place->folder.st_ino &&
+            other->place.birth == place->birth)
             return true;
     }
     return false;
