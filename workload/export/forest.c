@@ -37,7 +37,8 @@ static void begin_process(struct loom_visitor *visitor, const struct loom_header
 static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
 {
     struct forest *forest = (struct forest *)visitor;
-    struct loom_step step = *moment->step;
+    /* Copied whole, it would wait for the narrower stores that have just made it. */
+    struct loom_step step = {moment->step->kind, 0, moment->step->value};
     struct thread *thread = loom_exporter_slot(&forest->exporter, &forest->threads,
                                                moment->thread_index, sizeof *thread);
     if (!thread || step.kind > LOOM_MARK_MORE_CALLS)

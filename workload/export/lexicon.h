@@ -15,16 +15,23 @@ struct loom_lexicon {
 /* The place of `label`, which is copied if it is new. LOOM_ABSENT if out of memory. */
 size_t loom_lexicon_add(struct loom_lexicon *lexicon, const struct loom_label *label);
 
+/* The same for the label of a moment. It also remembers the answer. */
 size_t loom_lexicon_learn(struct loom_lexicon *lexicon, const struct loom_moment *moment);
 
-/* The same for the label of a moment, and fast. */
+/* What it has remembered, or LOOM_ABSENT. */
+static inline size_t loom_lexicon_known(const struct loom_lexicon *lexicon,
+                                        const struct loom_moment *moment)
+{
+    return moment->label_index < lexicon->of_process.count
+               ? *LOOM_AT(size_t, lexicon->of_process, moment->label_index) - 1
+               : LOOM_ABSENT;
+}
+
 static inline size_t loom_lexicon_find(struct loom_lexicon *lexicon,
                                        const struct loom_moment *moment)
 {
-    size_t known = moment->label_index < lexicon->of_process.count
-                       ? *LOOM_AT(size_t, lexicon->of_process, moment->label_index)
-                       : 0;
-    return known ? known - 1 : loom_lexicon_learn(lexicon, moment);
+    size_t place = loom_lexicon_known(lexicon, moment);
+    return place != LOOM_ABSENT ? place : loom_lexicon_learn(lexicon, moment);
 }
 
 /* The moments that follow are another process's. */

@@ -16,7 +16,7 @@ void loom_proto_real(struct loom_bytes *out, unsigned tag, double value)
 size_t loom_proto_begin(struct loom_bytes *out, unsigned tag)
 {
     /* One byte is left for the length, which is enough for nearly all. */
-    uint8_t *at = loom_bytes_reserve(out, LOOM_VARINT_MAX + 1);
+    uint8_t *at = loom_proto_room(out);
     if (at)
         out->size += (size_t)(loom_varint_put(at, tag << 3 | WIRE_LENGTH) - at) + 1;
     return out->size;

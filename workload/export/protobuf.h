@@ -6,9 +6,17 @@
 #include "workload/base/containers.h"
 #include "workload/record/varint.h"
 
+/* Room for two varints, or NULL. */
+static inline uint8_t *loom_proto_room(struct loom_bytes *out)
+{
+    size_t size = (size_t)2 * LOOM_VARINT_MAX;
+    return out->capacity - out->size >= size ? out->data + out->size
+                                             : loom_bytes_reserve(out, size);
+}
+
 static inline void loom_proto_number(struct loom_bytes *out, unsigned tag, uint64_t value)
 {
-    uint8_t *at = loom_bytes_reserve(out, (size_t)2 * LOOM_VARINT_MAX);
+    uint8_t *at = loom_proto_room(out);
     if (at)
         out->size += (size_t)(loom_varint_put(loom_varint_put(at, tag << 3), value) - at);
 }

@@ -67,30 +67,22 @@ static inline OTF2_ErrorCode write_event(OTF2_EvtWriter *writer,
     }
 }
 
-static void spool_event(struct thread *thread, struct loom_otf2_event event)
+static void put(void *context, const struct loom_otf2_event *event)
 {
-    int status = loom_spool_add(&thread->trace->spool, &thread->runs, &event);
-    if (status < 0)
-        loom_exporter_fail(&thread->trace->exporter, -status, NULL);
-}
-
-static inline void put(struct thread *thread, struct loom_otf2_event event)
-{
-    if (thread->trace->exporter.error.code)
+    struct thread *thread = context;
+    struct trace *trace = thread->trace;
+    if (trace->exporter.error.code)
         return;
-    thread->last_ns = event.time_ns;
-    if (!thread->writer) {
-        spool_event(thread, event);
+    thread->last_ns = event->time_ns;
+    if (thread->writer) {
+        OTF2_ErrorCode code = write_event(thread->writer, event);
+        if (code != OTF2_SUCCESS)
+            loom_archive_check(&trace->archive, code);
         return;
     }
-    OTF2_ErrorCode code = write_event(thread->writer, &event);
-    if (code != OTF2_SUCCESS)
-        loom_archive_check(&thread->trace->archive, code);
-}
-
-static void put_spooled(void *thread, const struct loom_otf2_event *event)
-{
-    put(thread, *event);
+    int status = loom_spool_add(&trace->spool, &thread->runs, event);
+    if (status < 0)
+        loom_exporter_fail(&trace->exporter, -status, NULL);
 }
 
 /* Takes what a function that adds a definition returned. */
@@ -124,9 +116,8 @@ static void end_thread(struct trace *trace, struct thread *thread)
 {
     if (thread->trace && !thread->writer) {
         thread->writer = loom_archive_begin_location(&trace->archive, thread->location);
-        int status = thread->writer
-                         ? loom_spool_replay(&trace->spool, &thread->runs, put_spooled, thread)
-                         : 0;
+        int status =
+            thread->writer ? loom_spool_replay(&trace->spool, &thread->runs, put, thread) : 0;
         if (status < 0)
             loom_exporter_fail(&trace->exporter, -status, NULL);
     }
@@ -146,8 +137,8 @@ static void put_metric(struct thread *thread, const struct loom_column *column, 
     OTF2_MetricValue value = {.signed_int = count};
     if (column->scale != 0)
         value.floating_point = (double)count * column->scale;
-    put(thread, (struct loom_otf2_event){column->scale != 0 ? REAL : COUNT, metric, time,
-                                         value.unsigned_int});
+    put(thread, &(struct loom_otf2_event){column->scale != 0 ? REAL : COUNT, metric, time,
+                                          value.unsigned_int});
 }
 
 /* Only what has a value is defined. */
@@ -195,12 +186,13 @@ static void put_note(struct trace *trace, struct thread *thread, const struct lo
     }
     if (event.type != SWITCH)
         event.subject = id_of(trace, loom_lexicon_add(&trace->definitions.parameters, &parameter));
-    put(thread, event);
+    put(thread, &event);
 }
 
-static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
+/* Not inlined, so that visit() has few registers to save. */
+__attribute__((noinline)) static void put_moment(struct trace *trace,
+                                                 const struct loom_moment *moment)
 {
-    struct trace *trace = (struct trace *)visitor;
     struct thread *thread =
         loom_exporter_slot(&trace->exporter, &trace->threads, moment->thread_index, sizeof *thread);
     if (!thread)
@@ -217,7 +209,30 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
         put_reading(trace, thread, moment->now);
     uint32_t region = id_of(trace, loom_lexicon_find(&trace->definitions.regions, moment));
     bool leaves = kind == LOOM_MARK_END || kind == LOOM_MARK_RETURN;
-    put(thread, (struct loom_otf2_event){leaves ? LEAVE : ENTER, region, moment->now[0]});
+    put(thread, &(struct loom_otf2_event){leaves ? LEAVE : ENTER, region, moment->now[0]});
+}
+
+/* Nearly every moment is a known function's call or return, with no reading, on an open location.
+ */
+static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
+{
+    struct trace *trace = (struct trace *)visitor;
+    enum loom_mark kind = moment->step->kind;
+    size_t region = loom_lexicon_known(&trace->definitions.regions, moment);
+    struct thread *thread = moment->thread_index < trace->threads.count
+                                ? LOOM_AT(struct thread, trace->threads, moment->thread_index)
+                                : NULL;
+    if (!thread || !thread->writer || region == LOOM_ABSENT || !loom_is_of_call(kind) ||
+        moment->has_reading || trace->exporter.error.code) {
+        put_moment(trace, moment);
+        return;
+    }
+    uint64_t time = thread->last_ns = moment->now[0];
+    OTF2_ErrorCode code = kind == LOOM_MARK_RETURN
+                              ? OTF2_EvtWriter_Leave(thread->writer, NULL, time, (uint32_t)region)
+                              : OTF2_EvtWriter_Enter(thread->writer, NULL, time, (uint32_t)region);
+    if (code != OTF2_SUCCESS)
+        loom_archive_check(&trace->archive, code);
 }
 
 static void begin_process(struct loom_visitor *visitor, const struct loom_header *header,
