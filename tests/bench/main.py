@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["sampling", "startup", "memory", "recordings", "jobs", "regions", "calls"]
+BENCHMARKS = ["sampling", "startup", "memory", "recordings", "jobs", "regions", "calls", "exports"]
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 
