@@ -204,7 +204,7 @@ class Regions(Mapping[str, Region]):
     def problems(self) -> list[str]:
         """What kept a process from counting or from writing its regions, and what is damaged."""
         return [
-            f"The regions of process {process['run']['pid']}: {problem}"
+            f"Process {process['run']['pid']}: {problem}"
             for process in self._facts().processes
             for problem in process["problems"]
         ]

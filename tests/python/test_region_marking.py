@@ -161,11 +161,12 @@ def test_overlapping_measurements_each_get_all_regions(r):
     assert (figures(r), figures(second)) == ({"a": (2, 11, 11)}, {"a": (2, 110, 110)})
 
 
-def test_a_ninth_measurement_is_refused_until_one_stops():
+def test_a_ninth_measurement_is_refused_until_one_stops(tmp_path):
     running = [regions().start() for _ in range(8)]
     try:
         with pytest.raises(ArgumentError, match=r"limit of 8 .* Stop one"):
-            regions([FAULTS]).start()
+            regions([FAULTS], output=tmp_path / "ninth").start()
+        assert not list(tmp_path.iterdir())
         running.pop(3).stop()
         running.append(regions().start())
         with region("a"):

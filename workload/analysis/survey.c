@@ -92,9 +92,9 @@ static void read_tail(struct loom_survey *survey)
 static const char *remedy_for_writing(int code)
 {
     if (code == ENOSPC || code == EDQUOT)
-        return "Free some space, record elsewhere, or rotate the recording.";
+        return "Free some space, record elsewhere, or record less.";
     if (code == EFBIG)
-        return "Raise the program's `ulimit -f`, or rotate the recording.";
+        return "Raise the program's `ulimit -f`, or record less.";
     if (code == EMFILE)
         return "Raise the program's `ulimit -n`.";
     return "The program has to keep its user, and its access to the recording.";
@@ -116,16 +116,17 @@ static void take_tail(struct loom_survey *survey)
     const struct loom_slot *slots = (const void *)survey->tail.data;
     size_t count = survey->tail.size / sizeof *slots;
     if (count && slots->error)
-        note_errno(survey, "Some of its regions are missing, as they could not be written",
+        note_errno(survey, "Some of its regions or calls are missing, as they could not be written",
                    slots->error, remedy_for_writing(slots->error));
     else if (!survey->has_stream)
-        loom_tally_note(survey->tally, "Its regions are missing: its stream could not be "
+        loom_tally_note(survey->tally, "Its regions or calls are missing: its stream could not be "
                                        "written, or has been removed. Free some space, or raise "
                                        "the program's `ulimit -f`.");
     else if (!count && !loom_tally_has_ended(survey->tally))
         loom_tally_note(survey->tally, "Its stream is cut short, and its tail is gone.");
     else if (is_tail_cut(&survey->tail))
-        loom_tally_note(survey->tally, "Its tail is cut short, so its last regions are missing.");
+        loom_tally_note(survey->tally,
+                        "Its tail is cut short, so its last regions or calls are missing.");
     for (size_t i = 0; i < count && !slots->error && survey->has_stream; i++)
         loom_tally_take_slot(survey->tally, &slots[i]);
 }

@@ -52,6 +52,14 @@ static int begin_recording(struct loom_probe *probe, const struct loom_destinati
     return loom_recording_check(probe->recording, error);
 }
 
+static int refuse_another(struct loom_error *error)
+{
+    return loom_fail(error, LOOM_FAULT_ARGUMENT, EBUSY,
+                     "This process has its limit of %d measurements of regions and calls running. "
+                     "Stop one.",
+                     LOOM_MAX_PROBES);
+}
+
 struct loom_probe *loom_probe_open(struct loom_probe_settings *settings, bool strict,
                                    const struct loom_destination *destination,
                                    loom_observer *observer, void *context, struct loom_error *error)
@@ -67,16 +75,17 @@ struct loom_probe *loom_probe_open(struct loom_probe_settings *settings, bool st
     session->observer = observer;
     session->context = context;
     *settings = (struct loom_probe_settings){0};
-    if (open_events(probe, strict, error) == 0 &&
-        (!destination || begin_recording(probe, destination, error) == 0)) {
+    /* Now, before an earlier recording has made way. */
+    if (loom_registry_is_full())
+        refuse_another(error);
+    else if (open_events(probe, strict, error) == 0 &&
+             (!destination || begin_recording(probe, destination, error) == 0)) {
         if (!loom_session_begin(session, NULL))
             loom_fail_memory(error);
         else if (loom_registry_add(session))
             return probe;
         else
-            loom_fail(error, LOOM_FAULT_ARGUMENT, EBUSY,
-                      "This process has its limit of %d measurements of regions running. Stop one.",
-                      LOOM_MAX_PROBES);
+            refuse_another(error);
     }
     loom_probe_free(probe);
     return NULL;

@@ -219,6 +219,14 @@ static bool has_place(const struct loom_place *place)
     return false;
 }
 
+bool loom_registry_is_full(void)
+{
+    lock_registry();
+    bool is_full = index_of(NULL) == LOOM_MAX_PROBES;
+    unlock_registry();
+    return is_full;
+}
+
 bool loom_registry_add(struct loom_session *session)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -4,6 +4,8 @@
 
 #include "workload/probe/session.h"
 
+bool loom_registry_is_full(void);
+
 /* From now on, marks go to it. False if LOOM_MAX_PROBES are running, or if it is not open yet and
  * another has its recording. */
 bool loom_registry_add(struct loom_session *session);
