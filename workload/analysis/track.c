@@ -46,7 +46,7 @@ void loom_track_init(struct loom_track *track, struct loom_process *process, siz
     };
 }
 
-static void show(void *context, const struct loom_step *step)
+static inline void show(void *context, const struct loom_step *step)
 {
     struct loom_track *track = context;
     /* Only damage makes it go back. */
@@ -54,7 +54,11 @@ static void show(void *context, const struct loom_step *step)
     *time = track->time = *time > track->time ? *time : track->time;
     struct loom_moment moment = {step, .thread_index = track->index, .tid = track->tid,
                                  .now = track->decoder.now, .has_reading = track->has_reading};
-    moment.label = label_of(track->process, step->name, &moment.label_index);
+    const struct loom_labels *labels = &track->process->labels;
+    moment.label_index = loom_map_get(&labels->by_id, step->name);
+    moment.label = moment.label_index != LOOM_ABSENT
+                       ? LOOM_AT(struct loom_label, labels->list, moment.label_index)
+                       : label_of(track->process, step->name, &moment.label_index);
     if (!track->process->is_out_of_memory)
         track->process->visitor->visit(track->process->visitor, &moment);
 }
@@ -62,6 +66,11 @@ static void show(void *context, const struct loom_step *step)
 static int visit(struct loom_track *track, const struct loom_step *step)
 {
     track->has_reading = loom_has_reading(step->kind, track->decoder.calls_have_readings);
+    struct loom_step plain = {step->kind, step->name};
+    if (loom_nester_take_plain(&track->nester, &plain)) {
+        show(track, &plain);
+        return 0;
+    }
     return loom_nester_take(&track->nester, step, show, track) ? 0 : -ENOMEM;
 }
 

@@ -48,6 +48,8 @@ void loom_fold_take(struct loom_fold *fold, const struct loom_frame *marks)
         lane->is_cut = step.kind == LOOM_MARK_CUT;
         if (lane->is_cut)
             grow_tree(lane, &(struct loom_step){LOOM_MARK_MORE_CALLS});
+        else if (loom_nester_take_plain(&lane->nester, &step))
+            grow_tree(lane, &step);
         else
             fold->has_failed |= !loom_nester_take(&lane->nester, &step, grow_tree, lane);
     }

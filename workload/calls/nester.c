@@ -3,19 +3,14 @@
 /* A program that never ends its regions would otherwise make each return slower than the last. */
 #define MOST_RESUMED_REGIONS 32
 
-struct entry {
-    uint32_t name;
-    bool is_call;
-};
-
-static struct entry *entries(const struct loom_nester *nester)
+static struct loom_nested *entries(const struct loom_nester *nester)
 {
-    return (struct entry *)(void *)nester->stack.data;
+    return (struct loom_nested *)(void *)nester->stack.data;
 }
 
 static size_t depth(const struct loom_nester *nester)
 {
-    return nester->stack.size / sizeof(struct entry);
+    return nester->stack.size / sizeof(struct loom_nested);
 }
 
 static size_t open_entries(const struct loom_nester *nester, uint32_t name)
@@ -24,7 +19,7 @@ static size_t open_entries(const struct loom_nester *nester, uint32_t name)
     return count == LOOM_ABSENT ? 0 : count;
 }
 
-static bool push(struct loom_nester *nester, struct entry entry)
+static bool push(struct loom_nester *nester, struct loom_nested entry)
 {
     if (nester->stack.capacity - nester->stack.size < sizeof entry &&
         !loom_bytes_reserve(&nester->stack, sizeof entry))
@@ -38,8 +33,8 @@ static bool push(struct loom_nester *nester, struct entry entry)
 
 static void pop(struct loom_nester *nester, loom_emitter *emit, void *context)
 {
-    nester->stack.size -= sizeof(struct entry);
-    struct entry entry = entries(nester)[depth(nester)];
+    nester->stack.size -= sizeof(struct loom_nested);
+    struct loom_nested entry = entries(nester)[depth(nester)];
     nester->calls -= entry.is_call;
     if (!entry.is_call)
         loom_map_place(&nester->open_regions, entry.name)->value_plus_one--;
@@ -47,7 +42,7 @@ static void pop(struct loom_nester *nester, loom_emitter *emit, void *context)
          &(struct loom_step){entry.is_call ? LOOM_MARK_RETURN : LOOM_MARK_END, entry.name});
 }
 
-static bool closes(const struct loom_step *step, struct entry entry)
+static bool closes(const struct loom_step *step, struct loom_nested entry)
 {
     if (step->kind == LOOM_MARK_RETURN)
         return entry.is_call;
@@ -71,7 +66,7 @@ static bool leave(struct loom_nester *nester, const struct loom_step *step, loom
     bool has_room = true;
     size_t regions = 0;
     for (size_t i = depth(nester) + 1; i < count && has_room; i++) {
-        struct entry entry = entries(nester)[i];
+        struct loom_nested entry = entries(nester)[i];
         if (!entry.is_call && ++regions > MOST_RESUMED_REGIONS)
             continue;
         has_room = push(nester, entry);
@@ -94,7 +89,7 @@ bool loom_nester_take(struct loom_nester *nester, const struct loom_step *step, 
         return true;
     default:
         if (step->kind <= LOOM_MARK_RESUMED_CALL &&
-            !push(nester, (struct entry){step->name, loom_is_of_call(step->kind)}))
+            !push(nester, (struct loom_nested){step->name, loom_is_of_call(step->kind)}))
             return false;
         emit(context, step);
         return true;

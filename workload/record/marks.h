@@ -102,7 +102,8 @@ bool loom_decoder_begin(struct loom_decoder *decoder, const uint8_t *marks, size
 void loom_decoder_take_note(struct loom_decoder *decoder, struct loom_step *step);
 
 /* Returns false at the end of the record, and then `marks.failed` says if it was malformed. */
-static inline bool loom_decoder_next(struct loom_decoder *decoder, struct loom_step *step)
+__attribute__((always_inline)) static inline bool loom_decoder_next(struct loom_decoder *decoder,
+                                                                    struct loom_step *step)
 {
     struct loom_cursor *marks = &decoder->marks;
     uint64_t *now = decoder->now;
