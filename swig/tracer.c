@@ -12,10 +12,15 @@ PyObject *loom_tracer_update(void)
 
 PyObject *loom_tracer_pause(int is_paused)
 {
-    /* A child's first look finds its recording, and with that whether it starts paused. */
+    /* A child's first look finds its recording, which would end the pause. */
     loom_calls_wishes();
     loom_calls_pause(is_paused);
     return loom_tracer_update();
+}
+
+void loom_tracer_resume_native(void)
+{
+    loom_calls_pause(false);
 }
 
 PyObject *loom_tracer_join(const char *path)

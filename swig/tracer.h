@@ -12,6 +12,9 @@ PyObject *loom_tracer_update(void);
 PyObject *loom_tracer_pause(int is_paused);
 PyObject *loom_tracer_join(const char *path);
 
+/* Ends a pause for native calls alone: the hooks stay away. */
+void loom_tracer_resume_native(void);
+
 /* Stores an int or a str under a name, in the innermost call or region. */
 PyObject *loom_tracer_parameter(const char *name, PyObject *value, int is_signed);
 

@@ -67,7 +67,6 @@ def call_settings(
         "has_native_calls": native,
         "has_readings": has_readings,
         "is_folded": not timeline,
-        "starts_paused": False,
         "rules": [rule("*", not included), *included, *_rules(exclude, "exclude"), *own_rules()],
     }
 

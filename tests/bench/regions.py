@@ -72,12 +72,15 @@ def measure(folder: Path) -> Iterator[Figure]:
         "inactive": partial(_timed, "print(loop(region))"),
         "empty": partial(_timed, "print(empty())"),
         "reads": partial(_floor, floors, "reads"),
-        "papi": partial(_floor, floors, "papi"),
     }
+    # PAPI counts nothing at all on a CPU that its libpfm4 does not know.
+    if subprocess.run([floors, "papi", "1"], capture_output=True).returncode == 0:
+        runs["papi"] = partial(_floor, floors, "papi")
     ns = {name: median(values) for name, values in alternate(ROUNDS, runs).items()}
     text = {name: f"{value:,.0f} ns" for name, value in ns.items()}
     name, ours = "A region of the thread scope", text["ours"]
-    yield Figure(name, ours, f"PAPI {text['papi']}", "PAPI's / 2", ns["ours"] <= ns["papi"] / 2)
+    is_met = ns["ours"] <= ns["papi"] / 2 if "papi" in ns else None
+    yield Figure(name, ours, f"PAPI {text.get('papi', 'does not work here')}", "PAPI's / 2", is_met)
     yield Figure(name, ours, f"two reads {text['reads']}", "1.2 x", ns["ours"] <= 1.2 * ns["reads"])
     yield Figure("The same, also into a recording", text["recorded"], "")
     yield Figure("The same with no events", text["timed"], "")

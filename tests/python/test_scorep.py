@@ -167,6 +167,24 @@ def test_a_decorated_generator_or_coroutine_is_in_its_region_while_it_runs():
     }
 
 
+@pytest.mark.parametrize("options", [[], ["--noinstrumenter"]])
+def test_a_decorated_function_has_one_definition_with_the_instrumenter_on_and_off(options):
+    script = """
+        import scorep
+        @scorep.user.region()
+        def foo(): pass
+        foo()
+        with scorep.instrumenter.disable():
+            foo()
+        with scorep.instrumenter.enable():
+            foo()
+    """
+    run(script, *options)
+    (definition,) = re.findall(r'^REGION .* Name: "__main__:foo".*', otf2_print("-G"), re.MULTILINE)
+    assert "app.py" in definition
+    assert entries()["__main__:foo"] == profiled()["__main__:foo"] == 3
+
+
 def test_an_end_without_a_begin_is_reported_once_and_marked():
     script = """
         import scorep.user

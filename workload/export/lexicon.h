@@ -9,13 +9,15 @@
 struct loom_lexicon {
     struct loom_list labels; /* in order of first use. Each id is 0, and free for the owner's use */
     struct loom_map by_hash;
+    struct loom_map by_text;     /* the first label of a moment that had each */
     struct loom_list of_process; /* size_t: for each label's index, its place plus one */
 };
 
 /* The place of `label`, which is copied if it is new. LOOM_ABSENT if out of memory. */
 size_t loom_lexicon_add(struct loom_lexicon *lexicon, const struct loom_label *label);
 
-/* The same for the label of a moment. It also remembers the answer. */
+/* The same for the label of a moment, and it remembers the answer. A region that has the name of a
+ * function is that function. */
 size_t loom_lexicon_learn(struct loom_lexicon *lexicon, const struct loom_moment *moment);
 
 /* What it has remembered, or LOOM_ABSENT. */

@@ -241,7 +241,7 @@ bool loom_registry_add(struct loom_session *session)
             atomic_fetch_or(&loom_active_probes, session->bit);
     }
     if (index < LOOM_MAX_PROBES && session->settings.calls.is_wanted) {
-        calls_are_paused = session->settings.calls.starts_paused;
+        calls_are_paused = false;
         atomic_fetch_add(&loom_tag_epoch, 1);
         update_tracing();
     }

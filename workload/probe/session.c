@@ -15,7 +15,7 @@
 #define MOST_FIELDS 1024
 
 /* Folding starts a new file, so it waits for about this many bytes of marks. */
-#define FOLD_BYTES (1 << 20)
+#define FOLD_BYTES (256 << 10)
 
 void loom_session_lock(struct loom_session *session)
 {

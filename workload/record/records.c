@@ -62,8 +62,7 @@ LOOM_SCHEMA(loom_call_settings,
     LOOM_FIELD(3, UNSIGNED, loom_call_settings, has_native_calls),
     LOOM_FIELD(4, UNSIGNED, loom_call_settings, has_readings),
     LOOM_FIELD(5, UNSIGNED, loom_call_settings, is_folded),
-    LOOM_FIELD(6, UNSIGNED, loom_call_settings, starts_paused),
-    LOOM_ITEMS(7, loom_rule, loom_call_settings, rules));
+    LOOM_ITEMS(6, loom_rule, loom_call_settings, rules));
 
 LOOM_SCHEMA(loom_probe_settings,
     LOOM_FIELD(1, UNSIGNED, loom_probe_settings, is_wanted),

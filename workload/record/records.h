@@ -85,7 +85,6 @@ struct loom_call_settings {
     uint64_t has_native_calls;
     uint64_t has_readings;
     uint64_t is_folded; /* only the call trees are kept */
-    uint64_t starts_paused;
     struct loom_list rules;
 };
 

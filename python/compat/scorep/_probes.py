@@ -6,7 +6,7 @@ import _perfloom_boot
 from scorep import _state
 
 with _perfloom_boot.OwnPackage():
-    from profiler import _native, _tracing
+    from profiler import _native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,17 +14,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from scorep._filter import Filter
-
-
-def _native_switch() -> Callable[[bool], object] | None:
-    """Unlike `tracer_pause`, this leaves Python's hooks as they are."""
-    try:
-        # `ctypes` itself would bring modules that the script notices, such as `threading`.
-        from _ctypes import call_function, dlopen, dlsym
-    except ImportError:
-        return None
-    address = dlsym(dlopen(_tracing.LIBRARY), "loom_calls_pause")
-    return lambda is_paused: call_function(address, (int(is_paused),))
 
 
 class Probes:
@@ -37,7 +26,6 @@ class Probes:
         self.parameter = _native.tracer_parameter
         self.note_recording = _native.tracer_note_recording
         self._has_native_calls = has_native_calls
-        self._pause_native: Callable[[bool], object] | None = None
         self._traces = False, False
 
     def trace(self, *, python: bool, native: bool) -> None:
@@ -49,10 +37,7 @@ class Probes:
         if python:
             _native.tracer_pause(False)
         elif native and self._has_native_calls:
-            self._pause_native = self._pause_native or _native_switch()
-            self._has_native_calls = self._pause_native is not None
-            if self._pause_native:
-                self._pause_native(False)
+            _native.tracer_resume_native()
 
     def mark_steps(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         """A generator or a coroutine function that is in the region only while it runs."""

@@ -99,7 +99,7 @@ class _Profile:
         for node in order:
             row, cell = array("d", [0]) * len(columns), self._last_cells[node]
             while cell >= 0:
-                row[columns[self._locations[cell]]] = metric.values[cell]
+                row[columns[self._locations[cell]]] += metric.values[cell]
                 cell = self._earlier_cells[cell]
             yield row.tobytes() if metric.is_inclusive else _as_integers(row)
 
