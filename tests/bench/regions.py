@@ -35,6 +35,7 @@ def peak():
 
 MEMORY = f"""
 with regions({EVENTS}, "thread") as r:
+    peak()  # Its first call takes memory itself.
     for entries in ({MANY // 10}, {MANY - MANY // 10}):
         loop(region, entries)
         print(peak())

@@ -184,28 +184,18 @@ static void add_replica(const struct loom_replica *replica, uint64_t *reading)
         sum[2 + i] += buffer[LOOM_READ_VALUES + i];
 }
 
-static inline int read_all(struct loom_counters *counters, uint64_t *reading, bool are_own)
+void loom_counters_sum(const struct loom_counters *counters, uint64_t *reading)
 {
     memset(reading, 0, counters->width * sizeof *reading);
-    LOOM_EACH(struct loom_replica, replica, counters->replicas) {
-        bool has_read = are_own && loom_direct_read(&replica->direct, &replica->group);
-        int status = has_read ? 0 : loom_group_read(&replica->group);
-        /* A CPU that went offline keeps its last reading. */
-        if (status < 0 && (status != -ENODEV || replica->thread))
-            return status;
+    LOOM_EACH(struct loom_replica, replica, counters->replicas)
         add_replica(replica, reading);
-    }
-    return 0;
 }
 
 int loom_counters_read(struct loom_counters *counters, uint64_t *reading)
 {
-    return read_all(counters, reading, false);
-}
-
-int loom_counters_read_own(struct loom_counters *counters, uint64_t *reading)
-{
-    return read_all(counters, reading, true);
+    int status = loom_counters_fetch(counters, false);
+    loom_counters_sum(counters, reading);
+    return status;
 }
 
 bool loom_reading_went_back(const struct loom_list *plan, const uint64_t *reading,

@@ -58,9 +58,22 @@ void loom_counters_start(const struct loom_counters *counters);
  * 0, or -errno; -ECHILD passes, and means that a thread was just starting or ending. */
 int loom_counters_read(struct loom_counters *counters, uint64_t *reading);
 
-/* The same, for the thread that opened them without heirs. It makes no system call for a group of
- * hardware events that is on the PMU, where the kernel allows that. */
-int loom_counters_read_own(struct loom_counters *counters, uint64_t *reading);
+/* The two halves of that. With `are_own`, the caller opened them without heirs. Then there is no
+ * system call for a group of hardware events that is on the PMU, where the kernel allows that. */
+static inline int loom_counters_fetch(struct loom_counters *counters, bool are_own)
+{
+    LOOM_EACH(struct loom_replica, replica, counters->replicas) {
+        bool has_read =
+            are_own && replica->direct.count && loom_direct_read(&replica->direct, &replica->group);
+        int status = has_read ? 0 : loom_group_read(&replica->group);
+        /* A CPU that went offline keeps its last reading. */
+        if (status < 0 && (status != -ENODEV || replica->thread))
+            return status;
+    }
+    return 0;
+}
+
+void loom_counters_sum(const struct loom_counters *counters, uint64_t *reading);
 
 /* Whether a value in `reading` is less than it was `before`. The kernel hands an ending thread's
  * counts to its parent one event at a time, and a read in between may lack some. */

@@ -115,8 +115,6 @@ static inline bool read_member(const volatile struct perf_event_mmap_page *page,
 /* Only this CPU changes the pages, so the order of volatile accesses is all that is needed. */
 bool loom_direct_read(const struct loom_direct *direct, struct loom_group *group)
 {
-    if (!direct->count)
-        return false;
     const volatile struct perf_event_mmap_page *leader = direct->pages[0];
     uint32_t version;
     do {

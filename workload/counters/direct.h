@@ -24,8 +24,8 @@ bool loom_may_read_directly(const struct loom_planned_group *planned);
 /* Where that fails, as it does beyond the allowance of locked memory, it stays closed. */
 void loom_direct_open(struct loom_direct *direct, const struct loom_group *group);
 
-/* Fills the group's buffer as loom_group_read() does. Returns false if that has to be called: the
- * kernel forbids direct reads, or the group is not on the PMU just now. */
+/* For one that is open. Fills the group's buffer as loom_group_read() does. Returns false if that
+ * has to be called: the kernel forbids direct reads, or the group is not on the PMU just now. */
 bool loom_direct_read(const struct loom_direct *direct, struct loom_group *group);
 
 void loom_direct_close(struct loom_direct *direct);

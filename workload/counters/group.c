@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static struct perf_event_attr member_attr(const struct perf_event_attr *event,
@@ -45,17 +44,6 @@ int loom_group_open(struct loom_group *group, const struct loom_member *members,
         group->fds[group->size] = fd;
     }
     return 0;
-}
-
-int loom_group_read(struct loom_group *group)
-{
-    size_t size = (LOOM_READ_VALUES + group->size) * sizeof *group->buffer;
-    /* Unlike read(), this is no place at which the thread can be cancelled. */
-    long got = syscall(SYS_read, group->fds[0], group->buffer, size);
-    if (got < 0)
-        return -errno;
-    /* The kernel breaks up the group of a CPU that goes offline. */
-    return (size_t)got == size ? 0 : -ENODEV;
 }
 
 void loom_group_enable(const struct loom_group *group, bool enabled)

@@ -5,15 +5,11 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
-#include "workload/base/clock.h"
 #include "workload/base/files.h"
 #include "workload/record/rows.h"
 
 /* How long to go on reading while threads that start or end keep the kernel from answering. */
 #define PATIENCE (2 * LOOM_SECOND)
-
-/* A thread's own counters are checked after a pause this long, which keeps that cost below 1%. */
-#define LONGEST_TRUST (20 * LOOM_MICROSECOND)
 
 /* 0 if it is no counter. */
 static uint64_t id_of(int fd)
@@ -70,12 +66,12 @@ bool loom_meter_start(struct loom_meter *meter, const struct loom_counters *mode
     return meter->reading != NULL;
 }
 
-static int read_settled(struct loom_meter *meter, bool is_own, uint64_t now)
+int loom_meter_fetch_with_care(struct loom_meter *meter, bool is_own)
 {
-    if ((!is_own || now - meter->time > LONGEST_TRUST) && !has_descriptors(meter, is_own))
+    if (!has_descriptors(meter, is_own))
         return -EBADF;
     if (is_own)
-        return loom_counters_read_own(&meter->counters, meter->scratch);
+        return loom_counters_fetch(&meter->counters, true);
     for (uint64_t give_up = 0;; sched_yield()) {
         int status = loom_counters_read(&meter->counters, meter->scratch);
         if (status == 0 && loom_reading_went_back(meter->plan, meter->scratch, meter->reading))
@@ -98,11 +94,10 @@ static void add_waiting(struct loom_meter *meter, uint64_t time)
     }
 }
 
-int loom_meter_read(struct loom_meter *meter, bool is_own)
+void loom_meter_take(struct loom_meter *meter, bool is_own, uint64_t now)
 {
-    uint64_t now = loom_now();
-    int status = meter->is_broken ? 0 : read_settled(meter, is_own, now);
-    meter->is_broken |= status < 0;
+    if (is_own)
+        loom_counters_sum(&meter->counters, meter->scratch);
     if (meter->is_broken)
         add_waiting(meter, now - meter->time);
     else
@@ -111,7 +106,6 @@ int loom_meter_read(struct loom_meter *meter, bool is_own)
             if (meter->scratch[i] > meter->reading[i])
                 meter->reading[i] = meter->scratch[i];
     meter->time = now;
-    return status;
 }
 
 void loom_meter_close(struct loom_meter *meter)

@@ -2,7 +2,11 @@
 #ifndef LOOM_PROBE_METER_H
 #define LOOM_PROBE_METER_H
 
+#include "workload/base/clock.h"
 #include "workload/counters/counters.h"
+
+/* A thread's own counters are checked after a pause this long, which keeps that cost below 1%. */
+#define LOOM_LONGEST_TRUST (20 * LOOM_MICROSECOND)
 
 /* One thread uses it at a time. Closed when zeroed. */
 struct loom_meter {
@@ -23,8 +27,23 @@ int loom_meter_hide(struct loom_meter *meter, struct loom_error *error);
  * memory. */
 bool loom_meter_start(struct loom_meter *meter, const struct loom_counters *model);
 
+/* The parts of loom_meter_read(). */
+int loom_meter_fetch_with_care(struct loom_meter *meter, bool is_own);
+void loom_meter_take(struct loom_meter *meter, bool is_own, uint64_t now);
+
 /* Updates `reading` and `time`. Returns -errno if that broke it, and otherwise 0. */
-int loom_meter_read(struct loom_meter *meter, bool is_own);
+static inline int loom_meter_read(struct loom_meter *meter, bool is_own)
+{
+    uint64_t now = loom_now();
+    int status = 0;
+    if (!meter->is_broken)
+        status = is_own && now - meter->time <= LOOM_LONGEST_TRUST
+                     ? loom_counters_fetch(&meter->counters, true)
+                     : loom_meter_fetch_with_care(meter, is_own);
+    meter->is_broken |= status < 0;
+    loom_meter_take(meter, is_own, now);
+    return status;
+}
 
 void loom_meter_close(struct loom_meter *meter);
 
