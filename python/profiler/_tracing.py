@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import os
 import sys
 
@@ -89,12 +88,18 @@ def _announce(entries: list[str]) -> None:
         _inherited_by_processes().pop(VARIABLE, None)
 
 
+def _attempt(function: Callable[..., object], *arguments: str) -> None:
+    try:  # noqa: SIM105 - contextlib would slow `import profiler` down, and show in traces.
+        function(*arguments)
+    except Exception:  # noqa: BLE001
+        pass
+
+
 def _join(paths: list[str]) -> _Invitation:
     os.environ[VARIABLE] = "\n".join(dict.fromkeys([*_announced(), *paths]))
     # If Python refuses the hooks, the child still has its work to do.
-    with contextlib.suppress(Exception):
-        for path in paths:
-            _native.tracer_join(path)
+    for path in paths:
+        _attempt(_native.tracer_join, path)
     return _Invitation(paths)
 
 
@@ -143,8 +148,7 @@ class Tracer:
             _native.gauge_stop(self._gauge)
         finally:
             # Hooks that Python won't let go of have nothing left to record.
-            with contextlib.suppress(Exception):
-                _native.tracer_update()
+            _attempt(_native.tracer_update)
             _announce([entry for entry in _announced() if entry != self.path])
 
 
