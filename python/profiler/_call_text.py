@@ -11,7 +11,7 @@ from profiler._region_text import cells, count_caveats
 
 MOST_SHOWN = 25
 
-_NONE = (
+NO_CALLS = (
     "No call was recorded. Python's calls need perfloom installed for the interpreter that runs "
     "them, and no -S. Native ones need -finstrument-functions. Check the filters too."
 )
@@ -41,7 +41,7 @@ def describe_calls(
     order: str = "own",
 ) -> str:
     if not functions:
-        return _text.wrap(_NONE)
+        return _text.wrap(NO_CALLS)
 
     def weight(function: Function) -> float:
         if order == "calls":

@@ -188,4 +188,6 @@ def test_entering_and_leaving_makes_no_system_call():
     finally:
         subprocess.run(["umount", "/sys/kernel/tracing"], check=True)
     print("region-cost:", json.dumps({"calls": calls, "instructions": direct - loop}))
-    assert (calls, calls_otherwise) == (0, 2)
+    assert calls == 0
+    # Two reads, and after each pause of the thread one check that the descriptor is still ours.
+    assert 2 <= calls_otherwise < 2.01

@@ -202,3 +202,8 @@ def test_a_running_trace_and_its_recording_cannot_be_started_again():
     """
     assert output_of(app(code)).split() == ["ArgumentError", "RecordingError", "True"]
     assert own(functions()) == {"leaf": 1}
+
+
+def test_record_says_at_once_that_it_found_no_calls():
+    assert "No call was recorded." in record(["true"]).stderr
+    assert "No call" not in record([sys.executable, "-c", "pass"]).stderr

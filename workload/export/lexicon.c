@@ -3,28 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* FNV-1a. */
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    for (; text && *text; text++)
-        hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
-static bool are_same(const struct loom_label *one, const struct loom_label *other)
-{
-    return one->line == other->line && one->kind == other->kind &&
-           strcmp(one->text, other->text) == 0 &&
-           strcmp(one->file ? one->file : "", other->file ? other->file : "") == 0;
-}
+#include "workload/record/labels.h"
 
 size_t loom_lexicon_add(struct loom_lexicon *lexicon, const struct loom_label *label)
 {
-    uint64_t key = UINT64_C(0xcbf29ce484222325) + (label->line << 8) + label->kind;
-    key = hash_text(hash_text(key, label->text), label->file);
+    uint64_t key = loom_label_hash(label);
     size_t place;
     for (; (place = loom_map_get(&lexicon->by_hash, key)) != LOOM_ABSENT; key++)
-        if (are_same(label, LOOM_AT(struct loom_label, lexicon->labels, place)))
+        if (loom_labels_match(label, LOOM_AT(struct loom_label, lexicon->labels, place)))
             return place;
 
     struct loom_label *copy = loom_list_add(&lexicon->labels, sizeof *copy);
@@ -39,7 +25,7 @@ size_t loom_lexicon_add(struct loom_lexicon *lexicon, const struct loom_label *l
 
 static size_t add_or_merge(struct loom_lexicon *lexicon, const struct loom_label *label)
 {
-    uint64_t key = hash_text(UINT64_C(0xcbf29ce484222325), label->text);
+    uint64_t key = loom_label_hash(&(struct loom_label){.text = label->text});
     size_t place = loom_map_get(&lexicon->by_text, key);
     if (place == LOOM_ABSENT) {
         place = loom_lexicon_add(lexicon, label);
@@ -49,7 +35,7 @@ static size_t add_or_merge(struct loom_lexicon *lexicon, const struct loom_label
     struct loom_label *first = LOOM_AT(struct loom_label, lexicon->labels, place);
     if (strcmp(first->text, label->text) != 0)
         return loom_lexicon_add(lexicon, label);
-    if (label->kind == LOOM_LABEL_REGION || are_same(label, first))
+    if (label->kind == LOOM_LABEL_REGION || loom_labels_match(label, first))
         return place;
     if (first->kind != LOOM_LABEL_REGION)
         return loom_lexicon_add(lexicon, label);

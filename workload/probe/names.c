@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "workload/base/map.h"
+#include "workload/record/labels.h"
 
 static const struct loom_label too_many = {1, "(too many names)"};
 
@@ -12,19 +13,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loom_list labels; /* the first has the id after that of `too_many` */
 static size_t region_count;
 static struct loom_map by_hash;
-
-static uint64_t hash(uint64_t fnv, const char *text)
-{
-    for (; text && *text; text++)
-        fnv = (fnv ^ (uint8_t)*text) * 0x100000001b3;
-    return fnv;
-}
-
-static bool is_same(const struct loom_label *a, const struct loom_label *b)
-{
-    return a->kind == b->kind && a->line == b->line && strcmp(a->text, b->text) == 0 &&
-           strcmp(a->file ? a->file : "", b->file ? b->file : "") == 0;
-}
 
 static const struct loom_label *add(struct loom_label label, uint64_t key)
 {
@@ -49,9 +37,9 @@ static const struct loom_label *add(struct loom_label label, uint64_t key)
 
 static const struct loom_label *find_or_add(const struct loom_label *label)
 {
-    uint64_t key = hash(hash(0xcbf29ce484222325 + (label->line << 20), label->text), label->file);
+    uint64_t key = loom_label_hash(label);
     for (size_t index; (index = loom_map_get(&by_hash, key)) != LOOM_ABSENT; key++)
-        if (is_same(LOOM_AT(struct loom_label, labels, index), label))
+        if (loom_labels_match(LOOM_AT(struct loom_label, labels, index), label))
             return LOOM_AT(struct loom_label, labels, index);
     return add(*label, key);
 }

@@ -122,7 +122,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     name = arguments.format or _format(os.path.splitext(arguments.output)[1][1:])
     if name not in _FORMATS:
-        raise ArgumentError(f"Say which format to write: --format {' or --format '.join(_FORMATS)}")
+        raise ArgumentError(
+            f"Say which format to write, as in --format csv: {', '.join(_FORMATS)}."
+        )
     if not _FORMATS[name](arguments):
         complain(f"{arguments.recording} is incomplete. `perfloom report` tells why.")
     return 0

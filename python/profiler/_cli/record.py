@@ -7,12 +7,14 @@ examples:
 """
 
 import argparse
+import glob
 import os
 import shlex
 import stat
 import warnings
 
 from profiler import _arguments, _text
+from profiler._call_text import NO_CALLS
 from profiler._cli import probes, target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, short_path
 from profiler._errors import ArgumentError, ProfilerWarning, RecordingError
@@ -102,6 +104,8 @@ def run(arguments: argparse.Namespace) -> int:
             return OUR_FAILURE
     for line in _text.caveats(stream):
         complain(" ".join(line.split()))
+    if probes.wants_calls(arguments) and not glob.glob(f"{glob.escape(output)}/probe-*"):
+        complain(NO_CALLS)
     facts = f"{_text.duration(stream.seconds)}{_text.ticks(stream)}, {_text.ending(stream)}"
     complain(f"Wrote {short_path(output)}: {facts}.\nNext: perfloom report {short_path(output)}")
     return target.exit_status(stream)
