@@ -35,6 +35,7 @@ LABEL_REGION: int
 LABEL_PYTHON: int
 LABEL_BUILTIN: int
 LABEL_NATIVE: int
+LABEL_MPI: int
 PATH_LABEL: int
 PATH_PARENT: int
 PATH_VISITS: int
@@ -100,6 +101,8 @@ class CallSettings(TypedDict):
 
 class ProbeSettings(TypedDict, total=False):
     calls: CallSettings
+    has_mpi: bool
+    meeting: str | None
     is_wanted: bool
     events: list[Wanted]
     per_thread: bool

@@ -231,7 +231,7 @@ void loom_journal_write(struct loom_journal *journal, const struct loom_frame *f
     append(journal, record);
     if (is_marks)
         journal->part_marks += record->size;
-    else
+    else if (limit || journal->settings->calls.is_folded)
         loom_bytes_append(&journal->opening, record->data, record->size);
 
     char name[NAME_SIZE];

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "workload/base/text.h"
+
 bool loom_labels_match(const struct loom_label *one, const struct loom_label *other)
 {
     return one->line == other->line && one->kind == other->kind &&
@@ -9,16 +11,8 @@ bool loom_labels_match(const struct loom_label *one, const struct loom_label *ot
            strcmp(one->file ? one->file : "", other->file ? other->file : "") == 0;
 }
 
-/* FNV-1a. */
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    for (; text && *text; text++)
-        hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 uint64_t loom_label_hash(const struct loom_label *label)
 {
     uint64_t start = UINT64_C(0xcbf29ce484222325) + (label->line << 8) + label->kind;
-    return hash_text(hash_text(start, label->text), label->file);
+    return loom_hash_text(loom_hash_text(start, label->text), label->file);
 }

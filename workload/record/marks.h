@@ -28,6 +28,7 @@ enum loom_mark {
     LOOM_MARK_UNSIGNED,
     LOOM_MARK_TEXT,      /* that many bytes follow */
     LOOM_MARK_RECORDING, /* the program has switched it off (0) or on (1) */
+    LOOM_MARK_MESSAGE,   /* that many bytes follow: see mpi_records.h */
 };
 
 #define LOOM_MARK_BITS 3
@@ -118,7 +119,7 @@ __attribute__((always_inline)) static inline bool loom_decoder_next(struct loom_
         kind = 8 | (head & 7);
         head >>= LOOM_MARK_BITS;
     }
-    marks->failed |= head > INT32_MAX || kind > LOOM_MARK_RECORDING;
+    marks->failed |= head > INT32_MAX;
     if (marks->failed)
         return false;
     step->kind = (enum loom_mark)kind;

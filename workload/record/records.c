@@ -10,7 +10,7 @@
 #include <cpuid.h>
 #endif
 
-#include "workload/base/clock.h"
+#include "workload/base/anchor.h"
 #include "workload/base/files.h"
 #include "workload/base/text.h"
 
@@ -23,7 +23,9 @@ LOOM_SCHEMA(loom_header,
     LOOM_FIELD(5, UNSIGNED, loom_header, monotonic_ns),
     LOOM_FIELD(6, UNSIGNED, loom_header, realtime_ns),
     LOOM_FIELD(7, TEXT, loom_header, cpu),
-    LOOM_FIELD(8, UNSIGNED, loom_header, cpu_count));
+    LOOM_FIELD(8, UNSIGNED, loom_header, cpu_count),
+    LOOM_FIELD(9, UNSIGNED, loom_header, rank_count),
+    LOOM_FIELD(10, UNSIGNED, loom_header, clock));
 
 LOOM_SCHEMA(loom_operand,
     LOOM_FIELD(1, UNSIGNED, loom_operand, group),
@@ -70,7 +72,9 @@ LOOM_SCHEMA(loom_probe_settings,
     LOOM_FIELD(3, UNSIGNED, loom_probe_settings, per_thread),
     LOOM_FIELD(4, UNSIGNED, loom_probe_settings, part_bytes),
     LOOM_FIELD(5, UNSIGNED, loom_probe_settings, keep_parts),
-    LOOM_STRUCT(6, loom_call_settings, loom_probe_settings, calls));
+    LOOM_STRUCT(6, loom_call_settings, loom_probe_settings, calls),
+    LOOM_FIELD(7, UNSIGNED, loom_probe_settings, has_mpi),
+    LOOM_FIELD(8, TEXT, loom_probe_settings, meeting));
 
 LOOM_SCHEMA(loom_run,
     LOOM_FIELD(1, TEXTS, loom_run, argv),
@@ -153,9 +157,9 @@ void loom_put_own_header(struct loom_bytes *out)
         .cpu = name_cpu(cpu),
         .cpu_count = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
         .pid = (uint64_t)getpid(),
-        .monotonic_ns = loom_now(),
-        .realtime_ns = loom_clock(CLOCK_REALTIME),
+        .clock = loom_identify_clock(),
     };
+    loom_read_anchor(&header.monotonic_ns, &header.realtime_ns);
     loom_put_record(out, LOOM_RECORD_HEADER, &loom_header_schema, &header);
 }
 

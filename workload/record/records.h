@@ -17,8 +17,10 @@ enum loom_record_kind {
     LOOM_RECORD_SAVED_TOTALS = 10, /* these two stand for all rows in a result that was saved */
     LOOM_RECORD_SAVED_ROWS = 11,
     LOOM_RECORD_LAST_OF_SAMPLES = 11,
-    LOOM_RECORD_NAME = 12, /* these two are in the streams of probes */
+    LOOM_RECORD_NAME = 12, /* these are in the streams of probes */
     LOOM_RECORD_MARKS = 13,
+    LOOM_RECORD_COMMUNICATOR = 14,
+    LOOM_RECORD_CLOCK_OFFSET = 15,
 };
 
 /* Who wrote the stream, and one instant on both clocks. */
@@ -28,9 +30,11 @@ struct loom_header {
     char *cpu;
     uint64_t cpu_count;
     uint64_t pid;
-    uint64_t rank;
+    uint64_t rank; /* these two are only in the samples of a recording */
+    uint64_t rank_count;
     uint64_t monotonic_ns;
     uint64_t realtime_ns;
+    uint64_t clock; /* alike in all streams whose times are of one clock */
 };
 
 /* One counter's part in a column. The operands of one term watch the same time on different kinds
@@ -96,6 +100,8 @@ struct loom_probe_settings {
     uint64_t part_bytes;     /* as in struct loom_destination */
     uint64_t keep_parts;
     struct loom_call_settings calls;
+    uint64_t has_mpi;
+    char *meeting; /* the folder that the ranks of the launch share, if any */
 };
 
 struct loom_run {
@@ -128,6 +134,7 @@ enum loom_label_kind {
     LOOM_LABEL_PYTHON = 1,
     LOOM_LABEL_BUILTIN = 2, /* a C function that Python called */
     LOOM_LABEL_NATIVE = 3,
+    LOOM_LABEL_MPI = 4,
 };
 
 /* The name of a region or a function. */

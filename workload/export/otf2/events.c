@@ -181,7 +181,7 @@ static void put_note(struct trace *trace, struct thread *thread, const struct lo
         event.type = TEXT;
         event.value = loom_archive_bytes(&trace->archive, step->text, step->value);
         parameter.kind = OTF2_PARAMETER_TYPE_STRING;
-    } else if (step->kind != LOOM_MARK_RECORDING) {
+    } else if (step->kind < LOOM_MARK_RECORDING) {
         return;
     }
     if (event.type != SWITCH)
