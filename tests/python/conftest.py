@@ -147,6 +147,15 @@ def _default_signals():
         signal.signal(number, signal.SIG_DFL)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """The MPI interposer is built once for all tests, and never into the user's cache."""
+    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    os.environ.setdefault("PIP_CACHE_DIR", os.path.join(users, "pip"))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("MPICC", None)
+
+
 def _kill_descendants():
     family = descendants(zombies=True)
     for member in family:

@@ -1,4 +1,4 @@
-"""Running ranks under a real Open MPI, which stays on this machine."""
+"""Running ranks under a real Open MPI or MPICH, which stays on this machine."""
 
 import functools
 import os
@@ -15,12 +15,21 @@ from helpers import PATIENCE, descendants, execute, output_of, wait_for
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SYSTEM_PYTHON = "/usr/bin/python3"
-OPTIONS = [
-    *("--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--host", "localhost"),
-    *("--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"),
-    *("--mca", "plm", "isolated", "--mca", "mpi_yield_when_idle", "1"),
-    *("--mca", "odls_base_sigkill_timeout", "0"),
-]
+MPIS = ["openmpi", "mpich"]
+OPTIONS = {
+    "openmpi": [
+        *("--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--host", "localhost"),
+        *("--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"),
+        *("--mca", "plm", "isolated", "--mca", "mpi_yield_when_idle", "1"),
+        *("--mca", "odls_base_sigkill_timeout", "0"),
+    ],
+    "mpich": [
+        *("-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"),
+        *("-genv", "UCX_TLS", "self,sm", "-genv", "FI_PROVIDER", "shm"),
+    ],
+}
+_NAMES = {"openmpi": "Open MPI", "mpich": "MPICH"}
+_VERSION_WORDS = {"openmpi": "open-mpi", "mpich": "HYDRA"}
 
 
 def unavailable(what):
@@ -29,22 +38,52 @@ def unavailable(what):
 
 
 @functools.cache
-def _launcher():
-    path = shutil.which("mpiexec.openmpi") or shutil.which("mpiexec")
-    is_open_mpi = path and "open-mpi" in execute([path, "--version"]).stdout
-    return path if is_open_mpi else None
+def _launcher(mpi):
+    path = shutil.which(f"mpiexec.{mpi}") or shutil.which("mpiexec")
+    return path if path and _VERSION_WORDS[mpi] in execute([path, "--version"]).stdout else None
 
 
-def mpiexec(ranks, command, env=None, **options):
-    """As `helpers.execute`. Ranks that hang fail the test, and are ended."""
-    if not _launcher():
-        unavailable("Open MPI's mpiexec is not on PATH")
-    words = [_launcher(), *OPTIONS, "-n", str(ranks), *map(os.fspath, command)]
+def mpi_tool(name, mpi="openmpi"):
+    """The path of that MPI's "mpiexec", "mpicc" or "mpifort"."""
+    launcher = _launcher(mpi)
+    path = launcher and Path(launcher).with_name(Path(launcher).name.replace("mpiexec", name))
+    if not path or not path.exists():
+        unavailable(f"{_NAMES[mpi]}'s {name} is not on PATH")
+    return str(path)
+
+
+def compile_mpi(source, output, *flags, mpi="openmpi"):
+    """Builds a C or Fortran file, and returns the program's path."""
+    is_c = Path(source).suffix == ".c"
+    compiler = mpi_tool("mpicc" if is_c else "mpifort", mpi)
+    language = ["-std=c11", "-D_GNU_SOURCE", "-pthread"] if is_c else []
+    output_of([compiler, *language, "-o", output, source, *flags])
+    return str(output)
+
+
+def _for_mpi4py(env, folder):
+    """mpi4py's wheel knows MPICH as libmpi.so.12, which Debian calls libmpich.so.12."""
+    for library in Path("/usr/lib").glob("*/libmpich.so.12"):
+        Path(folder, "libmpi.so.12").symlink_to(library)
+        break
+    search = ":".join(filter(None, [env.get("LD_LIBRARY_PATH"), folder]))
+    return {"MPI4PY_MPIABI": "mpich", **env, "LD_LIBRARY_PATH": search}
+
+
+def mpiexec(ranks, command, env=None, mpi="openmpi", **options):
+    """As `helpers.execute`. Ranks that hang fail the test, and are ended.
+
+    The command may go on with other ranks' commands: [..., ":", "-n", "1", ...].
+    """
+    words = [mpi_tool("mpiexec", mpi), *OPTIONS[mpi], "-n", str(ranks), *map(os.fspath, command)]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     before = {process.pid for process in descendants()}
     # Launchers that start at the same moment race for one session folder.
     with tempfile.TemporaryDirectory(prefix="mpi-", dir="/tmp") as session:
         env = {**(os.environ if env is None else env), "OMPI_MCA_orte_tmpdir_base": session}
+        env.setdefault("XDG_CACHE_HOME", os.environ["XDG_CACHE_HOME"])
+        if mpi == "mpich":
+            env = _for_mpi4py(env, session)
         with subprocess.Popen(words, text=True, env=env, **pipes, **options) as launcher:
             try:
                 stdout, stderr = launcher.communicate(timeout=PATIENCE)
