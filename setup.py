@@ -24,6 +24,14 @@ HEADERS = {
 }
 OTF2_NAMES = ["otf2", "open-trace-format2"]  # Some releases of Debian and Ubuntu use the second.
 DAEMON_MAIN = "daemon/main.c"
+# Shipped as they are, since only the user's mpicc knows the user's MPI.
+INTERPOSER_SOURCES = [
+    *glob("workload/probe/mpi/*.[ch]"),
+    *glob("workload/base/map.[ch]"),
+    "workload/base/clock.h",
+    "workload/probe/messages.h",
+    "workload/record/message.h",
+]
 COMPAT_SOURCES = Path("python/compat")
 COMPAT_FOLDER = "perfloom-compat"  # With a hyphen, it can't be imported as a package itself.
 # Python runs this line whenever it starts.
@@ -79,6 +87,7 @@ class Build(build_ext):
         self.build_otf2_writer(objects, package / "lib/libperfloom-otf2.so")
         (package / "include").mkdir(exist_ok=True)
         shutil.copy("workload/probe/perfloom.h", package / "include")
+        self.copy_interposer(package / "src")
         self.compiler.link_executable(
             [main, *objects],
             "perfloomd",
@@ -90,6 +99,12 @@ class Build(build_ext):
         ext.extra_objects = objects
         ext.library_dirs = [str(package / "lib")]
         super().build_extension(ext)
+
+    def copy_interposer(self, root: Path) -> None:
+        shutil.rmtree(root, ignore_errors=True)
+        for source in INTERPOSER_SOURCES:
+            (root / source).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, root / source)
 
     def build_otf2_writer(self, common: list[str], output: Path) -> None:
         """Without libotf2 all else works, and the export says what to install."""
@@ -120,6 +135,7 @@ class Build(build_ext):
         shutil.copy(built / "perfloomd", "python/profiler")
         for folder in ("lib", "include"):
             shutil.copytree(built / folder, Path("python/profiler", folder), dirs_exist_ok=True)
+        self.copy_interposer(Path("python/profiler/src"))
 
     def compile_one(self, source: str) -> str:
         return self.compiler.compile(

@@ -250,9 +250,13 @@ class profiler:
             if reasons and self._strict:
                 raise UnsupportedEventError(describe_refusals(reasons))
         request["program"]["recording"] = destination["path"]
-        if calls := self._probe.get("calls"):
-            program = request["program"]
+        program = request["program"]
+        if (calls := self._probe.get("calls")) and calls["is_wanted"]:
             program["env"] = environment_for_calls(program["env"], calls["has_native_calls"])
+        if self._probe.get("has_mpi"):
+            from profiler._interposer import environment_for_mpi
+
+            program["env"] = environment_for_mpi(program["env"])
         request["probe"] = {
             **self._probe,
             "part_bytes": destination["part_bytes"],

@@ -218,19 +218,26 @@ class trace:
         self.stop()
 
 
+def variables_of(env: Iterable[str | bytes]) -> dict[str, str]:
+    pairs = (os.fsdecode(variable).partition("=") for variable in env)
+    return {name: value for name, _, value in pairs}
+
+
 def environment_for_calls(env: Iterable[str | bytes], native: bool) -> list[str]:
     """What `perfloom record --calls` adds to the program's environment."""
-    pairs = (os.fsdecode(variable).partition("=") for variable in env)
-    variables = {name: value for name, _, value in pairs}
+    variables = variables_of(env)
     variables[VARIABLE] = "-"
-    if native and (" " in LIBRARY or ":" in LIBRARY):
-        # LD_PRELOAD has no way to quote these.
-        folder, name = os.path.split(LIBRARY)
-        variables["LD_LIBRARY_PATH"] = _after(variables.get("LD_LIBRARY_PATH"), folder)
-        variables["LD_PRELOAD"] = _after(variables.get("LD_PRELOAD"), name)
-    elif native:
-        variables["LD_PRELOAD"] = _after(variables.get("LD_PRELOAD"), LIBRARY)
+    if native:
+        add_preload(variables, LIBRARY)
     return [f"{name}={value}" for name, value in variables.items()]
+
+
+def add_preload(variables: dict[str, str], library: str) -> None:
+    if " " in library or ":" in library:
+        # LD_PRELOAD has no way to quote these.
+        folder, library = os.path.split(library)
+        variables["LD_LIBRARY_PATH"] = _after(variables.get("LD_LIBRARY_PATH"), folder)
+    variables["LD_PRELOAD"] = _after(variables.get("LD_PRELOAD"), library)
 
 
 def _after(others: str | None, entry: str) -> str:

@@ -1,7 +1,8 @@
 """Print the flags for building C, C++ or Fortran with regions.
 
-example:
+examples:
   cc app.c $(perfloom config --cflags --libs) -o app
+  perfloom config --mpi
 """
 
 import argparse
@@ -9,6 +10,7 @@ import os
 import re
 
 import profiler
+from profiler import _interposer
 from profiler._cli.terminal import Output
 from profiler._errors import ArgumentError
 
@@ -16,9 +18,21 @@ from profiler._errors import ArgumentError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cflags", action="store_true", help="for the compiler")
     parser.add_argument("--libs", action="store_true", help="for the linker")
+    parser.add_argument(
+        "--mpi",
+        action="store_true",
+        help="build the library of `record --mpi` now, for nodes without a compiler, and name it",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.mpi and (arguments.cflags or arguments.libs):
+        raise ArgumentError("--mpi prints a path, and no flag. Give it without the others.")
+    if arguments.mpi:
+        path = _interposer.prepare()
+        with Output("-") as output:
+            output.write(f"{path}\n")
+        return 0
     if not arguments.cflags and not arguments.libs:
         raise ArgumentError("Say which flags to print: --cflags, --libs or both.")
     package = os.path.dirname(os.path.abspath(profiler.__file__))

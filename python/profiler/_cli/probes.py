@@ -1,4 +1,4 @@
-"""The options of `record` that say what to measure inside the program: regions and calls."""
+"""The options of `record` that say what to measure inside the program: regions, calls and MPI."""
 
 import argparse
 
@@ -30,10 +30,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="whether a region counts all threads (the default), or the one that is in it",
     )
     group.add_argument(
+        "--mpi",
+        action="store_true",
+        help="record MPI's calls and messages; the first use builds a library with mpicc or $MPICC",
+    )
+    group.add_argument(
         "--calls",
         action="store_true",
         help="trace Python's calls, and those of code built with -finstrument-functions; "
-        "each option below implies it",
+        "each option below implies it, but for --no-timeline with --mpi",
     )
     events.add_argument(
         "--call-events",
@@ -57,8 +62,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def wants_calls(arguments: argparse.Namespace) -> bool:
-    options = ("calls", "call_events", "c_calls", "include", "exclude", "no_timeline", "no_native")
-    return any(getattr(arguments, option) for option in options)
+    options = ("calls", "call_events", "c_calls", "include", "exclude", "no_native")
+    folds_calls = arguments.no_timeline and not arguments.mpi
+    return folds_calls or any(getattr(arguments, option) for option in options)
 
 
 def region_options(arguments: argparse.Namespace) -> tuple[list[list[str]] | None, str]:
@@ -70,8 +76,13 @@ def region_options(arguments: argparse.Namespace) -> tuple[list[list[str]] | Non
 
 
 def trace_calls(perf: profiler, arguments: argparse.Namespace) -> None:
-    if "has_probes" not in arguments or not wants_calls(arguments):
+    if "has_probes" not in arguments or not (wants_calls(arguments) or arguments.mpi):
         return
+    if arguments.mpi and not perf._argv:
+        raise ArgumentError(
+            "MPI calls can be recorded only in a program that perfloom starts. Put its command "
+            "last, as in: mpiexec -n 4 perfloom record --mpi -- ./app"
+        )
     if not perf._argv:
         raise ArgumentError(
             "Calls can be traced only in a program that perfloom starts. Put its command last, or "
@@ -87,3 +98,5 @@ def trace_calls(perf: profiler, arguments: argparse.Namespace) -> None:
         has_readings=bool(arguments.call_events),
         timeline=not arguments.no_timeline,
     )
+    perf._probe["calls"]["is_wanted"] = wants_calls(arguments)
+    perf._probe["has_mpi"] = arguments.mpi

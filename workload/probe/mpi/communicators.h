@@ -1,0 +1,49 @@
+/* Gives each communicator an index, and an identity on which its members agree without a word. */
+#ifndef LOOM_PROBE_MPI_COMMUNICATORS_H
+#define LOOM_PROBE_MPI_COMMUNICATORS_H
+
+#include "workload/base/map.h"
+#include "workload/probe/mpi/call.h"
+#include "workload/probe/mpi/table.h"
+
+struct loom_mpi_communicator {
+    struct loom_table_entry entry;
+    uint32_t index;
+    uint64_t identity;
+    int rank;
+    int size;
+    int remote_size;          /* 0 unless it is an intercommunicator */
+    struct loom_map children; /* how many have been made from it, by their kind */
+};
+
+extern struct loom_mpi_communicator loom_mpi_world;
+
+void loom_mpi_define_world(void);
+
+struct loom_mpi_communicator *loom_mpi_look_up(MPI_Comm handle);
+
+/* Defines it if it is new. NULL if out of memory, or if MPI_Init has not been called. */
+static inline struct loom_mpi_communicator *loom_mpi_communicator(MPI_Comm handle)
+{
+    return handle == MPI_COMM_WORLD && loom_mpi_world.index ? &loom_mpi_world
+                                                            : loom_mpi_look_up(handle);
+}
+
+struct loom_mpi_origin {
+    struct loom_mpi_communicator *parent; /* or NULL */
+    bool has_other_parents;               /* so the parent says nothing about its identity */
+    uint64_t tag;                         /* tells apart those that threads make at one time */
+};
+
+/* For one that has just been made. `model` has its members: it is `handle`, unless that may not be
+ * used yet. NULL as above. */
+struct loom_mpi_communicator *loom_mpi_define(MPI_Comm handle, MPI_Comm model,
+                                              const struct loom_mpi_origin *origin);
+
+/* Comes before MPI frees the handle, which another thread may get at once. NULL if it is unknown.
+ * One of the other two follows. */
+struct loom_mpi_communicator *loom_mpi_withdraw(MPI_Comm handle);
+void loom_mpi_restore(MPI_Comm handle, struct loom_mpi_communicator *communicator);
+void loom_mpi_forget(struct loom_mpi_communicator *communicator);
+
+#endif

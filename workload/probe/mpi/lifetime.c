@@ -1,0 +1,56 @@
+/* The functions with which MPI starts and ends. */
+#include <errno.h>
+#include <limits.h>
+
+#include "workload/probe/mpi/clocks.h"
+#include "workload/probe/mpi/communicators.h"
+#include "workload/probe/mpi/requests.h"
+
+static char meeting[PATH_MAX];
+
+/* The first call began before it was known to be wanted, so it begins again. */
+static void arrive(struct loom_mpi_call *call, struct loom_mpi_function *function)
+{
+    if (loom_mpi_is_recorded)
+        return;
+    loom_mpi_require_own_library();
+    loom_mpi_is_recorded = loom_messages_are_wanted(meeting, sizeof meeting);
+    loom_mpi_begin(call, function, false);
+}
+
+static int settle(const struct loom_mpi_call *call, int code)
+{
+    if (code != MPI_SUCCESS || !call->probes)
+        return code;
+    int saved = errno;
+    int level = MPI_THREAD_MULTIPLE;
+    PMPI_Query_thread(&level);
+    loom_mpi_has_threads |= level == MPI_THREAD_MULTIPLE;
+    loom_mpi_define_world();
+    loom_mpi_compare_clocks(meeting);
+    errno = saved;
+    return code;
+}
+
+/* clang-format off */
+LOOM_DEFINE(Init, , (int *argc, char ***argv),
+    arrive(&call, &function);
+    return settle(&call, next(argc, argv));)
+
+LOOM_DEFINE(Init_thread, , (int *argc, char ***argv, int required, int *provided),
+    arrive(&call, &function);
+    return settle(&call, next(argc, argv, required, provided));)
+
+LOOM_TIME(Finalize, , (void), ())
+LOOM_TIME(Abort, , (MPI_Comm comm, int status), (comm, status))
+
+#if MPI_VERSION >= 4
+/* Each session has its own level of threads. */
+LOOM_DEFINE(Session_init, , (MPI_Info info, MPI_Errhandler handler, MPI_Session *session),
+    arrive(&call, &function);
+    loom_mpi_has_threads = true;
+    return next(info, handler, session);)
+
+LOOM_TIME(Session_finalize, , (MPI_Session *session), (session))
+#endif
+/* clang-format on */

@@ -1,0 +1,173 @@
+#include "workload/probe/mpi/requests.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+bool loom_mpi_has_threads;
+
+static _Atomic uint64_t last_request;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct loom_table requests;
+static struct loom_table matches;
+
+static void lock(void)
+{
+    if (loom_mpi_has_threads)
+        pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void)
+{
+    if (loom_mpi_has_threads)
+        pthread_mutex_unlock(&mutex);
+}
+
+static void put(struct loom_table *table, uint64_t key, struct loom_mpi_operation *operation,
+                enum loom_table_end end)
+{
+    if (!operation)
+        return;
+    lock();
+    bool has_room = loom_table_put(table, key, &operation->entry, end);
+    unlock();
+    if (!has_room)
+        free(operation);
+}
+
+static struct loom_mpi_operation *take(struct loom_table *table, uint64_t key)
+{
+    lock();
+    struct loom_mpi_operation *operation = loom_table_take(table, key);
+    unlock();
+    return operation;
+}
+
+static struct loom_mpi_operation *make(const struct loom_message *parts, size_t count)
+{
+    struct loom_mpi_operation *operation = malloc(sizeof *operation);
+    if (!operation)
+        return NULL;
+    operation->is_persistent = false;
+    operation->is_active = false;
+    operation->count = count;
+    for (size_t i = 0; i < count; i++)
+        operation->parts[i] = parts[i];
+    return operation;
+}
+
+uint64_t loom_mpi_fresh_request(void)
+{
+    return atomic_fetch_add_explicit(&last_request, 1, memory_order_relaxed) + 1;
+}
+
+void loom_mpi_activate(struct loom_mpi_call *call, struct loom_mpi_operation *operation)
+{
+    operation->is_active = true;
+    for (size_t i = 0; i < operation->count; i++) {
+        operation->parts[i].request = loom_mpi_fresh_request();
+        *loom_mpi_message(call) = operation->parts[i];
+    }
+}
+
+void loom_mpi_issue(struct loom_mpi_call *call, MPI_Request handle,
+                    const struct loom_message *parts, size_t count)
+{
+    struct loom_mpi_operation *operation = make(parts, count);
+    if (operation)
+        loom_mpi_activate(call, operation);
+    loom_mpi_follow(handle, operation);
+}
+
+void loom_mpi_follow(MPI_Request handle, struct loom_mpi_operation *operation)
+{
+    if (handle == MPI_REQUEST_NULL)
+        free(operation);
+    else
+        put(&requests, LOOM_KEY(handle), operation, LOOM_TABLE_BACK);
+}
+
+void loom_mpi_prepare(MPI_Request handle, const struct loom_message *parts, size_t count)
+{
+    struct loom_mpi_operation *operation = make(parts, count);
+    if (operation)
+        operation->is_persistent = true;
+    loom_mpi_follow(handle, operation);
+}
+
+struct loom_mpi_operation *loom_mpi_take(MPI_Request handle)
+{
+    return handle == MPI_REQUEST_NULL ? NULL : take(&requests, LOOM_KEY(handle));
+}
+
+void loom_mpi_give_back(MPI_Request handle, struct loom_mpi_operation *operation)
+{
+    put(&requests, LOOM_KEY(handle), operation, LOOM_TABLE_FRONT);
+}
+
+void loom_mpi_discard(struct loom_mpi_operation *operation)
+{
+    free(operation);
+}
+
+void loom_mpi_keep_match(MPI_Message handle, const struct loom_message *probed)
+{
+    struct loom_mpi_operation *operation = make(probed, 1);
+    if (operation) {
+        operation->parts[0].kind = LOOM_MPI_POST;
+        operation->is_active = true;
+    }
+    put(&matches, LOOM_KEY(handle), operation, LOOM_TABLE_BACK);
+}
+
+struct loom_mpi_operation *loom_mpi_take_match(MPI_Message handle)
+{
+    return take(&matches, LOOM_KEY(handle));
+}
+
+void loom_mpi_give_back_match(MPI_Message handle, struct loom_mpi_operation *operation)
+{
+    put(&matches, LOOM_KEY(handle), operation, LOOM_TABLE_FRONT);
+}
+
+bool loom_mpi_read_status(const MPI_Status *status, struct loom_message *message)
+{
+    if (status->MPI_SOURCE == MPI_PROC_NULL || status->MPI_SOURCE == MPI_ANY_SOURCE)
+        return false;
+    /* The receive's own type may have been freed since. */
+    MPI_Count bytes = 0;
+    PMPI_Get_elements_x(status, MPI_BYTE, &bytes);
+    message->peer = status->MPI_SOURCE;
+    message->tag = status->MPI_TAG;
+    message->bytes = bytes > 0 ? (uint64_t)bytes : 0;
+    return true;
+}
+
+static void complete_part(struct loom_mpi_call *call, const struct loom_message *part,
+                          const MPI_Status *status)
+{
+    struct loom_message end = *part;
+    int is_cancelled = 0;
+    if (part->kind != LOOM_MPI_COLLECTIVE)
+        PMPI_Test_cancelled(status, &is_cancelled);
+
+    if (is_cancelled)
+        end.kind = LOOM_MPI_CANCELLED;
+    else if (part->kind == LOOM_MPI_COLLECTIVE)
+        end.kind = LOOM_MPI_COLLECTIVE_DONE;
+    else if (part->kind == LOOM_MPI_SEND)
+        end.kind = LOOM_MPI_SENT;
+    else if (loom_mpi_read_status(status, &end))
+        end.kind = LOOM_MPI_RECEIVED;
+    else
+        return;
+    *loom_mpi_message(call) = end;
+}
+
+void loom_mpi_complete(struct loom_mpi_call *call, struct loom_mpi_operation *operation,
+                       const MPI_Status *status)
+{
+    for (size_t i = 0; operation->is_active && i < operation->count; i++)
+        complete_part(call, &operation->parts[i], status);
+    operation->is_active = false;
+}
