@@ -12,6 +12,7 @@
 #include "swig/columns.h"
 #include "swig/convert.h"
 #include "swig/gauge.h"
+#include "swig/mpiprof.h"
 #include "swig/region.h"
 #include "swig/tracer.h"
 #include "swig/trees.h"
@@ -43,7 +44,7 @@
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN|MESSAGE|LABEL|PATH)_";
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(MAX_EVENTS|MAX_JOB|SMALLEST_|SHORTEST_|LONGEST_)";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(catalogue|columns|region|service|tracer|trees)_";
+    "^loom_(catalogue|columns|mpiprof|region|service|tracer|trees)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(gauge_(open|report|stop)|survey_(open|read))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -109,6 +110,7 @@ STRUCT_RESULT(loom_facts)
 %include "daemon/client.h"
 %include "swig/columns.h"
 %include "swig/gauge.h"
+%include "swig/mpiprof.h"
 %include "swig/region.h"
 %include "swig/tracer.h"
 %include "swig/trees.h"

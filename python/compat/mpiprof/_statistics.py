@@ -1,0 +1,133 @@
+"""A ledger's sums as Python objects, and as a file."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import os
+import sys
+import time
+from contextlib import suppress
+from types import MappingProxyType
+from typing import Any
+
+import _perfloom_boot
+from mpiprof._family import Family
+
+with _perfloom_boot.OwnPackage():
+    from profiler import ProfilerError, _native
+    from profiler._exports import drafts
+
+_USUAL = "mpiprof.stats.{rank}.json"
+
+
+def by_line(
+    family: Family,
+) -> MappingProxyType[tuple[str, tuple[tuple[str, int]]], dict[str, float]]:
+    lines: dict[tuple[str, tuple[tuple[str, int]]], dict[str, float]] = {}
+    for (name, file, line, _), count, total, _, before in _native.mpiprof_read(family.ledger)[3]:
+        sums = {"count": count, "durations": total / 1e9, "since_last_call": before / 1e9}
+        earlier = lines.get((name, ((file, line),)), {})
+        lines[name, ((file, line),)] = {key: sums[key] + earlier.get(key, 0) for key in sums}
+    return MappingProxyType({key: sums for key, sums in lines.items() if sums["count"]})
+
+
+def last_end(family: Family) -> float:
+    return time.time() - _native.mpiprof_read(family.ledger)[2] / 1e9
+
+
+def _content(family: Family) -> dict[str, Any]:
+    inside, outside, _, sites = _native.mpiprof_read(family.ledger)
+    operations: dict[str, dict[str, Any]] = {}
+    for place, count, total, longest, before in sorted(sites, key=lambda site: -site[2]):
+        if not count:  # another thread is in its first call
+            continue
+        name, file, line, function = place
+        sums = operations.setdefault(name, {"count": 0, "total_time": 0.0, "sites": []})
+        sums["count"] += count
+        sums["total_time"] = round(sums["total_time"] + total / 1e9, 9)
+        site = {"file": file, "line": line, "function": function, "count": count}
+        times = {"total_time": total, "max_time": longest, "since_last_call": before}
+        sums["sites"].append(site | {key: value / 1e9 for key, value in times.items()})
+    return {
+        "rank": family.rank,
+        "size": family.size,
+        "host": family.host,
+        # A launcher's name for its job can hold the key to the job's transports.
+        "run": family.launch and hashlib.sha256(os.fsencode(family.launch)).hexdigest()[:16],
+        "total_mpi_time": inside / 1e9,
+        "total_non_mpi_time": outside / 1e9,
+        "operations": dict(sorted(operations.items(), key=lambda pair: -pair[1]["total_time"])),
+    }
+
+
+def pattern(path: str | os.PathLike[str] | None, prefix: str | None, suffix: str | None) -> str:
+    if path is not None and prefix is not None:
+        raise TypeError("write_statistics() takes a path or a prefix, not both.")
+    name = None if path is None else os.fsdecode(path)
+    # The original's first argument is the prefix, and no file's name ends like that.
+    if prefix is not None or suffix is not None or (name or "").endswith(("_", "-", ".")):
+        start = next(text for text in (name, prefix, "MPIprofile.") if text is not None)
+        if suffix is not None or prefix is not None or not os.path.isdir(start):
+            return f"{start}{{rank}}{'.out' if suffix is None else suffix}"
+    if name and (name.endswith("/") or os.path.isdir(name)):
+        return os.path.join(name, _USUAL)
+    return name or _USUAL
+
+
+def _is_a_peers(text: bytes, content: dict[str, Any]) -> bool:
+    try:
+        theirs = json.loads(text)
+        return bool(theirs["run"] == content["run"] and theirs["rank"] != content["rank"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
+def _claim(draft: str, path: str, content: dict[str, Any]) -> bool:
+    """Gives the draft that name, unless another rank of this run has taken it."""
+    with suppress(OSError):  # It exists, or the file system has no links.
+        os.link(draft, path)
+        return True
+    with suppress(FileNotFoundError, PermissionError):
+        while True:
+            with open(path, "r+b") as file:
+                with suppress(OSError):
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                if not os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
+                    continue
+                if _is_a_peers(file.read(), content):
+                    return False
+                os.replace(draft, path)
+                return True
+    os.replace(draft, path)
+    return True
+
+
+def write(family: Family, name: str) -> str:
+    content = _content(family)
+    path = drafts.full_path(name.replace("{rank}", str(family.rank)))
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ProfilerError(f"Cannot write to {path}, which is no plain file. Name a file.")
+    # Only the files can tell whether the ranks were given one name, or each its own.
+    may_be_shared = "{rank}" not in name and family.size > 1 and family.launch
+    draft = drafts.draft_beside(path)
+    try:
+        with drafts.explained(path):
+            with open(draft, "x", encoding="ascii") as file:
+                file.write(json.dumps(content, indent=1) + "\n")
+            if not may_be_shared:
+                os.replace(draft, path)
+            elif not _claim(draft, path, content):
+                stem, ending = os.path.splitext(path)
+                taken, path = path, f"{stem}.{family.rank}{ending}"
+                os.replace(draft, path)
+                if sys.stderr:
+                    sys.stderr.write(
+                        f"mpiprof: Another rank has written {taken}, so this one wrote {path}. "
+                        "Put {rank} into the name.\n"
+                    )
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
+    return path

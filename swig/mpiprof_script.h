@@ -1,0 +1,26 @@
+/* The parts of `python -m mpiprof`. Each needs the GIL. */
+#ifndef LOOM_SWIG_MPIPROF_SCRIPT_H
+#define LOOM_SWIG_MPIPROF_SCRIPT_H
+
+#include <Python.h>
+#include <stdbool.h>
+
+struct loom_script {
+    PyObject *profiler;
+    char *path;
+    char *draft;
+    bool has_peers;
+};
+
+/* Stops the profiler and writes its file, or says on standard error why not. It runs no bytecode
+ * and keeps the GIL, so the script's threads stand still meanwhile. */
+void loom_script_write(const struct loom_script *script);
+
+/* From now on SIGINT and SIGTERM write the profile. `watched` is borrowed for good. It may raise.
+ */
+int loom_script_watch(const struct loom_script *watched);
+
+/* Writes the profile, and gives the signals back. Only the process that watches may call it. */
+void loom_script_finish(void);
+
+#endif

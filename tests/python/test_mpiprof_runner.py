@@ -1,0 +1,224 @@
+"""`python -m mpiprof` runs a script as Python does, and records what cProfile does."""
+
+import os
+import pstats
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import execute, output_of, perfloom
+from mpi_helpers import MPIS, mpiexec
+from mpiprof_helpers import MPIPROF, both, calls, write
+
+import profiler
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+WORK = "def work(): pass\nwork()\n"
+
+VARIED = """
+import atexit, signal, time
+def fib(n):
+    return n if n < 2 else fib(n - 1) + fib(n - 2)
+def numbers():
+    yield from map(abs, range(5))
+def fail():
+    raise ValueError
+class Point:
+    def __init__(self):
+        self.items = sorted([3, 1, 2], key=lambda item: -item)
+        self.items.append(len(self.items))
+def nap():
+    time.sleep(0.05)
+fib(10), sum(numbers()), Point(), nap()
+try:
+    fail()
+except ValueError:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+atexit.register(fib, 3)
+"""
+
+
+def shape(path):
+    """Without the times, and without what cProfile records of its own runner and of imports."""
+    stats = pstats.Stats(path).stats
+
+    def from_script(callers):
+        return {(Path(k[0]).name, *k[1:]): row[:2] for k, row in callers.items() if is_own(k)}
+
+    def is_own(key):
+        return key[0].endswith("app.py") or key[2] == "signal"
+
+    return {
+        (Path(key[0]).name, *key[1:]): (row[:2] if is_own(key) else None, from_script(row[4]))
+        for key, row in stats.items()
+        if (is_own(key) or from_script(row[4])) and "importlib" not in key[0]
+    }
+
+
+def test_the_profile_is_that_of_cprofile():
+    write(VARIED)
+    output_of([*MPIPROF, "app.py"])
+    output_of([sys.executable, "-m", "cProfile", "-o", "reference", "app.py"])
+    ours = shape("mpiprof.0.pstats")
+    assert ours == shape("reference")
+    assert ours["app.py", 3, "fib"][0] == (1, 177)
+    assert ("~", 0, "<built-in method _signal.signal>") in ours
+    stats = pstats.Stats("mpiprof.0.pstats").stats
+    (nap,) = (row for key, row in stats.items() if key[2] == "nap")
+    sleep = stats["~", 0, "<built-in method time.sleep>"]
+    assert nap[2] < nap[3] >= sleep[2] >= 0.05
+    assert list(sleep[4].values()) == [(1, 1, *sleep[2:4])]
+
+
+@pytest.mark.parametrize(
+    "command", [["app.py"], ["-m", "app"], ["-c", WORK], ["-"], ["folder"], ["--", "-dash.py"]]
+)
+def test_the_profile_has_nothing_but_the_script(command):
+    for name in ("app.py", "folder/__main__.py", "-dash.py"):
+        write(WORK, name)
+    output_of([*MPIPROF, *command], input=WORK)
+    assert calls() == {"<module>": 1, "work": 1}
+
+
+def test_functions_with_one_label_are_added_up():
+    write("first, second = lambda: 1, lambda: 2\nfirst(), second(), second()")
+    output_of([*MPIPROF, "app.py"])
+    assert calls() == {"<module>": 1, "<lambda>": 3}
+
+
+def test_the_script_finds_the_same_surroundings():
+    script = """
+        import os, pickle, profiler, signal, sys, traceback
+        class Point: pass
+        print(sys.argv, sys.path, sys.flags, sorted(os.environ.items()), profiler.MINE, input())
+        print(__name__, __file__, sorted(globals()), len(traceback.extract_stack()))
+        print(pickle.dumps(Point()), "mpi4py" in sys.modules, os.listdir("/proc/self/fd"))
+        print([signal.getsignal(number) for number in range(1, 32)], signal.signal.__doc__)
+        print(signal.pthread_sigmask(signal.SIG_BLOCK, []))
+    """
+    write(script)
+    write("MINE = 1", "profiler.py")
+    assert both("app.py", "-o", "--help", "", "--", input="typed\n").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("1 / 0", 1),
+        ("sys.exit(7)", 7),
+        ("sys.exit('why')", 1),
+        ("raise KeyboardInterrupt", -2),
+        ("os.chdir('/'); sys.path.clear(); sys.stdout.close()", 0),
+    ],
+)
+def test_the_traceback_and_the_status_are_the_same(ending, status):
+    write(f"import os, sys\ndef work():\n    {ending}\nwork()")
+    assert both("app.py").returncode == status
+    assert calls()["work"] == 1
+    assert sorted(os.listdir()) == ["app.py", "mpiprof.0.pstats"]
+
+
+def test_a_script_that_cannot_start_gets_pythons_error():
+    write("def")
+    assert [both(name).returncode for name in ("absent.py", "app.py")] == [2, 1]
+    assert os.listdir() == ["app.py"]
+
+
+def test_children_and_forks_write_nothing():
+    script = """
+        import os, subprocess, sys
+        subprocess.run([sys.executable, "-c", "pass"])
+        if not os.fork():
+            sys.exit()
+        print(os.wait()[1], os.listdir())
+    """
+    write(script)
+    result = execute([*MPIPROF, "app.py"])
+    assert (result.stdout, result.stderr) == ("0 ['app.py']\n", "")
+    assert calls()["<built-in method posix.wait>"] == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "variables", "name"),
+    [
+        (["-o", "a{rank}.{x}"], {"PMI_RANK": "3"}, "a3.{x}"),
+        (["-oa.prof", "--"], {"MPIPROF_OUT": "other"}, "a.prof"),
+        (["--outfile=a.prof"], {"PMI_RANK": "0", "PMI_SIZE": "2"}, "a.0.prof"),
+        (["--out", "a.prof"], {"PMIX_RANK": "5"}, "a.5.prof"),
+        ([], {"MPIPROF_OUT": "b{rank}", "SLURM_PROCID": "2"}, "b2"),
+        ([], {"MPIPROF_OUT": ""}, "mpiprof.0.pstats"),
+    ],
+)
+def test_the_output_is_named_by_the_pattern(options, variables, name):
+    write(f"{WORK}import sys; print(sys.argv)")
+    output = output_of([*MPIPROF, *options, "app.py", "--", "-o"], env=os.environ | variables)
+    assert output == "['app.py', '-o']\n"
+    assert set(os.listdir()) == {name, "app.py"}
+    assert calls(name)["work"] == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "There is no script"),
+        (["-o"], "-o needs a file's name"),
+        (["--sort", "app.py"], "no option '--sort'"),
+        (["-o", "absent/x", "app.py"], "No such file or directory. Give another path."),
+        (["-o", "x" * 300, "app.py"], "File name too long"),
+        (["-o", ".", "app.py"], "is a folder"),
+        (["-o", "/dev/null", "app.py"], "no plain file"),
+        (["-o", "app.py", "app.py"], "is the script itself"),
+    ],
+)
+def test_a_bad_command_fails_before_the_script(words, message):
+    write("print('ran')")
+    result = execute([*MPIPROF, *words])
+    assert (result.returncode, result.stdout, os.listdir()) == (2, "", ["app.py"])
+    assert message in result.stderr
+
+
+def test_a_failed_write_is_told_and_keeps_the_status_and_the_earlier_file():
+    write("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9)); exit(3)")
+    Path("out").write_text("earlier")
+    result = execute([*MPIPROF, "-o", "out", "app.py"])
+    assert result.returncode == 3
+    assert "File too large. Give another path" in result.stderr
+    assert (Path("out").read_text(), sorted(os.listdir())) == ("earlier", ["app.py", "out"])
+
+
+def test_a_second_profiler_is_not_passed_over_in_silence():
+    write("import cProfile\nwith cProfile.Profile(): pass")
+    told = "mpiprof: The script set a profiler" if sys.version_info < (3, 12) else "ValueError: "
+    assert execute([*MPIPROF, "app.py"]).stderr.splitlines()[-1].startswith(told)
+
+
+def test_it_runs_inside_a_trace():
+    write(WORK)
+    assert perfloom("record", "--calls", "--", *MPIPROF, "app.py").returncode == 0
+    assert calls() == {"<module>": 1, "work": 1}
+    assert profiler.load("run.loom").calls["__main__:work"].calls == 1
+
+
+def test_without_mpi4py_only_the_wrapper_fails():
+    packages = Path(profiler.__file__).parents[1]
+    import mpiprof
+
+    os.mkdir("only")
+    for path in (packages / "profiler", packages / "_perfloom_boot.py", Path(mpiprof.__path__[0])):
+        Path("only", path.name).symlink_to(path)
+    write(f"{WORK}from mpiprof.profiler import MPIProfiler\nMPIProfiler(None)")
+    env = os.environ | {"PYTHONPATH": "only"}
+    result = execute([sys.executable, "-S", *MPIPROF[1:], "app.py"], env=env)
+    assert "MPIProfiler needs mpi4py. Install it: pip install 'perfloom[mpi]'" in result.stderr
+    assert calls()["work"] == 1
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_each_rank_has_a_file_of_its_own(mpi):
+    write(
+        "from mpi4py import MPI\ndef work(): pass\nfor _ in range(MPI.COMM_WORLD.rank + 1): work()"
+    )
+    result = mpiexec(2, [*MPIPROF, "-o", "all.prof", "app.py"], mpi=mpi)
+    assert result.returncode == 0, result.stderr
+    assert [calls(f"all.{rank}.prof")["work"] for rank in range(2)] == [1, 2]
