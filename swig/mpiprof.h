@@ -12,6 +12,9 @@ PyObject *loom_mpiprof_ledger(void);
  * ((operation, file, line, function), count, total, longest, time since the calls before). */
 PyObject *loom_mpiprof_read(PyObject *object);
 
+/* Takes the time from `start`, on CLOCK_MONOTONIC, until now out of a ledger's `idle` time. */
+PyObject *loom_mpiprof_skip(PyObject *object, unsigned long long start);
+
 /* Returns a method that calls `function`, and enters that in `ledger` as `operation`. If the dict
  * `adopters` has the type of a result that nobody else holds, that is passed through its callable.
  *

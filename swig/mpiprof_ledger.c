@@ -174,6 +174,17 @@ PyObject *loom_mpiprof_read(PyObject *object)
     return Py_BuildValue("KKKN", ledger->inside + open - idle, ledger->outside + idle, idle, sites);
 }
 
+PyObject *loom_mpiprof_skip(PyObject *object, unsigned long long start)
+{
+    if (!loom_ledger_check(object))
+        return PyErr_Format(PyExc_TypeError, "a ledger is required");
+    struct loom_ledger *ledger = (struct loom_ledger *)object;
+    uint64_t now = loom_now();
+    if (!ledger->open_calls && start <= now)
+        ledger->changed = start < ledger->changed ? now : ledger->changed + (now - start);
+    Py_RETURN_NONE;
+}
+
 static void ledger_free(struct loom_ledger *self)
 {
     forget_shortcuts(self);

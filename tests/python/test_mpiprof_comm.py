@@ -66,6 +66,22 @@ def test_under_the_runner_and_after_finalize():
     assert (Path(site["file"]).name, site["line"], site["count"]) == ("app.py", 8, 3)
 
 
+def test_writing_is_not_counted_as_time_outside_mpi():
+    script = """
+        import json, os, time
+        from mpi4py import MPI
+        from mpiprof import MPIProfiler
+        start = time.monotonic()
+        comm = MPIProfiler(MPI.COMM_WORLD)
+        os.replace = lambda *paths: (time.sleep(0.1), os.rename(*paths))
+        comm.write_statistics()
+        with open(comm.write_statistics()) as file:
+            print(time.monotonic() - start - json.load(file)["total_non_mpi_time"])
+    """
+    write(script)
+    assert float(mpiexec(1, [sys.executable, "app.py"]).stdout) >= 0.2
+
+
 def test_ranks_that_are_given_one_name_do_not_overwrite_each_other():
     script = """
         from mpi4py import MPI

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 
 import _perfloom_boot
 from mpiprof import _operations
@@ -18,7 +19,9 @@ with _perfloom_boot.OwnPackage():
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
 
 _COMMUNICATORS = ("Comm", "Intracomm", "Intercomm", "Cartcomm", "Graphcomm", "Distgraphcomm")
 
@@ -106,6 +109,15 @@ class Family:
             _time_lists(base)
         message = self.mpi.Message
         self._adopters[message] = self._handle_class(message, _operations.OF_MESSAGES)
+        _native.mpiprof_skip(self.ledger, 0)
+
+    def unmeasured(self, step: Callable[[], T]) -> T:
+        """Our own work is no part of the script's time outside MPI."""
+        start = time.monotonic_ns()
+        try:
+            return step()
+        finally:
+            _native.mpiprof_skip(self.ledger, start)
 
     def _adopt_each(self, results: tuple[Any, ...]) -> tuple[Any, ...]:
         """Idup gives a communicator and a request."""
@@ -150,7 +162,7 @@ class Family:
     def wrap(self, comm: Any, front: type | None = None) -> Any:
         key = (front or self._front, type(comm))
         if key not in self._classes:
-            self._classes[key] = self._communicator_class(*key)
+            self._classes[key] = self.unmeasured(lambda: self._communicator_class(*key))
         wrapper = self.copy(comm, self._classes[key])
         wrapper._wrapped = comm
         return wrapper

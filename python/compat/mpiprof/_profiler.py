@@ -50,6 +50,11 @@ def _check(comm: object) -> None:
     )
 
 
+def _load_statistics() -> None:
+    """That takes longer than many a script's communication."""
+    __import__("mpiprof._statistics")
+
+
 class MPIProfiler(_Communicator):
     """A communicator that counts and times its communication, by operation and by calling line.
 
@@ -96,6 +101,7 @@ class MPIProfiler(_Communicator):
     @property
     def statistics(self) -> Mapping[tuple[str, tuple[tuple[str, int]]], dict[str, float]]:
         """For each (operation, ((file, line),)): its count, durations and since_last_call."""
+        self._family.unmeasured(_load_statistics)
         from mpiprof import _statistics
 
         return _statistics.by_line(self._family)
@@ -103,6 +109,7 @@ class MPIProfiler(_Communicator):
     @property
     def last_mpi_time(self) -> float:
         """When the latest call ended, as `time.time()` would give it."""
+        self._family.unmeasured(_load_statistics)
         from mpiprof import _statistics
 
         return _statistics.last_end(self._family)
@@ -121,9 +128,11 @@ class MPIProfiler(_Communicator):
                 By default it is mpiprof.stats.{rank}.json.
             prefix, suffix: Instead of `path`, what comes before and after the rank.
         """
+        self._family.unmeasured(_load_statistics)
         from mpiprof import _statistics
 
-        return _statistics.write(self._family, _statistics.pattern(path, prefix, suffix))
+        name = _statistics.pattern(path, prefix, suffix)
+        return self._family.unmeasured(lambda: _statistics.write(self._family, name))
 
     def __copy__(self) -> Any:
         return self._family.wrap(self.comm)
