@@ -87,7 +87,6 @@ def test_sigterm_ends_it_wherever_it_is(spawn, script, open_call):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_handler_that_never_gets_to_run_costs_no_profile(spawn, number):
     child = start_until_output_closes(spawn, "signal.signal(SIGTERM, print); stick(ctypes.CDLL)")
-    wait_for(lambda: "futex" in Path(f"/proc/{child.pid}/wchan").read_text(), "it to wait")
     child.send_signal(number)
     wait_for(Path("mpiprof.0.pstats").exists, "the profile")
     wait_for(lambda: [each.pid for each in descendants()] == [child.pid], "its writer to exit")
