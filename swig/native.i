@@ -18,6 +18,7 @@
 #include "swig/trees.h"
 #include "workload/analysis/replay.h"
 #include "workload/analysis/survey.h"
+#include "workload/analysis/traffic.h"
 #include "workload/events/catalogue.h"
 %}
 
@@ -37,6 +38,8 @@
 %thread loom_replay_read;
 %thread loom_service_ask;
 %thread loom_survey_read;
+%thread loom_traffic_finish;
+%thread loom_traffic_settle;
 
 /* Nothing is wrapped unless it is named here. */
 %rename("$ignore") "";
@@ -46,7 +49,7 @@
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(catalogue|columns|mpiprof|region|service|tracer|trees)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(gauge_(open|report|stop)|survey_(open|read))$";
+    "^loom_(gauge_(open|report|stop)|survey_(open|align|read)|traffic_(open|watch|settle|finish))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(exporter_(open_.*|start|check|take_rows|finish|close)|forest_open)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -82,7 +85,9 @@ HANDLE(Recording, loom_recording, loom_recording_open)
 HANDLE(Replay, loom_replay, loom_replay_open)
 HANDLE(Survey, loom_survey, loom_survey_open)
 HANDLE(Timeline, loom_timeline, loom_timeline_new)
+HANDLE(Traffic, loom_traffic, loom_traffic_open)
 
+STRUCT_ARGUMENT(loom_alignments)
 STRUCT_ARGUMENT(loom_call)
 STRUCT_ARGUMENT(loom_destination)
 STRUCT_ARGUMENT(loom_facts)
@@ -90,6 +95,7 @@ STRUCT_ARGUMENT(loom_probe_settings)
 STRUCT_ARGUMENT(loom_request)
 STRUCT_FILLED(loom_catalogue)
 STRUCT_FILLED(loom_findings)
+STRUCT_FILLED(loom_flows)
 STRUCT_FILLED(loom_process_regions)
 STRUCT_FILLED(loom_service_status)
 STRUCT_RESULT(loom_facts)
@@ -103,6 +109,7 @@ STRUCT_RESULT(loom_facts)
 %include "workload/analysis/timeline.h"
 %include "workload/analysis/replay.h"
 %include "workload/analysis/survey.h"
+%include "workload/analysis/traffic.h"
 %include "workload/export/exporter.h"
 %include "workload/export/forest.h"
 %include "daemon/protocol.h"

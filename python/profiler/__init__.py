@@ -18,10 +18,12 @@ from profiler._errors import (
     UnsupportedEventError,
 )
 from profiler._measuring import region, regions
+from profiler._mpi import Mpi, MpiCall, MpiMessage, MpiPair
 from profiler._profiler import profiler
 from profiler._recording import Recording, load
 from profiler._regions import Region, RegionCounts, Regions, Span
 from profiler._samples import Samples
+from profiler._spread import Spread
 from profiler._stream import Row, Stream
 from profiler._tracing import trace
 
@@ -33,6 +35,10 @@ __all__ = [
     "EventList",
     "Function",
     "LaunchError",
+    "Mpi",
+    "MpiCall",
+    "MpiMessage",
+    "MpiPair",
     "ProfilerError",
     "ProfilerWarning",
     "Recording",
@@ -43,6 +49,7 @@ __all__ = [
     "Row",
     "Samples",
     "Span",
+    "Spread",
     "Stream",
     "UnknownEventError",
     "UnsupportedEventError",

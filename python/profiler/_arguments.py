@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 
-from profiler import _native
+from profiler import _launcher, _launches, _native
 from profiler._errors import ArgumentError
 
 TYPE_CHECKING = False
@@ -179,15 +179,27 @@ def whole_number(value: object, what: str, least: int, most: int = 2**62) -> int
     return number
 
 
-def destination(path: object, rotate: object = None, keep: object = None) -> _native.Destination:
-    name = text(path, "The recording's path")
+def recording_path(path: object) -> str:
+    """As `load` takes it."""
+    name = _launcher.expand(text(path, "The recording's path"))
     if os.path.basename(name.rstrip("/")) in ("", ".", ".."):
         raise ArgumentError(f"{name!r} can't name a recording. Give a name such as run.loom.")
+    name = os.path.abspath(os.path.expanduser(name))
+    return name if name.lower().endswith(".loom") else f"{name}.loom"
+
+
+def destination(path: object, rotate: object = None, keep: object = None) -> _native.Destination:
+    """Under a launcher, its path is that of the rank's folder inside the recording."""
+    name = recording_path(path)
     if keep is not None and rotate is None:
         raise ArgumentError("To keep only the newest parts, also give the size at which to rotate.")
-    name = os.path.abspath(os.path.expanduser(name))
+    size = _launcher.size()
+    is_shared = size != 1 and "{rank}" not in text(path, "The recording's path")
     return {
-        "path": name if name.lower().endswith(".loom") else f"{name}.loom",
+        "path": _launches.own_folder(name) if is_shared else name,
+        "is_shared": is_shared,
+        "rank": _launcher.rank(),
+        "rank_count": 0 if size == 1 else size or 0,
         "part_bytes": 0
         if rotate is None
         else whole_number(rotate, "rotate", _native.SMALLEST_PART),
@@ -199,7 +211,7 @@ def destination(path: object, rotate: object = None, keep: object = None) -> _na
 def job_name(value: object) -> str:
     if not isinstance(value, str):
         raise _wrong_type("A job's name", "a string", value)
-    name = value.strip()
+    name = _launcher.expand(value.strip())
     is_plain = name.isprintable() and "/" not in name and not name.startswith(("-", "~"))
     if not is_plain or not 0 < len(name.encode()) <= _native.MAX_JOB_NAME:
         raise ArgumentError(

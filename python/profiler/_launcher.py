@@ -48,13 +48,22 @@ def size() -> int | None:
     return next((size for size in map(_number, _VARIABLES[name]) if size and size > rank()), None)
 
 
+def label_of(number: int, count: int | None) -> str:
+    """Such as "rank 2 of 4". Empty where there may be no other rank."""
+    return f"rank {number} of {count}" if count and count > 1 else f"rank {number}" * bool(number)
+
+
+def label() -> str:
+    return label_of(rank(), size())
+
+
 def expand(name: str) -> str:
     return name.replace("{rank}", str(rank()))
 
 
 def own_name(name: str) -> str:
     """A file's name that no other rank has: without {rank}, the rank goes before the ending."""
-    if "{rank}" in name or size() == 1 or (size() is None and rank() == 0):
+    if "{rank}" in name or not label():
         return expand(name)
     stem, ending = os.path.splitext(name)
     return f"{stem}.{rank()}{ending}"

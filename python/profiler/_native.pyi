@@ -54,6 +54,7 @@ class Recording: ...
 class Replay: ...
 class Survey: ...
 class Timeline: ...
+class Traffic: ...
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -131,6 +132,9 @@ class Destination(TypedDict):
     part_bytes: int
     keep_parts: int
     umask: int
+    rank: int
+    rank_count: int
+    is_shared: bool
 
 class Call(TypedDict, total=False):
     name: str
@@ -142,6 +146,9 @@ class Header(TypedDict):
     kernel: str | None
     cpu: str | None
     cpu_count: int
+    rank: int
+    rank_count: int
+    clock: int
     monotonic_ns: int
     realtime_ns: int
 
@@ -220,6 +227,7 @@ class Region(TypedDict):
     name: str
     file: str | None
     line: int
+    kind: int
     tid: int
     calls: int
     unfinished: int
@@ -228,7 +236,57 @@ class Region(TypedDict):
     inclusive: Share
     exclusive: Share
 
+class ClockOffset(TypedDict):
+    local_ns: int
+    offset_ns: int
+    round_trip_ns: int
+    reference: int
+
+class Alignment(TypedDict):
+    clock: int
+    local_ns: int
+    offset_ns: int
+    drift: float
+
+class MpiAccount(TypedDict):
+    rank: int
+    name: str
+    sent: int
+    received: int
+    late_ns: int
+
+class Pair(TypedDict):
+    sender: int
+    receiver: int
+    messages: int
+    bytes: int
+    late_ns: int
+    unreceived: int
+    unsent: int
+    early: int
+    lead_ns: int
+
+class Delivery(TypedDict):
+    sender: int
+    receiver: int
+    tag: int
+    bytes: int
+    sent_ns: int
+    received_ns: int
+
+class Flows(TypedDict):
+    accounts: list[MpiAccount]
+    pairs: list[Pair]
+    deliveries: list[Delivery]
+    foreign: int
+
 class ProcessRegions(TypedDict):
+    rank: int  # these two are added to those of a recording
+    is_of_launch: bool
+    header: Header
+    mpi_rank: int
+    mpi_size: int
+    offsets: list[ClockOffset]
     run: Run
     regions: list[Region]
     functions: list[Region]
@@ -307,7 +365,12 @@ def gauge_open(
 def gauge_report(gauge: Gauge, resets: bool, /) -> ProcessRegions: ...
 def gauge_stop(gauge: Gauge, /) -> int: ...
 def survey_open(path: str, with_spans: bool, /) -> Survey: ...
+def survey_align(survey: Survey, alignments: dict[str, list[Alignment]], /) -> None: ...
 def survey_read(survey: Survey, /) -> Findings: ...
+def traffic_open(with_deliveries: bool, /) -> Traffic: ...
+def traffic_watch(traffic: Traffic, survey: Survey, /) -> None: ...
+def traffic_settle(traffic: Traffic, rank: int, /) -> Flows: ...
+def traffic_finish(traffic: Traffic, /) -> Flows: ...
 def exporter_open_perfetto(fd: int, /) -> Exporter: ...
 def exporter_open_otf2(library: str, folder: str, /) -> Exporter: ...
 def exporter_start(exporter: Exporter, survey: Survey, timeline: Timeline, /) -> None: ...

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from profiler import _arguments, _native
+from profiler import _arguments, _launches, _native
 from profiler._catalogue import check_event, spread_over_runs
 from profiler._columns import Columns
 from profiler._errors import ArgumentError, ProfilerError, UnsupportedEventError
@@ -261,6 +261,7 @@ class profiler:
             **self._probe,
             "part_bytes": destination["part_bytes"],
             "keep_parts": destination["keep_parts"],
+            "meeting": _launches.meeting(destination),
         }
 
     def _open(

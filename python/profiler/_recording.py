@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 
-from profiler import _arguments, _native
+from profiler import _arguments, _launches, _native
 from profiler._calls import Calls
 from profiler._columns import Columns
-from profiler._errors import warn
-from profiler._regions import Regions, read_regions
+from profiler._errors import ArgumentError, warn
+from profiler._mpi import Mpi
+from profiler._regions import Regions, RegionsFacts
 from profiler._samples import Samples
+from profiler._sites import Site, Sites
+from profiler._spread import Spread
 from profiler._summary import Facts, Summary
 
 TYPE_CHECKING = False
@@ -17,13 +20,30 @@ if TYPE_CHECKING:
     from profiler._arguments import Path
 
 
+def locate(path: Path, rank: int | None = None) -> str:
+    """The folder of a recording, or of one of its ranks."""
+    name = os.path.expanduser(_arguments.text(path, "The recording's path"))
+    if not os.path.isdir(name) and os.path.isdir(f"{name}.loom"):
+        name += ".loom"
+    if rank is None:
+        return name
+    folders = _launches.rank_folders(name)
+    if folders is None:
+        replay = Replay(name, differences=False)
+        replay.join()
+        folders = {Facts.of(replay.timeline).native["header"]["rank"]: name}
+    if rank not in folders:
+        from profiler._text import named_ranks
+
+        raise ArgumentError(f"{name} has no folder of rank {rank}. Choose from {named_ranks(folders)}.")
+    return folders[rank]
+
+
 class Replay:
-    """Gives a recording's rows a piece at a time, as a `Measurement` gives live ones."""
+    """Gives one folder's rows a piece at a time, as a `Measurement` gives live ones."""
 
     def __init__(self, path: Path, differences: bool) -> None:
-        name = os.path.expanduser(_arguments.text(path, "The recording's path"))
-        lacks_ending = not os.path.isdir(name) and os.path.isdir(f"{name}.loom")
-        self.path = f"{name}.loom" if lacks_ending else name
+        self.path = locate(path)
         self.timeline = _native.timeline_new(differences)
         self._replay: _native.Replay | None = _native.replay_open(self.path)
 
@@ -39,10 +59,6 @@ class Replay:
         """Reads up to where the columns are known."""
         while self.is_open and _native.timeline_stage(self.timeline) < _native.STAGE_RUNNING:
             self._read()
-
-    def regions(self) -> Regions:
-        started = Facts.of(self.timeline).native["started"]
-        return read_regions(self.path, started["monotonic_ns"])
 
     def receive(self, columns: Columns) -> None:
         self._read()
@@ -61,17 +77,70 @@ class Replay:
         self.close(None)
 
 
-class Recording(Summary):
-    """What a NAME.loom folder holds. It has the attributes of `samples`, apart from the rows."""
+def _read_rows(folder: str, differences: bool, keeps_rows: bool) -> Samples:
+    replay, columns = Replay(folder, differences), Columns()
+    try:
+        while replay.is_open:
+            replay.receive(columns if keeps_rows else Columns())
+    finally:
+        replay.close(None)
+    return Samples(Facts.of(replay.timeline), columns, differences)
 
-    def __init__(self, path: str, samples: Samples, regions: Regions) -> None:
+
+class Recording(Summary):
+    """What a NAME.loom folder holds. It has the attributes of `samples`, apart from the rows.
+
+    If several ranks wrote it, totals, regions and calls are added up over them.
+    """
+
+    _is_launch = False
+
+    def __init__(self, path: str, facts: Facts, sites: Sites, differences: bool) -> None:
         self.path = path
-        self.samples = samples
-        self.regions = regions
+        self.regions = Regions(RegionsFacts(sites.processes, sites))
+        self._known = facts
+        self._sites = sites
+        self._differences = differences
+        self._samples: Samples | None = None
         self._calls: Calls | None = None
+        self._mpi: Mpi | None = None
 
     def _facts(self) -> Facts:
-        return self.samples._facts()
+        return self._known
+
+    @property
+    def samples(self) -> Samples:
+        """A rank's are read when they are first asked for."""
+        if self._samples is None:
+            self._samples = _read_rows(self._sites.sites[0].folder, self._differences, True)
+            self._known = self._samples._facts()
+        return self._samples
+
+    @property
+    def ranks(self) -> dict[int, Recording]:
+        """Each rank's own recording. Without a launcher, that is this one, as rank 0."""
+        return {self._sites.sites[0].rank: self}
+
+    @property
+    def absent_ranks(self) -> list[int]:
+        """Those that were launched, and of which there is nothing."""
+        return []
+
+    @property
+    def spread(self) -> dict[str, Spread | None]:
+        """Each event's total across the ranks. None if no rank counted it."""
+        totals = {rank: recording.totals for rank, recording in self.ranks.items()}
+        return {
+            key: Spread.of({rank: own.get(key) for rank, own in totals.items()})
+            for key in self._facts().keys
+        }
+
+    @property
+    def mpi(self) -> Mpi | None:
+        """The MPI calls and messages, or None if they were not asked for."""
+        if self._mpi is None and (self._sites.in_mpi or self._facts().run["probe"]["has_mpi"]):
+            self._mpi = Mpi(self._sites)
+        return self._mpi
 
     @property
     def calls(self) -> Calls:
@@ -99,23 +168,41 @@ class Recording(Summary):
         """Whether its earliest rows were rotated away. The totals still count from the start."""
         return bool(self._facts().progress["starts_late"])
 
+    def _describe_samples(self) -> str:
+        return repr(self.samples)
+
     def __repr__(self) -> str:
         from profiler._text import printable
 
         regions = f"\n\n{self.regions!r}" if self.regions._facts().has_news else ""
         calls = f"\n\n{self.calls!r}" if self._has_calls else ""
-        return f"{printable(self.path)}\n{self.samples!r}{regions}{calls}"
+        mpi = f"\n\n{self.mpi!r}" if self.mpi else ""
+        return f"{printable(self.path)}\n{self._describe_samples()}{regions}{calls}{mpi}"
+
+
+def read_folder(folder: str, differences: bool, rank: int | None = None) -> Recording:
+    """With `rank` it is one of many, so the rows are not kept."""
+    samples = _read_rows(folder, differences, keeps_rows=rank is None)
+    sites = Sites([Site(folder, samples._facts().native, rank)])
+    recording = Recording(folder, samples._facts(), sites, differences)
+    recording._samples = samples if rank is None else None
+    return recording
 
 
 def read(path: Path, differences: bool) -> Recording:
-    replay, columns = Replay(path, differences), Columns()
-    try:
-        while replay.is_open:
-            replay.receive(columns)
-    finally:
-        replay.close(None)
-    samples = Samples(Facts.of(replay.timeline), columns, differences)
-    return Recording(replay.path, samples, replay.regions())
+    name = locate(path)
+    folders = _launches.rank_folders(name)
+    if folders is None:
+        return read_folder(name, differences)
+    from profiler._ranks import Launch
+
+    launch = Launch(name, folders, differences)
+    if launch._size > 1:
+        return launch
+    # As in a batch script, where nothing said that no other rank would come.
+    alone = read_folder(folders[0], differences)
+    alone.path = name
+    return alone
 
 
 def load(path: Path, reset_on_sample: bool = False) -> Recording:

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from profiler import _native, _text
 from profiler._counts import by_text
-from profiler._regions import Region, RegionCounts
+from profiler._regions import Region, RegionCounts, problems_of
 
-_LONGEST_NAME = 60
 _MOST_NAMED = 5
 
 
@@ -21,16 +20,11 @@ def cells(counts: RegionCounts) -> list[str]:
     return ["-" if counts.seconds is None else f"{counts.seconds:,.6f}", *values]
 
 
-def _short(name: str) -> str:
-    text = _text.printable(name)
-    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."
-
-
 def _table(regions: list[Region]) -> list[str]:
     units = regions[0].units
     rows = [["region", "calls", "seconds", *(_text.heading(*pair) for pair in units.items())]]
     for region in regions:
-        rows.append([_short(region.name), f"{region.calls:,}", *cells(region)])
+        rows.append([_text.short(region.name), f"{region.calls:,}", *cells(region)])
         if region.exclusive.seconds != region.seconds:
             rows.append(["  exclusive", "", *cells(region.exclusive)])
     width = len(rows[0])
@@ -39,13 +33,16 @@ def _table(regions: list[Region]) -> list[str]:
 
 def _listed(names: list[str]) -> str:
     more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(map(_short, names[:_MOST_NAMED])) + more
+    return ", ".join(map(_text.short, names[:_MOST_NAMED])) + more
 
 
 def _is_counted_twice(region: Region) -> bool:
-    runs = ((process["run"], part["tid"]) for process, part in region._parts)
-    threads = {(run["pid"], tid) for run, tid in runs if not run["probe"]["per_thread"]}
-    return len({pid for pid, _ in threads}) < len(threads) and bool(region.columns)
+    threads = {
+        (process.get("rank"), process["run"]["pid"], part["tid"])
+        for process, part in region._parts
+        if not process["run"]["probe"]["per_thread"]
+    }
+    return len({thread[:2] for thread in threads}) < len(threads) and bool(region.columns)
 
 
 def count_caveats(regions: Sequence[Region]) -> Iterator[str]:
@@ -86,7 +83,7 @@ def _caveats(regions: list[Region], processes: list[_native.ProcessRegions]) -> 
     if any(process["starts_late"] for process in processes):
         yield "The earliest regions were rotated away, and are not in these figures."
     for process in processes:
-        yield from (f"Process {process['run']['pid']}: {text}" for text in process["problems"])
+        yield from problems_of(process)
 
 
 def describe_regions(

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections import namedtuple
 from collections.abc import Mapping
 
 from profiler import _native
 from profiler._counts import Counts, unique_keys
 from profiler._errors import ArgumentError
+from profiler._sites import findings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from profiler._arguments import Path
     from profiler._counts import Event
+    from profiler._sites import Sites
 
     #: One name on one thread, with its process.
     Part = tuple[_native.ProcessRegions, _native.Region]
@@ -30,10 +31,11 @@ if TYPE_CHECKING:
         end: float
         pid: int
         tid: int
+        rank: int
 
 else:
-    Span = namedtuple("Span", "name begin end pid tid")
-    Span.__doc__ = "One entry of a region. Its times are seconds on the clock of `samples.times`."
+    Span = namedtuple("Span", "name begin end pid tid rank")
+    Span.__doc__ = "One entry of a region. Its times are seconds since the earliest start."
 
 _COUNTED = (_native.STATUS_EXACT, _native.STATUS_ESTIMATED)
 
@@ -130,6 +132,10 @@ class Region(RegionCounts):
     def per_process(self) -> dict[int, Self]:
         return self._split(lambda part: part[0]["run"]["pid"])
 
+    @property
+    def per_rank(self) -> dict[int, Self]:
+        return self._split(lambda part: part[0].get("rank", 0))
+
     def __repr__(self) -> str:
         from profiler._region_text import describe_regions
 
@@ -149,15 +155,17 @@ def grouped(parts: Iterable[Part], key: Callable[[Part], Key]) -> dict[Key, list
     return groups
 
 
+def problems_of(process: _native.ProcessRegions) -> list[str]:
+    rank = f" of rank {process['rank']}" if process.get("is_of_launch") else ""
+    return [f"Process {process['run']['pid']}{rank}: {text}" for text in process["problems"]]
+
+
 class RegionsFacts:
     """What the probes reported, and the recording that they wrote, if it was read from one."""
 
-    def __init__(
-        self, processes: list[_native.ProcessRegions], path: str | None = None, origin_ns: int = 0
-    ) -> None:
+    def __init__(self, processes: list[_native.ProcessRegions], sites: Sites | None = None) -> None:
         self.processes = processes
-        self.path = path
-        self.origin_ns = origin_ns
+        self.sites = sites
         parts = ((process, region) for process in processes for region in process["regions"])
         groups = grouped(parts, lambda part: part[1]["name"])
         self.regions = {name: Region(group) for name, group in groups.items()}
@@ -203,28 +211,28 @@ class Regions(Mapping[str, Region]):
     @property
     def problems(self) -> list[str]:
         """What kept a process from counting or from writing its regions, and what is damaged."""
-        return [
-            f"Process {process['run']['pid']}: {problem}"
-            for process in self._facts().processes
-            for problem in process["problems"]
-        ]
+        return [text for process in self._facts().processes for text in problems_of(process)]
 
     def spans(self) -> Iterator[Span]:
         """Each entry that ended, read from the recording in flat memory. A thread's come in order
         of their ends."""
-        facts = self._facts()
-        if facts.path is None:
+        sites = self._facts().sites
+        if sites is None:
             raise ArgumentError("Only a recording keeps each entry. Give regions() an output.")
+        origin_ns = sites.origin_ns
+        ranks = {(s.rank, p["run"]["pid"]): p["rank"] for s in sites.sites for p in s.processes}
         return (
             Span(
                 span["name"],
-                (span["begin_ns"] - facts.origin_ns) / 1e9,
-                (span["end_ns"] - facts.origin_ns) / 1e9,
+                (span["begin_ns"] - origin_ns) / 1e9,
+                (span["end_ns"] - origin_ns) / 1e9,
                 span["pid"],
                 span["tid"],
+                ranks.get((site.rank, span["pid"]), site.rank),
             )
-            for findings in survey(facts.path, with_spans=True)
-            for span in findings["spans"]
+            for site in sites.sites
+            for found in findings(sites.survey(site, with_spans=True))
+            for span in found["spans"]
         )
 
     def to_pandas(self, per_thread: bool = False) -> pandas.DataFrame:
@@ -251,16 +259,3 @@ class Regions(Mapping[str, Region]):
 
         facts = self._facts()
         return describe_regions(facts.regions, facts.processes, most=50)
-
-
-def survey(path: str, with_spans: bool) -> Iterator[_native.Findings]:
-    reader, has_more = _native.survey_open(path, with_spans), True
-    while has_more:
-        findings = _native.survey_read(reader)
-        has_more = bool(findings["has_more"])
-        yield findings
-
-
-def read_regions(path: str, origin_ns: int) -> Regions:
-    processes = [process for found in survey(path, False) for process in found["processes"]]
-    return Regions(RegionsFacts(processes, os.path.abspath(path), origin_ns))

@@ -117,7 +117,7 @@ class Samples(Summary, Sequence[list[float | None]]):
         destination, columns = _arguments.destination(path), self._columns
         stored = columns.times, columns.counts, columns.raw, columns.coverage
         _native.columns_save(destination, self._known.native, self._differences, *stored)
-        return destination["path"]
+        return _arguments.recording_path(path)
 
     def tolist(self) -> list[list[float | None]]:
         """The rows as a plain list."""

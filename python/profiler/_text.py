@@ -5,7 +5,7 @@ import shlex
 import shutil
 import signal
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from types import SimpleNamespace
 
 from profiler import _native
@@ -14,6 +14,7 @@ from profiler._samples import Samples
 from profiler._summary import Summary
 
 _ROWS_AT_EACH_END = 5
+_LONGEST_NAME = 60
 
 
 def printable(text: str) -> str:
@@ -31,6 +32,11 @@ def csv_lines(rows: Iterable[Iterable[object]]) -> str:
     # The writer quotes a cell for the characters of its terminator, and a reader splits at both.
     csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(rows)
     return "".join([line[:-2] + "\n" for line in lines])
+
+
+def short(name: str) -> str:
+    text = printable(name)
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."
 
 
 def heading(key: str, unit: str) -> str:
@@ -53,9 +59,25 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def ranks(numbers: Iterable[int], most: int = 8) -> str:
+    """Such as "0-3, 7". Beyond `most` such runs, it only says how many more ranks there are."""
+    runs: list[list[int]] = []
+    for number in sorted(numbers):
+        if runs and runs[-1][1] == number - 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    shown = ", ".join(f"{first}-{last}" if last > first else f"{first}" for first, last in runs[:most])
+    more = sum(last - first + 1 for first, last in runs[most:])
+    return f"{shown} and {more:,} more" if more else shown
+
+
+def named_ranks(numbers: Collection[int]) -> str:
+    return f"rank{'s' * (len(numbers) != 1)} {ranks(numbers)}"
+
+
 def command_line(command: list[str]) -> str:
-    line = printable(shlex.join(command))
-    return line if len(line) <= 60 else line[:57] + "..."
+    return short(shlex.join(command))
 
 
 def subject(summary: Summary) -> str:

@@ -186,7 +186,7 @@ class trace:
         )
         self._tracer: Tracer | None = None
         #: Of the recording, as `load` takes it.
-        self.path = self._destination["path"]
+        self.path = _arguments.recording_path(output)
 
     def start(self) -> trace:
         if self._tracer:

@@ -12,7 +12,7 @@ import subprocess
 import time
 from typing import TYPE_CHECKING
 
-from profiler import _arguments, _native
+from profiler import _arguments, _launcher, _launches, _native
 from profiler._errors import ArgumentError, DaemonError, RecordingError
 from profiler._measurement import DAEMON, Measurement
 from profiler._stream import Stream
@@ -219,14 +219,15 @@ def _umask() -> int:
         return int(file.read().partition(b"Umask:")[2].split()[0], 8)
 
 
-def _log_path(recording: str) -> str:
-    return os.path.splitext(recording)[0] + ".log"
+def _log_path(destination: _native.Destination) -> str:
+    path = os.path.splitext(_launches.recording_of(destination))[0] + ".log"
+    return _launcher.own_name(path) if destination["is_shared"] else path
 
 
 @contextlib.contextmanager
-def _log(recording: str, is_needed: bool) -> Iterator[int]:
+def _log(destination: _native.Destination, is_needed: bool) -> Iterator[int]:
     """Appended to, so that no output is lost. It goes again if the job fails to start."""
-    path = _log_path(recording) if is_needed else os.devnull
+    path = _log_path(destination) if is_needed else os.devnull
     is_new = not os.path.lexists(path)
     try:
         fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
@@ -251,7 +252,7 @@ def _submit(
     program, output = call["request"]["program"], call["destination"]["path"]
     program["cwd"] = os.path.abspath(program["cwd"] or ".")
     call["destination"]["umask"] = _umask()
-    with _log(output, bool(program["argv"]) and None in (stdout, stderr)) as log:
+    with _log(call["destination"], bool(program["argv"]) and None in (stdout, stderr)) as log:
         stdin = subprocess.DEVNULL if stdin is None else stdin
         streams = stdin, log if stdout is None else stdout, log if stderr is None else stderr
         with _arguments.Streams(*streams) as fds:

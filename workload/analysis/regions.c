@@ -15,7 +15,8 @@ LOOM_SCHEMA(loom_region,
     LOOM_STRUCT(7, loom_share, loom_region, inclusive),
     LOOM_STRUCT(8, loom_share, loom_region, exclusive),
     LOOM_FIELD(9, TEXT, loom_region, file),
-    LOOM_FIELD(10, UNSIGNED, loom_region, line));
+    LOOM_FIELD(10, UNSIGNED, loom_region, line),
+    LOOM_FIELD(11, UNSIGNED, loom_region, kind));
 
 LOOM_SCHEMA(loom_process_regions,
     LOOM_STRUCT(1, loom_run, loom_process_regions, run),
@@ -23,7 +24,11 @@ LOOM_SCHEMA(loom_process_regions,
     LOOM_FIELD(3, UNSIGNED, loom_process_regions, stray_ends),
     LOOM_FIELD(4, UNSIGNED, loom_process_regions, starts_late),
     LOOM_FIELD(5, TEXTS, loom_process_regions, problems),
-    LOOM_ITEMS(6, loom_region, loom_process_regions, functions));
+    LOOM_ITEMS(6, loom_region, loom_process_regions, functions),
+    LOOM_STRUCT(7, loom_header, loom_process_regions, header),
+    LOOM_FIELD(8, UNSIGNED, loom_process_regions, mpi_rank),
+    LOOM_FIELD(9, UNSIGNED, loom_process_regions, mpi_size),
+    LOOM_ITEMS(10, loom_clock_offset, loom_process_regions, offsets));
 
 LOOM_SCHEMA(loom_span,
     LOOM_FIELD(1, TEXT, loom_span, name),

@@ -3,6 +3,7 @@
 #define LOOM_ANALYSIS_REGIONS_H
 
 #include "workload/analysis/facts.h"
+#include "workload/record/mpi_records.h"
 
 struct loom_share {
     uint64_t time_ns;
@@ -14,6 +15,7 @@ struct loom_region {
     char *name;
     char *file; /* of a function */
     uint64_t line;
+    uint64_t kind; /* as in a label */
     uint64_t tid;
     uint64_t calls;
     uint64_t unfinished;
@@ -24,7 +26,11 @@ struct loom_region {
 };
 
 struct loom_process_regions {
+    struct loom_header header;
     struct loom_run run;
+    uint64_t mpi_rank;
+    uint64_t mpi_size;        /* 0 unless it started MPI, with the interposer */
+    struct loom_list offsets; /* struct loom_clock_offset */
     struct loom_list regions;
     struct loom_list functions; /* the same for calls; with no totals unless those have readings */
     uint64_t stray_ends;        /* that gave no name */

@@ -20,6 +20,7 @@ struct loom_survey {
     bool with_spans;
     struct loom_list spans;
     struct loom_visitor *visitor;
+    struct loom_alignments alignments;
 
     /* Of the process that is being read. */
     struct loom_tally *tally;
@@ -58,6 +59,18 @@ struct loom_survey *loom_survey_open(const char *path, bool with_spans, struct l
 void loom_survey_visit(struct loom_survey *survey, struct loom_visitor *visitor)
 {
     survey->visitor = visitor;
+}
+
+void loom_survey_align(struct loom_survey *survey, struct loom_alignments *alignments)
+{
+    loom_list_free(&survey->alignments.items);
+    survey->alignments = *alignments;
+    *alignments = (struct loom_alignments){0};
+}
+
+struct loom_alignment loom_survey_alignment(const struct loom_survey *survey, uint64_t clock)
+{
+    return loom_alignment_of(&survey->alignments, clock);
 }
 
 static void note_errno(struct loom_survey *survey, const char *what, int code, const char *remedy)
@@ -199,6 +212,7 @@ static int take_next_name(struct loom_survey *survey, struct loom_list *processe
         survey->tally = loom_tally_new(survey->with_spans ? &survey->spans : NULL, survey->visitor);
         if (!survey->tally)
             return -ENOMEM;
+        loom_tally_align(survey->tally, &survey->alignments);
         snprintf(survey->stem, sizeof survey->stem, "%.*s", (int)strcspn(name, "."), name);
         survey->has_stream = false;
         read_tail(survey);
@@ -271,6 +285,7 @@ void loom_survey_free(struct loom_survey *survey)
     loom_close(&survey->file);
     loom_close(&survey->folder);
     loom_strings_free(&survey->names);
+    loom_list_free(&survey->alignments.items);
     loom_bytes_free(&survey->tail);
     loom_reader_free(&survey->reader);
     free(survey);

@@ -2,6 +2,7 @@
 #ifndef LOOM_ANALYSIS_SURVEY_H
 #define LOOM_ANALYSIS_SURVEY_H
 
+#include "workload/analysis/alignment.h"
 #include "workload/analysis/regions.h"
 
 struct loom_survey;
@@ -11,6 +12,12 @@ struct loom_survey *loom_survey_open(const char *path, bool with_spans, struct l
 
 /* Before the first read: shows all marks to `visitor`, which it borrows, and adds none up. */
 void loom_survey_visit(struct loom_survey *survey, struct loom_visitor *visitor);
+
+/* Before the first read: moves all times by these, which it takes over and zeroes. */
+void loom_survey_align(struct loom_survey *survey, struct loom_alignments *alignments);
+
+/* What it does to the times of a clock. */
+struct loom_alignment loom_survey_alignment(const struct loom_survey *survey, uint64_t clock);
 
 /* Fills the zeroed `findings`, which the caller clears. Damage is no failure: it goes into the
  * process's problems. */

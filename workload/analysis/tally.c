@@ -10,6 +10,8 @@
 
 struct loom_tally {
     struct loom_process process;
+    const struct loom_alignments *alignments; /* or NULL */
+    struct loom_list offsets;
     bool has_run;
     struct loom_list tracks;
     struct loom_map tracks_by_lane;
@@ -27,6 +29,11 @@ struct loom_tally *loom_tally_new(struct loom_list *spans, struct loom_visitor *
     return tally;
 }
 
+void loom_tally_align(struct loom_tally *tally, const struct loom_alignments *alignments)
+{
+    tally->alignments = alignments;
+}
+
 static void clear(struct loom_tally *tally)
 {
     struct loom_process *process = &tally->process;
@@ -35,11 +42,13 @@ static void clear(struct loom_tally *tally)
     loom_list_free(&tally->tracks);
     loom_map_free(&tally->tracks_by_lane);
     loom_labels_free(&process->labels);
+    loom_communicators_free(&process->communicators);
+    loom_list_free(&tally->offsets);
     loom_table_free(&process->table);
     loom_schema_clear(&loom_header_schema, &process->header);
     loom_schema_clear(&loom_run_schema, &process->run);
     loom_strings_free(&tally->problems);
-    *tally = (struct loom_tally){{.spans = process->spans, .visitor = process->visitor}};
+    *tally = (struct loom_tally){{.spans = process->spans, .visitor = process->visitor}, tally->alignments};
 }
 
 void loom_tally_free(struct loom_tally *tally)
@@ -75,6 +84,8 @@ static int take_header(struct loom_tally *tally, const struct loom_frame *frame,
         clear(tally);
     if (status == 0 && !process->header.pid && !process->header.host && !tally->tracks.count)
         status = loom_get_record(frame, &loom_header_schema, &process->header, error);
+    if (tally->alignments)
+        process->alignment = loom_alignment_of(tally->alignments, process->header.clock);
     loom_schema_clear(&loom_header_schema, &header);
     return status;
 }
@@ -109,6 +120,22 @@ static int take_part(struct loom_tally *tally, const struct loom_frame *frame,
     return status;
 }
 
+static int take_offset(struct loom_tally *tally, const struct loom_frame *frame,
+                       struct loom_error *error)
+{
+    struct loom_clock_offset offset = {0};
+    int status = loom_get_record(frame, &loom_clock_offset_schema, &offset, error);
+    size_t count = tally->offsets.count;
+    /* Each part repeats them. */
+    if (status < 0 ||
+        (count && offset.local_ns <= LOOM_AT(struct loom_clock_offset, tally->offsets, count - 1)->local_ns))
+        return status;
+    struct loom_clock_offset *place = loom_list_add(&tally->offsets, sizeof offset);
+    if (place)
+        *place = offset;
+    return place ? 0 : -ENOMEM;
+}
+
 static struct loom_track *find_track(struct loom_tally *tally, const struct loom_chunk *chunk)
 {
     struct loom_process *process = &tally->process;
@@ -119,7 +146,7 @@ static struct loom_track *find_track(struct loom_tally *tally, const struct loom
     struct loom_track *track = loom_list_add(&tally->tracks, sizeof *track);
     if (!track)
         return NULL;
-    if (index == 0 && process->visitor)
+    if (index == 0 && process->visitor && process->visitor->begin_process)
         process->visitor->begin_process(process->visitor, &process->header, &process->run,
                                         &process->table);
     loom_track_init(track, process, index, chunk);
@@ -176,6 +203,12 @@ void loom_tally_take(struct loom_tally *tally, const struct loom_frame *frame)
     case LOOM_RECORD_MARKS:
         note_status(tally, take_marks(tally, frame->payload, frame->size));
         break;
+    case LOOM_RECORD_COMMUNICATOR:
+        note_status(tally, loom_communicators_take(&tally->process.communicators, frame));
+        break;
+    case LOOM_RECORD_CLOCK_OFFSET:
+        note_status(tally, take_offset(tally, frame, &error));
+        break;
     case LOOM_RECORD_FAILURE:
         loom_get_failure(frame, &error);
         loom_tally_note(tally, error.message);
@@ -204,14 +237,19 @@ void loom_tally_finish(struct loom_tally *tally)
 
 int loom_tally_report(struct loom_tally *tally, struct loom_process_regions *report)
 {
+    const struct loom_known_communicator *world =
+        loom_communicators_find(&tally->process.communicators, LOOM_MPI_WORLD);
+    struct loom_process_regions borrowed = {tally->process.header, tally->process.run,
+                                            world ? world->record.rank : 0, world ? world->size : 0,
+                                            tally->offsets};
     struct loom_error error;
-    struct loom_bytes run = {0};
-    loom_put_fields(&run, &loom_run_schema, &tally->process.run);
-    int status = run.failed ? -ENOMEM : 0;
-    if (status == 0 && run.size)
-        status = loom_get_record(&(struct loom_frame){LOOM_RECORD_RUN, run.data, run.size},
-                                 &loom_run_schema, &report->run, &error);
-    loom_bytes_free(&run);
+    struct loom_bytes copy = {0};
+    loom_put_fields(&copy, &loom_process_regions_schema, &borrowed);
+    int status = copy.failed ? -ENOMEM : 0;
+    if (status == 0 && copy.size)
+        status = loom_get_record(&(struct loom_frame){LOOM_RECORD_RUN, copy.data, copy.size},
+                                 &loom_process_regions_schema, report, &error);
+    loom_bytes_free(&copy);
     report->starts_late = tally->starts_late && !tally->process.run.probe.calls.is_folded;
     LOOM_EACH(char *, problem, tally->problems)
         if (!loom_strings_add(&report->problems, *problem, strlen(*problem)))

@@ -2,6 +2,7 @@
 #ifndef LOOM_ANALYSIS_TALLY_H
 #define LOOM_ANALYSIS_TALLY_H
 
+#include "workload/analysis/alignment.h"
 #include "workload/analysis/regions.h"
 #include "workload/analysis/visitor.h"
 
@@ -11,6 +12,9 @@ struct loom_tally;
  * With a visitor, nothing is added up. Returns NULL if out of memory. */
 struct loom_tally *loom_tally_new(struct loom_list *spans, struct loom_visitor *visitor);
 void loom_tally_free(struct loom_tally *tally);
+
+/* Before the first record. It borrows `alignments`. */
+void loom_tally_align(struct loom_tally *tally, const struct loom_alignments *alignments);
 
 /* Takes the next record. What is wrong with it goes into the report. A header from another process,
  * as a fork writes one, starts everything afresh. */

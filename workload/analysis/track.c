@@ -53,7 +53,7 @@ static inline void show(void *context, const struct loom_step *step)
     uint64_t *time = track->decoder.now;
     *time = track->time = *time > track->time ? *time : track->time;
     struct loom_moment moment = {step, .thread_index = track->index, .tid = track->tid,
-                                 .now = track->decoder.now, .has_reading = track->has_reading};
+                                 .now = track->decoder.now, .has_reading = track->has_reading, .communicators = &track->process->communicators};
     const struct loom_labels *labels = &track->process->labels;
     moment.label_index = loom_map_get(&labels->by_id, step->name);
     moment.label = moment.label_index != LOOM_ABSENT
@@ -97,13 +97,33 @@ static int add_up(struct loom_track *track, const struct loom_step *step)
     }
 }
 
+static int read_aligned(struct loom_track *track)
+{
+    struct loom_step step = {0};
+    uint64_t *time = track->decoder.now;
+    uint64_t local_ns = 0;
+    for (int status = 0;;) {
+        uint64_t aligned_ns = *time;
+        *time = local_ns;
+        if (status < 0 || !loom_decoder_next(&track->decoder, &step)) {
+            *time = aligned_ns;
+            return status;
+        }
+        local_ns = *time;
+        *time = loom_align(&track->process->alignment, local_ns);
+        status = track->process->visitor ? visit(track, &step) : add_up(track, &step);
+    }
+}
+
 int loom_track_read(struct loom_track *track, const uint8_t *marks, size_t size)
 {
     struct loom_step step = {0};
     int status = loom_decoder_begin(&track->decoder, marks, size) ? 0 : -ENOMEM;
     /* The tracks of a process move as it gets more. */
     track->regions.context = track;
-    if (track->process->visitor)
+    if (status == 0 && track->process->alignment.clock)
+        status = read_aligned(track);
+    else if (track->process->visitor)
         while (status == 0 && loom_decoder_next(&track->decoder, &step))
             status = visit(track, &step);
     else
@@ -150,6 +170,7 @@ static int report_walker(struct loom_track *track, const struct loom_walker *wal
             .name = copy(track->process, label->text),
             .file = copy(track->process, label->file),
             .line = label->line,
+            .kind = label->kind,
             .tid = track->tid,
             .calls = account->calls,
             .unfinished = unfinished,

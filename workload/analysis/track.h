@@ -2,6 +2,7 @@
 #ifndef LOOM_ANALYSIS_TRACK_H
 #define LOOM_ANALYSIS_TRACK_H
 
+#include "workload/analysis/alignment.h"
 #include "workload/analysis/labels.h"
 #include "workload/analysis/regions.h"
 #include "workload/analysis/visitor.h"
@@ -14,6 +15,8 @@ struct loom_process {
     struct loom_run run;
     struct loom_table table; /* for its formulas */
     struct loom_labels labels;
+    struct loom_communicators communicators;
+    struct loom_alignment alignment;
     struct loom_list *spans;      /* or NULL */
     struct loom_visitor *visitor; /* or NULL */
     bool is_out_of_memory;

@@ -2,6 +2,7 @@
 #ifndef LOOM_ANALYSIS_VISITOR_H
 #define LOOM_ANALYSIS_VISITOR_H
 
+#include "workload/analysis/communicators.h"
 #include "workload/analysis/table.h"
 #include "workload/record/marks.h"
 
@@ -14,6 +15,7 @@ struct loom_moment {
     uint32_t tid;
     const uint64_t *now; /* the time, which never goes back in a thread, and the latest reading */
     bool has_reading;    /* that reading was taken now */
+    const struct loom_communicators *communicators; /* that the process has defined so far */
 };
 
 /* The threads of a process take turns, a record at a time. By its end, each has left all that it
@@ -21,7 +23,7 @@ struct loom_moment {
  */
 struct loom_visitor {
     void (*begin_process)(struct loom_visitor *visitor, const struct loom_header *header,
-                          const struct loom_run *run, struct loom_table *table);
+                          const struct loom_run *run, struct loom_table *table); /* or NULL */
     void (*visit)(struct loom_visitor *visitor, const struct loom_moment *moment);
     void (*end_process)(struct loom_visitor *visitor);
 };

@@ -3,11 +3,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "workload/base/files.h"
 #include "workload/base/text.h"
 #include "workload/record/frame.h"
 
@@ -29,25 +32,36 @@ bool loom_is_probe_name(const char *name)
            (loom_is_stream_name(name) || (dot && strcmp(dot, LOOM_TAIL_SUFFIX) == 0));
 }
 
-static bool may_be_ours(const char *name)
-{
-    return loom_is_stream_name(name) || loom_is_probe_name(name);
-}
+enum level { IN_RECORDING, IN_LAUNCH, IN_RANK };
+
+enum errand { GLANCE, CHECK, REMOVE };
 
 /* A crash may have left less than the whole magic. */
 static bool is_stream(int folder, const char *name)
 {
-    struct stat file;
-    if (!may_be_ours(name) || fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !S_ISREG(file.st_mode))
+    if (!loom_is_stream_name(name) && !loom_is_probe_name(name))
         return false;
     char start[sizeof LOOM_MAGIC - 1];
     int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
-    ssize_t size = fd < 0 ? -1 : read(fd, start, sizeof start);
-    if (fd >= 0)
-        close(fd);
+    if (fd < 0)
+        return errno == ENOENT;
+    ssize_t size = read(fd, start, sizeof start);
+    close(fd);
     return size == 0 ? loom_is_part_name(name) || loom_is_probe_name(name)
                      : size > 0 && memcmp(start, LOOM_MAGIC, (size_t)size) == 0;
+}
+
+static bool is_ours(int folder, const char *name, const struct stat *file, enum level level)
+{
+    if (S_ISDIR(file->st_mode))
+        return level != IN_RANK &&
+               loom_after_prefix(name, level == IN_LAUNCH ? LOOM_RANK_PREFIX : LOOM_LAUNCH_PREFIX);
+    if (!S_ISREG(file->st_mode))
+        return false;
+    if (level != IN_LAUNCH)
+        return is_stream(folder, name);
+    return !file->st_size &&
+           (strcmp(name, LOOM_STARTED_NAME) == 0 || loom_after_prefix(name, LOOM_PRESENT_PREFIX));
 }
 
 static const char *next_name(DIR *listing)
@@ -58,54 +72,93 @@ static const char *next_name(DIR *listing)
     return NULL;
 }
 
-static int inspect(DIR *listing, const char *path, struct loom_error *error)
+static DIR *open_listing(int parent, const char *name)
 {
-    if (flock(dirfd(listing), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-        return loom_fail(error, LOOM_FAULT_RECORDING, EBUSY,
-                         "Another measurement is recording to %s. Choose another name, or wait "
-                         "for it to end.",
-                         path);
-    for (const char *name; (name = next_name(listing));)
-        if (!is_stream(dirfd(listing), name))
-            return loom_fail(error, LOOM_FAULT_RECORDING, EEXIST,
-                             "%s is in the way, and holds '%s', which perfloom did not write. Move "
-                             "that away, or choose another name.",
-                             path, name);
-    return 0;
+    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+    DIR *listing = folder < 0 ? NULL : fdopendir(folder);
+    if (!listing)
+        loom_close(&folder);
+    return listing;
 }
 
-static int visit(const char *path, bool removes, struct loom_error *error)
+/* Stops at the first thing that is not ours, and puts its name into `stranger`. */
+// NOLINTNEXTLINE(misc-no-recursion): there are three levels.
+static void walk(DIR *listing, enum level level, enum errand errand, char stranger[NAME_MAX + 1])
 {
+    int folder = dirfd(listing);
+    rewinddir(listing);
+    for (const char *name; !stranger[0] && (name = next_name(listing));) {
+        struct stat file;
+        /* Another rank may just have moved it away. */
+        bool exists = fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) == 0;
+        if (!exists && errno == ENOENT)
+            continue;
+        bool is_known = exists && is_ours(folder, name, &file, level);
+        bool enters = is_known && S_ISDIR(file.st_mode) && errand != GLANCE;
+        DIR *inner = enters ? open_listing(folder, name) : NULL;
+        if (inner) {
+            walk(inner, level + 1, errand, stranger);
+            closedir(inner);
+        }
+        if (!is_known || (enters && !inner))
+            snprintf(stranger, NAME_MAX + 1, "%s", name);
+        else if (errand == REMOVE)
+            unlinkat(folder, name, enters ? AT_REMOVEDIR : 0);
+    }
+}
+
+int loom_fail_busy(const char *path, struct loom_error *error)
+{
+    return loom_fail(error, LOOM_FAULT_RECORDING, EBUSY,
+                     "Another measurement is recording to %s. Choose another name, or wait for it "
+                     "to end.",
+                     path);
+}
+
+static int visit(const char *path, enum errand errand, struct loom_error *error)
+{
+    DIR *listing = open_listing(AT_FDCWD, path);
     struct stat file;
-    if (lstat(path, &file) < 0)
+    if (!listing && (errno == ENOENT || lstat(path, &file) < 0))
         return 0;
-    DIR *listing = S_ISDIR(file.st_mode) ? opendir(path) : NULL;
     if (!listing)
         return loom_fail(error, LOOM_FAULT_RECORDING, EEXIST,
                          "%s is in the way, and is not a recording that this user can read. Move "
                          "it away, or choose another name.",
                          path);
-    int status = inspect(listing, path, error);
-    if (status == 0 && removes) {
-        rewinddir(listing);
-        for (const char *name; (name = next_name(listing));)
-            if (may_be_ours(name))
-                unlinkat(dirfd(listing), name, 0);
-    }
+    char stranger[NAME_MAX + 1] = "";
+    bool is_busy =
+        errand != GLANCE && flock(dirfd(listing), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    if (!is_busy)
+        walk(listing, IN_RECORDING, errand == GLANCE ? GLANCE : CHECK, stranger);
+    if (!is_busy && errand == REMOVE)
+        walk(listing, IN_RECORDING, REMOVE, stranger);
     closedir(listing);
-    if (status == 0 && removes && rmdir(path) < 0)
+    if (is_busy)
+        return loom_fail_busy(path, error);
+    if (stranger[0])
+        return loom_fail(error, LOOM_FAULT_RECORDING, EEXIST,
+                         "%s is in the way, and holds '%s', which perfloom did not write. Move "
+                         "that away, or choose another name.",
+                         path, stranger);
+    if (errand == REMOVE && rmdir(path) < 0)
         return loom_fail(error, LOOM_FAULT_RECORDING, errno,
                          "Cannot remove %s: %s. Move it away, or choose another name.", path,
                          strerror(errno));
-    return status;
+    return 0;
+}
+
+int loom_folder_glance(const char *path, struct loom_error *error)
+{
+    return visit(path, GLANCE, error);
 }
 
 int loom_folder_check(const char *path, struct loom_error *error)
 {
-    return visit(path, false, error);
+    return visit(path, CHECK, error);
 }
 
 int loom_folder_remove(const char *path, struct loom_error *error)
 {
-    return visit(path, true, error);
+    return visit(path, REMOVE, error);
 }

@@ -18,6 +18,14 @@
 
 /* What a recording is called until its measurement has started. */
 #define LOOM_NEW_SUFFIX ".new"
+#define LOOM_OLD_SUFFIX ".old"
+
+/* Ranks write into LAUNCH_PREFIX ID/RANK_PREFIX NUMBER. Beside them are empty files: one that says
+ * that a rank has started, and one for each rank that is inside MPI with the interposer. */
+#define LOOM_LAUNCH_PREFIX "launch-"
+#define LOOM_RANK_PREFIX "rank-"
+#define LOOM_STARTED_NAME "started"
+#define LOOM_PRESENT_PREFIX "present-"
 
 /* The process whose working folder is the recording for the probes among its descendants. */
 #define LOOM_KEEPER_NAME "perfloom-keeper"
@@ -26,8 +34,13 @@ bool loom_is_stream_name(const char *name);
 bool loom_is_part_name(const char *name);
 bool loom_is_probe_name(const char *name); /* of a stream or a tail */
 
-/* Succeeds if `path` is absent, or a folder that holds only streams and that nobody is writing. */
+/* Succeeds if `path` is absent, or a folder that holds only our files and that nobody is writing. */
 int loom_folder_check(const char *path, struct loom_error *error);
+
+/* The same, but it does not look into launches, and whoever is writing may go on. */
+int loom_folder_glance(const char *path, struct loom_error *error);
+
+int loom_fail_busy(const char *path, struct loom_error *error);
 
 /* Removes `path` if loom_folder_check() succeeds. */
 int loom_folder_remove(const char *path, struct loom_error *error);

@@ -11,13 +11,17 @@
 
 #include "workload/base/files.h"
 #include "workload/record/folder.h"
+#include "workload/record/shared.h"
 
 /* clang-format off */
 LOOM_SCHEMA(loom_destination,
     LOOM_FIELD(1, TEXT, loom_destination, path),
     LOOM_FIELD(2, UNSIGNED, loom_destination, part_bytes),
     LOOM_FIELD(3, UNSIGNED, loom_destination, keep_parts),
-    LOOM_FIELD(4, UNSIGNED, loom_destination, umask));
+    LOOM_FIELD(4, UNSIGNED, loom_destination, umask),
+    LOOM_FIELD(5, UNSIGNED, loom_destination, rank),
+    LOOM_FIELD(6, UNSIGNED, loom_destination, rank_count),
+    LOOM_FIELD(7, UNSIGNED, loom_destination, is_shared));
 /* clang-format on */
 
 struct loom_recording {
@@ -27,6 +31,7 @@ struct loom_recording {
     int owner; /* a fork of this process leaves the recording alone */
     int folder;
     int file;
+    struct loom_shared shared;
     bool is_in_place;
     uint64_t part;
     uint64_t part_size;
@@ -117,6 +122,23 @@ static void move_into_place(struct loom_recording *recording)
     if (!recording->error.code && rename(recording->new_path, path) < 0)
         fail(recording, errno);
     recording->is_in_place = !recording->error.code;
+    if (recording->is_in_place && recording->destination.is_shared)
+        loom_shared_start(&recording->shared);
+}
+
+static int make_folder(struct loom_recording *recording)
+{
+    const struct loom_destination *destination = &recording->destination;
+    /* A rank whose program could not start removes the shared folders while they are empty. */
+    for (int tries = 0;; tries++) {
+        if (destination->is_shared &&
+            loom_shared_join(&recording->shared, destination->path, &recording->error) < 0)
+            return -1;
+        if (mkdir(recording->new_path, (mode_t)(0777 & ~destination->umask)) == 0)
+            return open(recording->new_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (errno != ENOENT || !destination->is_shared || tries == 100)
+            return -1;
+    }
 }
 
 static void create(struct loom_recording *recording)
@@ -127,8 +149,7 @@ static void create(struct loom_recording *recording)
         (access(path, F_OK) == 0 && loom_folder_check(recording->old_path, error) < 0) ||
         loom_folder_remove(recording->new_path, error) < 0)
         return;
-    if (mkdir(recording->new_path, (mode_t)(0777 & ~recording->destination.umask)) == 0)
-        recording->folder = open(recording->new_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    recording->folder = make_folder(recording);
     if (recording->folder < 0) {
         fail(recording, errno);
         return;
@@ -156,10 +177,12 @@ struct loom_recording *loom_recording_open(const struct loom_destination *destin
         return NULL;
     }
     *recording = (struct loom_recording){*destination, .owner = getpid(), .folder = -1, .file = -1};
+    recording->shared.top = recording->shared.launch = -1;
+    recording->shared.umask = (unsigned)destination->umask;
     recording->destination.path = strdup(path);
     if (asprintf(&recording->new_path, "%s" LOOM_NEW_SUFFIX, path) < 0)
         recording->new_path = NULL;
-    if (asprintf(&recording->old_path, "%s.old", path) < 0)
+    if (asprintf(&recording->old_path, "%s" LOOM_OLD_SUFFIX, path) < 0)
         recording->old_path = NULL;
     if (recording->destination.path && recording->new_path && recording->old_path)
         create(recording);
@@ -182,7 +205,14 @@ void loom_recording_write(struct loom_recording *recording, const struct loom_fr
         rotate(recording);
 
     recording->scratch.size = 0;
-    loom_put_frame(&recording->scratch, frame->kind, frame->payload, frame->size);
+    size_t begin = loom_frame_begin(&recording->scratch);
+    loom_bytes_append(&recording->scratch, frame->payload, frame->size);
+    /* The daemon that made the header may serve many. Fields that come later add to a message. */
+    if (frame->kind == LOOM_RECORD_HEADER)
+        loom_put_fields(&recording->scratch, &loom_header_schema,
+                        &(struct loom_header){.rank = recording->destination.rank,
+                                              .rank_count = recording->destination.rank_count});
+    loom_frame_end(&recording->scratch, begin, frame->kind);
     put(recording, &recording->scratch);
     if (!recording->is_in_place)
         loom_bytes_append(&recording->opening, recording->scratch.data, recording->scratch.size);
@@ -222,6 +252,7 @@ void loom_recording_close(struct loom_recording *recording)
     struct loom_error ignored;
     if (is_ours && !recording->is_in_place)
         loom_folder_remove(recording->new_path, &ignored);
+    loom_shared_leave(&recording->shared, recording->owner == getpid());
 }
 
 void loom_recording_free(struct loom_recording *recording)

@@ -18,7 +18,10 @@ from profiler._cli.rows import write_rows
 from profiler._cli.terminal import Output, complain
 from profiler._errors import ArgumentError
 from profiler._recording import Replay
+from profiler._regions import Regions, RegionsFacts
+from profiler._sites import Site
 from profiler._stream import Stream
+from profiler._summary import Facts
 
 
 def _open(arguments: argparse.Namespace) -> Replay:
@@ -49,7 +52,7 @@ def _csv(arguments: argparse.Namespace) -> bool:
 
 def _json(arguments: argparse.Namespace) -> bool:
     replay = _open(arguments)
-    regions = replay.regions()
+    regions = Regions(RegionsFacts(Site(replay.path, Facts.of(replay.timeline).native).processes))
     with Output(arguments.output) as output:
         writer = formats.Json(output, arguments.metrics)
         calls = Calls(regions._facts().processes)

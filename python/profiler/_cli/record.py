@@ -10,10 +10,11 @@ import argparse
 import glob
 import os
 import shlex
+import signal
 import stat
 import warnings
 
-from profiler import _arguments, _text
+from profiler import _arguments, _launcher, _launches, _text
 from profiler._call_text import NO_CALLS
 from profiler._cli import probes, target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, short_path
@@ -50,12 +51,17 @@ def _if_file(fd: int) -> int | None:
 def _detach(arguments: argparse.Namespace, output: str) -> int:
     from profiler import service
 
+    destination = _arguments.destination(output)
+    path = _arguments.recording_path(output)
+    default = os.path.splitext(os.path.basename(path))[0]
+    if destination["is_shared"]:
+        default = _launcher.own_name(f"{default}.loom").removesuffix(".loom")
     streams = _if_file(1), _if_file(2)
     perf = target.make_profiler(arguments, target.event_groups(arguments), *streams)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ProfilerWarning)
         job = perf.detach(
-            arguments.name or os.path.splitext(os.path.basename(output))[0],
+            arguments.name or default,
             arguments.interval,
             timeout=arguments.timeout,
             every=arguments.every,
@@ -66,9 +72,9 @@ def _detach(arguments: argparse.Namespace, output: str) -> int:
     for warning in caught:
         complain(str(warning.message))
     has_log = perf._argv and None in streams
-    log = f" Its output goes to {short_path(service._log_path(output))}." if has_log else ""
+    log = f" Its output goes to {short_path(service._log_path(destination))}." if has_log else ""
     name = shlex.quote(job.name)
-    complain(f"Job {name} is recording to {short_path(output)}.{log}")
+    complain(f"Job {name} is recording to {short_path(path)}.{log}")
     complain(f"Next: perfloom follow {name}, or perfloom stop {name}")
     return 0
 
@@ -86,15 +92,30 @@ def _drain(stream: Stream) -> bool:
     return True
 
 
+def _say_what_was_written(arguments: argparse.Namespace, stream: Stream, output: str) -> None:
+    """Of a launch's ranks only the first speaks, and those that failed by themselves."""
+    rank, path = _launcher.rank(), _arguments.recording_path(output)
+    if rank and stream.returncode in (None, 0, -signal.SIGTERM):
+        return
+    for line in _text.caveats(stream):
+        complain(" ".join(line.split()))
+    own = (_launches.rank_folders(path) or {}).get(rank, path)
+    if probes.wants_calls(arguments) and not glob.glob(f"{glob.escape(own)}/probe-*"):
+        complain(NO_CALLS)
+    facts = f"{_text.duration(stream.seconds)}{_text.ticks(stream)}, {_text.ending(stream)}"
+    label = _launcher.label()
+    complain(f"{f'{label.capitalize()} wrote' if label else 'Wrote'} {short_path(path)}: {facts}.")
+    if not rank:
+        complain(f"Next: perfloom report {short_path(path)}")
+
+
 def run(arguments: argparse.Namespace) -> int:
     if arguments.name is not None and not arguments.detach:
         raise ArgumentError("--name is for a job. Add --detach, or name the recording with -o.")
     if arguments.interval is None and arguments.every is None:
         arguments.interval = _DEFAULT_PERIOD
     default = "run" if arguments.name is None else _arguments.job_name(arguments.name)
-    output = _arguments.destination(default if arguments.output is None else arguments.output)[
-        "path"
-    ]
+    output = default if arguments.output is None else arguments.output
     if arguments.detach:
         return _detach(arguments, output)
 
@@ -102,10 +123,5 @@ def run(arguments: argparse.Namespace) -> int:
     with target.measure(arguments, target.event_groups(arguments), **options) as stream:
         if not _drain(stream):
             return OUR_FAILURE
-    for line in _text.caveats(stream):
-        complain(" ".join(line.split()))
-    if probes.wants_calls(arguments) and not glob.glob(f"{glob.escape(output)}/probe-*"):
-        complain(NO_CALLS)
-    facts = f"{_text.duration(stream.seconds)}{_text.ticks(stream)}, {_text.ending(stream)}"
-    complain(f"Wrote {short_path(output)}: {facts}.\nNext: perfloom report {short_path(output)}")
+    _say_what_was_written(arguments, stream, output)
     return target.exit_status(stream)

@@ -1,0 +1,196 @@
+"""The cost of communication, from a recording of MPI calls."""
+
+from __future__ import annotations
+
+from collections import namedtuple
+
+from profiler import _native
+from profiler._errors import ArgumentError, missing_extra
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any, NamedTuple
+
+    import pandas
+    from numpy.typing import NDArray
+
+    from profiler._sites import Sites
+
+    class MpiCall(NamedTuple):
+        calls: int
+        seconds: float
+        bytes_sent: int | None
+        bytes_received: int | None
+        late_sender_seconds: float | None
+        unfinished: int
+
+    class MpiPair(NamedTuple):
+        messages: int
+        bytes: int
+        late_sender_seconds: float | None
+
+    class MpiMessage(NamedTuple):
+        sender: int
+        receiver: int
+        tag: int
+        bytes: int
+        sent: float
+        received: float
+
+else:
+    MpiCall = namedtuple(
+        "MpiCall", "calls seconds bytes_sent bytes_received late_sender_seconds unfinished"
+    )
+    MpiCall.__doc__ = "All calls of one MPI function. What the recording can't tell is None."
+    MpiPair = namedtuple("MpiPair", "messages bytes late_sender_seconds")
+    MpiPair.__doc__ = "All point-to-point messages from one rank to another."
+    MpiMessage = namedtuple("MpiMessage", "sender receiver tag bytes sent received")
+    MpiMessage.__doc__ = "When its send began and its receive ended, in seconds since the start."
+
+START_AND_END = ("MPI_Init", "MPI_Init_thread", "MPI_Finalize")
+_LARGEST_MATRIX = 16_384
+
+
+def _add_up(calls: Iterable[MpiCall]) -> MpiCall:
+    figures: list[Any] = [None if None in all_ else sum(all_) for all_ in zip(*calls, strict=True)]
+    return MpiCall(*figures)
+
+
+class Mpi:
+    """Ranks are those of MPI_COMM_WORLD. It prints as tables."""
+
+    def __init__(self, sites: Sites) -> None:
+        self._sites = sites
+        self._has_bytes = not sites.is_folded
+        self._has_waits = self._has_bytes and not sites.has_gaps
+        #: The number of ranks that MPI had.
+        self.size = max((process["mpi_size"] for process in sites.in_mpi), default=0)
+        #: For each rank that called MPI, each function's figures.
+        self.per_rank = self._tally()
+        #: By sender and receiver.
+        self.pairs = {
+            (pair["sender"], pair["receiver"]): MpiPair(
+                pair["messages"], pair["bytes"], self._waited(pair["late_ns"])
+            )
+            for pair in (sites.flows()["pairs"] if self._has_bytes else ())
+            if pair["messages"]
+        }
+
+    def _waited(self, late_ns: int) -> float | None:
+        return late_ns / 1e9 if self._has_waits else None
+
+    def _tally(self) -> dict[int, dict[str, MpiCall]]:
+        parts: dict[int, dict[str, list[MpiCall]]] = {}
+        none = 0 if self._has_bytes else None
+        for process in self._sites.processes:
+            rank = process["mpi_rank"] if process["mpi_size"] else process["rank"]
+            for part in process["functions"]:
+                if part["kind"] == _native.LABEL_MPI:
+                    figures = part["calls"], part["exclusive"]["time_ns"] / 1e9, none, none
+                    call = MpiCall(*figures, self._waited(0), part["unfinished"])
+                    parts.setdefault(rank, {}).setdefault(part["name"], []).append(call)
+        for account in self._sites.flows()["accounts"] if self._has_bytes else ():
+            waited = self._waited(account["late_ns"])
+            call = MpiCall(0, 0.0, account["sent"], account["received"], waited, 0)
+            parts.get(account["rank"], {}).get(account["name"], []).append(call)
+        return {
+            rank: {name: _add_up(calls) for name, calls in parts[rank].items()}
+            for rank in sorted(parts)
+        }
+
+    @property
+    def calls(self) -> dict[str, MpiCall]:
+        """Each function's figures, added up over the ranks. The longest come first."""
+        parts: dict[str, list[MpiCall]] = {}
+        for calls in self.per_rank.values():
+            for name, call in calls.items():
+                parts.setdefault(name, []).append(call)
+        totals = ((name, _add_up(calls)) for name, calls in parts.items())
+        return dict(sorted(totals, key=lambda pair: -pair[1].seconds))
+
+    @property
+    def seconds(self) -> dict[int, float]:
+        """Each rank's time in MPI, over all its threads, without MPI_Init and MPI_Finalize."""
+        return {
+            rank: sum((call.seconds for name, call in calls.items() if name not in START_AND_END), 0.0)
+            for rank, calls in self.per_rank.items()
+        }
+
+    @property
+    def late_sender_seconds(self) -> dict[int, float | None]:
+        """The part of that in which a rank waited for a message whose send had not begun."""
+        return {
+            rank: _add_up(calls.values()).late_sender_seconds
+            for rank, calls in self.per_rank.items()
+        }
+
+    def _require_messages(self, whole: bool) -> None:
+        if not self._has_bytes:
+            raise ArgumentError(
+                "This recording has only call trees, and no messages. Record again without "
+                "--no-timeline."
+            )
+        if whole and not self._has_waits:
+            raise ArgumentError(
+                "Messages can't be matched, as some were rotated away or are damaged. Record again "
+                "without --keep."
+            )
+
+    def matrix(self, figure: str = "bytes") -> NDArray[Any]:
+        """Senders by receivers, of "bytes", "messages" or "late_sender_seconds"."""
+        import numpy
+
+        if figure not in MpiPair._fields:
+            raise ArgumentError(f"There is no figure {figure!r}. Give {', '.join(MpiPair._fields)}.")
+        is_time = figure == "late_sender_seconds"
+        self._require_messages(whole=is_time)
+        size = max([self.size, *(max(pair) + 1 for pair in self.pairs)])
+        if size > _LARGEST_MATRIX:
+            raise ArgumentError(
+                f"A matrix is limited to {_LARGEST_MATRIX:,} ranks, and there are {size:,}. Use "
+                "pairs, which has only those that talked."
+            )
+        matrix = numpy.zeros((size, size), float if is_time else numpy.uint64)
+        for cell, pair in self.pairs.items():
+            matrix[cell] = getattr(pair, figure)
+        return matrix
+
+    def messages(self) -> Iterator[MpiMessage]:
+        """Each point-to-point message of which both ends were recorded, read anew."""
+        self._require_messages(whole=True)
+        origin_ns = self._sites.origin_ns
+        return (
+            MpiMessage(
+                found["sender"],
+                found["receiver"],
+                found["tag"],
+                found["bytes"],
+                (found["sent_ns"] - origin_ns) / 1e9,
+                (found["received_ns"] - origin_ns) / 1e9,
+            )
+            for flows in self._sites.follow(with_deliveries=True)
+            for found in flows["deliveries"]
+        )
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [
+            {"rank": rank, "function": name, **call._asdict()}
+            for rank, calls in self.per_rank.items()
+            for name, call in calls.items()
+        ]
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """A row for each rank and function."""
+        try:
+            import pandas
+        except ImportError:
+            raise missing_extra("to_pandas()", "pandas") from None
+        keys = ["rank", "function"]
+        frame = pandas.DataFrame(self._rows(), columns=[*keys, *MpiCall._fields])
+        return frame.set_index(keys).sort_index().apply(pandas.to_numeric)
+
+    def __repr__(self) -> str:
+        from profiler._mpi_text import describe_mpi
+
+        return describe_mpi(self)

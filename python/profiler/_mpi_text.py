@@ -1,0 +1,140 @@
+"""The cost of communication, in plain text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from profiler import _text
+from profiler._mpi import START_AND_END, Mpi
+from profiler._rank_text import MOST_SHOWN, SPREAD_HEADINGS, seconds, spread_cells
+from profiler._spread import Spread
+
+NO_MPI = (
+    "No MPI call was recorded. The program has to call MPI_Init, link its MPI as a shared library, "
+    "and keep LD_PRELOAD."
+)
+
+_FUNCTIONS_ACROSS = 4
+_WIDEST_MATRIX = 12
+_LATE_PAIRS = 5
+
+
+def _size(count: int | None) -> str:
+    if count is None or count < 10**6:
+        return "-" if count is None else f"{count:,}"
+    power = min((len(str(count)) - 1) // 3, 6)
+    return f"{count / 1000**power:.1f}{'MGTPE'[power - 2]}"
+
+
+def _by_function(mpi: Mpi, most: int | None) -> list[str]:
+    rows = [["function", "calls", "seconds", *SPREAD_HEADINGS, "sent (B)", "received (B)"]]
+    calls = mpi.calls
+    for name, call in [*calls.items()][:most]:
+        times = {r: own[name].seconds if name in own else 0.0 for r, own in mpi.per_rank.items()}
+        figures = f"{call.calls:,}", seconds(call.seconds), *spread_cells(Spread.of(times))
+        rows.append([_text.short(name), *figures, *map(_size, (call.bytes_sent, call.bytes_received))])
+    more = len(calls) + 1 - len(rows)
+    lines = _text.align(rows, "<" + ">" * (len(rows[0]) - 1))
+    return lines + [f"... and {_text.plural(more, 'more function')}"] * bool(more)
+
+
+def _by_rank(mpi: Mpi, most: int | None) -> list[str]:
+    """Of many ranks, those with the least time in MPI and those with the most."""
+    names = [name for name in mpi.calls if name not in START_AND_END][:_FUNCTIONS_ACROSS]
+    inside, late = mpi.seconds, mpi.late_sender_seconds
+    shown = sorted(inside, key=inside.__getitem__)
+    if most and len(shown) > most:
+        del shown[most // 2 : most // 2 - most]
+    rows = [["rank", "seconds in MPI", "for late senders", *map(_text.short, names)]]
+    for rank in sorted(shown):
+        own = mpi.per_rank[rank]
+        times = (own[name].seconds if name in own else 0.0 for name in names)
+        rows.append([str(rank), *map(seconds, (inside[rank], late[rank], *times))])
+    spreads = zip(spread_cells(Spread.of(inside)), spread_cells(Spread.of(late)), strict=True)
+    for heading, cells in zip(SPREAD_HEADINGS, spreads, strict=True):
+        rows.append([heading, *cells, *[""] * len(names)])
+    lines = _text.align(rows, ">" * len(rows[0]))
+    if more := len(inside) - len(shown):
+        lines.insert(len(shown) + 1, f"... and {_text.plural(more, 'rank')} between these in time")
+    return lines
+
+
+def _matrix(mpi: Mpi) -> list[str]:
+    size = max(mpi.size, *(max(pair) + 1 for pair in mpi.pairs))
+    block = -(-size // _WIDEST_MATRIX)
+    starts = range(0, size, block)
+    cells: dict[tuple[int, int], int] = {}
+    for (sender, receiver), pair in mpi.pairs.items():
+        cell = sender - sender % block, receiver - receiver % block
+        cells[cell] = cells.get(cell, 0) + pair.bytes
+    rows = [["from \\ to", *(f"{start}{'+' * (block > 1)}" for start in starts)]]
+    for sender, label in zip(starts, rows[0][1:], strict=True):
+        rows.append([label, *(_size(cells.get((sender, receiver))) for receiver in starts)])
+    messages = _text.plural(sum(pair.messages for pair in mpi.pairs.values()), "message")
+    blocks = f", in blocks of {block:,} ranks" if block > 1 else ""
+    return [f"Bytes from rank to rank, in {messages}{blocks}", *_text.align(rows, ">" * len(rows[0]))]
+
+
+def _late_senders(mpi: Mpi) -> list[str]:
+    waits = {key: pair.late_sender_seconds or 0 for key, pair in mpi.pairs.items()}
+    worst = sorted(filter(waits.get, waits), key=lambda key: -waits[key])[:_LATE_PAIRS]
+    rows = [["late sender", "kept waiting", "seconds", "messages"]]
+    rows += [[*map(str, key), seconds(waits[key]), f"{mpi.pairs[key].messages:,}"] for key in worst]
+    return _text.align(rows, ">>>>") if worst else []
+
+
+def _caveats(mpi: Mpi) -> Iterator[str]:
+    sites = mpi._sites
+    stuck: dict[str, list[int]] = {}
+    for rank, calls in mpi.per_rank.items():
+        for name in (name for name, call in calls.items() if call.unfinished):
+            stuck.setdefault(name, []).append(rank)
+    for name, ranks in stuck.items():
+        yield (
+            f"{name} had not returned on {_text.named_ranks(ranks)} when the recording ended. That "
+            "last call's time is not in these figures."
+        )
+    if len(mpi.per_rank) < mpi.size:
+        others = [rank for rank in range(mpi.size) if rank not in mpi.per_rank]
+        yield f"No MPI call was recorded on {_text.named_ranks(others)}."
+    if mpi.size == 1 and len({process["rank"] for process in sites.in_mpi}) > 1:
+        yield (
+            "Each process was alone in its MPI_COMM_WORLD, so all are rank 0 here. Use the "
+            "launcher that belongs to the program's MPI."
+        )
+    if sites.is_folded:
+        yield "Only call trees were kept, so messages and bytes are not known."
+        return
+    if sites.has_gaps:
+        yield (
+            "Some calls were rotated away or are damaged. The figures are too low, and late senders "
+            "can't be found."
+        )
+    flows = sites.flows()
+    counts = {key: sum(pair[key] for pair in flows["pairs"]) for key in ("unreceived", "unsent", "early")}
+    texts = {
+        "unreceived": "had no recorded receive.",
+        "unsent": "had no recorded send, so any wait for them is not counted as late.",
+        "early": "seem to arrive before they were sent, as the hosts' clocks drift apart.",
+    }
+    for key, count in counts.items():
+        if count and not sites.has_gaps:
+            yield f"{_text.plural(count, 'message')} {texts[key]}"
+    if flows["foreign"]:
+        yield (
+            f"The matrix leaves out {_text.plural(flows['foreign'], 'message')} to or from "
+            "processes outside MPI_COMM_WORLD."
+        )
+
+
+def describe_mpi(mpi: Mpi, most: int | None = MOST_SHOWN) -> str:
+    if not mpi.per_rank:
+        return _text.wrap(NO_MPI)
+    tables = [
+        _by_function(mpi, most),
+        _by_rank(mpi, most),
+        _matrix(mpi) if mpi.pairs else [],
+        _late_senders(mpi),
+        [*map(_text.wrap, _caveats(mpi))],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in tables if lines)

@@ -1,0 +1,95 @@
+"""How the ranks of a recording differ, in plain text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+
+from profiler import _text
+from profiler._counts import by_text
+from profiler._recording import Recording
+from profiler._regions import Region
+from profiler._spread import Spread
+
+MOST_SHOWN = 25
+SPREAD_HEADINGS = ["minimum", "mean", "maximum", "on rank", "imbalance"]
+
+
+def seconds(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.6f}"
+
+
+def spread_cells(spread: Spread | None, show: Callable[[float], str] = seconds) -> list[str]:
+    if spread is None:
+        return ["-"] * len(SPREAD_HEADINGS)
+    figures = map(show, (spread.minimum, spread.mean, spread.maximum))
+    return [*figures, str(spread.max_rank), f"{spread.imbalance:.1%}"]
+
+
+def _count(value: float) -> str:
+    return _text.number(round(value) if value >= 1000 or value == round(value) else value)
+
+
+def _totals_table(recording: Recording) -> list[str]:
+    elapsed = Spread.of({rank: own.seconds for rank, own in recording.ranks.items()})
+    rows = [["", "total", *SPREAD_HEADINGS], ["elapsed (s)", "", *spread_cells(elapsed)]]
+    units, status, spread = recording.units, recording.status, recording.spread
+    for key, total in recording.totals.items():
+        cell = status[key] if total is None else "~" * (status[key] == "estimated") + _count(total)
+        rows.append([_text.heading(key, units[key]), cell, *spread_cells(spread[key], _count)])
+    return _text.align(rows, "<>>>>>>")
+
+
+def _endings(recording: Recording) -> dict[str, list[int]]:
+    """The rarest first."""
+    endings = {"absent": recording.absent_ranks}
+    for rank, own in recording.ranks.items():
+        endings.setdefault(_text.ending(own), []).append(rank)
+    return {how: endings[how] for how in sorted(endings, key=lambda how: len(endings[how]))}
+
+
+def _ranks_table(recording: Recording, chosen: Iterable[int]) -> list[str]:
+    units, ranks = recording.units, recording.ranks
+    rows = [["rank", "host", "seconds", *(_text.heading(*pair) for pair in units.items()), "end"]]
+    for rank in sorted(chosen):
+        if own := ranks.get(rank):
+            totals = own.totals
+            counts = ("-" if (v := totals.get(key)) is None else _count(v) for key in units)
+            cells = [_text.printable(own.host), seconds(own.seconds), *counts, _text.ending(own)]
+        else:
+            cells = [*["-"] * (2 + len(units)), "absent"]
+        rows.append([str(rank), *cells])
+    return _text.align(rows, "><>" + ">" * len(units) + "<")
+
+
+def describe_ranks(recording: Recording, most: int | None = MOST_SHOWN) -> str:
+    endings = _endings(recording)
+    everyone = [rank for ranks in endings.values() for rank in ranks]
+    title = f"{_text.subject(recording)}: {_text.plural(len(everyone), 'rank')}"
+    lines = [title + _text.ticks(recording), "", *_totals_table(recording), ""]
+    lines += _ranks_table(recording, everyone[:most])
+    notes = [f"{names}: {text}" for names, text in by_text(_text.estimates(recording))]
+    if hidden := len(everyone[most:] if most else []):
+        lines.append(f"... and {_text.plural(hidden, 'more rank')}")
+        notes += [f"{_text.named_ranks(ranks)}: {how}" for how, ranks in endings.items() if ranks]
+    notes += filter(None, [", ".join(_text.metrics(recording).values())])
+    problems = recording.problems[: len(recording.problems) - len(recording.regions.problems)]
+    return "\n".join(
+        [*lines, *map(_text.wrap, notes), *_text.caveats(recording), *map(_text.wrap, problems[:most])]
+    )
+
+
+def describe_spread(
+    regions: Mapping[str, Region], ranks: Iterable[int], kind: str, most: int | None
+) -> str:
+    """A rank that never entered one has spent 0 s in it. For functions, it is their own time."""
+    is_own = kind == "function"
+
+    def time_of(region: Region) -> float | None:
+        return (region.exclusive if is_own else region).seconds
+
+    zeros: dict[int, float | None] = dict.fromkeys(ranks, 0.0)
+    rows = [[f"{kind}, {'own ' * is_own}seconds across ranks", *SPREAD_HEADINGS]]
+    for region in sorted(regions.values(), key=lambda region: -(time_of(region) or 0))[:most]:
+        times = zeros | {rank: time_of(part) for rank, part in region.per_rank.items()}
+        rows.append([_text.short(region.name), *spread_cells(Spread.of(times))])
+    return "\n".join(_text.align(rows, "<>>>>>"))

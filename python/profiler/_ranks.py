@@ -1,0 +1,138 @@
+"""A recording that several ranks wrote."""
+
+from __future__ import annotations
+
+from profiler import _launcher, _native
+from profiler._errors import ArgumentError, RecordingError
+from profiler._recording import Recording, read_folder
+from profiler._sites import Sites
+from profiler._summary import Facts
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from profiler._samples import Samples
+
+_COUNTED = (_native.STATUS_EXACT, _native.STATUS_ESTIMATED)
+
+
+def _add_up(totals: list[_native.Total]) -> _native.Total:
+    counted = [total for total in totals if total["status"] in _COUNTED] or totals
+    return {
+        "status": max(total["status"] for total in counted),
+        "count": sum(total["count"] for total in counted),
+        "raw": sum(total["raw"] for total in counted),
+        "running_ns": sum(total["running_ns"] for total in counted),
+        "lost_ns": sum(total["lost_ns"] for total in counted),
+    }
+
+
+def _merge(ranks: dict[int, Facts]) -> Facts:
+    """Those of the first rank, with every rank's events, and the end of the first that failed."""
+    from profiler import _text
+
+    events: dict[str, dict[int, tuple[_native.Column, _native.Total]]] = {}
+    for rank, facts in ranks.items():
+        for key, column, total in facts.events():
+            events.setdefault(key, {})[rank] = column, total
+    columns = []
+    for parts in events.values():
+        counted = {rank: c for rank, (c, total) in parts.items() if total["status"] in _COUNTED}
+        candidates = counted.values() or [column for column, _ in parts.values()]
+        columns.append(max(candidates, key=lambda column: column["flags"]).copy())
+        if counted and (others := ranks.keys() - counted.keys()):
+            note = f"the total leaves out {_text.named_ranks(others)}, where it was not counted"
+            columns[-1]["note"] = "; ".join(filter(None, [columns[-1]["note"], note]))
+
+    everyone = [facts.native for facts in ranks.values()]
+    whole = everyone[0].copy()
+    whole["stage"] = min(facts["stage"] for facts in everyone)
+    whole["run"] = {**whole["run"], "columns": columns}
+    whole["problems"] = []
+    whole["progress"] = {
+        "totals": [_add_up([total for _, total in parts.values()]) for parts in events.values()],
+        "time_ns": max(facts["progress"]["time_ns"] for facts in everyone),
+        "missed": sum(facts["progress"]["missed"] for facts in everyone),
+        "threads": [],
+        "starts_late": any(facts["progress"]["starts_late"] for facts in everyone),
+    }
+    ends = [facts["end"] for facts in everyone]
+    whole["end"] = next((end for end in ends if end["returncode"]), ends[0]).copy()
+    for name in ("user_ns", "system_ns", "lost", "throttled"):
+        whole["end"][name] = sum(end[name] for end in ends)
+    return Facts(whole)
+
+
+class Launch(Recording):
+    _is_launch = True
+
+    def __init__(self, path: str, folders: dict[int, str], differences: bool) -> None:
+        self._ranks: dict[int, Recording] = {}
+        self._unreadable: dict[int, RecordingError] = {}
+        for rank, folder in folders.items():
+            try:
+                self._ranks[rank] = read_folder(folder, differences, rank)
+            except RecordingError as error:
+                self._unreadable[rank] = error
+        if not self._ranks:
+            raise next(iter(self._unreadable.values()), None) or RecordingError(
+                f"{path} has no rank. Its folders rank-N have been removed, so record again."
+            )
+        recordings = self._ranks.values()
+        facts = _merge({rank: recording._facts() for rank, recording in self._ranks.items()})
+        sites = Sites([site for recording in recordings for site in recording._sites.sites])
+        super().__init__(path, facts, sites, differences)
+        counts = (
+            *(site.header["rank_count"] for site in sites.sites),
+            *(process["mpi_size"] for process in sites.processes),
+        )
+        self._size = max(max(folders) + 1, min(max(counts), _launcher.MOST_RANKS))
+
+    @property
+    def ranks(self) -> dict[int, Recording]:
+        return dict(self._ranks)
+
+    @property
+    def absent_ranks(self) -> list[int]:
+        return [rank for rank in range(self._size) if rank not in self._ranks]
+
+    @property
+    def samples(self) -> Samples:
+        first, *others = self._ranks
+        if others:
+            raise ArgumentError(
+                f"{self.path} has {len(self._ranks):,} ranks, each with rows of its own. Choose "
+                f"one, as in .ranks[{first}].samples."
+            )
+        return self._ranks[first].samples
+
+    @property
+    def start_time(self) -> float:
+        return min(recording.start_time for recording in self._ranks.values())
+
+    @property
+    def problems(self) -> list[str]:
+        from profiler import _text
+
+        ranks_by_problem = {str(error): [rank] for rank, error in self._unreadable.items()}
+        for rank, recording in self._ranks.items():
+            for problem in recording._facts().native["problems"]:
+                ranks_by_problem.setdefault(problem, []).append(rank)
+        problems = [
+            f"{_text.named_ranks(ranks).capitalize()}: {problem}"
+            for problem, ranks in ranks_by_problem.items()
+        ]
+        if absent := set(self.absent_ranks) - self._unreadable.keys():
+            problems.append(
+                f"Absent: {_text.named_ranks(absent)}. A rank leaves no data if it runs without "
+                "perfloom, can't start its program, or writes to another file system."
+            )
+        return problems + self.regions.problems
+
+    @property
+    def complete(self) -> bool:
+        return len(self._ranks) == self._size and all(r.complete for r in self._ranks.values())
+
+    def _describe_samples(self) -> str:
+        from profiler._rank_text import describe_ranks
+
+        return describe_ranks(self)

@@ -1,0 +1,49 @@
+/* What is known about the messages between ranks. Ranks are those of MPI_COMM_WORLD. */
+#ifndef LOOM_ANALYSIS_FLOWS_H
+#define LOOM_ANALYSIS_FLOWS_H
+
+#include "workload/base/containers.h"
+#include "workload/base/schema.h"
+
+/* One function in one process. */
+struct loom_mpi_account {
+    uint64_t rank;
+    char *name;
+    uint64_t sent; /* bytes */
+    uint64_t received;
+    uint64_t late_ns; /* in which it waited for a message that had not been sent yet */
+};
+
+/* All point-to-point messages from one rank to another. */
+struct loom_pair {
+    uint64_t sender;
+    uint64_t receiver;
+    uint64_t messages; /* of which at least one end was recorded */
+    uint64_t bytes;
+    uint64_t late_ns;
+    uint64_t unreceived;
+    uint64_t unsent;
+    uint64_t early;  /* that seem to have arrived before they were sent */
+    int64_t lead_ns; /* the most by which one did; INT64_MIN if none has both ends */
+};
+
+/* A message of which both ends were recorded. */
+struct loom_delivery {
+    uint64_t sender;
+    uint64_t receiver;
+    int64_t tag;
+    uint64_t bytes;
+    uint64_t sent_ns;
+    uint64_t received_ns;
+};
+
+struct loom_flows {
+    struct loom_list accounts;
+    struct loom_list pairs;
+    struct loom_list deliveries;
+    uint64_t foreign; /* sends and receives whose peer is unknown, or of another world */
+};
+
+extern const struct loom_schema loom_flows_schema;
+
+#endif
