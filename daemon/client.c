@@ -91,7 +91,7 @@ static int send_all(const struct loom_client *client, struct loom_bytes out, int
     return status;
 }
 
-static int command(const struct loom_client *client, enum loom_message_kind kind, uint64_t number,
+static int command(const struct loom_client *client, enum loom_request_kind kind, uint64_t number,
                    int fd)
 {
     if (client->socket < 0 || client->owner != getpid())
@@ -101,7 +101,7 @@ static int command(const struct loom_client *client, enum loom_message_kind kind
     return send_all(client, out, fd);
 }
 
-static int send_request(const struct loom_client *client, enum loom_message_kind kind,
+static int send_request(const struct loom_client *client, enum loom_request_kind kind,
                         const struct loom_schema *schema, const void *request, const int stdio[3],
                         struct loom_error *error)
 {
@@ -153,7 +153,7 @@ struct loom_client *loom_client_open(const char *daemon, struct loom_request *re
     return NULL;
 }
 
-struct loom_client *loom_client_call(const char *path, enum loom_message_kind kind,
+struct loom_client *loom_client_call(const char *path, enum loom_request_kind kind,
                                      struct loom_call *call, int stdin_fd, int stdout_fd,
                                      int stderr_fd, struct loom_error *error)
 {

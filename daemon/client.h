@@ -15,7 +15,7 @@ struct loom_client *loom_client_open(const char *daemon, struct loom_request *re
 
 /* Makes a call to the service at `path` that a job's stream answers. The descriptors are as above.
  * Of the commands below, only the start of a job that this client submitted is allowed. */
-struct loom_client *loom_client_call(const char *path, enum loom_message_kind kind,
+struct loom_client *loom_client_call(const char *path, enum loom_request_kind kind,
                                      struct loom_call *call, int stdin_fd, int stdout_fd,
                                      int stderr_fd, struct loom_error *error);
 

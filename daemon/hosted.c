@@ -99,7 +99,7 @@ static void wake(const struct loom_hosted *job)
         kill(-job->worker_pid, SIGCONT);
 }
 
-void loom_hosted_command(struct loom_hosted *job, enum loom_message_kind kind, uint64_t number)
+void loom_hosted_command(struct loom_hosted *job, enum loom_request_kind kind, uint64_t number)
 {
     if (!loom_hosted_runs(job))
         return;

@@ -30,7 +30,7 @@ struct loom_hosted {
 struct loom_hosted *loom_hosted_new(const struct loom_call *call, const int stdio[3],
                                     const struct rlimit *files, struct loom_error *error);
 
-void loom_hosted_command(struct loom_hosted *job, enum loom_message_kind kind, uint64_t number);
+void loom_hosted_command(struct loom_hosted *job, enum loom_request_kind kind, uint64_t number);
 
 /* Serves the worker's socket. By the time `news` has the last record, the recording is closed. */
 void loom_hosted_attend(struct loom_hosted *job);

@@ -8,7 +8,7 @@
 
 #define LOOM_MAX_JOB_NAME 64
 
-enum loom_message_kind {
+enum loom_request_kind {
     LOOM_MESSAGE_STDIO = 64,   /* the descriptor sent with it becomes the target's `number` */
     LOOM_MESSAGE_MEASURE = 65, /* a struct loom_request; the run record is the answer */
     LOOM_MESSAGE_START = 66,   /* lets the target exec */

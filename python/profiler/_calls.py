@@ -61,17 +61,17 @@ class Calls(Mapping[str, Function]):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
-    def to_pandas(self, per_thread: bool = False) -> pandas.DataFrame:
-        """A row for each function, or for each function, pid and thread id."""
-        from profiler._region_table import to_pandas
+    def to_pandas(self, per_thread: bool = False, per_rank: bool = False) -> pandas.DataFrame:
+        """A row for each function, or for each function and rank, or pid and thread id."""
+        from profiler._region_table import keys_for, to_pandas
 
-        return to_pandas(self, per_thread, "function")
+        return to_pandas(self, keys_for(self, "function", per_thread, per_rank))
 
-    def to_csv(self, path: Path, per_thread: bool = False) -> None:
+    def to_csv(self, path: Path, per_thread: bool = False, per_rank: bool = False) -> None:
         """Writes the columns of `to_pandas`, for which it needs no pandas."""
-        from profiler._region_table import write_csv
+        from profiler._region_table import keys_for, write_csv
 
-        write_csv(self, path, per_thread, "function")
+        write_csv(self, path, keys_for(self, "function", per_thread, per_rank))
 
     def __repr__(self) -> str:
         from profiler._call_text import describe_calls

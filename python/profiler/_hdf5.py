@@ -59,12 +59,16 @@ def _set_attributes(target: Any, attributes: dict[str, Any]) -> None:
             target.attrs[key] = _valid(value) if isinstance(value, str) else value
 
 
-def write_regions(file: Any, regions: Regions, per_thread: bool, kind: str = "region") -> None:
+def write_regions(file: Any, regions: Regions, keys: list[str]) -> None:
+    write_table(file, f"{keys[0]}s", _region_table.columns(regions, keys))
+
+
+def write_table(file: Any, name: str, columns: dict[str, list[Any]]) -> None:
     import h5py
 
-    group = file.create_group(f"{kind}s", track_order=True)
-    for heading, values in _region_table.columns(regions, per_thread, kind).items():
-        if heading in (kind, "file") or heading.endswith(".status"):
+    group = file.create_group(name, track_order=True)
+    for heading, values in columns.items():
+        if heading in ("region", "function", "file") or heading.endswith(".status"):
             data = numpy.array([_valid(value or "") for value in values], h5py.string_dtype())
         else:
             data = numpy.array(values, float if None in values else None)

@@ -173,12 +173,14 @@ class Mpi:
             for found in flows["deliveries"]
         )
 
-    def _rows(self) -> list[dict[str, Any]]:
-        return [
-            {"rank": rank, "function": name, **call._asdict()}
-            for rank, calls in self.per_rank.items()
-            for name, call in calls.items()
-        ]
+    def _tables(self) -> dict[str, tuple[list[str], list[tuple[Any, ...]]]]:
+        """The headings and the rows of each table that is exported."""
+        calls = [(r, name, *c) for r, own in self.per_rank.items() for name, c in own.items()]
+        pairs = [(*ranks, *pair) for ranks, pair in sorted(self.pairs.items())]
+        return {
+            "mpi_calls": (["rank", "function", *MpiCall._fields], calls),
+            "mpi_pairs": (["sender", "receiver", *MpiPair._fields], pairs),
+        }
 
     def to_pandas(self) -> pandas.DataFrame:
         """A row for each rank and function."""
@@ -186,9 +188,9 @@ class Mpi:
             import pandas
         except ImportError:
             raise missing_extra("to_pandas()", "pandas") from None
-        keys = ["rank", "function"]
-        frame = pandas.DataFrame(self._rows(), columns=[*keys, *MpiCall._fields])
-        return frame.set_index(keys).sort_index().apply(pandas.to_numeric)
+        headings, rows = self._tables()["mpi_calls"]
+        frame = pandas.DataFrame(rows, columns=headings).set_index(headings[:2])
+        return frame.sort_index().apply(pandas.to_numeric)
 
     def __repr__(self) -> str:
         from profiler._mpi_text import describe_mpi

@@ -70,7 +70,7 @@ class Launch(Recording):
         self._unreadable: dict[int, RecordingError] = {}
         for rank, folder in folders.items():
             try:
-                self._ranks[rank] = read_folder(folder, differences, rank)
+                self._ranks[rank] = read_folder(folder, differences, False, rank)
             except RecordingError as error:
                 self._unreadable[rank] = error
         if not self._ranks:

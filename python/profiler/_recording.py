@@ -180,27 +180,30 @@ class Recording(Summary):
         return f"{printable(self.path)}\n{self._describe_samples()}{regions}{calls}{mpi}"
 
 
-def read_folder(folder: str, differences: bool, rank: int | None = None) -> Recording:
-    """With `rank` it is one of many, so the rows are not kept."""
-    samples = _read_rows(folder, differences, keeps_rows=rank is None)
+def read_folder(
+    folder: str, differences: bool, keeps_rows: bool, rank: int | None = None
+) -> Recording:
+    """With `rank`, it is one of a launch's."""
+    samples = _read_rows(folder, differences, keeps_rows)
     sites = Sites([Site(folder, samples._facts().native, rank)])
     recording = Recording(folder, samples._facts(), sites, differences)
-    recording._samples = samples if rank is None else None
+    recording._samples = samples if keeps_rows else None
     return recording
 
 
-def read(path: Path, differences: bool) -> Recording:
+def read(path: Path, differences: bool, keeps_rows: bool = True) -> Recording:
+    """Rows that are not kept, and those of a launch, are read again if they are asked for."""
     name = locate(path)
     folders = _launches.rank_folders(name)
     if folders is None:
-        return read_folder(name, differences)
+        return read_folder(name, differences, keeps_rows)
     from profiler._ranks import Launch
 
     launch = Launch(name, folders, differences)
     if launch._size > 1:
         return launch
     # As in a batch script, where nothing said that no other rank would come.
-    alone = read_folder(folders[0], differences)
+    alone = read_folder(folders[0], differences, keeps_rows)
     alone.path = name
     return alone
 

@@ -20,8 +20,14 @@ if TYPE_CHECKING:
 _FIGURES = ["calls", "unfinished", "seconds", "seconds.exclusive"]
 
 
-def _keys(per_thread: bool, kind: str) -> list[str]:
-    return [kind, "pid", "tid"] if per_thread else [kind]
+_SPLITS = {"rank": "per_rank", "pid": "per_process", "tid": "per_thread"}
+
+
+def keys_for(regions: Regions, kind: str, per_thread: bool, per_rank: bool) -> list[str]:
+    """What tells the rows apart. `kind` is "region" or "function"."""
+    # Two hosts may have the same pid.
+    per_rank |= per_thread and any(r._parts[0][0].get("is_of_launch") for r in regions.values())
+    return [kind, *["rank"] * per_rank, *["pid", "tid"] * per_thread]
 
 
 def _place(region: Region) -> dict[str, Any]:
@@ -45,50 +51,48 @@ def _figures(region: Region) -> dict[str, Any]:
     return row
 
 
-def rows(regions: Regions, per_thread: bool, kind: str = "region") -> list[dict[str, Any]]:
-    table = []
-    for name, region in regions.items():
-        place = _place(region) if kind == "function" else {}
-        if not per_thread:
-            table.append({kind: name} | place | _figures(region))
-        for pid, process in region.per_process.items() if per_thread else ():
-            for tid, thread in process.per_thread.items():
-                table.append({kind: name, "pid": pid, "tid": tid} | place | _figures(thread))
-    return table
+def rows(regions: Regions, keys: list[str]) -> list[dict[str, Any]]:
+    kind, *splits = keys
+    parts: list[tuple[dict[str, Any], Region]] = [({kind: n}, r) for n, r in regions.items()]
+    for key in splits:
+        parts = [
+            (row | {key: number}, part)
+            for row, whole in parts
+            for number, part in getattr(whole, _SPLITS[key]).items()
+        ]
+    return [row | (_place(part) if kind == "function" else {}) | _figures(part) for row, part in parts]
 
 
-def columns(regions: Regions, per_thread: bool, kind: str = "region") -> dict[str, list[Any]]:
-    table = rows(regions, per_thread, kind)
-    headings = table[0] if table else _keys(per_thread, kind) + _FIGURES
+def columns(regions: Regions, keys: list[str]) -> dict[str, list[Any]]:
+    table = rows(regions, keys)
+    headings = table[0] if table else keys + _FIGURES
     return {heading: [row.get(heading) for row in table] for heading in headings}
 
 
-def to_pandas(regions: Regions, per_thread: bool, kind: str = "region") -> pandas.DataFrame:
+def to_pandas(regions: Regions, keys: list[str]) -> pandas.DataFrame:
     try:
         import pandas
     except ImportError:
         raise missing_extra("to_pandas()", "pandas") from None
     table = {
         heading: [float("nan") if value is None else value for value in values]
-        for heading, values in columns(regions, per_thread, kind).items()
+        for heading, values in columns(regions, keys).items()
     }
-    frame = pandas.DataFrame(table).set_index(_keys(per_thread, kind))
+    frame = pandas.DataFrame(table).set_index(keys)
     # pandas warns of a look-up in an unsorted index of several levels.
-    return frame.sort_index() if per_thread else frame
+    return frame.sort_index() if len(keys) > 1 else frame
 
 
-def csv_text(regions: Regions, per_thread: bool, kind: str = "region") -> str:
-    table = columns(regions, per_thread, kind)
-    for heading in {kind, "file"} & table.keys():
+def csv_text(regions: Regions, keys: list[str]) -> str:
+    table = columns(regions, keys)
+    for heading in {keys[0], "file"} & table.keys():
         table[heading] = [*map(inert, table[heading])]
     return csv_lines([[*map(inert, table)], *zip(*table.values(), strict=True)])
 
 
-def write_csv(
-    regions: Regions, path: _arguments.Path, per_thread: bool, kind: str = "region"
-) -> None:
+def write_csv(regions: Regions, path: _arguments.Path, keys: list[str]) -> None:
     name = os.path.expanduser(_arguments.text(path, "The file's path"))
-    text = csv_text(regions, per_thread, kind)
+    text = csv_text(regions, keys)
     try:
         with open(name, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
             file.write(text)

@@ -235,24 +235,25 @@ class Regions(Mapping[str, Region]):
             for span in found["spans"]
         )
 
-    def to_pandas(self, per_thread: bool = False) -> pandas.DataFrame:
-        """A row for each name, or for each name, pid and thread id."""
-        from profiler._region_table import to_pandas
+    def to_pandas(self, per_thread: bool = False, per_rank: bool = False) -> pandas.DataFrame:
+        """A row for each name, or for each name and rank, or pid and thread id."""
+        from profiler._region_table import keys_for, to_pandas
 
-        return to_pandas(self, per_thread)
+        return to_pandas(self, keys_for(self, "region", per_thread, per_rank))
 
-    def to_csv(self, path: Path, per_thread: bool = False) -> None:
+    def to_csv(self, path: Path, per_thread: bool = False, per_rank: bool = False) -> None:
         """Writes the columns of `to_pandas`, for which it needs no pandas."""
-        from profiler._region_table import write_csv
+        from profiler._region_table import keys_for, write_csv
 
-        write_csv(self, path, per_thread)
+        write_csv(self, path, keys_for(self, "region", per_thread, per_rank))
 
-    def to_hdf5(self, path: Path, per_thread: bool = False) -> None:
+    def to_hdf5(self, path: Path, per_thread: bool = False, per_rank: bool = False) -> None:
         """Writes a file with the group /regions, which has a dataset for each such column."""
         from profiler._hdf5 import create, write_regions
+        from profiler._region_table import keys_for
 
         with create(path) as file:
-            write_regions(file, self, per_thread)
+            write_regions(file, self, keys_for(self, "region", per_thread, per_rank))
 
     def __repr__(self) -> str:
         from profiler._region_text import describe_regions

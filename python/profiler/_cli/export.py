@@ -11,72 +11,10 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from profiler import _recording, _region_table
-from profiler._calls import Calls
-from profiler._cli import formats, values
-from profiler._cli.rows import write_rows
-from profiler._cli.terminal import Output, complain
+from profiler import _recording
+from profiler._cli import formats, tables, values
+from profiler._cli.terminal import complain
 from profiler._errors import ArgumentError
-from profiler._recording import Replay
-from profiler._regions import Regions, RegionsFacts
-from profiler._sites import Site
-from profiler._stream import Stream
-from profiler._summary import Facts
-
-
-def _open(arguments: argparse.Namespace) -> Replay:
-    replay = Replay(arguments.recording, differences=True)
-    replay.join()
-    return replay
-
-
-def _write_rows(replay: Replay, writer: formats.Format) -> bool:
-    with Stream(replay) as stream:
-        write_rows(stream, writer, stops_with_reader=True)
-    return stream.complete or writer.output.has_failed
-
-
-def _csv(arguments: argparse.Namespace) -> bool:
-    if arguments.regions or arguments.calls or arguments.per_thread:
-        recording = _recording.read(arguments.recording, differences=True)
-        table, kind = (
-            (recording.calls, "function") if arguments.calls else (recording.regions, "region")
-        )
-        with Output(arguments.output) as output:
-            output.write(_region_table.csv_text(table, arguments.per_thread, kind))
-        return recording.complete
-    replay = _open(arguments)
-    with Output(arguments.output) as output:
-        return _write_rows(replay, formats.Csv(output, arguments.metrics))
-
-
-def _json(arguments: argparse.Namespace) -> bool:
-    replay = _open(arguments)
-    regions = Regions(RegionsFacts(Site(replay.path, Facts.of(replay.timeline).native).processes))
-    with Output(arguments.output) as output:
-        writer = formats.Json(output, arguments.metrics)
-        calls = Calls(regions._facts().processes)
-        writer.tables = {
-            "regions": _region_table.rows(regions, arguments.per_thread),
-            "functions": _region_table.rows(calls, arguments.per_thread, "function"),
-        }
-        writer.problems = regions.problems
-        return _write_rows(replay, writer) and not regions.problems
-
-
-def _hdf5(arguments: argparse.Namespace) -> bool:
-    from profiler import _hdf5
-
-    if arguments.output == "-":
-        raise ArgumentError("HDF5 can't go to standard output. Name a file with -o.")
-    recording = _recording.read(arguments.recording, differences=True)
-    with _hdf5.create(arguments.output) as file:
-        _hdf5.write_samples(file, recording.samples, arguments.metrics)
-        _hdf5.write_regions(file, recording.regions, arguments.per_thread)
-        if recording._has_calls:
-            _hdf5.write_regions(file, recording.calls, arguments.per_thread, "function")
-        file.attrs["complete"] = recording.complete
-    return recording.complete
 
 
 def _for_other_tool(name: str, arguments: argparse.Namespace) -> bool:
@@ -91,10 +29,16 @@ def _for_other_tool(name: str, arguments: argparse.Namespace) -> bool:
 
 # Each returns whether the recording is complete.
 _FORMATS: dict[str, Callable[[argparse.Namespace], bool]] = {
-    "csv": _csv,
-    "json": _json,
-    "hdf5": _hdf5,
+    "csv": tables.write_csv,
+    "json": tables.write_json,
+    "hdf5": tables.write_hdf5,
     **{name: partial(_for_other_tool, name) for name in ("otf2", "cubex", "pstats", "perfetto")},
+}
+_TABLES = {
+    "--regions": "regions",
+    "--calls": "functions",
+    "--mpi-calls": "MPI functions of each rank",
+    "--mpi-pairs": "messages from rank to rank",
 }
 _ENDINGS = {"h5": "hdf5", "prof": "pstats", "pftrace": "perfetto", "perfetto-trace": "perfetto"}
 
@@ -113,13 +57,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     formats.add_metrics_argument(parser)
     table = parser.add_mutually_exclusive_group()
-    for flag, what in (("--regions", "regions"), ("--calls", "functions")):
+    for flag, what in _TABLES.items():
         table.add_argument(
             flag, action="store_true", help=f"in CSV, the {what} instead of the rows"
         )
     parser.add_argument(
         "--per-thread", action="store_true", help="each thread's regions and functions apart"
     )
+    parser.add_argument("--per-rank", action="store_true", help="each rank's likewise")
+    parser.add_argument("--rank", type=values.count, metavar="N", help="this rank alone")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -128,6 +74,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ArgumentError(
             f"Say which format to write, as in --format csv: {', '.join(_FORMATS)}."
         )
+    given = arguments.recording
+    arguments.recording = _recording.locate(given, arguments.rank)
     if not _FORMATS[name](arguments):
-        complain(f"{arguments.recording} is incomplete. `perfloom report` tells why.")
+        complain(f"{given} is incomplete. `perfloom report` tells why.")
     return 0

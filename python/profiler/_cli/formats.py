@@ -3,7 +3,7 @@
 import argparse
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from profiler import _text
 from profiler._cli.terminal import Output, complain
@@ -20,6 +20,8 @@ class Format(ABC):
     def __init__(self, output: Output, with_metrics: bool) -> None:
         self.output = output
         self.with_metrics = with_metrics
+        #: Labels each line or table, where there are several ranks.
+        self.rank: int | None = None
 
     def headings(self, summary: Summary) -> list[str]:
         return ["time", *summary.totals, *(summary.metrics if self.with_metrics else ())]
@@ -96,7 +98,8 @@ class Text(Format):
         self.output.write(self._line(time, names))
 
     def _line(self, time: str, cells: Iterable[str]) -> str:
-        return f"{time:>12}{''.join(map(str.rjust, cells, self._widths))}\n"
+        label = "" if self.rank is None else f"rank {self.rank:<5}"
+        return f"{label}{time:>12}{''.join(map(str.rjust, cells, self._widths))}\n"
 
     def rows(self, rows: list[Row]) -> None:
         self.output.write(
@@ -107,7 +110,8 @@ class Text(Format):
         )
 
     def end(self, summary: Summary) -> None:
-        title = f"{_text.subject(summary)}: {_text.ending(summary)}"
+        label = "" if self.rank is None else f"rank {self.rank}: "
+        title = f"{label}{_text.subject(summary)}: {_text.ending(summary)}"
         elapsed = f"{_text.duration(summary.seconds)} elapsed"
         run, usage = summary._facts().run, summary._facts().end
         if usage and not (run["pid"] or run["cgroup"] or run["system_wide"]):
@@ -136,12 +140,20 @@ def _events(summary: Summary) -> dict[str, dict[str, object]]:
 class Csv(Format):
     """one line for each event, or with -I for each interval"""
 
+    _has_headings = False
+
     def _write(self, lines: Iterable[Sequence[object]]) -> None:
-        self.output.write(_text.csv_lines(lines))
+        labelled = lines if self.rank is None else ((self.rank, *line) for line in lines)
+        self.output.write(_text.csv_lines(labelled))
+
+    def _write_headings(self, headings: Iterable[str]) -> None:
+        if not self._has_headings:
+            self.output.write(_text.csv_lines([["rank"] * (self.rank is not None) + [*headings]]))
+        self._has_headings = True
 
     def totals(self, runs: Sequence[Summary], per_group: bool) -> None:
         fields = ["count", "unit", "status", "coverage", "seconds", "note"]
-        self._write([["event", *fields]])
+        self._write_headings(["event", *fields])
         for run in runs:
             lines = _events(run)
             for tid, totals in run.per_thread.items():
@@ -157,7 +169,7 @@ class Csv(Format):
             )
 
     def begin(self, summary: Summary) -> None:
-        self._write([[*map(_text.inert, self.headings(summary))]])
+        self._write_headings(map(_text.inert, self.headings(summary)))
 
     def rows(self, rows: list[Row]) -> None:
         self._write((f"{row.time:.9f}", *row) for row in rows)
@@ -166,13 +178,16 @@ class Csv(Format):
         """The rows have no place for what follows, and on their own stream it would spoil them."""
         if not self.output.is_apart:
             return
-        for texts in (summary.reasons, _text.estimates(summary), summary.notes):
-            for names, text in by_text(texts):
-                complain(f"{names}: {text}")
-        for problem in summary._facts().native["problems"]:
-            complain(problem)
-        if summary.missed:
-            complain(f"rows{_text.ticks(summary)}. A missed tick's counts are in the next row.")
+        for remark in remarks(summary):
+            complain(remark if self.rank is None else f"rank {self.rank}: {remark}")
+
+
+def remarks(summary: Summary) -> Iterator[str]:
+    for texts in (summary.reasons, _text.estimates(summary), summary.notes):
+        yield from (f"{names}: {text}" for names, text in by_text(texts))
+    yield from summary._facts().native["problems"]
+    if summary.missed:
+        yield f"rows{_text.ticks(summary)}. A missed tick's counts are in the next row."
 
 
 def document(summary: Summary) -> dict[str, object]:
@@ -212,8 +227,11 @@ class Json(Format):
     tables: Mapping[str, object] | None = None
     problems: Sequence[str] = ()
 
+    def _document(self, summary: Summary) -> dict[str, object]:
+        return {"rank": self.rank or 0, **document(summary)}
+
     def totals(self, runs: Sequence[Summary], per_group: bool) -> None:
-        documents = [document(run) for run in runs]
+        documents = [self._document(run) for run in runs]
         self.output.write(json.dumps(documents if per_group else documents[0], indent=2) + "\n")
 
     def begin(self, summary: Summary) -> None:
@@ -226,7 +244,7 @@ class Json(Format):
         self._separator = ",\n"
 
     def end(self, summary: Summary) -> None:
-        facts = {**document(summary), **(self.tables or {})}
+        facts = {**self._document(summary), **(self.tables or {})}
         if self.problems:
             facts["complete"] = False
             facts["problems"] = [*summary._facts().native["problems"], *self.problems]

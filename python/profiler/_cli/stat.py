@@ -9,6 +9,7 @@ examples:
 
 import argparse
 
+from profiler import _launcher
 from profiler._catalogue import spread_over_runs
 from profiler._cli import formats, target
 from profiler._cli.rows import write_rows
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         metavar="FILE",
-        help="write here, not to standard error; - is standard output",
+        help="write here, not to standard error; - is standard output. Each rank gets a file",
     )
 
 
@@ -56,6 +57,10 @@ def _write_totals(arguments: argparse.Namespace, writer: formats.Format) -> int:
 
 def run(arguments: argparse.Namespace) -> int:
     has_rows = arguments.interval is not None or arguments.every is not None
-    with Output(arguments.output) as output:
+    path = arguments.output
+    if path not in (None, "-") and not path.startswith(("/dev/", "/proc/")):
+        path = _launcher.own_name(path)
+    with Output(path) as output:
         writer = arguments.format(output, arguments.metrics)
+        writer.rank = _launcher.rank() if _launcher.label() else None
         return (_write_rows if has_rows else _write_totals)(arguments, writer)

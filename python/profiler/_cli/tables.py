@@ -1,0 +1,136 @@
+"""Exports a recording's rows and tables as CSV, JSON or HDF5. Each returns whether it is complete."""
+
+import argparse
+import json
+from typing import Any
+
+from profiler import _launches, _recording, _region_table, _text
+from profiler._cli import formats
+from profiler._cli.rows import write_rows
+from profiler._cli.terminal import Output, complain
+from profiler._errors import ArgumentError
+from profiler._recording import Recording, Replay
+from profiler._stream import Stream
+
+
+def _open(folder: str) -> Replay:
+    replay = Replay(folder, differences=True)
+    replay.join()
+    return replay
+
+
+def _write_rows(replay: Replay, writer: formats.Format) -> bool:
+    with Stream(replay) as stream:
+        write_rows(stream, writer, stops_with_reader=True)
+    return stream.complete or writer.output.has_failed
+
+
+def _table(
+    recording: Recording, kind: str, arguments: argparse.Namespace
+) -> "tuple[_region_table.Regions, list[str]]":
+    table = recording.calls if kind == "function" else recording.regions
+    return table, _region_table.keys_for(table, kind, arguments.per_thread, arguments.per_rank)
+
+
+def _table_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
+    if not (arguments.mpi_calls or arguments.mpi_pairs):
+        kind = "function" if arguments.calls else "region"
+        return _region_table.csv_text(*_table(recording, kind, arguments))
+    if not recording.mpi:
+        raise ArgumentError(f"{recording.path} has no MPI calls. Record it again with --mpi.")
+    headings, rows = recording.mpi._tables()["mpi_calls" if arguments.mpi_calls else "mpi_pairs"]
+    cells = ([_text.inert(c) if isinstance(c, str) else c for c in row] for row in rows)
+    return _text.csv_lines([headings, *cells])
+
+
+def _ranks_as_csv(recording: Recording, arguments: argparse.Namespace) -> None:
+    if len({tuple(own.totals) for own in recording.ranks.values()}) > 1:
+        raise ArgumentError(
+            f"The ranks of {recording.path} have different events, so their rows don't fit one "
+            "table. Export one at a time with --rank, or as JSON or HDF5."
+        )
+    with Output(arguments.output) as output:
+        output.is_apart = False  # The remarks are made once, below.
+        writer = formats.Csv(output, arguments.metrics)
+        for rank, own in recording.ranks.items():
+            writer.rank = rank
+            if not output.has_failed:
+                _write_rows(_open(own._sites.sites[0].folder), writer)
+    for remark in formats.remarks(recording):
+        complain(remark)
+
+
+def write_csv(arguments: argparse.Namespace) -> bool:
+    tables = ("regions", "calls", "mpi_calls", "mpi_pairs", "per_thread", "per_rank")
+    wants_table = any(getattr(arguments, table) for table in tables)
+    if not wants_table and _launches.rank_folders(arguments.recording) is None:
+        replay = _open(arguments.recording)
+        with Output(arguments.output) as output:
+            return _write_rows(replay, formats.Csv(output, arguments.metrics))
+    recording = _recording.read(arguments.recording, differences=True, keeps_rows=False)
+    if wants_table:
+        with Output(arguments.output) as output:
+            output.write(_table_as_csv(recording, arguments))
+    else:
+        _ranks_as_csv(recording, arguments)
+    return recording.complete
+
+
+def _tables_for_json(recording: Recording, arguments: argparse.Namespace) -> dict[str, Any]:
+    kinds = ("region", "function")
+    return {f"{kind}s": _region_table.rows(*_table(recording, kind, arguments)) for kind in kinds}
+
+
+def _mpi_for_json(recording: Recording) -> dict[str, Any]:
+    return {
+        name: [dict(zip(headings, row, strict=True)) for row in rows]
+        for name, (headings, rows) in (recording.mpi._tables() if recording.mpi else {}).items()
+    }
+
+
+def _rank_as_json(own: Recording, tables: dict[str, Any], writer: formats.Json) -> None:
+    (site,) = own._sites.sites
+    writer.rank, writer.tables, writer.problems = site.rank, tables, own.regions.problems
+    _write_rows(_open(site.folder), writer)
+
+
+def write_json(arguments: argparse.Namespace) -> bool:
+    recording = _recording.read(arguments.recording, differences=True, keeps_rows=False)
+    tables = _tables_for_json(recording, arguments) | _mpi_for_json(recording)
+    with Output(arguments.output) as output:
+        writer = formats.Json(output, arguments.metrics)
+        if not recording._is_launch:
+            _rank_as_json(recording, tables, writer)
+            return recording.complete or output.has_failed
+        separator = '{"ranks": [\n'
+        for own in recording.ranks.values():
+            output.write(separator)
+            separator = ","
+            if not output.has_failed:
+                _rank_as_json(own, _tables_for_json(own, arguments), writer)
+        whole = formats.document(recording) | tables
+        whole |= {"problems": recording.problems, "absent_ranks": recording.absent_ranks}
+        output.write(f"],{json.dumps(whole, indent=2)[1:]}\n")
+    return recording.complete
+
+
+def write_hdf5(arguments: argparse.Namespace) -> bool:
+    from profiler import _hdf5
+
+    if arguments.output == "-":
+        raise ArgumentError("HDF5 can't go to standard output. Name a file with -o.")
+    recording = _recording.read(arguments.recording, differences=True)
+    with _hdf5.create(arguments.output) as file:
+        for rank, own in recording.ranks.items():
+            place = file.create_group(f"ranks/{rank}") if recording._is_launch else file
+            _hdf5.write_samples(place, own.samples, arguments.metrics)
+            own._samples = None
+        for kind in ("region", "function") if recording._has_calls else ("region",):
+            _hdf5.write_regions(file, *_table(recording, kind, arguments))
+        for name, (headings, rows) in (recording.mpi._tables() if recording.mpi else {}).items():
+            columns = {heading: [row[i] for row in rows] for i, heading in enumerate(headings)}
+            _hdf5.write_table(file, name, columns)
+        file.attrs["complete"] = recording.complete
+        if recording._is_launch:
+            file["absent_ranks"] = recording.absent_ranks
+    return recording.complete
