@@ -32,7 +32,9 @@ def _fit(offsets: list[ClockOffset]) -> tuple[ClockOffset, float]:
 class Clocks:
     """The common clock is that of the first header."""
 
-    def __init__(self, headers: Iterable[Header], measured: Mapping[int, list[ClockOffset]]) -> None:
+    def __init__(
+        self, headers: Iterable[Header], measured: Mapping[int, list[ClockOffset]]
+    ) -> None:
         boots: dict[int, int] = {}
         for header in headers:
             if header["clock"]:
@@ -48,9 +50,12 @@ class Clocks:
         for clock in boots.keys() & measured.keys():
             start, drift = _fit(measured[clock])
             base = by_wall.setdefault(start["reference"], by_wall[clock] - start["offset_ns"])
-            self._alignments[clock].update(
-                local_ns=start["local_ns"], offset_ns=_signed(base + start["offset_ns"]), drift=drift
-            )
+            self._alignments[clock] = {
+                "clock": clock,
+                "local_ns": start["local_ns"],
+                "offset_ns": _signed(base + start["offset_ns"]),
+                "drift": drift,
+            }
             self.doubts_ns[clock] = start["round_trip_ns"] // 2
             self.doubts_ns.setdefault(start["reference"], 0)
 

@@ -113,7 +113,9 @@ class Mpi:
     def seconds(self) -> dict[int, float]:
         """Each rank's time in MPI, over all its threads, without MPI_Init and MPI_Finalize."""
         return {
-            rank: sum((call.seconds for name, call in calls.items() if name not in START_AND_END), 0.0)
+            rank: sum(
+                (call.seconds for name, call in calls.items() if name not in START_AND_END), 0.0
+            )
             for rank, calls in self.per_rank.items()
         }
 
@@ -142,7 +144,9 @@ class Mpi:
         import numpy
 
         if figure not in MpiPair._fields:
-            raise ArgumentError(f"There is no figure {figure!r}. Give {', '.join(MpiPair._fields)}.")
+            raise ArgumentError(
+                f"There is no figure {figure!r}. Give {', '.join(MpiPair._fields)}."
+            )
         is_time = figure == "late_sender_seconds"
         self._require_messages(whole=is_time)
         size = max([self.size, *(max(pair) + 1 for pair in self.pairs)])
@@ -190,7 +194,8 @@ class Mpi:
             raise missing_extra("to_pandas()", "pandas") from None
         headings, rows = self._tables()["mpi_calls"]
         frame = pandas.DataFrame(rows, columns=headings).set_index(headings[:2])
-        return frame.sort_index().apply(pandas.to_numeric)
+        unknown = frame.columns[frame.isna().any()]
+        return frame.sort_index().astype({name: float for name in unknown})
 
     def __repr__(self) -> str:
         from profiler._mpi_text import describe_mpi

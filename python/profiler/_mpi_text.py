@@ -32,7 +32,9 @@ def _by_function(mpi: Mpi, most: int | None) -> list[str]:
     for name, call in [*calls.items()][:most]:
         times = {r: own[name].seconds if name in own else 0.0 for r, own in mpi.per_rank.items()}
         figures = f"{call.calls:,}", seconds(call.seconds), *spread_cells(Spread.of(times))
-        rows.append([_text.short(name), *figures, *map(_size, (call.bytes_sent, call.bytes_received))])
+        rows.append(
+            [_text.short(name), *figures, *map(_size, (call.bytes_sent, call.bytes_received))]
+        )
     more = len(calls) + 1 - len(rows)
     lines = _text.align(rows, "<" + ">" * (len(rows[0]) - 1))
     return lines + [f"... and {_text.plural(more, 'more function')}"] * bool(more)
@@ -72,7 +74,10 @@ def _matrix(mpi: Mpi) -> list[str]:
         rows.append([label, *(_size(cells.get((sender, receiver))) for receiver in starts)])
     messages = _text.plural(sum(pair.messages for pair in mpi.pairs.values()), "message")
     blocks = f", in blocks of {block:,} ranks" if block > 1 else ""
-    return [f"Bytes from rank to rank, in {messages}{blocks}", *_text.align(rows, ">" * len(rows[0]))]
+    return [
+        f"Bytes from rank to rank, in {messages}{blocks}",
+        *_text.align(rows, ">" * len(rows[0])),
+    ]
 
 
 def _late_senders(mpi: Mpi) -> list[str]:
@@ -107,11 +112,13 @@ def _caveats(mpi: Mpi) -> Iterator[str]:
         return
     if sites.has_gaps:
         yield (
-            "Some calls were rotated away or are damaged. The figures are too low, and late senders "
-            "can't be found."
+            "Some calls were rotated away or are damaged. The figures are too low, and late "
+            "senders can't be found."
         )
     flows = sites.flows()
-    counts = {key: sum(pair[key] for pair in flows["pairs"]) for key in ("unreceived", "unsent", "early")}
+    counts = {
+        key: sum(pair[key] for pair in flows["pairs"]) for key in ("unreceived", "unsent", "early")
+    }
     texts = {
         "unreceived": "had no recorded receive.",
         "unsent": "had no recorded send, so any wait for them is not counted as late.",

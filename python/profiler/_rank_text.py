@@ -74,7 +74,12 @@ def describe_ranks(recording: Recording, most: int | None = MOST_SHOWN) -> str:
     notes += filter(None, [", ".join(_text.metrics(recording).values())])
     problems = recording.problems[: len(recording.problems) - len(recording.regions.problems)]
     return "\n".join(
-        [*lines, *map(_text.wrap, notes), *_text.caveats(recording), *map(_text.wrap, problems[:most])]
+        [
+            *lines,
+            *map(_text.wrap, notes),
+            *_text.caveats(recording),
+            *map(_text.wrap, problems[:most]),
+        ]
     )
 
 

@@ -35,7 +35,9 @@ def locate(path: Path, rank: int | None = None) -> str:
     if rank not in folders:
         from profiler._text import named_ranks
 
-        raise ArgumentError(f"{name} has no folder of rank {rank}. Choose from {named_ranks(folders)}.")
+        raise ArgumentError(
+            f"{name} has no folder of rank {rank}. Choose from {named_ranks(folders)}."
+        )
     return folders[rank]
 
 

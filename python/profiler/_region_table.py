@@ -60,7 +60,9 @@ def rows(regions: Regions, keys: list[str]) -> list[dict[str, Any]]:
             for row, whole in parts
             for number, part in getattr(whole, _SPLITS[key]).items()
         ]
-    return [row | (_place(part) if kind == "function" else {}) | _figures(part) for row, part in parts]
+    return [
+        row | (_place(part) if kind == "function" else {}) | _figures(part) for row, part in parts
+    ]
 
 
 def columns(regions: Regions, keys: list[str]) -> dict[str, list[Any]]:

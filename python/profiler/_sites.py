@@ -88,7 +88,12 @@ class Sites:
     def follow(self, with_deliveries: bool) -> Iterator[_native.Flows]:
         """Yields the deliveries as they become known, and with the last of them all else."""
         traffic = _native.traffic_open(with_deliveries)
-        is_in_order = all(p["mpi_rank"] == site.rank for site in self.sites for p in site.processes if p["mpi_size"])
+        is_in_order = all(
+            p["mpi_rank"] == site.rank
+            for site in self.sites
+            for p in site.processes
+            if p["mpi_size"]
+        )
         for site in self.sites:
             survey = _survey(site, False, self._clocks)
             _native.traffic_watch(traffic, survey)

@@ -67,7 +67,9 @@ def ranks(numbers: Iterable[int], most: int = 8) -> str:
             runs[-1][1] = number
         else:
             runs.append([number, number])
-    shown = ", ".join(f"{first}-{last}" if last > first else f"{first}" for first, last in runs[:most])
+    shown = ", ".join(
+        f"{first}-{last}" if last > first else f"{first}" for first, last in runs[:most]
+    )
     more = sum(last - first + 1 for first, last in runs[most:])
     return f"{shown} and {more:,} more" if more else shown
 

@@ -37,7 +37,8 @@ struct loom_matcher {
     bool keeps_deliveries;
     struct loom_map pairs;
     struct loom_list waits;
-    struct loom_list heaps; /* of ends: one for each rank, with its messages to and from lower ones */
+    struct loom_list
+        heaps; /* of ends: one for each rank, with its messages to and from lower ones */
     struct loom_map heaps_by_rank;
     bool is_out_of_memory;
 };

@@ -48,7 +48,8 @@ static void clear(struct loom_tally *tally)
     loom_schema_clear(&loom_header_schema, &process->header);
     loom_schema_clear(&loom_run_schema, &process->run);
     loom_strings_free(&tally->problems);
-    *tally = (struct loom_tally){{.spans = process->spans, .visitor = process->visitor}, tally->alignments};
+    *tally = (struct loom_tally){{.spans = process->spans, .visitor = process->visitor},
+                                 tally->alignments};
 }
 
 void loom_tally_free(struct loom_tally *tally)
@@ -128,7 +129,8 @@ static int take_offset(struct loom_tally *tally, const struct loom_frame *frame,
     size_t count = tally->offsets.count;
     /* Each part repeats them. */
     if (status < 0 ||
-        (count && offset.local_ns <= LOOM_AT(struct loom_clock_offset, tally->offsets, count - 1)->local_ns))
+        (count &&
+         offset.local_ns <= LOOM_AT(struct loom_clock_offset, tally->offsets, count - 1)->local_ns))
         return status;
     struct loom_clock_offset *place = loom_list_add(&tally->offsets, sizeof offset);
     if (place)

@@ -52,8 +52,12 @@ static inline void show(void *context, const struct loom_step *step)
     /* Only damage makes it go back. */
     uint64_t *time = track->decoder.now;
     *time = track->time = *time > track->time ? *time : track->time;
-    struct loom_moment moment = {step, .thread_index = track->index, .tid = track->tid,
-                                 .now = track->decoder.now, .has_reading = track->has_reading, .communicators = &track->process->communicators};
+    struct loom_moment moment = {step,
+                                 .thread_index = track->index,
+                                 .tid = track->tid,
+                                 .now = track->decoder.now,
+                                 .has_reading = track->has_reading,
+                                 .communicators = &track->process->communicators};
     const struct loom_labels *labels = &track->process->labels;
     moment.label_index = loom_map_get(&labels->by_id, step->name);
     moment.label = moment.label_index != LOOM_ABSENT

@@ -34,7 +34,8 @@ bool loom_is_stream_name(const char *name);
 bool loom_is_part_name(const char *name);
 bool loom_is_probe_name(const char *name); /* of a stream or a tail */
 
-/* Succeeds if `path` is absent, or a folder that holds only our files and that nobody is writing. */
+/* Succeeds if `path` is absent, or a folder that holds only our files and that nobody is writing.
+ */
 int loom_folder_check(const char *path, struct loom_error *error);
 
 /* The same, but it does not look into launches, and whoever is writing may go on. */

@@ -17,8 +17,8 @@ struct loom_shared {
     unsigned umask;
 };
 
-/* Makes the two if need be. Fails if NAME.loom is something else than a recording, or if anybody but
- * this launch is writing it. Any other failure shows when the rank's own folder is made. */
+/* Makes the two if need be. Fails if NAME.loom is something else than a recording, or if anybody
+ * but this launch is writing it. Any other failure shows when the rank's own folder is made. */
 int loom_shared_join(struct loom_shared *shared, const char *rank_path, struct loom_error *error);
 
 /* The rank's measurement has started. The first to say so moves all else to NAME.loom.old. */

@@ -80,7 +80,9 @@ def _heading(recording: Recording) -> list[str]:
         others = len({own.host for own in ranks.values()}) - 1
         hosts = recording.host + f" and {_text.plural(others, 'other host')}" * bool(others)
         facts.append(["Started", f"{started:%Y-%m-%d %H:%M:%S %Z} on {hosts}"])
-        facts.append(["Machine", f"{header['cpu_count']} x {recording.cpu}, Linux {recording.kernel}"])
+        facts.append(
+            ["Machine", f"{header['cpu_count']} x {recording.cpu}, Linux {recording.kernel}"]
+        )
     if len(recording._sites.clocks) > 1:
         facts.append(["Clocks", _clocks(recording)])
     return [*map(_text.printable, _text.align(facts, "<<"))]
@@ -135,7 +137,8 @@ def run(arguments: argparse.Namespace) -> int:
             output.write(_mpiprof_stats.describe(arguments.recording).rstrip("\n") + "\n")
         elif others:
             raise ArgumentError(
-                "A report is of one recording. To have all ranks in one, leave {rank} out of its name."
+                "A report is of one recording. To have all ranks in one, record with a name that "
+                "has no {rank}."
             )
         else:
             _report(path, arguments, output)

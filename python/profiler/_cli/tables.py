@@ -1,4 +1,4 @@
-"""Exports a recording's rows and tables as CSV, JSON or HDF5. Each returns whether it is complete."""
+"""A recording's rows and tables as CSV, JSON or HDF5. Each returns whether it is complete."""
 
 import argparse
 import json
