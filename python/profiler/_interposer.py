@@ -18,7 +18,8 @@ from profiler._errors import ProfilerError
 
 SOURCES = os.path.join(os.path.dirname(os.path.abspath(__file__)), "src")
 
-_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-fvisibility=hidden", "-fexceptions", "-I."]
+_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-I.", "-O2", "-fPIC", "-fno-plt", "-fvisibility=hidden"]
+_FLAGS += ["-fexceptions"]
 # With --trace the linker names the libraries that it takes.
 _LINK_FLAGS = ["-shared", "-pthread", "-Wl,-z,defs", "-Wl,--trace", "-lperfloom", "-ldl"]
 #: What Debian calls the compiler of each launcher, where several MPIs share one folder.
@@ -188,7 +189,7 @@ def _built_by(compiler: list[str]) -> str:
 
 @contextlib.contextmanager
 def _turn(path: str) -> Iterator[None]:
-    """It only saves work. Where files can't be locked each rank builds, and the renames are safe."""
+    """It only saves work. Where files can't be locked, each rank builds its own draft."""
     with open(path, "ab") as file:
         with contextlib.suppress(OSError):
             fcntl.flock(file, fcntl.LOCK_EX)
@@ -239,7 +240,8 @@ def _compile(compiler: list[str], output: str) -> list[str]:
         raise ProfilerError(f"{failure}: {error.strerror}. {_INSTALL}") from None
     if result.returncode != 0 or not os.path.exists(output):
         lines = (result.stderr or result.stdout).decode(errors="replace").strip().splitlines()
-        raise ProfilerError("\n".join([f"{failure}:", *lines[:12], _INSTALL]))
+        causes = [line for line in lines if "error:" in line and "ld returned" not in line]
+        raise ProfilerError("\n".join([f"{failure}:", *(causes or lines)[:5], _INSTALL]))
     found = re.findall(
         r"(/[^\n()]*/lib[^/\n]*mpi[^/\n]*\.so)\)?$", os.fsdecode(result.stdout), re.M
     )

@@ -14,6 +14,7 @@ struct loom_lane {
     bool calls_have_readings;
     uint64_t time; /* of the last mark */
     struct loom_stopwatch watch;
+    uint32_t mpi_names[8]; /* some that it has had, which spares a look at the session */
     bool has_own_meter;
     struct loom_meter meter;
     size_t width;

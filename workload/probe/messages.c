@@ -58,78 +58,122 @@ static uint32_t id_of(struct loom_mpi_function *function)
     return id;
 }
 
-unsigned loom_messages_enter(struct loom_mpi_function *function)
+__attribute__((noinline)) static unsigned enter_all(struct loom_marker *marker,
+                                                    struct loom_mpi_function *function)
 {
-    struct loom_marker *marker = hold();
-    if (!marker)
-        return 0;
     unsigned probes = 0;
     for (unsigned bits = listeners(); bits; bits &= bits - 1) {
-        struct loom_lane *lane = marker->lanes[lowest(bits)];
-        if (lane || (lane = loom_marker_lane(marker, lowest(bits)))) {
-            loom_lane_call(lane, LOOM_MARK_CALL, id_of(function));
+        struct loom_lane *lane = loom_marker_lane(marker, lowest(bits));
+        if (lane) {
+            uint32_t id = id_of(function);
+            loom_lane_call(lane, LOOM_MARK_CALL, id);
+            lane->mpi_names[id % LOOM_COUNT(lane->mpi_names)] = id;
             probes |= 1U << lowest(bits);
         }
     }
+    return probes;
+}
+
+/* The usual case: one probe, whose lane takes a call or a message with no further ado. */
+static inline struct loom_lane *only_lane(const struct loom_marker *marker, unsigned probes)
+{
+    struct loom_lane *lane = probes && !(probes & (probes - 1)) && probes < 1U << LOOM_MAX_PROBES
+                                 ? marker->lanes[lowest(probes)]
+                                 : NULL;
+    return lane && !lane->calls_have_readings && lane->at + ROOM <= lane->limit ? lane : NULL;
+}
+
+struct loom_thread_state *loom_messages_thread(void)
+{
+    return &loom_this_thread;
+}
+
+unsigned loom_messages_enter(struct loom_thread_state *thread, struct loom_mpi_function *function)
+{
+    struct loom_marker *marker = thread->marker;
+    if (marker ? !loom_marker_hold(marker) : !(marker = hold()))
+        return 0;
+    unsigned probes = atomic_load_explicit(&loom_active_probes, memory_order_acquire);
+    uint32_t id = atomic_load_explicit(&function->id, memory_order_acquire);
+    struct loom_lane *lane = only_lane(marker, probes);
+    if (lane && id && lane->mpi_names[id % LOOM_COUNT(lane->mpi_names)] == id)
+        loom_lane_commit(lane, loom_lane_start(lane, loom_mark_head(LOOM_MARK_CALL, id),
+                                               loom_stopwatch_read(&lane->watch)));
+    else
+        probes = enter_all(marker, function);
     marker->mpi_return_ns = 0;
     loom_marker_release(marker);
     return probes;
 }
 
-/* One call's messages and its return share one look at the clock, made before any of our work. */
-static uint64_t return_time(struct loom_marker *marker, struct loom_lane *lane)
+/* One call's messages and its return share one look at the clock. */
+static inline uint64_t return_time(struct loom_marker *marker, struct loom_lane *lane)
 {
     if (!marker->mpi_return_ns)
         marker->mpi_return_ns = loom_stopwatch_read(&lane->watch);
     return marker->mpi_return_ns;
 }
 
-static inline void put(struct loom_marker *marker, struct loom_lane *lane,
-                       const struct loom_message *message, bool returns)
+/* The lane has room. */
+__attribute__((always_inline)) static inline void
+put(struct loom_lane *lane, uint64_t now, const struct loom_message *message, bool returns)
 {
-    uint64_t now = return_time(marker, lane);
-    if (lane->at + ROOM > lane->limit) {
-        int saved = errno;
-        loom_lane_flush(lane);
-        errno = saved;
-    }
+    uint64_t head = loom_mark_head(LOOM_MARK_MESSAGE, 0);
     if (message) {
-        uint8_t *length = loom_lane_start(lane, loom_mark_head(LOOM_MARK_MESSAGE, 0),
-                                          loom_is_at_return(message->kind) ? now : 0);
-        uint8_t *end = loom_message_put(length + 1, message);
-        *length = (uint8_t)(end - length - 1);
-        loom_lane_commit(lane, end);
+        uint8_t *length = loom_lane_start(lane, head, loom_is_at_return(message->kind) ? now : 0);
+        lane->at = loom_message_put(length + 1, message);
+        *length = (uint8_t)(lane->at - length - 1);
     }
-    if (returns && lane->calls_have_readings)
-        loom_lane_call_slowly(lane, LOOM_MARK_RETURN, LOOM_INNERMOST);
-    else if (returns)
-        loom_lane_commit(
-            lane, loom_lane_start(lane, loom_mark_head(LOOM_MARK_RETURN, LOOM_INNERMOST), now));
+    head = loom_mark_head(LOOM_MARK_RETURN, LOOM_INNERMOST);
+    loom_lane_commit(lane, returns ? loom_lane_start(lane, head, now) : lane->at);
 }
 
-static inline void put_in_all(unsigned probes, const struct loom_message *message, bool returns)
+__attribute__((noinline)) static void put_in_all(struct loom_marker *marker, unsigned probes,
+                                                 const struct loom_message *message, bool returns)
 {
-    struct loom_marker *marker = loom_this_thread.marker;
+    int saved = errno;
+    for (; probes; probes &= probes - 1) {
+        struct loom_lane *lane = marker->lanes[lowest(probes)];
+        if (!lane)
+            continue;
+        uint64_t now = return_time(marker, lane);
+        if (lane->at + ROOM > lane->limit)
+            loom_lane_flush(lane);
+        if (message || !lane->calls_have_readings)
+            put(lane, now, message, returns && !lane->calls_have_readings);
+        if (returns && lane->calls_have_readings)
+            loom_lane_call_slowly(lane, LOOM_MARK_RETURN, LOOM_INNERMOST);
+    }
+    errno = saved;
+}
+
+__attribute__((always_inline)) static inline void
+store(struct loom_marker *marker, unsigned probes, const struct loom_message *message, bool returns)
+{
     if (!marker || !loom_marker_hold(marker))
         return;
     probes &= atomic_load_explicit(&loom_active_probes, memory_order_relaxed);
-    for (; probes; probes &= probes - 1)
-        if (marker->lanes[lowest(probes)])
-            put(marker, marker->lanes[lowest(probes)], message, returns);
+    struct loom_lane *lane = only_lane(marker, probes);
+    if (lane)
+        put(lane, return_time(marker, lane), message, returns);
+    else
+        put_in_all(marker, probes, message, returns);
     /* This call may have been inside another, through a callback. */
     if (returns)
         marker->mpi_return_ns = 0;
     loom_marker_release(marker);
 }
 
-void loom_messages_add(unsigned probes, const struct loom_message *message)
+void loom_messages_add(struct loom_thread_state *thread, unsigned probes,
+                       const struct loom_message *message)
 {
-    put_in_all(probes, message, false);
+    store(thread->marker, probes, message, false);
 }
 
-void loom_messages_leave(unsigned probes, const struct loom_message *message)
+void loom_messages_leave(struct loom_thread_state *thread, unsigned probes,
+                         const struct loom_message *message)
 {
-    put_in_all(probes, message, true);
+    store(thread->marker, probes, message, true);
 }
 
 /* `object` is NULL if there was no memory for it. */

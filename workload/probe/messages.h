@@ -20,16 +20,22 @@ struct loom_mpi_function {
     _Atomic uint32_t id;
 };
 
+/* Stands for the calling thread as long as that lives. Keeping it is quicker than our own look-up,
+ * since this library may have been loaded too late for a fixed place in each thread. */
+struct loom_thread_state *loom_messages_thread(void);
+
 /* Returns the probes that have recorded the call. If there are any, loom_messages_leave() follows
  * on the same thread. */
-unsigned loom_messages_enter(struct loom_mpi_function *function);
+unsigned loom_messages_enter(struct loom_thread_state *thread, struct loom_mpi_function *function);
 
 /* Stores what the call did, once it is known to have worked. */
-void loom_messages_add(unsigned probes, const struct loom_message *message);
+void loom_messages_add(struct loom_thread_state *thread, unsigned probes,
+                       const struct loom_message *message);
 
 /* The same for `message`, unless it is NULL, and then the return. Of one call's messages, those
  * with the time of its beginning come first. */
-void loom_messages_leave(unsigned probes, const struct loom_message *message);
+void loom_messages_leave(struct loom_thread_state *thread, unsigned probes,
+                         const struct loom_message *message);
 
 /* As struct loom_communicator has them, but with each member's rank in MPI_COMM_WORLD. */
 struct loom_membership {

@@ -7,7 +7,6 @@
 #include <stdatomic.h>
 
 #include "workload/probe/messages.h"
-#include "workload/probe/mpi/library.h"
 
 #if MPI_VERSION < 3
 #error "perfloom needs MPI 3.0 or later"
@@ -15,6 +14,13 @@
 
 /* A preloaded library has its place in each thread from the start. */
 #define LOOM_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* One name under which a function is exported. */
+struct loom_mpi_entry {
+    const char *symbol;
+    struct loom_mpi_function function;
+    void *_Atomic next; /* once it has been looked up */
+};
 
 struct loom_mpi_call {
     unsigned probes; /* 0 if the call is not recorded */
@@ -26,39 +32,32 @@ struct loom_mpi_call {
 /* Set while MPI starts, before any other thread may call it. */
 extern bool loom_mpi_is_recorded;
 
-/* A call that comes by its PMPI name from inside another is not recorded. It is MPI's own work, or
- * that of a second tool which is passing the outer call on. */
-void loom_mpi_begin(struct loom_mpi_call *call, struct loom_mpi_function *function, bool by_pmpi);
+/* Returns the function that the caller would have got without us. A call that comes by its PMPI
+ * name from inside another is not recorded: it is MPI's own work, or that of a second tool which is
+ * passing the outer call on. */
+void *loom_mpi_begin(struct loom_mpi_call *call, struct loom_mpi_entry *entry);
 void loom_mpi_end(struct loom_mpi_call *call);
 
 /* Returns the place for the call's next message. */
-static inline struct loom_message *loom_mpi_message(struct loom_mpi_call *call)
-{
-    if (call->has_message)
-        loom_messages_add(call->probes, &call->message);
-    call->has_message = true;
-    return &call->message;
-}
+struct loom_message *loom_mpi_message(struct loom_mpi_call *call);
 
 #define LOOM_SPREAD(...) __VA_ARGS__
 
 /* The call ends with its scope, also when an error handler throws. */
-#define LOOM_ENTRY(symbol, label, by_pmpi, parameters, ...)                                        \
+#define LOOM_ENTRY(symbol, label, parameters, ...)                                                 \
     __attribute__((visibility("default"))) int symbol parameters                                   \
     {                                                                                              \
-        static struct loom_mpi_function function = {.name = label};                                \
-        static void *_Atomic found;                                                                \
-        __typeof__(symbol) *next = (__typeof__(symbol) *)loom_mpi_next(&found, #symbol);           \
+        static struct loom_mpi_entry entry = {#symbol, {label, 0}, NULL};                          \
         __attribute__((cleanup(loom_mpi_end))) struct loom_mpi_call call;                          \
-        loom_mpi_begin(&call, &function, by_pmpi);                                                 \
+        __typeof__(symbol) *next = (__typeof__(symbol) *)loom_mpi_begin(&call, &entry);            \
         __VA_ARGS__                                                                                \
     }
 
-/* Defines both names, as Fortran bindings call the one with the P. The statements may use `call`,
- * and `next`, which is the function that the caller would have got without us. */
+/* Defines both names, as Fortran bindings call the one with the P. The statements may use `entry`,
+ * `call` and `next`. */
 #define LOOM_DEFINE(name, suffix, parameters, ...)                                                 \
-    LOOM_ENTRY(MPI_##name##suffix, "MPI_" #name, false, parameters, __VA_ARGS__)                   \
-    LOOM_ENTRY(PMPI_##name##suffix, "MPI_" #name, true, parameters, __VA_ARGS__)
+    LOOM_ENTRY(MPI_##name##suffix, "MPI_" #name, parameters, __VA_ARGS__)                          \
+    LOOM_ENTRY(PMPI_##name##suffix, "MPI_" #name, parameters, __VA_ARGS__)
 
 /* The same for statements that are of use only if the call is recorded. */
 #define LOOM_RECORD(name, suffix, parameters, arguments, ...)                                      \
@@ -85,9 +84,14 @@ static inline struct loom_message *loom_mpi_message(struct loom_mpi_call *call)
 /* The type may be anything if there is nothing of it. */
 static inline uint64_t loom_mpi_bytes(MPI_Count count, MPI_Datatype type)
 {
+    if (count <= 0 || type == MPI_DATATYPE_NULL)
+        return 0;
+    if (type == MPI_DOUBLE)
+        return (uint64_t)count * sizeof(double);
+    if (type == MPI_BYTE || type == MPI_UNSIGNED_CHAR || type == MPI_CHAR)
+        return (uint64_t)count;
     MPI_Count size = 0;
-    if (count > 0 && type != MPI_DATATYPE_NULL)
-        PMPI_Type_size_x(type, &size);
+    PMPI_Type_size_x(type, &size);
     return size > 0 ? (uint64_t)count * (uint64_t)size : 0;
 }
 

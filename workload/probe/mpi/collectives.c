@@ -39,9 +39,10 @@ static void prepared(MPI_Request request, const struct loom_mpi_collective *give
               (LOOM_SPREAD arguments, request), issued(&call, *request, given))                    \
     PERSISTENT(blocking##_init, suffix, parameters, arguments, given)
 
-#define EQUAL(number, datatype) {.count = number, .type = datatype}
-#define VARYING(suffix, numbers, datatype) {COUNTS##suffix = numbers, .type = datatype}
-#define MIXED(suffix, numbers, datatypes) {COUNTS##suffix = numbers, .types = datatypes}
+#define BLOCKS(...) (&(struct loom_mpi_blocks){__VA_ARGS__})
+#define EQUAL(number, datatype) BLOCKS(.count = number, .type = datatype)
+#define VARYING(suffix, numbers, datatype) BLOCKS(COUNTS##suffix = numbers, .type = datatype)
+#define MIXED(suffix, numbers, datatypes) BLOCKS(COUNTS##suffix = numbers, .types = datatypes)
 #define COUNTS .counts
 #define COUNTS_c .large_counts
 #define IN_PLACE(buffer) .is_in_place = (buffer) == MPI_IN_PLACE

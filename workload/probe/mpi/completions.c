@@ -101,18 +101,6 @@ static void restart(struct loom_mpi_call *call, struct watch *watch, int code)
     }
 }
 
-/* A send goes on without its request, and this is the last that is seen of it. */
-static void abandon(struct loom_mpi_call *call, struct watch *watch)
-{
-    struct loom_mpi_operation *operation = watch->count ? operation_of(watch->items) : NULL;
-    if (operation && operation->is_active && operation->count &&
-        operation->parts[0].kind == LOOM_MPI_SEND) {
-        struct loom_message *end = loom_mpi_message(call);
-        *end = operation->parts[0];
-        end->kind = LOOM_MPI_SENT;
-    }
-}
-
 /* clang-format off */
 #define WATCH(name, parameters, arguments, count, statuses, wanted, ...)                           \
     LOOM_RECORD(name, , parameters, arguments,                                                     \
@@ -164,8 +152,8 @@ WATCH(Startall, (int count, MPI_Request requests[]), (count, requests), count, N
       restart(&call, &watch, code);)
 WATCH(Request_free, (MPI_Request *requests), (requests), 1, NULL, 0,
       int code = next(requests);
-      if (code == MPI_SUCCESS)
-          abandon(&call, &watch);)
+      if (code == MPI_SUCCESS && watch.count)
+          loom_mpi_abandon(&call, operation_of(watch.items));)
 
 LOOM_TIME(Cancel, , (MPI_Request *request), (request))
 LOOM_TIME(Request_get_status, , (MPI_Request request, int *flag, MPI_Status *status),

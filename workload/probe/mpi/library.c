@@ -11,7 +11,7 @@
 /* Every MPI has it, and we don't. */
 static const char landmark[] = "PMPI_Get_version";
 
-void *loom_mpi_find(void *_Atomic *found, const char *name)
+void *loom_mpi_find_next(const char *name)
 {
     int saved = errno;
     void *function = dlsym(RTLD_NEXT, name);
@@ -22,7 +22,6 @@ void *loom_mpi_find(void *_Atomic *found, const char *name)
                 name);
         exit(OUR_FAILURE);
     }
-    atomic_store_explicit(found, function, memory_order_relaxed);
     errno = saved;
     return function;
 }

@@ -4,18 +4,19 @@
 
 #include "workload/probe/mpi/clocks.h"
 #include "workload/probe/mpi/communicators.h"
+#include "workload/probe/mpi/library.h"
 #include "workload/probe/mpi/requests.h"
 
 static char meeting[PATH_MAX];
 
 /* The first call began before it was known to be wanted, so it begins again. */
-static void arrive(struct loom_mpi_call *call, struct loom_mpi_function *function)
+static void arrive(struct loom_mpi_call *call, struct loom_mpi_entry *entry)
 {
     if (loom_mpi_is_recorded)
         return;
     loom_mpi_require_own_library();
     loom_mpi_is_recorded = loom_messages_are_wanted(meeting, sizeof meeting);
-    loom_mpi_begin(call, function, false);
+    loom_mpi_begin(call, entry);
 }
 
 static int settle(const struct loom_mpi_call *call, int code)
@@ -34,11 +35,11 @@ static int settle(const struct loom_mpi_call *call, int code)
 
 /* clang-format off */
 LOOM_DEFINE(Init, , (int *argc, char ***argv),
-    arrive(&call, &function);
+    arrive(&call, &entry);
     return settle(&call, next(argc, argv));)
 
 LOOM_DEFINE(Init_thread, , (int *argc, char ***argv, int required, int *provided),
-    arrive(&call, &function);
+    arrive(&call, &entry);
     return settle(&call, next(argc, argv, required, provided));)
 
 LOOM_TIME(Finalize, , (void), ())
@@ -47,7 +48,7 @@ LOOM_TIME(Abort, , (MPI_Comm comm, int status), (comm, status))
 #if MPI_VERSION >= 4
 /* Each session has its own level of threads. */
 LOOM_DEFINE(Session_init, , (MPI_Info info, MPI_Errhandler handler, MPI_Session *session),
-    arrive(&call, &function);
+    arrive(&call, &entry);
     loom_mpi_has_threads = true;
     return next(info, handler, session);)
 

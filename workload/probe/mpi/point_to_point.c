@@ -16,12 +16,13 @@ static size_t plan_send(struct loom_message *part, MPI_Count count, MPI_Datatype
     return among != NULL;
 }
 
-static size_t plan_receive(struct loom_message *part, int from, MPI_Comm comm)
+static size_t plan_receive(struct loom_message *part, int from, int tag, MPI_Comm comm)
 {
     struct loom_mpi_communicator *among =
         from == MPI_PROC_NULL ? NULL : loom_mpi_communicator(comm);
     if (among)
-        *part = (struct loom_message){.kind = LOOM_MPI_POST, .communicator = among->index};
+        *part = (struct loom_message){
+            .kind = LOOM_MPI_POST, .communicator = among->index, .peer = from, .tag = tag};
     return among != NULL;
 }
 
@@ -135,9 +136,9 @@ LOOM_EACH_WIDTH(SEND_MODE, Rsend, Irsend)
     WITH_STATUS(blocking, suffix, (LOOM_SPREAD parameters, MPI_Status *status),                    \
                 (LOOM_SPREAD arguments, status), arrived(&call, LOOM_MPI_RECEIVED, comm, status))  \
     WITH_PARTS(immediate, suffix, parameters, arguments,                                           \
-               loom_mpi_issue(&call, *request, parts, plan_receive(parts, from, comm)))            \
+               loom_mpi_issue(&call, *request, parts, plan_receive(parts, from, tag, comm)))       \
     WITH_PARTS(blocking##_init, suffix, parameters, arguments,                                     \
-               loom_mpi_prepare(*request, parts, plan_receive(parts, from, comm)))
+               loom_mpi_prepare(*request, parts, plan_receive(parts, from, tag, comm)))
 
 LOOM_EACH_WIDTH(RECEIVE, Recv, Irecv)
 
@@ -145,20 +146,23 @@ LOOM_EACH_WIDTH(RECEIVE, Recv, Irecv)
     form(name, suffix,                                                                             \
          (const void *buffer, Count count, MPI_Datatype type, int to, int tag, void *in,           \
           Count in_count, MPI_Datatype in_type, int from, int in_tag, MPI_Comm comm),              \
-         (buffer, count, type, to, tag, in, in_count, in_type, from, in_tag, comm))                \
+         (buffer, count, type, to, tag, in, in_count, in_type, from, in_tag, comm),                \
+         loom_mpi_bytes(in_count, in_type))                                                        \
     form(name##_replace, suffix,                                                                   \
          (void *buffer, Count count, MPI_Datatype type, int to, int tag, int from, int in_tag,     \
           MPI_Comm comm),                                                                          \
-         (buffer, count, type, to, tag, from, in_tag, comm))
-#define BLOCKING_EXCHANGE(name, suffix, parameters, arguments)                                     \
+         (buffer, count, type, to, tag, from, in_tag, comm), loom_mpi_bytes(count, type))
+#define BLOCKING_EXCHANGE(name, suffix, parameters, arguments, room)                               \
     WITH_STATUS(name, suffix, (LOOM_SPREAD parameters, MPI_Status *status),                        \
                 (LOOM_SPREAD arguments, status),                                                   \
         sent(&call, count, type, to, tag, comm);                                                   \
         arrived(&call, LOOM_MPI_RECEIVED, comm, status))
-#define IMMEDIATE_EXCHANGE(name, suffix, parameters, arguments)                                    \
+#define IMMEDIATE_EXCHANGE(name, suffix, parameters, arguments, room)                              \
     WITH_PARTS(name, suffix, parameters, arguments,                                                \
-        size_t sends = plan_send(parts, count, type, to, tag, comm);                               \
-        loom_mpi_issue(&call, *request, parts, sends + plan_receive(parts + sends, from, comm)))
+        size_t planned = plan_send(parts, count, type, to, tag, comm);                             \
+        if (plan_receive(&parts[planned], from, in_tag, comm))                                     \
+            parts[planned++].bytes = room;                                                         \
+        loom_mpi_issue(&call, *request, parts, planned))
 
 LOOM_EACH_WIDTH(EXCHANGES, BLOCKING_EXCHANGE, Sendrecv)
 #if MPI_VERSION >= 4

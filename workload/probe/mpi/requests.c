@@ -61,12 +61,20 @@ uint64_t loom_mpi_fresh_request(void)
     return atomic_fetch_add_explicit(&last_request, 1, memory_order_relaxed) + 1;
 }
 
+/* For the kinds of which only the request is of use. */
+static struct loom_message bare(const struct loom_message *part, enum loom_message_kind kind)
+{
+    return (struct loom_message){
+        .kind = kind, .communicator = part->communicator, .request = part->request};
+}
+
 void loom_mpi_activate(struct loom_mpi_call *call, struct loom_mpi_operation *operation)
 {
     operation->is_active = true;
     for (size_t i = 0; i < operation->count; i++) {
-        operation->parts[i].request = loom_mpi_fresh_request();
-        *loom_mpi_message(call) = operation->parts[i];
+        struct loom_message *part = &operation->parts[i];
+        part->request = loom_mpi_fresh_request();
+        *loom_mpi_message(call) = part->kind == LOOM_MPI_POST ? bare(part, LOOM_MPI_POST) : *part;
     }
 }
 
@@ -152,11 +160,11 @@ static void complete_part(struct loom_mpi_call *call, const struct loom_message 
         PMPI_Test_cancelled(status, &is_cancelled);
 
     if (is_cancelled)
-        end.kind = LOOM_MPI_CANCELLED;
+        end = bare(part, LOOM_MPI_CANCELLED);
     else if (part->kind == LOOM_MPI_COLLECTIVE)
         end.kind = LOOM_MPI_COLLECTIVE_DONE;
     else if (part->kind == LOOM_MPI_SEND)
-        end.kind = LOOM_MPI_SENT;
+        end = bare(part, LOOM_MPI_SENT);
     else if (loom_mpi_read_status(status, &end))
         end.kind = LOOM_MPI_RECEIVED;
     else
@@ -164,10 +172,35 @@ static void complete_part(struct loom_mpi_call *call, const struct loom_message 
     *loom_mpi_message(call) = end;
 }
 
+#ifdef MPICH_NUMVERSION
+/* MPICH leaves the status of MPI_Isendrecv as some earlier request had it. All that is known is
+ * what the receive asked for. */
+static void complete_exchange(struct loom_mpi_call *call, struct loom_mpi_operation *operation)
+{
+    struct loom_message *parts = operation->parts;
+    parts[1].kind = LOOM_MPI_RECEIVED;
+    *loom_mpi_message(call) = bare(&parts[0], LOOM_MPI_SENT);
+    if (parts[1].peer != MPI_ANY_SOURCE && parts[1].tag != MPI_ANY_TAG)
+        *loom_mpi_message(call) = parts[1];
+    operation->is_active = false;
+}
+#endif
+
 void loom_mpi_complete(struct loom_mpi_call *call, struct loom_mpi_operation *operation,
                        const MPI_Status *status)
 {
+#ifdef MPICH_NUMVERSION
+    if (operation->is_active && operation->count == LOOM_MPI_MOST_PARTS)
+        complete_exchange(call, operation);
+#endif
     for (size_t i = 0; operation->is_active && i < operation->count; i++)
         complete_part(call, &operation->parts[i], status);
     operation->is_active = false;
+}
+
+void loom_mpi_abandon(struct loom_mpi_call *call, const struct loom_mpi_operation *operation)
+{
+    if (operation && operation->is_active && operation->count &&
+        operation->parts[0].kind == LOOM_MPI_SEND)
+        *loom_mpi_message(call) = bare(&operation->parts[0], LOOM_MPI_SENT);
 }

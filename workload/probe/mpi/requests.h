@@ -47,6 +47,9 @@ void loom_mpi_follow(MPI_Request handle, struct loom_mpi_operation *operation);
 void loom_mpi_complete(struct loom_mpi_call *call, struct loom_mpi_operation *operation,
                        const MPI_Status *status);
 
+/* A send goes on without its request, and this is the last that is seen of it. Accepts NULL. */
+void loom_mpi_abandon(struct loom_mpi_call *call, const struct loom_mpi_operation *operation);
+
 /* Fills in the peer, the tag and the bytes. False if the status is of no message. */
 bool loom_mpi_read_status(const MPI_Status *status, struct loom_message *message);
 

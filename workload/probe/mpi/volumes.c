@@ -9,6 +9,12 @@ static MPI_Count count_of(const struct loom_mpi_blocks *blocks, int index)
                                   : blocks->count;
 }
 
+/* Of a buffer whose blocks are all alike. */
+static inline uint64_t single(const struct loom_mpi_blocks *blocks)
+{
+    return loom_mpi_bytes(blocks->count, blocks->type);
+}
+
 static uint64_t block(const struct loom_mpi_blocks *blocks, int index)
 {
     return loom_mpi_bytes(count_of(blocks, index),
@@ -42,8 +48,8 @@ static void measure_grid(const struct loom_mpi_collective *given, struct loom_me
             if (neighbours[side] == MPI_PROC_NULL)
                 continue;
             if (!given->has_one_block_out || !message->bytes)
-                message->bytes += block(&given->out, 2 * i + side);
-            message->received += block(&given->in, 2 * i + side);
+                message->bytes += block(given->out, 2 * i + side);
+            message->received += block(given->in, 2 * i + side);
         }
     }
 }
@@ -66,8 +72,8 @@ static void measure_neighbours(const struct loom_mpi_collective *given, int rank
     } else if (topology == MPI_DIST_GRAPH) {
         PMPI_Dist_graph_neighbors_count(given->comm, &sources, &targets, &is_weighted);
     }
-    message->bytes = total(&given->out, given->has_one_block_out ? targets > 0 : targets, NO_BLOCK);
-    message->received = total(&given->in, sources, NO_BLOCK);
+    message->bytes = total(given->out, given->has_one_block_out ? targets > 0 : targets, NO_BLOCK);
+    message->received = total(given->in, sources, NO_BLOCK);
 }
 
 static void measure_rooted(const struct loom_mpi_collective *given,
@@ -85,32 +91,27 @@ static void measure_rooted(const struct loom_mpi_collective *given,
 
     switch (given->operation) {
     case LOOM_MPI_BCAST:
-        *(is_root ? &message->bytes : &message->received) = block(&given->out, 0);
+        *(is_root ? &message->bytes : &message->received) = single(given->out);
         break;
     case LOOM_MPI_REDUCE:
-        message->bytes = is_inter && is_root ? 0 : block(&given->out, 0);
-        message->received = is_root ? block(&given->out, 0) : 0;
+        message->bytes = is_inter && is_root ? 0 : single(given->out);
+        message->received = is_root ? single(given->out) : 0;
         break;
     case LOOM_MPI_GATHER:
     case LOOM_MPI_GATHERV:
-        message->bytes = is_leaf ? block(&given->out, 0) : 0;
-        message->received = is_root ? total(&given->in, blocks, kept) : 0;
+        message->bytes = is_leaf ? single(given->out) : 0;
+        message->received = is_root ? total(given->in, blocks, kept) : 0;
         break;
     default:
-        message->bytes = is_root ? total(&given->out, blocks, kept) : 0;
-        message->received = is_leaf ? block(&given->in, 0) : 0;
+        message->bytes = is_root ? total(given->out, blocks, kept) : 0;
+        message->received = is_leaf ? single(given->in) : 0;
     }
 }
 
-bool loom_mpi_measure(const struct loom_mpi_collective *given, struct loom_message *message)
+__attribute__((noinline)) static void measure_any(const struct loom_mpi_collective *given,
+                                                  const struct loom_mpi_communicator *among,
+                                                  struct loom_message *message)
 {
-    const struct loom_mpi_communicator *among = loom_mpi_communicator(given->comm);
-    if (!among)
-        return false;
-    *message = (struct loom_message){.kind = LOOM_MPI_COLLECTIVE,
-                                     .communicator = among->index,
-                                     .peer = LOOM_MPI_NOBODY,
-                                     .tag = given->operation};
     int blocks = among->remote_size ? among->remote_size : among->size;
     int kept = given->is_in_place ? among->rank : NO_BLOCK;
 
@@ -125,35 +126,54 @@ bool loom_mpi_measure(const struct loom_mpi_collective *given, struct loom_messa
         break;
     case LOOM_MPI_ALLGATHER:
     case LOOM_MPI_ALLGATHERV:
-        message->bytes = given->is_in_place ? block(&given->in, kept) : block(&given->out, 0);
-        message->received = total(&given->in, blocks, kept);
+        message->bytes = given->is_in_place ? block(given->in, kept) : single(given->out);
+        message->received = total(given->in, blocks, kept);
         break;
     case LOOM_MPI_ALLTOALL:
     case LOOM_MPI_ALLTOALLV:
     case LOOM_MPI_ALLTOALLW:
-        message->received = total(&given->in, blocks, kept);
+        message->received = total(given->in, blocks, kept);
         message->bytes =
-            given->is_in_place ? message->received : total(&given->out, blocks, NO_BLOCK);
+            given->is_in_place ? message->received : total(given->out, blocks, NO_BLOCK);
         break;
-    case LOOM_MPI_ALLREDUCE:
     case LOOM_MPI_SCAN:
-        message->bytes = message->received = block(&given->out, 0);
+        message->bytes = message->received = single(given->out);
         break;
     case LOOM_MPI_EXSCAN:
-        message->bytes = block(&given->out, 0);
+        message->bytes = single(given->out);
         message->received = among->rank ? message->bytes : 0;
         break;
     case LOOM_MPI_REDUCE_SCATTER:
     case LOOM_MPI_REDUCE_SCATTER_BLOCK:
         /* Even in an intercommunicator, the counts are those of the rank's own group. */
-        message->bytes = total(&given->out, among->size, NO_BLOCK);
-        message->received = block(&given->out, among->rank);
+        message->bytes = total(given->out, among->size, NO_BLOCK);
+        message->received = block(given->out, among->rank);
         break;
     case LOOM_MPI_NEIGHBOR:
         measure_neighbours(given, among->rank, message);
         break;
     default:
         break;
+    }
+}
+
+bool loom_mpi_measure(const struct loom_mpi_collective *given, struct loom_message *message)
+{
+    const struct loom_mpi_communicator *among = loom_mpi_communicator(given->comm);
+    if (!among)
+        return false;
+    *message = (struct loom_message){.kind = LOOM_MPI_COLLECTIVE,
+                                     .communicator = among->index,
+                                     .peer = LOOM_MPI_NOBODY,
+                                     .tag = given->operation};
+    /* These two are the usual ones in a tight loop, and spare themselves the general way. */
+    if (given->operation == LOOM_MPI_ALLREDUCE) {
+        message->bytes = message->received = single(given->out);
+    } else if (given->operation == LOOM_MPI_BCAST && !among->remote_size) {
+        message->peer = given->root;
+        *(given->root == among->rank ? &message->bytes : &message->received) = single(given->out);
+    } else {
+        measure_any(given, among, message);
     }
     return true;
 }

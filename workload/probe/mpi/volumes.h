@@ -16,12 +16,12 @@ struct loom_mpi_blocks {
 
 struct loom_mpi_collective {
     enum loom_collective operation;
-    MPI_Comm comm;
     int root;
+    MPI_Comm comm;
+    const struct loom_mpi_blocks *out;
+    const struct loom_mpi_blocks *in; /* a reduction and a broadcast have only `out` */
     bool is_in_place;
-    struct loom_mpi_blocks out;
-    struct loom_mpi_blocks in; /* a reduction and a broadcast have only `out` */
-    bool has_one_block_out;    /* the same for all neighbours */
+    bool has_one_block_out; /* the same for all neighbours */
 };
 
 /* False if the communicator is not known. */
