@@ -51,7 +51,7 @@ struct loom_membership {
 };
 
 /* Comes before the first message that refers to it. */
-void loom_messages_define(const struct loom_membership *communicator);
+void loom_messages_define(const struct loom_membership *given);
 
 /* Alike in processes whose CLOCK_MONOTONIC is the same clock. */
 uint64_t loom_messages_clock(void);

@@ -179,7 +179,7 @@ struct loom_mpi_communicator *loom_mpi_look_up(MPI_Comm handle)
 struct loom_mpi_communicator *loom_mpi_withdraw(MPI_Comm handle)
 {
     pthread_mutex_lock(&lock);
-    struct loom_mpi_communicator *communicator = loom_table_take(&known, LOOM_KEY(handle));
+    struct loom_mpi_communicator *communicator = loom_table_take(&known, LOOM_KEY(handle), NULL);
     if (communicator)
         atomic_fetch_add(&epoch, 1);
     pthread_mutex_unlock(&lock);

@@ -10,6 +10,7 @@ static _Atomic uint64_t last_request;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct loom_table requests;
 static struct loom_table matches;
+static LOOM_THREAD_LOCAL char this_thread; /* only its address is of use */
 
 static void lock(void)
 {
@@ -38,7 +39,7 @@ static void put(struct loom_table *table, uint64_t key, struct loom_mpi_operatio
 static struct loom_mpi_operation *take(struct loom_table *table, uint64_t key)
 {
     lock();
-    struct loom_mpi_operation *operation = loom_table_take(table, key);
+    struct loom_mpi_operation *operation = loom_table_take(table, key, &this_thread);
     unlock();
     return operation;
 }
@@ -48,6 +49,7 @@ static struct loom_mpi_operation *make(const struct loom_message *parts, size_t 
     struct loom_mpi_operation *operation = malloc(sizeof *operation);
     if (!operation)
         return NULL;
+    operation->entry.owner = &this_thread;
     operation->is_persistent = false;
     operation->is_active = false;
     operation->count = count;

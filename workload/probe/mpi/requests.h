@@ -28,7 +28,8 @@ void loom_mpi_issue(struct loom_mpi_call *call, MPI_Request handle,
 void loom_mpi_prepare(MPI_Request handle, const struct loom_message *parts, size_t count);
 void loom_mpi_activate(struct loom_mpi_call *call, struct loom_mpi_operation *operation);
 
-/* The oldest under the handle, or NULL. MPI has one handle for all that was complete at once. */
+/* The oldest under the handle, of this thread's if it has any, or NULL. MPI has one handle for all
+ * that was complete at once. */
 struct loom_mpi_operation *loom_mpi_take(MPI_Request handle);
 
 /* One of these follows. They accept NULL. */

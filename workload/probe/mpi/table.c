@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#define LONGEST_SEARCH 1000
+
 static size_t home(const struct loom_table *table, uint64_t key)
 {
     return loom_mix(0, key) & (table->capacity - 1);
@@ -68,15 +70,29 @@ void *loom_table_peek(const struct loom_table *table, uint64_t key)
     return last ? last->next : NULL;
 }
 
-void *loom_table_take(struct loom_table *table, uint64_t key)
+/* Returns the entry before the one to take. */
+static struct loom_table_entry *choose(struct loom_table_entry *last, const void *owner)
+{
+    struct loom_table_entry *before = last;
+    for (int steps = 0; before->next->owner != owner; steps++) {
+        before = before->next;
+        if (before == last || steps == LONGEST_SEARCH)
+            return last;
+    }
+    return before;
+}
+
+void *loom_table_take(struct loom_table *table, uint64_t key, const void *owner)
 {
     struct loom_table_queue *queue = table->count ? place(table, key) : NULL;
     if (!queue || !queue->last)
         return NULL;
-    struct loom_table_entry *first = queue->last->next;
-    if (first == queue->last)
+    struct loom_table_entry *before = choose(queue->last, owner);
+    struct loom_table_entry *entry = before->next;
+    before->next = entry->next;
+    if (entry == before)
         vacate(table, (size_t)(queue - table->queues));
-    else
-        queue->last->next = first->next;
-    return first;
+    else if (entry == queue->last)
+        queue->last = before;
+    return entry;
 }

@@ -13,6 +13,7 @@
 /* The first member of what is stored. A queue is a ring. */
 struct loom_table_entry {
     struct loom_table_entry *next;
+    const void *owner;
 };
 
 struct loom_table_queue {
@@ -32,9 +33,11 @@ enum loom_table_end { LOOM_TABLE_FRONT, LOOM_TABLE_BACK };
 bool loom_table_put(struct loom_table *table, uint64_t key, struct loom_table_entry *entry,
                     enum loom_table_end end);
 
-/* These return the entry at the front, or NULL. */
+/* The entry at the front, or NULL. */
 void *loom_table_peek(const struct loom_table *table, uint64_t key);
-void *loom_table_take(struct loom_table *table, uint64_t key);
+
+/* Removes the owner's first entry. If none is near the front, the one at the front. */
+void *loom_table_take(struct loom_table *table, uint64_t key, const void *owner);
 
 static inline uint64_t loom_mix(uint64_t hash, uint64_t value)
 {
