@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 BENCHMARKS = ["sampling", "startup", "memory", "recordings", "jobs", "regions", "calls", "exports"]
-BENCHMARKS += ["mpiprof_cost"]
+BENCHMARKS += ["mpiprof_cost", "interposer"]
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 
