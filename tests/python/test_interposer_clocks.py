@@ -1,7 +1,7 @@
 """How the interposer compares clocks, and leaves ranks alone that run without it."""
 
 import pytest
-from helpers import execute
+from helpers import execute, perfloom
 from interposer_helpers import fixture_program, record, recorder
 from mpi_helpers import MPIS, mpiexec
 from mpi_streams import read_ranks, summary
@@ -45,7 +45,7 @@ def test_one_rank_of_each_other_clock_measures_at_both_ends(tmp_path, mpi):
 def test_ranks_on_one_clock_measure_nothing_and_leave_no_files(tmp_path, mpi):
     ranks = record(tmp_path, 2, [fixture_program("mpi_short", mpi), "greet"], mpi)
     assert [rank.offsets for rank in ranks] == [[], []]
-    assert [*tmp_path.rglob("present-*"), *tmp_path.rglob("meeting")] == []
+    assert not list(tmp_path.rglob("present-*"))
 
 
 @pytest.mark.parametrize("bare", [0, 2])
@@ -62,4 +62,8 @@ def test_a_rank_without_perfloom_is_neither_waited_for_nor_sent_anything(tmp_pat
             ("send", (number + 1) % 3, 7, 12, 0),
             ("received", (number - 1) % 3, 7, 12, 0),
         )
-    assert not list(tmp_path.rglob("present-*"))
+    # The verdict stays for any rank that comes late, but does not keep the recording from going.
+    assert [path.name for path in tmp_path.rglob("present-*")] == ["present-all"]
+    for _ in range(2):
+        assert perfloom("record", "--", "true", cwd=tmp_path).returncode == 0
+    assert not list(tmp_path.rglob("launch-*"))

@@ -7,7 +7,7 @@ import pytest
 from helpers import execute, perfloom, python, unwrapped
 from interposer_helpers import FIXTURES, fixture_program, record, recorder
 from mpi_helpers import MPIS, compile_mpi, mpi_tool, mpiexec
-from mpi_streams import read_ranks, summary
+from mpi_streams import Rank, read_ranks, summary
 
 from profiler import load
 
@@ -60,6 +60,32 @@ def test_mpi4py_is_recorded_inside_pythons_calls(tmp_path, mpi):
         ("Mrecv", ("received", 1, 4, size, 1)),
     ]
     assert calls[1].messages[0].received == 3
+
+
+def test_a_communicator_from_a_group_has_one_identity(tmp_path):
+    code = """
+        from mpi4py import MPI
+        MPI.Intracomm.Create_from_group(MPI.COMM_WORLD.Get_group().Incl([1, 0]))
+    """
+    first, second = (rank.communicators[2] for rank in record(tmp_path, 2, python(code), "mpich"))
+    assert first.identity == second.identity
+    assert (first.members, first.rank, second.rank) == ([1, 0], 1, 0)
+
+
+def test_a_session_without_a_world_is_timed(tmp_path):
+    code = """
+        import mpi4py
+        mpi4py.rc.initialize = False
+        from mpi4py import MPI
+        session = MPI.Session.Init()
+        group = MPI.Group.Create_from_session_pset(session, "mpi://SELF")
+        MPI.Intracomm.Create_from_group(group).Barrier()
+    """
+    result = mpiexec(1, [*recorder(), *python(code)], mpi="mpich", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    (stream,) = tmp_path.rglob("probe-*.stream")
+    names = ["Session_init", "Comm_create_from_group", "Barrier"]
+    assert summary(Rank(stream).calls) == [(name,) for name in names]
 
 
 def test_without_a_timeline_calls_are_folded_and_python_is_not_traced(tmp_path):

@@ -12,8 +12,9 @@
 
 #include "workload/base/clock.h"
 
+/* As LOOM_PRESENT_PREFIX: a recording with any other name in it is never removed. */
 #define PRESENT "present-"
-#define VERDICT "meeting"
+#define VERDICT PRESENT "all"
 
 static bool make_file(int folder, const char *name)
 {
@@ -29,6 +30,7 @@ static bool are_all_present(const char *path, int size)
     int count = 0;
     for (struct dirent *entry; (entry = readdir(folder));)
         count += strncmp(entry->d_name, PRESENT, strlen(PRESENT)) == 0 &&
+                 strcmp(entry->d_name, VERDICT) != 0 &&
                  strtol(entry->d_name + strlen(PRESENT), NULL, 10) < size;
     closedir(folder);
     return count == size;
