@@ -77,7 +77,9 @@ static int attend(struct job *job)
     job->channel.peer_is_gone |= job->watched[WATCH_CLIENT].revents != 0;
     if (job->watched[WATCH_SIGTERM].revents) {
         loom_close(&job->watched[WATCH_SIGTERM].fd);
-        stop(job, GRACE_AFTER_SIGTERM);
+        /* How long a rank may take after that is for its launcher to say. */
+        if (!job->request.program.is_rank)
+            stop(job, GRACE_AFTER_SIGTERM);
     }
     if (!(job->watched[WATCH_SOCKET].revents & ~POLLOUT))
         return 0;

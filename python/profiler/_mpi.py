@@ -195,7 +195,7 @@ class Mpi:
         headings, rows = self._tables()["mpi_calls"]
         frame = pandas.DataFrame(rows, columns=headings).set_index(headings[:2])
         unknown = frame.columns[frame.isna().any()]
-        return frame.sort_index().astype({name: float for name in unknown})
+        return frame.sort_index().astype(dict.fromkeys(unknown, float))
 
     def __repr__(self) -> str:
         from profiler._mpi_text import describe_mpi

@@ -122,7 +122,7 @@ def _caveats(mpi: Mpi) -> Iterator[str]:
     texts = {
         "unreceived": "had no recorded receive.",
         "unsent": "had no recorded send, so any wait for them is not counted as late.",
-        "early": "seem to arrive before they were sent, as the hosts' clocks drift apart.",
+        "early": "seemed to arrive too early, before the send, as the clocks drift apart.",
     }
     for key, count in counts.items():
         if count and not sites.has_gaps:

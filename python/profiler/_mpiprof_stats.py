@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from profiler import _launcher, _text
 from profiler._errors import ProfilerError
+from profiler._rank_text import SPREAD_HEADINGS, spread_cells
 from profiler._spread import Spread
 
 _MOST_SITES = 15
@@ -232,20 +233,10 @@ class _Job:
             self.sites[site].add(one.rank, tally, before)
 
 
-_SPREAD_HEADINGS = ["minimum", "mean", "maximum", "on rank", "imbalance"]
-
-
-def _cells(spread: Spread | None) -> list[str]:
-    if not spread:
-        return ["-"] * len(_SPREAD_HEADINGS)
-    times = (f"{value:,.6f}" for value in (spread.minimum, spread.mean, spread.maximum))
-    return [*times, str(spread.max_rank), f"{spread.imbalance:.1%}"]
-
-
 def _totals(job: _Job) -> list[str]:
-    rows = [["seconds", *_SPREAD_HEADINGS]]
-    rows.append(["inside MPI", *_cells(Spread.of(job.inside))])
-    rows.append(["outside MPI", *_cells(Spread.of(job.outside))])
+    rows = [["seconds", *SPREAD_HEADINGS]]
+    rows.append(["inside MPI", *spread_cells(Spread.of(job.inside))])
+    rows.append(["outside MPI", *spread_cells(Spread.of(job.outside))])
     lines = _text.align(rows, "<>>>>>")
     known = [
         (job.inside[rank] or 0, time) for rank, time in job.outside.items() if time is not None
@@ -259,10 +250,10 @@ def _totals(job: _Job) -> list[str]:
 
 
 def _operations(job: _Job) -> list[str]:
-    rows = [["operation", "calls", "ranks", "total s", *_SPREAD_HEADINGS]]
+    rows = [["operation", "calls", "ranks", "total s", *SPREAD_HEADINGS]]
     for name, each in sorted(job.operations.items(), key=lambda pair: (-pair[1].total, pair[0])):
         counts = (f"{each.calls:,}", f"{len(each.seconds):,}", f"{each.total:,.6f}")
-        rows.append([_short(name, 40), *counts, *_cells(Spread.of(each.seconds))])
+        rows.append([_short(name, 40), *counts, *spread_cells(Spread.of(each.seconds))])
     return _text.align(rows, "<>>>>>>>>")
 
 

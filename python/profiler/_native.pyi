@@ -84,6 +84,7 @@ class Program(TypedDict):
     env: list[str] | list[bytes]
     cwd: str | None
     recording: str | None
+    is_rank: bool
 
 class Wanted(TypedDict):
     name: str

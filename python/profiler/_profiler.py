@@ -100,6 +100,7 @@ class profiler:
             self._groups if region_events is None else region_events, region_scope, "region_events"
         )
         self._has_region_events = region_events is not None
+        self._is_rank = False
         #: The rows of the latest `run()`, even if Ctrl-C or an error cut it short.
         self.data: Samples | None = None
 
@@ -279,7 +280,7 @@ class profiler:
     ) -> _native.Request:
         env = [b"=".join(pair) for pair in os.environb.items()] if self._env is None else self._env
         request: _native.Request = {
-            "program": {"argv": self._argv, "env": env, "cwd": self._cwd, "recording": None},
+            "program": {"argv": self._argv, "env": env, "cwd": self._cwd, "recording": None, "is_rank": self._is_rank},
             "pid": self._pid,
             "cgroup": self._cgroup,
             "system_wide": self._system_wide,

@@ -27,7 +27,8 @@ LOOM_SCHEMA(loom_program,
     LOOM_FIELD(3, TEXT, loom_program, cwd),
     LOOM_FIELD(4, UNSIGNED, loom_program, blocked_signals),
     LOOM_FIELD(5, UNSIGNED, loom_program, ignored_signals),
-    LOOM_FIELD(6, TEXT, loom_program, recording));
+    LOOM_FIELD(6, TEXT, loom_program, recording),
+    LOOM_FIELD(7, UNSIGNED, loom_program, is_rank));
 /* clang-format on */
 
 static uint64_t bit_of(int signal)

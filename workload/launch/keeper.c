@@ -28,6 +28,7 @@
 struct keeper {
     int launcher; /* -1 once it has gone */
     int pid;      /* 0 once the program has ended */
+    bool is_rank;
     bool has_reported;
     uint64_t kill_at; /* LOOM_NEVER unless stopping */
     struct loom_list told;
@@ -96,6 +97,16 @@ static void stop(struct keeper *keeper, uint64_t grace)
         keeper->kill_at = kill_at;
 }
 
+/* Only for a rank: elsewhere it may well be `pkill perfloom` that has signalled the keeper too. */
+static bool has_it_already(const struct keeper *keeper, int signal)
+{
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, signal);
+    return keeper->is_rank && sigtimedwait(&wanted, NULL, &(struct timespec){0}) == signal &&
+           getpgid(keeper->pid) == getpgrp();
+}
+
 static void obey(struct keeper *keeper)
 {
     struct loom_order order;
@@ -105,7 +116,8 @@ static void obey(struct keeper *keeper)
     } else if (order.kind == LOOM_ORDER_STOP) {
         stop(keeper, order.argument);
     } else if (order.kind == LOOM_ORDER_SIGNAL && keeper->pid) {
-        kill(keeper->pid, (int)order.argument);
+        if (!has_it_already(keeper, (int)order.argument))
+            kill(keeper->pid, (int)order.argument);
     } else if (order.kind == LOOM_ORDER_LEAVE && !keeper->pid) {
         _exit(0);
     }
@@ -183,5 +195,5 @@ _Noreturn void loom_keeper_run(const struct loom_program *program, const int std
     for (int fd = 0; fd < 3; fd++)
         if (stdio[fd] >= 0)
             close(stdio[fd]);
-    keep(&(struct keeper){.launcher = launcher, .pid = pid, .kill_at = LOOM_NEVER}, deaths);
+    keep(&(struct keeper){launcher, pid, program->is_rank, .kill_at = LOOM_NEVER}, deaths);
 }

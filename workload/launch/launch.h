@@ -19,6 +19,8 @@ struct loom_program {
     /* The recording that its probes are to write into, or NULL. They find it as the keeper's
      * working folder, so the program's environment and descriptors stay as they are. */
     char *recording;
+    /* An MPI launcher signals the whole process group, so what reaches us all has reached it. */
+    uint64_t is_rank;
 };
 
 extern const struct loom_schema loom_program_schema;

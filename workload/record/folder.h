@@ -20,12 +20,13 @@
 #define LOOM_NEW_SUFFIX ".new"
 #define LOOM_OLD_SUFFIX ".old"
 
-/* Ranks write into LAUNCH_PREFIX ID/RANK_PREFIX NUMBER. Beside them are empty files: one that says
- * that a rank has started, and one for each rank that is inside MPI with the interposer. */
+/* Ranks write into LAUNCH_PREFIX ID/RANK_PREFIX NUMBER. Beside them is an empty file that says
+ * that a rank has started, and what workload/probe/mpi/meeting.c may leave. */
 #define LOOM_LAUNCH_PREFIX "launch-"
 #define LOOM_RANK_PREFIX "rank-"
 #define LOOM_STARTED_NAME "started"
 #define LOOM_PRESENT_PREFIX "present-"
+#define LOOM_VERDICT_NAME "meeting"
 
 /* The process whose working folder is the recording for the probes among its descendants. */
 #define LOOM_KEEPER_NAME "perfloom-keeper"

@@ -134,7 +134,7 @@ def run(arguments: argparse.Namespace) -> int:
     path, *others = arguments.recording
     with Output("-") as output:
         if _mpiprof_stats.wants(arguments.recording):
-            output.write(_mpiprof_stats.describe(arguments.recording).rstrip("\n") + "\n")
+            output.write(_mpiprof_stats.describe(arguments.recording) + "\n")
         elif others:
             raise ArgumentError(
                 "A report is of one recording. To have all ranks in one, record with a name that "

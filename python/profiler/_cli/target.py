@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from profiler import _launcher
 from profiler._catalogue import check_event
 from profiler._cli import probes, values
 from profiler._errors import ArgumentError, ProfilerWarning
@@ -158,6 +159,7 @@ def measure(
 ) -> Iterator[Stream]:
     """Runs the target. Signals are its to handle, and this process lives on to report."""
     perf = make_profiler(arguments, groups)
+    perf._is_rank = bool(perf._argv and _launcher.label())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ProfilerWarning)  # The report gives the reasons.
         stream = perf.stream(
