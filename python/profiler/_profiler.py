@@ -280,7 +280,13 @@ class profiler:
     ) -> _native.Request:
         env = [b"=".join(pair) for pair in os.environb.items()] if self._env is None else self._env
         request: _native.Request = {
-            "program": {"argv": self._argv, "env": env, "cwd": self._cwd, "recording": None, "is_rank": self._is_rank},
+            "program": {
+                "argv": self._argv,
+                "env": env,
+                "cwd": self._cwd,
+                "recording": None,
+                "is_rank": self._is_rank,
+            },
             "pid": self._pid,
             "cgroup": self._cgroup,
             "system_wide": self._system_wide,

@@ -15,6 +15,7 @@ from profiler._summary import Summary
 
 _ROWS_AT_EACH_END = 5
 _LONGEST_NAME = 60
+_SIGNALS = {member.value: member.name for member in signal.Signals}
 
 
 def printable(text: str) -> str:
@@ -97,8 +98,7 @@ def ending(summary: Summary) -> str:
         return "incomplete"
     if code is None:
         return "it exited" if end["ending"] == _native.ENDED_BY_EXIT else "detached"
-    names = {member.value: member.name for member in signal.Signals}
-    how = f"exit status {code}" if code >= 0 else f"killed by {names.get(-code, f'signal {-code}')}"
+    how = f"exit status {code}" if code >= 0 else f"killed by {_SIGNALS.get(-code, f'signal {-code}')}"
     return f"timed out, {how}" if summary.timed_out else how
 
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 BENCHMARKS = ["sampling", "startup", "memory", "recordings", "jobs", "regions", "calls", "exports"]
-BENCHMARKS += ["mpiprof_cost", "interposer"]
+BENCHMARKS += ["mpiprof_cost", "ranks", "interposer"]
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 

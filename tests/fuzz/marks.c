@@ -4,6 +4,7 @@
 
 #include "tests/fuzz/fuzz.h"
 #include "workload/analysis/tally.h"
+#include "workload/analysis/traffic.h"
 
 static void take(struct loom_tally *tally, const struct loom_frame *frame)
 {
@@ -104,10 +105,36 @@ static size_t read_all(const uint8_t *at, const uint8_t *end)
     return count;
 }
 
+/* The same stream twice stands for two processes. Returns the number of deliveries. */
+static size_t match_all(const uint8_t *at, const uint8_t *end)
+{
+    struct loom_error error;
+    struct loom_flows flows = {0};
+    struct loom_alignments alignments = {{&(struct loom_alignment){1, 5, -3, 1e-3}, 1}};
+    struct loom_traffic *traffic = loom_traffic_open(true, &error);
+    for (int i = 0; i < 2; i++) {
+        struct loom_tally *tally = loom_tally_new(NULL, loom_traffic_visitor(traffic));
+        loom_tally_align(tally, &alignments);
+        take_all(tally, at, end);
+        loom_tally_free(tally);
+    }
+    REQUIRE(loom_traffic_finish(traffic, &flows, &error) == 0);
+    size_t whole = 0;
+    LOOM_EACH(struct loom_pair, pair, flows.pairs) {
+        REQUIRE(pair->sender < LOOM_MAX_RANKS && pair->receiver < LOOM_MAX_RANKS);
+        whole += pair->messages - pair->unsent - pair->unreceived;
+    }
+    REQUIRE(whole == flows.deliveries.count);
+    loom_schema_clear(&loom_flows_schema, &flows);
+    loom_traffic_free(traffic);
+    return whole;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     read_all(data, data + size);
     visit_all(data, data + size);
+    match_all(data, data + size);
     return 0;
 }
 
@@ -128,6 +155,8 @@ static void put_marks(struct loom_bytes *out, uint32_t sequence, bool is_slot)
         8 | LOOM_MARK_BEGIN, 9, 9, 3, 5,
         16 | LOOM_MARK_CALL, 9,
         64 | (LOOM_MARK_TEXT & 7) << 3 | LOOM_MARK_CUT, 9, 1, 't',
+        (LOOM_MARK_MESSAGE & 7) << 3 | LOOM_MARK_CUT, 0, 5, LOOM_MPI_SEND, 1, 2, 3, 8,
+        (LOOM_MARK_MESSAGE & 7) << 3 | LOOM_MARK_CUT, 9, 7, LOOM_MPI_RECEIVED, 1, 2, 3, 8, 0, 0,
         8 | LOOM_MARK_END, 9, 9, 3, 5,
         16 | LOOM_MARK_CHECKED_END, 9, 9, 3, 5,
         LOOM_MARK_RETURN, 9,
@@ -150,13 +179,22 @@ void make_seeds(void)
     struct loom_run run = {
         .pid = 7, .columns = {columns, 2}, .groups = {&(struct loom_group_shape){1}, 1}};
     struct loom_bytes input = {0};
-    put(&input, LOOM_RECORD_HEADER, &loom_header_schema, &(struct loom_header){.pid = 7});
+    put(&input, LOOM_RECORD_HEADER, &loom_header_schema,
+        &(struct loom_header){.pid = 7, .clock = 1});
     put(&input, LOOM_RECORD_RUN, &loom_run_schema, &run);
     put(&input, LOOM_RECORD_NAME, &loom_label_schema, &(struct loom_label){1, "name"});
+    put(&input, LOOM_RECORD_NAME, &loom_label_schema,
+        &(struct loom_label){2, "MPI_Sendrecv", .kind = LOOM_LABEL_MPI});
+    put(&input, LOOM_RECORD_COMMUNICATOR, &loom_communicator_schema,
+        &(struct loom_communicator){1, 9, .rank = 1,
+                                    .members = {&(struct loom_rank_range){0, 2, 1}, 1}});
+    put(&input, LOOM_RECORD_CLOCK_OFFSET, &loom_clock_offset_schema,
+        &(struct loom_clock_offset){1, -2, 3, 4});
     put(&input, LOOM_RECORD_PART, &loom_part_schema, &(struct loom_part){3});
     put_marks(&input, 4, false);
     put_marks(&input, 5, true);
     put(&input, LOOM_RECORD_FAILURE, &loom_failure_schema, &(struct loom_failure){1, 5, "failed"});
     REQUIRE(read_all(input.data, input.data + input.size) == 1);
+    REQUIRE(match_all(input.data, input.data + input.size) == 4);
     add_seed(&input);
 }

@@ -184,7 +184,9 @@ def test_a_slow_comparison_is_not_taken_for_drift():
 
 @pytest.mark.parametrize("error", [30 * MS, -30 * MS])
 def test_messages_correct_a_wall_clock_that_would_have_them_arrive_early(error):
-    assert sorted(delays(recorded(*ping_pong(wall_error=error)))) == pytest.approx([0, 0, 2, 2], abs=1e-6)
+    assert sorted(delays(recorded(*ping_pong(wall_error=error)))) == pytest.approx(
+        [0, 0, 2, 2], abs=1e-6
+    )
 
 
 def test_drift_that_nobody_measured_is_reported():

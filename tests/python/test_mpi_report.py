@@ -123,7 +123,9 @@ def test_mpi4py_objects_under_traced_functions():
     ((ranks, pair),) = recording.mpi.pairs.items()
     assert (ranks, pair.messages) == ((1, 0), 1)
     assert 1000 < pair.bytes < 1050
-    assert recording.mpi.per_rank[0]["MPI_Mprobe"].late_sender_seconds == pair.late_sender_seconds > 0
+    assert (
+        recording.mpi.per_rank[0]["MPI_Mprobe"].late_sender_seconds == pair.late_sender_seconds > 0
+    )
     talk = recording.calls["__main__:talk"].per_rank[0]
     assert talk.seconds - talk.exclusive.seconds >= pair.late_sender_seconds
 

@@ -21,6 +21,7 @@ from helpers import (
     perfloom,
     python,
     unwrapped,
+    wait_for,
 )
 from mpi_helpers import MPIS, mpiexec
 
@@ -177,13 +178,17 @@ def test_a_program_that_cannot_start_leaves_the_old_run_in_place():
         record(as_rank(rank), "echo", "old")
     before = sorted(Path().rglob("*"))
     for name in ("run", "other"):
-        assert perfloom("record", "-o", name, "./none", env=as_rank(0, launch="b")).returncode == 127
+        assert (
+            perfloom("record", "-o", name, "./none", env=as_rank(0, launch="b")).returncode == 127
+        )
     assert sorted(Path().rglob("*")) == before
 
 
 @pytest.mark.parametrize(("first", "second"), [("a", "b"), ("a", None), (None, "a")])
 def test_a_run_that_is_still_going_is_not_replaced(spawn, workload, first, second):
-    env = {launch: as_rank(0, launch=launch) if launch else os.environ for launch in (first, second)}
+    env = {
+        launch: as_rank(0, launch=launch) if launch else os.environ for launch in (first, second)
+    }
     running = spawn([*RECORD, *workload("announce", "pid", "await", "go")], env=env[first])
     announced(Path("pid"))
     result = execute([*RECORD, "true"], env=env[second])
@@ -233,9 +238,11 @@ def test_a_signal_for_the_whole_rank_reaches_the_target_once(spawn, workload, nu
     options = {"env": as_rank(1), "start_new_session": True, "stdout": subprocess.PIPE}
     rank = spawn([*RECORD, *workload(*steps)], **options)
     announced(Path("pid"))
+    status = Path(f"/proc/{rank.pid}/status")
     for _ in range(5):
         os.killpg(rank.pid, number)
         assert int(rank.stdout.readline()) == number
+        wait_for(lambda: f"ShdPnd:\t{0:016}" in status.read_text(), "perfloom to take the signal")
         rank.send_signal(signal.SIGHUP)  # For perfloom alone, which passes it on in its turn.
         assert int(rank.stdout.readline()) == signal.SIGHUP
     Path("go").touch()
@@ -246,7 +253,11 @@ def test_stat_labels_its_ranks():
     stat = [*PERFLOOM, "stat", "-e", "page-faults"]
     text = mpiexec(2, [*stat, "true"]).stderr
     assert [text.count(f"rank {rank}: true: exit status 0") for rank in (0, 1)] == [1, 1]
-    for options in (["--csv", "-o", "a.csv"], ["--json", "-o", "{rank}.json"], ["-I", "1", "-o", "t"]):
+    for options in (
+        ["--csv", "-o", "a.csv"],
+        ["--json", "-o", "{rank}.json"],
+        ["-I", "1", "-o", "t"],
+    ):
         output_of([*stat, *options, "true"], env=as_rank(1))
     assert Path("a.1.csv").read_text().startswith("rank,event,count,")
     assert Path("a.1.csv").read_text().splitlines()[1].startswith("1,page-faults,")
@@ -289,7 +300,9 @@ def test_regions_and_calls_by_rank(with_regions):
 def test_exports_have_every_rank(with_regions):
     totals = {rank: own.totals["page-faults"] for rank, own in with_regions.ranks.items()}
     rows = list(csv.DictReader(io.StringIO(output_of([*PERFLOOM, "export", "-f", "csv"]))))
-    assert {r: sum(int(row["page-faults"]) for row in rows if row["rank"] == str(r)) for r in totals} == totals
+    assert {
+        r: sum(int(row["page-faults"]) for row in rows if row["rank"] == str(r)) for r in totals
+    } == totals
     alone = output_of([*PERFLOOM, "export", "-f", "csv", "--rank", "1"]).splitlines()
     assert (alone[0], len(alone) - 1) == ("time,page-faults", len(with_regions.ranks[1].samples))
     table = output_of([*PERFLOOM, "export", "-f", "csv", "--regions", "--per-rank"]).splitlines()

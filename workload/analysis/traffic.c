@@ -209,6 +209,11 @@ struct loom_traffic *loom_traffic_open(bool with_deliveries, struct loom_error *
     return traffic;
 }
 
+struct loom_visitor *loom_traffic_visitor(struct loom_traffic *traffic)
+{
+    return &traffic->visitor;
+}
+
 void loom_traffic_watch(struct loom_traffic *traffic, struct loom_survey *survey)
 {
     loom_survey_visit(survey, &traffic->visitor);

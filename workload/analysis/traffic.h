@@ -9,6 +9,8 @@ struct loom_traffic;
 
 struct loom_traffic *loom_traffic_open(bool with_deliveries, struct loom_error *error);
 
+struct loom_visitor *loom_traffic_visitor(struct loom_traffic *traffic);
+
 /* Comes before the survey's first read. The survey borrows the traffic. */
 void loom_traffic_watch(struct loom_traffic *traffic, struct loom_survey *survey);
 
