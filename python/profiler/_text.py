@@ -98,7 +98,11 @@ def ending(summary: Summary) -> str:
         return "incomplete"
     if code is None:
         return "it exited" if end["ending"] == _native.ENDED_BY_EXIT else "detached"
-    how = f"exit status {code}" if code >= 0 else f"killed by {_SIGNALS.get(-code, f'signal {-code}')}"
+    how = (
+        f"exit status {code}"
+        if code >= 0
+        else f"killed by {_SIGNALS.get(-code, f'signal {-code}')}"
+    )
     return f"timed out, {how}" if summary.timed_out else how
 
 

@@ -53,8 +53,6 @@ static bool is_stream(int folder, const char *name)
 
 static bool is_ours(int folder, const char *name, const struct stat *file, enum level level)
 {
-    if (level == IN_LAUNCH && strcmp(name, LOOM_VERDICT_NAME) == 0)
-        return S_ISDIR(file->st_mode) || !file->st_size;
     if (S_ISDIR(file->st_mode))
         return level != IN_RANK &&
                loom_after_prefix(name, level == IN_LAUNCH ? LOOM_RANK_PREFIX : LOOM_LAUNCH_PREFIX);

@@ -26,7 +26,6 @@
 #define LOOM_RANK_PREFIX "rank-"
 #define LOOM_STARTED_NAME "started"
 #define LOOM_PRESENT_PREFIX "present-"
-#define LOOM_VERDICT_NAME "meeting"
 
 /* The process whose working folder is the recording for the probes among its descendants. */
 #define LOOM_KEEPER_NAME "perfloom-keeper"
