@@ -212,6 +212,16 @@ def test_what_perfloom_did_not_write_is_never_removed():
     assert commands() == {0: "d", 1: "d"}
 
 
+def test_what_a_job_leaves_when_it_dies_in_mpi_init_is_removed():
+    record(as_rank(0))
+    (launch,) = Path("run.loom").iterdir()
+    (launch / "present-all").mkdir()
+    (launch / "present-0").touch()
+    for _ in range(2):
+        record(os.environ)
+    assert not list(Path().rglob("present-*"))
+
+
 def test_a_damaged_rank_does_not_hide_the_others():
     for rank in range(3):
         record(as_rank(rank, 3))

@@ -53,9 +53,11 @@ static bool is_stream(int folder, const char *name)
 
 static bool is_ours(int folder, const char *name, const struct stat *file, enum level level)
 {
+    if (S_ISDIR(file->st_mode) && level == IN_LAUNCH)
+        return loom_after_prefix(name, LOOM_RANK_PREFIX) ||
+               loom_after_prefix(name, LOOM_PRESENT_PREFIX);
     if (S_ISDIR(file->st_mode))
-        return level != IN_RANK &&
-               loom_after_prefix(name, level == IN_LAUNCH ? LOOM_RANK_PREFIX : LOOM_LAUNCH_PREFIX);
+        return level == IN_RECORDING && loom_after_prefix(name, LOOM_LAUNCH_PREFIX);
     if (!S_ISREG(file->st_mode))
         return false;
     if (level != IN_LAUNCH)
