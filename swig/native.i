@@ -51,7 +51,7 @@
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(gauge_(open|report|stop)|survey_(open|align|read)|traffic_(open|watch|settle|finish))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(exporter_(open_.*|start|check|take_rows|finish|close)|forest_open)$";
+    "^loom_(exporter_(open_.*|.*_ranks?|.*_folder|check|take_rows|finish|close)|forest_open)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_client_(open|call|receive|start|signal|stop|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)

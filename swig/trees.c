@@ -2,6 +2,7 @@
 #include "swig/trees.h"
 
 #include "workload/export/escape.h"
+#include "workload/export/mpi_roles.h"
 
 PyObject *loom_trees_escape(const char *text)
 {
@@ -12,6 +13,22 @@ PyObject *loom_trees_escape(const char *text)
                                                                 (Py_ssize_t)out.size);
     loom_bytes_free(&out);
     return result;
+}
+
+PyObject *loom_trees_mpi_role(const char *name)
+{
+    static const char *const words[] = {
+        [LOOM_WORK_OTHER] = "function",
+        [LOOM_WORK_POINT_TO_POINT] = "point2point",
+        [LOOM_WORK_BARRIER] = "barrier",
+        [LOOM_WORK_ONE_TO_ALL] = "one2all",
+        [LOOM_WORK_ALL_TO_ONE] = "all2one",
+        [LOOM_WORK_ALL_TO_ALL] = "all2all",
+        [LOOM_WORK_OTHER_COLLECTIVE] = "other collective",
+        [LOOM_WORK_ONE_SIDED] = "rma",
+        [LOOM_WORK_FILE] = "file_io",
+    };
+    return PyUnicode_FromString(words[loom_mpi_role_of(name)]);
 }
 
 /* Takes over `item`. After a failure, `*list` is NULL. */

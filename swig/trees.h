@@ -12,4 +12,7 @@ PyObject *loom_trees_take(struct loom_exporter *forest, size_t first_label);
 
 PyObject *loom_trees_escape(const char *text);
 
+/* Cube's word for the role of an MPI function. */
+PyObject *loom_trees_mpi_role(const char *name);
+
 #endif

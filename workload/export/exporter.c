@@ -45,12 +45,43 @@ bool loom_exporter_require(struct loom_exporter *exporter, bool has_memory)
     return has_memory;
 }
 
-void loom_exporter_start(struct loom_exporter *exporter, struct loom_survey *survey,
-                         struct loom_timeline *timeline)
+void loom_exporter_expect_ranks(struct loom_exporter *exporter, unsigned count,
+                                bool has_all_messages)
 {
+    exporter->rank_count = count < LOOM_MAX_RANKS ? count : LOOM_MAX_RANKS;
+    exporter->has_all_messages = has_all_messages;
+}
+
+void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_survey *survey,
+                                struct loom_timeline *timeline, int rank)
+{
+    const struct loom_facts *facts = loom_timeline_facts(timeline);
     loom_survey_visit(survey, &exporter->visitor);
-    if (exporter->start && !exporter->error.code)
-        exporter->start(exporter, loom_timeline_facts(timeline));
+    loom_map_free(&exporter->ranks);
+    exporter->folder_rank = (unsigned)rank < exporter->rank_count ? rank : LOOM_NO_RANK;
+    exporter->alignment = loom_survey_alignment(survey, facts->header.clock);
+    exporter->row_ns = 0;
+    if (exporter->folders++ == 0) {
+        exporter->monotonic_ns = loom_align(&exporter->alignment, facts->header.monotonic_ns);
+        exporter->realtime_ns = facts->header.realtime_ns;
+    }
+    if (exporter->begin_folder && !exporter->error.code)
+        exporter->begin_folder(exporter, facts);
+}
+
+void loom_exporter_name_rank(struct loom_exporter *exporter, uint64_t pid, uint64_t monotonic_ns,
+                             unsigned rank)
+{
+    if (rank < exporter->rank_count)
+        loom_exporter_require(exporter,
+                              loom_map_set(&exporter->ranks, loom_blend(pid, monotonic_ns), rank));
+}
+
+int32_t loom_exporter_rank_of(const struct loom_exporter *exporter,
+                              const struct loom_header *header)
+{
+    size_t rank = loom_map_get(&exporter->ranks, loom_blend(header->pid, header->monotonic_ns));
+    return rank == LOOM_ABSENT ? LOOM_NO_RANK : (int32_t)rank;
 }
 
 int loom_exporter_check(const struct loom_exporter *exporter, struct loom_error *error)
@@ -67,6 +98,7 @@ static void put_row(struct loom_exporter *exporter, const struct loom_facts *fac
     /* Only damage puts a time out of range, or out of order. */
     uint64_t time =
         facts->started.monotonic_ns + (elapsed > 0 && elapsed < 0x1p63 ? (uint64_t)elapsed : 0);
+    time = loom_align(&exporter->alignment, time);
     if (time > exporter->row_ns)
         exporter->row_ns = time;
     const struct loom_cells *cells;
@@ -88,11 +120,18 @@ int loom_exporter_take_rows(struct loom_exporter *exporter, struct loom_timeline
     return loom_exporter_check(exporter, error);
 }
 
-int loom_exporter_finish(struct loom_exporter *exporter, struct loom_timeline *timeline,
-                         struct loom_error *error)
+int loom_exporter_end_folder(struct loom_exporter *exporter, struct loom_timeline *timeline,
+                             struct loom_error *error)
 {
-    if (exporter->finish && !exporter->error.code)
-        exporter->finish(exporter, loom_timeline_facts(timeline));
+    if (exporter->end_folder && !exporter->error.code)
+        exporter->end_folder(exporter, loom_timeline_facts(timeline));
+    return loom_exporter_check(exporter, error);
+}
+
+int loom_exporter_finish(struct loom_exporter *exporter, struct loom_error *error)
+{
+    if (exporter->finish && exporter->folders && !exporter->error.code)
+        exporter->finish(exporter);
     return loom_exporter_check(exporter, error);
 }
 
@@ -103,6 +142,7 @@ void loom_exporter_close(struct loom_exporter *exporter)
     if (exporter->close)
         exporter->close(exporter);
     exporter->close = NULL;
+    loom_map_free(&exporter->ranks);
 }
 
 void loom_exporter_free(struct loom_exporter *exporter)

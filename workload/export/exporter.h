@@ -1,14 +1,16 @@
-/* Turns a recording into another format. An exporter sees the calls and regions of a survey, and
- * then the rows of a timeline. All its functions are for one thread. */
+/* Turns a recording into another format. Of each folder in turn, an exporter sees the calls and
+ * regions of a survey, and then the rows of a timeline. All its functions are for one thread. */
 #ifndef LOOM_EXPORT_EXPORTER_H
 #define LOOM_EXPORT_EXPORTER_H
 
 #include "workload/analysis/survey.h"
 #include "workload/analysis/timeline.h"
 
+#define LOOM_NO_RANK (-1)
+
 struct loom_exporter;
 
-/* Writes to `fd`, which it borrows. */
+/* Writes to the empty file `fd`, which it borrows. */
 struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *error);
 
 /* Loads the writer from `library`, and writes traces.otf2, traces.def and traces/ into the empty
@@ -16,10 +18,19 @@ struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *err
 struct loom_exporter *loom_exporter_open_otf2(const char *library, const char *folder,
                                               struct loom_error *error);
 
+/* Comes first, if there are ranks. `has_all_messages` says that no stream has lost any. */
+void loom_exporter_expect_ranks(struct loom_exporter *exporter, unsigned count,
+                                bool has_all_messages);
+
 /* Comes before the survey's first read, and once the timeline has its columns. The timeline's rows
- * must be cumulative. The survey borrows the exporter. */
-void loom_exporter_start(struct loom_exporter *exporter, struct loom_survey *survey,
-                         struct loom_timeline *timeline);
+ * must be cumulative. The survey borrows the exporter, and its alignment holds for the rows too.
+ * `rank` is LOOM_NO_RANK unless the folder is one of a launch's. */
+void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_survey *survey,
+                                struct loom_timeline *timeline, int rank);
+
+/* Says that the folder's process with these two in its header is a rank. */
+void loom_exporter_name_rank(struct loom_exporter *exporter, uint64_t pid, uint64_t monotonic_ns,
+                             unsigned rank);
 
 /* Fails if anything so far has. */
 int loom_exporter_check(const struct loom_exporter *exporter, struct loom_error *error);
@@ -28,8 +39,11 @@ int loom_exporter_check(const struct loom_exporter *exporter, struct loom_error 
 int loom_exporter_take_rows(struct loom_exporter *exporter, struct loom_timeline *timeline,
                             struct loom_error *error);
 
-int loom_exporter_finish(struct loom_exporter *exporter, struct loom_timeline *timeline,
-                         struct loom_error *error);
+int loom_exporter_end_folder(struct loom_exporter *exporter, struct loom_timeline *timeline,
+                             struct loom_error *error);
+
+/* After at least one folder. */
+int loom_exporter_finish(struct loom_exporter *exporter, struct loom_error *error);
 
 /* Releases its files now. After this, it can only be freed. */
 void loom_exporter_close(struct loom_exporter *exporter);

@@ -8,9 +8,15 @@
 #include "workload/export/format.h"
 #include "workload/export/lexicon.h"
 
+struct volume {
+    uint64_t sent;
+    uint64_t received;
+};
+
 struct thread {
     uint32_t tid;
     struct loom_tree tree;
+    struct loom_list volumes; /* by node, up to the last that has a message */
 };
 
 struct forest {
@@ -34,6 +40,21 @@ static void begin_process(struct loom_visitor *visitor, const struct loom_header
     loom_exporter_require(&forest->exporter, forest->harvest.host);
 }
 
+static void take_message(struct forest *forest, struct thread *thread, const struct loom_step *step)
+{
+    struct loom_message message;
+    struct volume *volume = loom_exporter_slot(&forest->exporter, &thread->volumes,
+                                               thread->tree.current, sizeof *volume);
+    if (!volume || !loom_message_get(step, &message))
+        return;
+    if (message.kind == LOOM_MPI_SEND || message.kind == LOOM_MPI_COLLECTIVE)
+        volume->sent += message.bytes;
+    if (message.kind == LOOM_MPI_RECEIVED)
+        volume->received += message.bytes;
+    if (message.kind == LOOM_MPI_COLLECTIVE)
+        volume->received += message.received;
+}
+
 static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
 {
     struct forest *forest = (struct forest *)visitor;
@@ -41,8 +62,11 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
     struct loom_step step = {moment->step->kind, 0, moment->step->value};
     struct thread *thread = loom_exporter_slot(&forest->exporter, &forest->threads,
                                                moment->thread_index, sizeof *thread);
-    if (!thread || step.kind > LOOM_MARK_MORE_CALLS)
+    if (!thread || step.kind > LOOM_MARK_MORE_CALLS) {
+        if (thread && step.kind == LOOM_MARK_MESSAGE)
+            take_message(forest, thread, moment->step);
         return;
+    }
     if (step.kind <= LOOM_MARK_RESUMED_CALL) {
         size_t label = loom_lexicon_find(&forest->lexicon, moment);
         if (label == LOOM_ABSENT) {
@@ -128,8 +152,12 @@ static bool reap(struct forest *forest, const struct thread *thread)
     bool has_readings = settle_readings(tree, forest->run->probe.calls.has_readings);
     for (size_t index = 0; index < tree->nodes.count; index++) {
         const struct loom_node *node = LOOM_AT(struct loom_node, tree->nodes, index);
-        uint64_t fields[LOOM_PATH_FIELDS] = {node->name, node->parent, index ? node->visits : 0,
-                                             *loom_tree_own(tree, index)};
+        struct volume volume = index < thread->volumes.count
+                                   ? *LOOM_AT(struct volume, thread->volumes, index)
+                                   : (struct volume){0};
+        uint64_t fields[LOOM_PATH_FIELDS] = {
+            node->name,  node->parent,   index ? node->visits : 0, *loom_tree_own(tree, index),
+            volume.sent, volume.received};
         loom_bytes_append(&paths->nodes, fields, sizeof fields);
     }
     return !paths->nodes.failed && (!has_readings || put_counts(forest, tree, &paths->counts));
@@ -143,6 +171,7 @@ static void end_process(struct loom_visitor *visitor)
             (thread->tree.nodes.count || thread->tree.is_out_of_memory))
             loom_exporter_require(&forest->exporter, reap(forest, thread));
         loom_tree_free(&thread->tree);
+        loom_list_free(&thread->volumes);
     }
     loom_list_free(&forest->threads);
     loom_lexicon_end_process(&forest->lexicon);
@@ -151,8 +180,10 @@ static void end_process(struct loom_visitor *visitor)
 static void close_forest(struct loom_exporter *exporter)
 {
     struct forest *forest = (struct forest *)exporter;
-    LOOM_EACH(struct thread, thread, forest->threads)
+    LOOM_EACH(struct thread, thread, forest->threads) {
         loom_tree_free(&thread->tree);
+        loom_list_free(&thread->volumes);
+    }
     loom_list_free(&forest->threads);
     loom_forest_clear(exporter);
     loom_lexicon_free(&forest->lexicon);

@@ -4,8 +4,16 @@
 
 #include "workload/export/exporter.h"
 
-/* The fields of a node. The time is its own, without its children's. */
-enum { LOOM_PATH_LABEL, LOOM_PATH_PARENT, LOOM_PATH_VISITS, LOOM_PATH_NS, LOOM_PATH_FIELDS };
+/* The fields of a node. The time and MPI's bytes are its own, without its children's. */
+enum {
+    LOOM_PATH_LABEL,
+    LOOM_PATH_PARENT,
+    LOOM_PATH_VISITS,
+    LOOM_PATH_NS,
+    LOOM_PATH_SENT,
+    LOOM_PATH_RECEIVED,
+    LOOM_PATH_FIELDS
+};
 
 /* One thread's tree. Node 0 is the root, which is all zeros. A parent comes before its children. */
 struct loom_paths {

@@ -8,18 +8,41 @@
 /* The first member of a format's own struct, which comes from malloc(). */
 struct loom_exporter {
     struct loom_visitor visitor;
-    /* These three may be NULL, and are not called after a failure. */
-    void (*start)(struct loom_exporter *exporter, const struct loom_facts *facts);
-    /* One cell of the sampler's rows, if it was counted. The time never goes back. */
+    /* These four may be NULL, and are not called after a failure. */
+    void (*begin_folder)(struct loom_exporter *exporter, const struct loom_facts *facts);
+    /* One cell of the sampler's rows, if it was counted. The time never goes back in a folder. */
     void (*put_count)(struct loom_exporter *exporter, const struct loom_facts *facts, size_t column,
                       uint64_t time_ns, int64_t count);
-    void (*finish)(struct loom_exporter *exporter, const struct loom_facts *facts);
+    void (*end_folder)(struct loom_exporter *exporter, const struct loom_facts *facts);
+    void (*finish)(struct loom_exporter *exporter);
     /* Releases all but the struct itself. */
     void (*close)(struct loom_exporter *exporter);
 
+    uint32_t rank_count;
+    bool has_all_messages;
+    size_t folders;        /* that have begun */
+    uint64_t monotonic_ns; /* one moment, on the common clock and on the wall */
+    uint64_t realtime_ns;
+
+    /* Of the folder. */
+    int32_t folder_rank;
+    struct loom_map ranks;
+    struct loom_alignment alignment;
     uint64_t row_ns;
+
     struct loom_error error; /* the first failure, as a visitor can return none */
 };
+
+/* Of a process of the folder, or LOOM_NO_RANK. */
+int32_t loom_exporter_rank_of(const struct loom_exporter *exporter,
+                              const struct loom_header *header);
+
+/* Makes a key of two numbers. */
+static inline uint64_t loom_blend(uint64_t key, uint64_t number)
+{
+    key = (key ^ key >> 31) * UINT64_C(0x9e3779b97f4a7c15) + number + 1;
+    return (key ^ key >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
+}
 
 /* Notes that writing failed with the errno `code`. `cause` may be NULL. */
 void loom_exporter_fail(struct loom_exporter *exporter, int code, const char *cause);

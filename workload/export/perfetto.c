@@ -1,111 +1,50 @@
-/* Perfetto's TrackEvent packets. They are all one sequence, so each name is written once. */
-#include <errno.h>
+/* The Perfetto exporter: moments and rows become TrackEvent packets. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "workload/export/escape.h"
-#include "workload/export/format.h"
 #include "workload/export/lexicon.h"
 #include "workload/export/odometer.h"
-#include "workload/export/protobuf.h"
+#include "workload/export/perfetto_mpi.h"
 
-#define FLUSH_BYTES (256 << 10)
-
-/* The fields of the messages in perfetto_trace.proto, and the values of its enums. */
-enum { TRACE_PACKET = 1 };
-enum { PACKET_CLOCKS = 6, PACKET_TIME = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 11 };
-enum { PACKET_INTERNED = 12, PACKET_FLAGS = 13, PACKET_DEFAULTS = 59, PACKET_TRACK = 60 };
-enum { DEFAULTS_CLOCK = 58, CLOCKS_CLOCK = 1, CLOCKS_PRIMARY = 2, CLOCK_ID = 1, CLOCK_TIME = 2 };
-enum { EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_NAME_ID = 10, EVENT_TRACK = 11 };
-enum { EVENT_NAME = 23, EVENT_COUNT = 30, EVENT_SOURCE_ID = 34, EVENT_REAL = 44 };
-enum { ANNOTATION_UNSIGNED = 3, ANNOTATION_SIGNED = 4, ANNOTATION_TEXT = 6, ANNOTATION_NAME = 10 };
-enum { INTERNED_NAME = 2, INTERNED_SOURCE = 4, ENTRY_ID = 1, ENTRY_TEXT = 2, SOURCE_LINE = 4 };
-enum { TRACK_ID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4, TRACK_PARENT = 5 };
-enum { TRACK_COUNTER = 8, COUNTER_UNIT = 6 };
-enum { PROCESS_PID = 1, PROCESS_WORD = 2, PROCESS_NAME = 6, THREAD_PID = 1, THREAD_TID = 2 };
-enum { TYPE_BEGIN = 1, TYPE_END = 2, TYPE_INSTANT = 3, TYPE_COUNTER = 4 };
-enum { STATE_IS_CLEARED = 1, STATE_IS_NEEDED = 2, REALTIME = 1, MONOTONIC = 3 };
+/* No kernel gives a process or a thread this id, or a higher one. */
+#define FIRST_SPARE_ID (1 << 22)
 
 struct thread {
     uint64_t track;
     struct loom_list counters; /* uint64_t: each column's track, or 0 */
     struct loom_odometer odometer;
+    struct loom_slice_notes notes;
 };
 
 struct perfetto {
     struct loom_exporter exporter;
-    int fd;
-    struct loom_bytes out;
+    struct loom_packets packets;
     struct loom_lexicon lexicon;
     uint64_t tracks;
+    struct loom_map taken_ids;
+
+    /* Of the folder. */
+    struct loom_map shown_ids;
+    uint64_t rank_track; /* or 0 */
     struct loom_list row_counters;
 
     const struct loom_run *run;
     struct loom_table *table;
+    int32_t rank;
     uint64_t process_track;
+    struct loom_arrows arrows;
     struct loom_list threads;
 };
 
-/* Where a packet starts, and the message in it. */
-struct packet {
-    size_t start;
-    size_t body;
-};
-
-static void flush(struct perfetto *trace)
-{
-    struct loom_bytes *out = &trace->out;
-    loom_exporter_require(&trace->exporter, !out->failed);
-    for (size_t done = 0; done < out->size && !trace->exporter.error.code;) {
-        ssize_t size = write(trace->fd, out->data + done, out->size - done);
-        if (size > 0)
-            done += (size_t)size;
-        else if (size == 0 || errno != EINTR)
-            loom_exporter_fail(&trace->exporter, size ? errno : ENOSPC, NULL);
-    }
-    out->size = 0;
-}
-
-static struct packet begin_packet(struct loom_bytes *out, unsigned field, unsigned flags)
-{
-    size_t start = loom_proto_begin(out, TRACE_PACKET);
-    loom_proto_number(out, PACKET_SEQUENCE, 1);
-    if (flags)
-        loom_proto_number(out, PACKET_FLAGS, flags);
-    return (struct packet){start, loom_proto_begin(out, field)};
-}
-
-static void end_packet(struct loom_bytes *out, struct packet packet)
-{
-    loom_proto_end(out, packet.body);
-    loom_proto_end(out, packet.start);
-}
-
-static struct packet begin_event(struct loom_bytes *out, unsigned type, uint64_t track)
-{
-    struct packet packet = begin_packet(out, PACKET_EVENT, STATE_IS_NEEDED);
-    loom_proto_number(out, EVENT_TYPE, type);
-    loom_proto_number(out, EVENT_TRACK, track);
-    return packet;
-}
-
-static void end_event(struct perfetto *trace, struct packet packet, uint64_t time)
-{
-    loom_proto_end(&trace->out, packet.body);
-    loom_proto_number(&trace->out, PACKET_TIME, time);
-    loom_proto_end(&trace->out, packet.start);
-    if (trace->out.size >= FLUSH_BYTES || trace->out.failed)
-        flush(trace);
-}
-
 /* Its id is then `trace->tracks`. */
-static struct packet begin_track(struct perfetto *trace, uint64_t parent)
+static struct loom_packet begin_track(struct perfetto *trace, uint64_t parent)
 {
-    struct packet packet = begin_packet(&trace->out, PACKET_TRACK, 0);
-    loom_proto_number(&trace->out, TRACK_ID, ++trace->tracks);
+    struct loom_packet packet = loom_packet_begin(&trace->packets.out, PACKET_TRACK, 0);
+    loom_proto_number(&trace->packets.out, TRACK_ID, ++trace->tracks);
     if (parent)
-        loom_proto_number(&trace->out, TRACK_PARENT, parent);
+        loom_proto_number(&trace->packets.out, TRACK_PARENT, parent);
     return packet;
 }
 
@@ -117,60 +56,98 @@ static void put_clock(struct loom_bytes *out, unsigned id, uint64_t time)
     loom_proto_end(out, start);
 }
 
-static void start_trace(struct loom_exporter *exporter, const struct loom_facts *facts)
+static void begin_folder(struct loom_exporter *exporter, const struct loom_facts *facts)
 {
-    struct loom_bytes *out = &((struct perfetto *)exporter)->out;
-    struct packet packet = begin_packet(out, PACKET_CLOCKS, 0);
-    put_clock(out, MONOTONIC, facts->header.monotonic_ns);
-    put_clock(out, REALTIME, facts->header.realtime_ns);
+    (void)facts;
+    if (exporter->folders > 1)
+        return;
+    struct loom_bytes *out = &((struct perfetto *)exporter)->packets.out;
+    struct loom_packet packet = loom_packet_begin(out, PACKET_CLOCKS, 0);
+    put_clock(out, MONOTONIC, exporter->monotonic_ns);
+    put_clock(out, REALTIME, exporter->realtime_ns);
     loom_proto_number(out, CLOCKS_PRIMARY, MONOTONIC);
-    end_packet(out, packet);
-    packet = begin_packet(out, PACKET_DEFAULTS, STATE_IS_CLEARED);
+    loom_packet_end(out, packet);
+    packet = loom_packet_begin(out, PACKET_DEFAULTS, STATE_IS_CLEARED);
     loom_proto_number(out, DEFAULTS_CLOCK, MONOTONIC);
-    end_packet(out, packet);
+    loom_packet_end(out, packet);
+}
+
+/* Perfetto takes all that have one pid or tid for one, and ranks on two hosts may well have. */
+static uint64_t shown_id(struct perfetto *trace, uint64_t id)
+{
+    uint64_t key = loom_blend(id, (uint64_t)trace->rank);
+    size_t shown = loom_map_get(&trace->shown_ids, key);
+    if (shown != LOOM_ABSENT)
+        return shown;
+    bool is_taken = loom_map_get(&trace->taken_ids, id) != LOOM_ABSENT;
+    shown = is_taken ? FIRST_SPARE_ID + trace->taken_ids.count : id;
+    loom_exporter_require(&trace->exporter, loom_map_set(&trace->taken_ids, shown, 0) &&
+                                                loom_map_set(&trace->shown_ids, key, shown));
+    return shown;
+}
+
+static void put_process_name(struct perfetto *trace, const struct loom_list *command)
+{
+    const char *program = command->count ? basename(*LOOM_AT(char *, *command, 0)) : NULL;
+    int32_t folder_rank = trace->exporter.folder_rank;
+    char name[320];
+    if (trace->rank >= 0)
+        snprintf(name, sizeof name, "MPI Rank %d", trace->rank);
+    else
+        snprintf(name, sizeof name, "%.255s of rank %d", program ? program : "Process",
+                 folder_rank);
+    loom_proto_text(&trace->packets.out, PROCESS_NAME,
+                    trace->rank >= 0 || folder_rank >= 0 ? name : program);
+}
+
+static void add_process(struct perfetto *trace, uint64_t pid, int32_t rank,
+                        const struct loom_list *command)
+{
+    struct loom_bytes *out = &trace->packets.out;
+    struct loom_packet packet = begin_track(trace, 0);
+    trace->rank = rank;
+    trace->process_track = trace->tracks;
+    if (rank >= 0 && rank == trace->exporter.folder_rank)
+        trace->rank_track = trace->tracks;
+    size_t start = loom_proto_begin(out, TRACK_PROCESS);
+    loom_proto_number(out, PROCESS_PID, shown_id(trace, pid));
+    put_process_name(trace, command);
+    LOOM_EACH(char *, word, *command)
+        loom_proto_text(out, PROCESS_WORD, *word);
+    loom_proto_end(out, start);
+    loom_packet_end(out, packet);
 }
 
 static void begin_process(struct loom_visitor *visitor, const struct loom_header *header,
                           const struct loom_run *run, struct loom_table *table)
 {
-    (void)header;
     struct perfetto *trace = (struct perfetto *)visitor;
-    struct loom_bytes *out = &trace->out;
-    const struct loom_list *command = loom_command_of(run);
     trace->run = run;
     trace->table = table;
-    struct packet packet = begin_track(trace, 0);
-    trace->process_track = trace->tracks;
-    size_t start = loom_proto_begin(out, TRACK_PROCESS);
-    loom_proto_number(out, PROCESS_PID, run->pid);
-    if (command->count)
-        loom_proto_text(out, PROCESS_NAME, basename(*LOOM_AT(char *, *command, 0)));
-    LOOM_EACH(char *, word, *command)
-        loom_proto_text(out, PROCESS_WORD, *word);
-    loom_proto_end(out, start);
-    end_packet(out, packet);
+    add_process(trace, run->pid, loom_exporter_rank_of(&trace->exporter, header),
+                loom_command_of(run));
 }
 
 static uint64_t add_thread(struct perfetto *trace, uint32_t tid)
 {
-    struct packet packet = begin_track(trace, trace->process_track);
-    size_t start = loom_proto_begin(&trace->out, TRACK_THREAD);
-    loom_proto_number(&trace->out, THREAD_PID, trace->run->pid);
-    loom_proto_number(&trace->out, THREAD_TID, tid);
-    loom_proto_end(&trace->out, start);
-    end_packet(&trace->out, packet);
+    struct loom_packet packet = begin_track(trace, trace->process_track);
+    size_t start = loom_proto_begin(&trace->packets.out, TRACK_THREAD);
+    loom_proto_number(&trace->packets.out, THREAD_PID, shown_id(trace, trace->run->pid));
+    loom_proto_number(&trace->packets.out, THREAD_TID, shown_id(trace, tid));
+    loom_proto_end(&trace->packets.out, start);
+    loom_packet_end(&trace->packets.out, packet);
     return trace->tracks;
 }
 
 static uint64_t add_counter(struct perfetto *trace, const struct loom_column *column,
                             uint64_t parent)
 {
-    struct packet packet = begin_track(trace, parent);
-    loom_proto_text(&trace->out, TRACK_NAME, column->name);
-    size_t start = loom_proto_begin(&trace->out, TRACK_COUNTER);
-    loom_proto_text(&trace->out, COUNTER_UNIT, column->unit);
-    loom_proto_end(&trace->out, start);
-    end_packet(&trace->out, packet);
+    struct loom_packet packet = begin_track(trace, parent);
+    loom_proto_text(&trace->packets.out, TRACK_NAME, column->name);
+    size_t start = loom_proto_begin(&trace->packets.out, TRACK_COUNTER);
+    loom_proto_text(&trace->packets.out, COUNTER_UNIT, column->unit);
+    loom_proto_end(&trace->packets.out, start);
+    loom_packet_end(&trace->packets.out, packet);
     return trace->tracks;
 }
 
@@ -179,12 +156,12 @@ static void put_value(struct perfetto *trace, const struct loom_column *column, 
 {
     if (!*track)
         *track = add_counter(trace, column, parent);
-    struct packet packet = begin_event(&trace->out, TYPE_COUNTER, *track);
+    struct loom_packet packet = loom_event_begin(&trace->packets.out, TYPE_COUNTER, *track);
     if (column->scale != 0)
-        loom_proto_real(&trace->out, EVENT_REAL, (double)count * column->scale);
+        loom_proto_real(&trace->packets.out, EVENT_REAL, (double)count * column->scale);
     else
-        loom_proto_number(&trace->out, EVENT_COUNT, (uint64_t)count);
-    end_event(trace, packet, time);
+        loom_proto_number(&trace->packets.out, EVENT_COUNT, (uint64_t)count);
+    loom_event_end(&trace->packets, packet, time);
 }
 
 static void put_reading(struct perfetto *trace, struct thread *thread, const uint64_t *now)
@@ -204,12 +181,12 @@ static void put_reading(struct perfetto *trace, struct thread *thread, const uin
 /* Returns the id of the moment's name, which is also that of its source. */
 static uint64_t intern(struct perfetto *trace, const struct loom_moment *moment)
 {
-    struct loom_bytes *out = &trace->out;
+    struct loom_bytes *out = &trace->packets.out;
     size_t known = trace->lexicon.labels.count;
     size_t place = loom_lexicon_find(&trace->lexicon, moment);
     if (place < known || !loom_exporter_require(&trace->exporter, place != LOOM_ABSENT))
         return place + 1;
-    struct packet packet = begin_packet(out, PACKET_INTERNED, STATE_IS_NEEDED);
+    struct loom_packet packet = loom_packet_begin(out, PACKET_INTERNED, STATE_IS_NEEDED);
     size_t start = loom_proto_begin(out, INTERNED_NAME);
     loom_proto_number(out, ENTRY_ID, place + 1);
     loom_proto_text(out, ENTRY_TEXT, moment->label->text);
@@ -221,7 +198,7 @@ static uint64_t intern(struct perfetto *trace, const struct loom_moment *moment)
         loom_proto_number(out, SOURCE_LINE, moment->label->line);
         loom_proto_end(out, start);
     }
-    end_packet(out, packet);
+    loom_packet_end(out, packet);
     return place + 1;
 }
 
@@ -241,30 +218,38 @@ static void put_parameter(struct loom_bytes *out, const struct loom_step *step)
     loom_proto_end(out, start);
 }
 
-static void put_step(struct perfetto *trace, uint64_t track, const struct loom_moment *moment)
+static void put_step(struct perfetto *trace, struct thread *thread,
+                     const struct loom_moment *moment)
 {
-    struct loom_bytes *out = &trace->out;
+    uint64_t track = thread->track;
+    struct loom_bytes *out = &trace->packets.out;
     enum loom_mark kind = moment->step->kind;
-    struct packet packet;
+    struct loom_packet packet;
     if (kind == LOOM_MARK_END || kind == LOOM_MARK_RETURN) {
-        packet = begin_event(out, TYPE_END, track);
+        packet = loom_event_begin(out, TYPE_END, track);
+        if (moment->label->kind == LOOM_LABEL_MPI)
+            loom_perfetto_put_notes(out, &thread->notes);
     } else if (kind == LOOM_MARK_RECORDING) {
-        packet = begin_event(out, TYPE_INSTANT, track);
+        packet = loom_event_begin(out, TYPE_INSTANT, track);
         loom_proto_text(out, EVENT_NAME, moment->step->value ? "recording on" : "recording off");
     } else if (kind <= LOOM_MARK_RESUMED_CALL ||
                (kind >= LOOM_MARK_SIGNED && kind <= LOOM_MARK_TEXT)) {
         bool is_parameter = kind >= LOOM_MARK_SIGNED;
         uint64_t name = intern(trace, moment);
-        packet = begin_event(out, is_parameter ? TYPE_INSTANT : TYPE_BEGIN, track);
+        thread->notes.begin_ns = moment->now[0];
+        packet = loom_event_begin(out, is_parameter ? TYPE_INSTANT : TYPE_BEGIN, track);
         loom_proto_number(out, EVENT_NAME_ID, name);
         if (moment->label->file)
             loom_proto_number(out, EVENT_SOURCE_ID, name);
         if (is_parameter)
             put_parameter(out, moment->step);
     } else {
+        if (kind == LOOM_MARK_MESSAGE)
+            loom_perfetto_put_message(&trace->packets, &trace->arrows, &thread->notes, track,
+                                      moment);
         return;
     }
-    end_event(trace, packet, moment->now[0]);
+    loom_event_end(&trace->packets, packet, moment->now[0]);
 }
 
 static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
@@ -278,7 +263,7 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
         thread->track = add_thread(trace, moment->tid);
     if (moment->has_reading)
         put_reading(trace, thread, moment->now);
-    put_step(trace, thread->track, moment);
+    put_step(trace, thread, moment);
 }
 
 static void end_process(struct loom_visitor *visitor)
@@ -290,23 +275,42 @@ static void end_process(struct loom_visitor *visitor)
     }
     loom_list_free(&trace->threads);
     loom_lexicon_end_process(&trace->lexicon);
+    loom_perfetto_settle_arrows(&trace->packets, &trace->arrows);
 }
 
-/* The rows count the target with all its children, so their tracks belong to no process. */
+/* Returns 0 unless the folder is a rank's. */
+static uint64_t rank_track(struct perfetto *trace, const struct loom_facts *facts)
+{
+    int32_t rank = trace->exporter.folder_rank;
+    if (rank >= 0 && !trace->rank_track)
+        add_process(trace, facts->started.pid, rank, loom_command_of(&facts->run));
+    return trace->rank_track;
+}
+
+/* The rows count the target with all its children, so their tracks belong to no process but a rank.
+ */
 static void put_count(struct loom_exporter *exporter, const struct loom_facts *facts, size_t column,
                       uint64_t time_ns, int64_t count)
 {
     struct perfetto *trace = (struct perfetto *)exporter;
     uint64_t *track = loom_exporter_slot(exporter, &trace->row_counters, column, sizeof *track);
     if (track)
-        put_value(trace, LOOM_AT(struct loom_column, facts->run.columns, column), track, 0, time_ns,
-                  count);
+        put_value(trace, LOOM_AT(struct loom_column, facts->run.columns, column), track,
+                  rank_track(trace, facts), time_ns, count);
 }
 
-static void finish_trace(struct loom_exporter *exporter, const struct loom_facts *facts)
+static void end_folder(struct loom_exporter *exporter, const struct loom_facts *facts)
 {
-    (void)facts;
-    flush((struct perfetto *)exporter);
+    struct perfetto *trace = (struct perfetto *)exporter;
+    rank_track(trace, facts);
+    trace->rank_track = 0;
+    loom_map_free(&trace->shown_ids);
+    loom_list_free(&trace->row_counters);
+}
+
+static void finish_trace(struct loom_exporter *exporter)
+{
+    loom_packets_flush(&((struct perfetto *)exporter)->packets);
 }
 
 static void close_trace(struct loom_exporter *exporter)
@@ -315,7 +319,9 @@ static void close_trace(struct loom_exporter *exporter)
     end_process(&exporter->visitor);
     loom_lexicon_free(&trace->lexicon);
     loom_list_free(&trace->row_counters);
-    loom_bytes_free(&trace->out);
+    loom_map_free(&trace->taken_ids);
+    loom_map_free(&trace->shown_ids);
+    loom_bytes_free(&trace->packets.out);
 }
 
 struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *error)
@@ -326,8 +332,13 @@ struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *err
         return NULL;
     }
     *trace = (struct perfetto){
-        {{begin_process, visit, end_process}, start_trace, put_count, finish_trace, close_trace},
-        .fd = fd,
+        {{begin_process, visit, end_process},
+         begin_folder,
+         put_count,
+         end_folder,
+         finish_trace,
+         close_trace},
+        .packets = {&trace->exporter, fd},
     };
     return &trace->exporter;
 }

@@ -6,11 +6,18 @@
 
 enum { WIRE_FIXED64 = 1, WIRE_LENGTH = 2 };
 
-void loom_proto_real(struct loom_bytes *out, unsigned tag, double value)
+void loom_proto_fixed(struct loom_bytes *out, unsigned tag, uint64_t value)
 {
     uint8_t key[LOOM_VARINT_MAX];
     loom_bytes_append(out, key, (size_t)(loom_varint_put(key, tag << 3 | WIRE_FIXED64) - key));
     loom_bytes_append(out, &value, sizeof value);
+}
+
+void loom_proto_real(struct loom_bytes *out, unsigned tag, double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    loom_proto_fixed(out, tag, bits);
 }
 
 size_t loom_proto_begin(struct loom_bytes *out, unsigned tag)

@@ -21,6 +21,7 @@ static inline void loom_proto_number(struct loom_bytes *out, unsigned tag, uint6
         out->size += (size_t)(loom_varint_put(loom_varint_put(at, tag << 3), value) - at);
 }
 
+void loom_proto_fixed(struct loom_bytes *out, unsigned tag, uint64_t value);
 void loom_proto_real(struct loom_bytes *out, unsigned tag, double value);
 
 /* Starts a field that has a length, and returns what loom_proto_end() takes. */

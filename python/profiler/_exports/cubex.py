@@ -13,19 +13,23 @@ from io import BufferedWriter
 from profiler import _native
 from profiler._counts import unique_keys
 from profiler._exports.drafts import new_file
-from profiler._exports.source import Source
+from profiler._exports.source import Process, Source
 from profiler._exports.trees import Forest, Label, Paths, Tree
 
 _BLOCK = 512  # Of a tar archive.
+_MAIN_THREAD = "Master thread"
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
 
 
 class _Metric:
-    """As in Score-P's profiles, visits are a node's own, and all else includes its children."""
+    """As in Score-P's profiles, visits and bytes are a node's own, and all else includes its
+    children."""
 
-    def __init__(self, name: str, title: str, unit: str, description: str) -> None:
+    def __init__(
+        self, name: str, title: str, unit: str, description: str, is_inclusive: bool = True
+    ) -> None:
         self.name, self.title, self.unit, self.description = name, title, unit, description
-        self.is_inclusive = name != "visits"
+        self.is_inclusive = is_inclusive
         self.values = array("d")  # For each cell.
 
     def add(self, first_cell: int, tree: Tree, own: Sequence[float], divisor: float = 1) -> None:
@@ -40,35 +44,73 @@ class _Metric:
         self.values.frombytes(bytes(self.values.itemsize * (cells - len(self.values))))
 
 
+class _Group:
+    """A process, or all that have one rank."""
+
+    def __init__(self, host: str, name: str) -> None:
+        self.host, self.name = host, name
+        #: The location and the name of each.
+        self.threads: list[tuple[int, str]] = []
+
+
+#: For each host its groups, with their ranks.
+_System = dict[str, list[tuple[int, _Group]]]
+
+
 class _Profile:
     """A cell is one node of one thread. The cells of each path are a linked list."""
 
     def __init__(self) -> None:
         self.paths = Paths()
-        self.visits = _Metric("visits", "Visits", "occ", "Number of visits")
+        self.visits = _Metric("visits", "Visits", "occ", "Number of visits", False)
         self.time = _Metric("time", "Time", "sec", "Elapsed time")
+        self.sent = _Metric("bytes_sent", "Bytes sent", "bytes", "Given to MPI", False)
+        self.received = _Metric("bytes_received", "Bytes received", "bytes", "Got from MPI", False)
         self.counters: dict[str, _Metric] = {}
-        #: For each host its processes, as the pid and each thread's location and id.
-        self.hosts: dict[str, list[tuple[int, list[tuple[int, int]]]]] = {}
+        self._ranks: dict[int, _Group] = {}
+        self._others: list[_Group] = []
         self._location_count = 0
         self._last_cells = array("q", [-1])
         self._earlier_cells = array("q")
         self._locations = array("I")
 
-    def add_process(self, host: str, run: _native.Run, trees: list[Tree], labels: int) -> None:
-        threads = []
+    def _group_of(self, host: str, process: Process) -> _Group:
+        if process.rank is not None:
+            return self._ranks.setdefault(process.rank, _Group(host, f"MPI Rank {process.rank}"))
+        owner = "" if process.folder_rank is None else f" of rank {process.folder_rank}"
+        self._others.append(_Group(host, f"Process {process.run['pid']}{owner}"))
+        return self._others[-1]
+
+    def add_process(self, host: str, process: Process, trees: list[Tree], labels: int) -> None:
+        run, threads = process.run, self._group_of(host, process).threads
         keys = unique_keys(column["name"] for column in run["columns"])
         for tree in trees:
             first = len(self._locations)
-            threads.append((self._add_cells(self.paths.merge(tree, range(labels))), tree.tid))
+            name = _MAIN_THREAD if tree.tid == run["pid"] else f"Thread {tree.tid}"
+            threads.append((self._add_cells(self.paths.merge(tree, range(labels))), name))
             self.visits.add(first, tree, [1, *tree.visits[1:]])
             self.time.add(first, tree, tree.own_ns, 1e9)
+            if any(tree.sent) or any(tree.received):
+                self.sent.add(first, tree, tree.sent)
+                self.received.add(first, tree, tree.received)
             for key, column, own in zip(keys, run["columns"], tree.own_counts, strict=False):
                 self._counter(key, column, run).add(first, tree, own)
-        self.hosts.setdefault(host, []).append((run["pid"], threads))
 
-    def add_idle_process(self, host: str, pid: int) -> None:
-        self.hosts[host] = [(pid, [(self._add_cells([0]), pid)])]
+    def _idle(self, host: str | None, name: str) -> _Group:
+        group = _Group(_native.trees_escape(host or ""), name)
+        group.threads.append((self._add_cells([0]), _MAIN_THREAD))
+        return group
+
+    def groups(self, source: Source) -> list[_Group]:
+        """Once all have been added. The ranks come first, also those that left nothing."""
+        ranks = [
+            self._ranks.get(rank)
+            or self._idle(source.hosts.get(rank, "unknown"), f"MPI Rank {rank}")
+            for rank in range(source.rank_count)
+        ]
+        host, pid = source.facts["header"]["host"], source.facts["started"]["pid"]
+        # Readers need a location.
+        return ranks + self._others or [self._idle(host, f"Process {pid}")]
 
     def _add_cells(self, places: list[int]) -> int:
         self._last_cells.extend([-1] * (len(self.paths.keys) - len(self._last_cells)))
@@ -88,12 +130,11 @@ class _Profile:
 
     def metrics(self) -> list[_Metric]:
         counted = [m for m in self.counters.values() if not _is_never_counted(m)]
-        return [self.visits, self.time, *counted]
+        volumes = [self.sent, self.received] if self.sent.values else []
+        return [self.visits, self.time, *volumes, *counted]
 
-    def matrix(self, metric: _Metric, order: list[int]) -> Iterator[bytes]:
-        """A row for each path, with a value for each thread in the order of the system tree."""
-        threads = (thread for host in self.hosts.values() for _, own in host for thread in own)
-        columns = {location: column for column, (location, _) in enumerate(threads)}
+    def matrix(self, metric: _Metric, order: list[int], columns: dict[int, int]) -> Iterator[bytes]:
+        """A row for each path, with each location's value in its column."""
         metric.fill(len(self._locations))
         yield b"CUBEX.DATA"
         for node in order:
@@ -146,8 +187,12 @@ def _region_xml(number: int, label: Label, paradigm: str, role: str) -> str:
 def _program_xml(paths: Paths, labels: list[Label], program: str) -> Iterator[str]:
     yield _region_xml(0, (program, "", 0, 0), "measurement", "artificial")
     for number, label in enumerate(labels, 1):
-        paradigm = "compiler" if label[3] == _native.LABEL_NATIVE else "user"
-        yield _region_xml(number, label, paradigm, "function")
+        name, _, _, kind = label
+        if kind == _native.LABEL_MPI:
+            yield _region_xml(number, (name, "MPI", 0, kind), "mpi", _native.trees_mpi_role(name))
+        else:
+            paradigm = "compiler" if kind == _native.LABEL_NATIVE else "user"
+            yield _region_xml(number, label, paradigm, "function")
     count = 0
     for node, enters in paths.walk():
         yield (
@@ -156,19 +201,25 @@ def _program_xml(paths: Paths, labels: list[Label], program: str) -> Iterator[st
         count += enters
 
 
-def _system_xml(profile: _Profile) -> Iterator[str]:
+def _by_host(groups: list[_Group]) -> _System:
+    hosts: _System = {}
+    for rank, group in enumerate(groups):
+        hosts.setdefault(group.host, []).append((rank, group))
+    return hosts
+
+
+def _system_xml(hosts: _System) -> Iterator[str]:
     yield '<systemtreenode Id="0">\n' + _elements(name="machine", **{"class": "machine"})
     groups = locations = 0
-    for number, (host, processes) in enumerate(profile.hosts.items(), 1):
+    for number, (host, members) in enumerate(hosts.items(), 1):
         yield f'<systemtreenode Id="{number}">\n' + _elements(name=host, **{"class": "node"})
-        for pid, threads in processes:
+        for rank, group in members:
             yield f'<locationgroup Id="{groups}">\n'
-            yield _elements(name=f"Process {pid}", rank=groups, type="process")
+            yield _elements(name=group.name, rank=rank, type="process")
             groups += 1
-            for rank, (_, tid) in enumerate(threads):
-                name = "Master thread" if tid == pid else f"Thread {tid}"
+            for place, (_, name) in enumerate(group.threads):
                 yield f'<location Id="{locations}">\n'
-                yield _elements(name=name, rank=rank, type="thread") + "</location>\n"
+                yield _elements(name=name, rank=place, type="thread") + "</location>\n"
                 locations += 1
             yield "</locationgroup>\n"
         yield "</systemtreenode>\n"
@@ -176,16 +227,16 @@ def _system_xml(profile: _Profile) -> Iterator[str]:
 
 
 def _anchor(
-    profile: _Profile, metrics: list[_Metric], labels: list[Label], program: str
+    paths: Paths, hosts: _System, metrics: list[_Metric], labels: list[Label], program: str
 ) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<cube version="4.4">\n'
     yield '<attr key="Creator" value="perfloom"/>\n<attr key="CUBE_CT_AGGR" value="SUM"/>\n'
     yield "<doc>\n<mirrors>\n</mirrors>\n</doc>\n<metrics>\n"
     yield from _metrics_xml(metrics)
     yield "</metrics>\n<program>\n"
-    yield from _program_xml(profile.paths, labels, program)
+    yield from _program_xml(paths, labels, program)
     yield "</program>\n<system>\n"
-    yield from _system_xml(profile)
+    yield from _system_xml(hosts)
     yield "<topologies>\n</topologies>\n</system>\n</cube>\n"
 
 
@@ -208,15 +259,15 @@ def write_cubex(recording: str, path: str) -> list[str]:
     source = Source(recording)
     forest, profile, facts = Forest(source), _Profile(), source.facts
     with new_file(path) as file:
-        for host, run, trees in forest.processes():
-            profile.add_process(host, run, trees, len(forest.labels))
-        if not profile.hosts:  # Readers need a location.
-            host = _native.trees_escape(facts["header"]["host"] or "")
-            profile.add_idle_process(host, facts["started"]["pid"])
+        for host, process, trees in forest.processes():
+            profile.add_process(host, process, trees, len(forest.labels))
+        hosts = _by_host(profile.groups(source))
+        threads = (thread for host in hosts.values() for _, own in host for thread in own.threads)
+        columns = {location: column for column, (location, _) in enumerate(threads)}
         command = facts["run"]["argv"] or facts["run"]["pid_argv"] or ["program"]
         program = _native.trees_escape(os.path.basename(command[0]))
         metrics = profile.metrics()
-        anchor = _anchor(profile, metrics, forest.labels, program)
+        anchor = _anchor(profile.paths, hosts, metrics, forest.labels, program)
         _add_member(file, "anchor.xml", map(str.encode, anchor))
 
         deep = [node for node, enters in profile.paths.walk() if enters]
@@ -226,7 +277,7 @@ def write_cubex(recording: str, path: str) -> list[str]:
         index.append(array("I", range(len(deep))).tobytes())
         for number, metric in enumerate(metrics):
             _add_member(file, f"{number}.index", index)
-            rows = profile.matrix(metric, wide if metric.is_inclusive else deep)
+            rows = profile.matrix(metric, wide if metric.is_inclusive else deep, columns)
             _add_member(file, f"{number}.data", rows)
         file.write(bytes(2 * _BLOCK))
     return source.problems

@@ -4,25 +4,83 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from profiler import _native
+from profiler import _launcher, _launches, _native, _recording
 from profiler._errors import ArgumentError
 from profiler._recording import Replay
-from profiler._regions import Regions, RegionsFacts
+from profiler._regions import problems_of
+from profiler._sites import Site, Sites
 from profiler._summary import Facts, Summary
+
+_NO_RANK = -1
+_CUT_SHORT = "crashed or was killed, or is still being recorded."
+
+#: The pid and the monotonic time in a process's header. A pid alone may come again.
+_Key = tuple[int, int]
+
+
+def _key(process: _native.ProcessRegions) -> _Key:
+    return process["header"]["pid"], process["header"]["monotonic_ns"]
+
+
+class Process:
+    def __init__(self, run: _native.Run, rank: int | None, folder_rank: int | None) -> None:
+        self.run = run
+        #: The rank that it is, and the one in whose folder it wrote.
+        self.rank, self.folder_rank = rank, folder_rank
 
 
 class Source(Summary):
     """With `timeline_for`, the name of a format, it refuses a recording that has only trees."""
 
     def __init__(self, recording: str, timeline_for: str | None = None) -> None:
-        self._replay = Replay(recording, differences=False)
-        self._replay.join()
+        self.path = _recording.locate(recording)
         self._timeline_for = timeline_for
-        self.path = self._replay.path
-        self.facts = self._facts().native
         #: Whole once the processes have been read.
         self.problems: list[str] = []
+        #: 0 if there are neither several ranks nor MPI calls.
+        self.rank_count = 0
+        #: Of the ranks of a launch that left a folder.
+        self.hosts: dict[int, str] = {}
+        self._sites: Sites | None = None
+        if _launches.rank_folders(self.path) is None:
+            self._open(self.path)
+            if self._facts().run["probe"]["has_mpi"]:
+                self._look_ahead()
+        else:
+            self._open(self._look_ahead().sites[0].folder)
+        #: Of the first folder.
+        self.facts = self._facts().native
         self._check(self.facts["run"])
+
+    def _open(self, folder: str) -> None:
+        self._replay = Replay(folder, differences=False)
+        self._replay.join()
+
+    def _look_ahead(self) -> Sites:
+        """Only the whole recording tells who is which rank, and how the clocks differ."""
+        from profiler._text import named_ranks
+
+        recording = _recording.read(self.path, differences=False, keeps_rows=False)
+        sites = self._sites = recording._sites
+        sizes = [process["mpi_size"] for process in sites.in_mpi]
+        self.problems = recording.problems
+        if recording._is_launch:
+            self.hosts = {site.rank: site.header["host"] or "" for site in sites.sites}
+            sizes.append(len(self.hosts) + len(recording.absent_ranks))
+        self.rank_count = min(max(sizes, default=0), _launcher.MOST_RANKS)
+        # One rank's folder is not expected to hold the others.
+        if not recording._is_launch and not sites.sites[0].header["rank_count"]:
+            present = {process["mpi_rank"] for process in sites.in_mpi}
+            if absent := set(range(self.rank_count)) - present:
+                self.problems.append(
+                    f"Absent: {named_ranks(absent)}. For ranks on other machines, start perfloom "
+                    "under the launcher."
+                )
+        if not self.problems and not recording.complete:
+            cut = [rank for rank, own in recording.ranks.items() if not own.complete]
+            who = f" of {named_ranks(cut)}" if recording._is_launch else ""
+            self.problems.append(f"The program{who} {_CUT_SHORT}")
+        return sites
 
     def _facts(self) -> Facts:
         return Facts.of(self._replay.timeline)
@@ -35,33 +93,61 @@ class Source(Summary):
                 "(timeline=False)."
             )
 
-    def processes(self, exporter: _native.Exporter) -> Iterator[_native.Run]:
-        """Yields each process once the exporter has seen all of it. Then finishes the export."""
+    def _ranks_in(self, site: Site) -> dict[_Key, int]:
+        """Where no process has started MPI, the rank is the first one that left marks."""
+        ranks = {_key(p): p["mpi_rank"] for p in site.processes if p["mpi_size"]}
+        marking = [p for p in site.processes if p["functions"] or p["regions"]]
+        if self.hosts and marking and not ranks:
+            ranks[min(map(_key, marking), key=lambda key: key[::-1])] = site.rank
+        return ranks
+
+    def _read_folder(self, exporter: _native.Exporter, site: Site | None) -> Iterator[Process]:
         timeline = self._replay.timeline
-        survey, has_more = _native.survey_open(self.path, False), True
+        ranks = self._ranks_in(site) if site else {}
+        own = site.rank if site and self.hosts else None
+        sites = self._sites
+        survey = sites.survey(site) if sites and site else _native.survey_open(self.path, False)
         try:
-            _native.exporter_start(exporter, survey, timeline)
+            _native.exporter_begin_folder(
+                exporter, survey, timeline, _NO_RANK if own is None else own
+            )
+            for key, rank in ranks.items():
+                _native.exporter_name_rank(exporter, *key, rank)
+            has_more = True
             while has_more:
                 findings = _native.survey_read(survey)
                 _native.exporter_check(exporter)
                 has_more = bool(findings["has_more"])
                 for process in findings["processes"]:
                     self._check(process["run"])
-                    self.problems += Regions(RegionsFacts([process])).problems
-                    yield process["run"]
-            _native.exporter_take_rows(exporter, timeline)
-            while self._replay.is_open:
-                self._replay._read()
-                _native.exporter_take_rows(exporter, timeline)
-            _native.exporter_finish(exporter, timeline)
+                    self.problems += [] if site else problems_of(process)
+                    yield Process(process["run"], ranks.get(_key(process)), own)
         finally:
-            # An exception's traceback would keep their files open.
-            del survey
+            del survey  # An exception's traceback would keep its files open.
+        _native.exporter_take_rows(exporter, timeline)
+        while self._replay.is_open:
+            self._replay._read()
+            _native.exporter_take_rows(exporter, timeline)
+        _native.exporter_end_folder(exporter, timeline)
+
+    def processes(self, exporter: _native.Exporter) -> Iterator[Process]:
+        """Yields each process once the exporter has seen all of it. Then finishes the export."""
+        try:
+            if self._sites:
+                _native.exporter_expect_ranks(exporter, self.rank_count, not self._sites.has_gaps)
+            first, *others = self._sites.sites if self._sites else [None]
+            yield from self._read_folder(exporter, first)
+            for site in filter(None, others):
+                self._open(site.folder)
+                yield from self._read_folder(exporter, site)
+            _native.exporter_finish(exporter)
+        finally:
             self._replay.close(None)
             _native.exporter_close(exporter)
-        self.problems[:0] = self._facts().native["problems"]
-        if not self.problems and not self.complete:
-            self.problems.append("The program crashed or was killed, or is still being recorded.")
+        if not self._sites:
+            self.problems[:0] = self._facts().native["problems"]
+            if not self.problems and not self.complete:
+                self.problems.append(f"The program {_CUT_SHORT}")
 
     def export(self, exporter: _native.Exporter) -> list[str]:
         for _ in self.processes(exporter):

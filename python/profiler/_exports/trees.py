@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from profiler import _native
-from profiler._exports.source import Source
+from profiler._exports.source import Process, Source
 
 #: The text, the file or "", the line, and one of `_native.LABEL_...`.
 Label = tuple[str, str, int, int]
@@ -21,6 +21,8 @@ class Tree:
         self.parents: Sequence[int] = fields[_native.PATH_PARENT :: width]
         self.visits: Sequence[int] = fields[_native.PATH_VISITS :: width]
         self.own_ns: Sequence[int] = fields[_native.PATH_NS :: width]
+        self.sent: Sequence[int] = fields[_native.PATH_SENT :: width]
+        self.received: Sequence[int] = fields[_native.PATH_RECEIVED :: width]
         #: For each column, or empty if the thread has no readings.
         self.own_counts: list[Sequence[float]] = [
             memoryview(counts).cast("d")[column::columns] for column in range(columns) if counts
@@ -33,14 +35,15 @@ class Forest:
         #: Of the processes so far.
         self.labels: list[Label] = []
 
-    def processes(self) -> Iterator[tuple[str, _native.Run, list[Tree]]]:
+    def processes(self) -> Iterator[tuple[str, Process, list[Tree]]]:
         """The host, the facts and the threads of each that has any."""
         forest = _native.forest_open()
-        for run in self._source.processes(forest):
+        for process in self._source.processes(forest):
             host, labels, threads = _native.trees_take(forest, len(self.labels))
             self.labels += labels
             if threads:
-                yield host, run, [Tree(*thread, len(run["columns"])) for thread in threads]
+                columns = len(process.run["columns"])
+                yield host, process, [Tree(*thread, columns) for thread in threads]
 
 
 class Paths:

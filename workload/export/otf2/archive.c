@@ -98,8 +98,12 @@ void loom_archive_open(struct loom_archive *archive, struct loom_exporter *expor
     first_failure = OTF2_SUCCESS;
     first_errno = 0;
     OTF2_Error_RegisterCallback(on_error, NULL);
+    /* The group of all ranks has to fit into one chunk, at ten bytes for each. */
+    uint64_t for_definitions = CHUNK_BYTES * (1 + exporter->rank_count / (CHUNK_BYTES / 10));
+    if (for_definitions > OTF2_CHUNK_SIZE_MAX)
+        for_definitions = OTF2_CHUNK_SIZE_MAX;
     OTF2_Archive *handle = archive->handle =
-        OTF2_Archive_Open(folder, "traces", OTF2_FILEMODE_WRITE, CHUNK_BYTES, CHUNK_BYTES,
+        OTF2_Archive_Open(folder, "traces", OTF2_FILEMODE_WRITE, CHUNK_BYTES, for_definitions,
                           OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     if (check_handle(archive, handle) &&
         loom_archive_check(archive, OTF2_Archive_SetFlushCallbacks(handle, &flushing, archive)) &&

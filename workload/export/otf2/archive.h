@@ -19,6 +19,24 @@ struct loom_archive {
     struct loom_bytes text;
 };
 
+/* Makes one call of OTF2_GlobalDefWriter_WriteWHAT, whose arguments may define strings. */
+#define LOOM_DEFINE(archive, what, ...)                                                            \
+    loom_archive_check(                                                                            \
+        archive, OTF2_GlobalDefWriter_Write##what(loom_archive_writer(archive), __VA_ARGS__))
+
+/* OTF2 3 added a last argument to some definitions. */
+#if OTF2_VERSION_MAJOR >= 3
+#define LOOM_AND_SINCE_3(argument) , argument
+#else
+#define LOOM_AND_SINCE_3(argument)
+#endif
+
+/* libotf2 refuses NULL, which keeps it from files that have failed. */
+static inline OTF2_GlobalDefWriter *loom_archive_writer(const struct loom_archive *archive)
+{
+    return archive->exporter->error.code ? NULL : archive->definitions;
+}
+
 void loom_archive_open(struct loom_archive *archive, struct loom_exporter *exporter,
                        const char *folder);
 

@@ -3,86 +3,155 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* A metric is a label whose file is its unit, whose line is its column, and whose kind is these. */
+#include "workload/export/mpi_roles.h"
+
+/* A member is a label whose file is its unit, whose line is its column, and whose kind is these. */
 enum { METRIC_IS_REAL = 1, METRIC_IS_SAMPLED = 2 };
 
-/* Makes one call of OTF2_GlobalDefWriter_WriteWHAT, whose arguments may define strings. */
-#define DEFINE(archive, what, ...)                                                                 \
-    loom_archive_check(archive, OTF2_GlobalDefWriter_Write##what(writer_of(archive), __VA_ARGS__))
+struct metric {
+    size_t member;
+    size_t sampler; /* of an instance; LOOM_ABSENT for a class */
+};
 
-/* OTF2 3 added a last argument to some definitions. */
-#if OTF2_VERSION_MAJOR >= 3
-#define AND_SINCE_3(argument) , argument
-#else
-#define AND_SINCE_3(argument)
-#endif
+static const OTF2_RegionRole roles[] = {
+    [LOOM_WORK_OTHER] = OTF2_REGION_ROLE_FUNCTION,
+    [LOOM_WORK_POINT_TO_POINT] = OTF2_REGION_ROLE_POINT2POINT,
+    [LOOM_WORK_BARRIER] = OTF2_REGION_ROLE_BARRIER,
+    [LOOM_WORK_ONE_TO_ALL] = OTF2_REGION_ROLE_COLL_ONE2ALL,
+    [LOOM_WORK_ALL_TO_ONE] = OTF2_REGION_ROLE_COLL_ALL2ONE,
+    [LOOM_WORK_ALL_TO_ALL] = OTF2_REGION_ROLE_COLL_ALL2ALL,
+    [LOOM_WORK_OTHER_COLLECTIVE] = OTF2_REGION_ROLE_COLL_OTHER,
+    [LOOM_WORK_ONE_SIDED] = OTF2_REGION_ROLE_RMA,
+    [LOOM_WORK_FILE] = OTF2_REGION_ROLE_FILE_IO,
+};
 
-/* libotf2 refuses NULL, which keeps it from files that have failed. */
-static OTF2_GlobalDefWriter *writer_of(const struct loom_archive *archive)
+bool loom_definitions_add_ranks(struct loom_definitions *all, uint32_t count)
 {
-    return archive->exporter->error.code ? NULL : archive->definitions;
+    for (; all->ranks < count; all->ranks++) {
+        struct loom_otf2_process *process = loom_list_add(&all->processes, sizeof *process);
+        struct loom_otf2_location *location = loom_list_add(&all->locations, sizeof *location);
+        if (!process || !location)
+            return false;
+        process->host = LOOM_ABSENT;
+        location->process = all->ranks;
+    }
+    return true;
 }
 
-size_t loom_definitions_add_process(struct loom_definitions *all, const char *host, uint64_t pid)
+size_t loom_definitions_add_process(struct loom_definitions *all, const char *host, uint64_t pid,
+                                    int32_t rank, int32_t folder_rank)
 {
     size_t place = loom_lexicon_add(&all->hosts, &(struct loom_label){0, host ? (char *)host : ""});
-    struct loom_otf2_process *process =
-        place == LOOM_ABSENT ? NULL : loom_list_add(&all->processes, sizeof *process);
-    if (!process)
+    size_t id = rank >= 0 ? (size_t)rank : all->processes.count;
+    if (place == LOOM_ABSENT ||
+        (rank < 0 && !loom_list_add(&all->processes, sizeof(struct loom_otf2_process))))
         return LOOM_ABSENT;
-    *process = (struct loom_otf2_process){pid, place};
-    return all->processes.count - 1;
+    *LOOM_AT(struct loom_otf2_process, all->processes, id) =
+        (struct loom_otf2_process){pid, place, folder_rank};
+    return id;
 }
 
-size_t loom_definitions_add_location(struct loom_definitions *all, size_t process, uint32_t tid)
+size_t loom_definitions_add_location(struct loom_definitions *all, size_t process, uint64_t pid,
+                                     uint32_t tid)
 {
-    struct loom_otf2_location *location = loom_list_add(&all->locations, sizeof *location);
-    if (!location)
+    bool is_of_rank = process < all->ranks && tid && tid == pid &&
+                      !LOOM_AT(struct loom_otf2_location, all->locations, process)->tid;
+    size_t id = is_of_rank ? process : all->locations.count;
+    if (process == LOOM_ABSENT ||
+        (!is_of_rank && !loom_list_add(&all->locations, sizeof(struct loom_otf2_location))))
         return LOOM_ABSENT;
-    *location = (struct loom_otf2_location){process, tid};
-    return all->locations.count - 1;
+    *LOOM_AT(struct loom_otf2_location, all->locations, id) =
+        (struct loom_otf2_location){process, tid};
+    return id;
+}
+
+static size_t add_metric(struct loom_definitions *all, size_t member, size_t sampler)
+{
+    struct metric *metric = loom_list_add(&all->metrics, sizeof *metric);
+    if (!metric)
+        return LOOM_ABSENT;
+    *metric = (struct metric){member, sampler};
+    return all->metrics.count - 1;
 }
 
 size_t loom_definitions_add_metric(struct loom_definitions *all, const struct loom_run *run,
-                                   size_t column, bool is_sampled)
+                                   size_t column, size_t sampler)
 {
     const struct loom_column *event = LOOM_AT(struct loom_column, run->columns, column);
-    unsigned kind =
-        (event->scale != 0 ? METRIC_IS_REAL : 0U) | (is_sampled ? METRIC_IS_SAMPLED : 0U);
-    return loom_lexicon_add(&all->metrics,
-                            &(struct loom_label){0, event->name, event->unit, column, kind});
+    unsigned kind = (event->scale != 0 ? METRIC_IS_REAL : 0U) |
+                    (sampler != LOOM_ABSENT ? METRIC_IS_SAMPLED : 0U);
+    size_t known = all->members.labels.count;
+    size_t place = loom_lexicon_add(
+        &all->members, &(struct loom_label){0, event->name, event->unit, column, kind});
+    if (place == LOOM_ABSENT)
+        return LOOM_ABSENT;
+    struct loom_label *member = LOOM_AT(struct loom_label, all->members.labels, place);
+    if (place == known)
+        member->id = add_metric(all, place, LOOM_ABSENT);
+    return sampler == LOOM_ABSENT || member->id == LOOM_ABSENT ? member->id
+                                                               : add_metric(all, place, sampler);
+}
+
+static OTF2_StringRef name_process(const struct loom_definitions *all, struct loom_archive *archive,
+                                   uint32_t id)
+{
+    const struct loom_otf2_process *process = LOOM_AT(struct loom_otf2_process, all->processes, id);
+    char text[64] = "Target";
+    if (id < all->ranks)
+        snprintf(text, sizeof text, "MPI Rank %" PRIu32, id);
+    else if (process->folder_rank >= 0)
+        snprintf(text, sizeof text, "Process %" PRIu64 " of rank %" PRId32, process->pid,
+                 process->folder_rank);
+    else if (process->pid)
+        snprintf(text, sizeof text, "Process %" PRIu64, process->pid);
+    return loom_archive_string(archive, text);
 }
 
 static void write_system(const struct loom_definitions *all, struct loom_archive *archive)
 {
     OTF2_StringRef machine = loom_archive_string(archive, "machine");
     OTF2_StringRef node = loom_archive_string(archive, "node");
-    DEFINE(archive, SystemTreeNode, 0, machine, machine, OTF2_UNDEFINED_SYSTEM_TREE_NODE);
-    DEFINE(archive, SystemTreeNodeDomain, 0, OTF2_SYSTEM_TREE_DOMAIN_MACHINE);
+    LOOM_DEFINE(archive, SystemTreeNode, 0, machine, machine, OTF2_UNDEFINED_SYSTEM_TREE_NODE);
+    LOOM_DEFINE(archive, SystemTreeNodeDomain, 0, OTF2_SYSTEM_TREE_DOMAIN_MACHINE);
     uint32_t id = 0;
     LOOM_EACH(struct loom_label, host, all->hosts.labels) {
         OTF2_StringRef name = loom_archive_string(archive, host->text);
-        DEFINE(archive, SystemTreeNode, ++id, name, node, 0);
-        DEFINE(archive, SystemTreeNodeDomain, id, OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY);
+        LOOM_DEFINE(archive, SystemTreeNode, ++id, name, node, 0);
+        LOOM_DEFINE(archive, SystemTreeNodeDomain, id, OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY);
     }
 
-    char text[32];
+    uint32_t nowhere = id + 1;
+    bool has_nowhere = false;
+    LOOM_EACH(struct loom_otf2_process, process, all->processes)
+        has_nowhere |= process->host == LOOM_ABSENT;
+    if (has_nowhere) {
+        OTF2_StringRef name = loom_archive_string(archive, "unknown");
+        LOOM_DEFINE(archive, SystemTreeNode, nowhere, name, node, 0);
+    }
+
     id = 0;
     LOOM_EACH(struct loom_otf2_process, process, all->processes) {
-        snprintf(text, sizeof text, "Process %" PRIu64, process->pid);
-        OTF2_StringRef name = loom_archive_string(archive, process->pid ? text : "Target");
-        DEFINE(archive, LocationGroup, id++, name, OTF2_LOCATION_GROUP_TYPE_PROCESS,
-               (uint32_t)process->host + 1 AND_SINCE_3(OTF2_UNDEFINED_LOCATION_GROUP));
+        OTF2_StringRef name = name_process(all, archive, id);
+        uint32_t host = process->host == LOOM_ABSENT ? nowhere : (uint32_t)process->host + 1;
+        LOOM_DEFINE(archive, LocationGroup, id++, name, OTF2_LOCATION_GROUP_TYPE_PROCESS,
+                    host LOOM_AND_SINCE_3(OTF2_UNDEFINED_LOCATION_GROUP));
     }
-    id = 0;
+}
+
+static void write_locations(const struct loom_definitions *all, struct loom_archive *archive)
+{
+    uint32_t id = 0;
     LOOM_EACH(struct loom_otf2_location, location, all->locations) {
         uint64_t pid = LOOM_AT(struct loom_otf2_process, all->processes, location->process)->pid;
+        bool is_main = location->process < all->ranks ? id < all->ranks : location->tid == pid;
+        bool is_thread = location->tid || id < all->ranks;
+        char text[32];
         snprintf(text, sizeof text, "Thread %" PRIu32, location->tid);
-        const char *thread = location->tid == pid ? "Master thread" : text;
-        OTF2_StringRef name = loom_archive_string(archive, location->tid ? thread : "Sampler");
-        DEFINE(archive, Location, id++, name,
-               location->tid ? OTF2_LOCATION_TYPE_CPU_THREAD : OTF2_LOCATION_TYPE_METRIC,
-               location->events, (uint32_t)location->process);
+        const char *thread = is_main ? "Master thread" : text;
+        OTF2_StringRef name = loom_archive_string(archive, is_thread ? thread : "Sampler");
+        LOOM_DEFINE(archive, Location, id++, name,
+                    is_thread ? OTF2_LOCATION_TYPE_CPU_THREAD : OTF2_LOCATION_TYPE_METRIC,
+                    location->events, (uint32_t)location->process);
     }
 }
 
@@ -93,57 +162,68 @@ static void write_names(const struct loom_definitions *all, struct loom_archive 
         OTF2_StringRef name = loom_archive_string(archive, region->text);
         OTF2_StringRef file =
             region->file ? loom_archive_string(archive, region->file) : OTF2_UNDEFINED_STRING;
+        bool is_mpi = region->kind == LOOM_LABEL_MPI;
         /* Score-P's Python bindings make all their regions as the user's functions. */
-        DEFINE(archive, Region, id++, name, name, 0, OTF2_REGION_ROLE_FUNCTION,
-               region->kind == LOOM_LABEL_NATIVE ? OTF2_PARADIGM_COMPILER : OTF2_PARADIGM_USER,
-               OTF2_REGION_FLAG_NONE, file, (uint32_t)region->line, 0);
+        OTF2_Paradigm paradigm =
+            region->kind == LOOM_LABEL_NATIVE ? OTF2_PARADIGM_COMPILER : OTF2_PARADIGM_USER;
+        if (is_mpi)
+            file = loom_archive_string(archive, "MPI");
+        LOOM_DEFINE(archive, Region, id++, name, name, 0,
+                    roles[is_mpi ? loom_mpi_role_of(region->text) : LOOM_WORK_OTHER],
+                    is_mpi ? OTF2_PARADIGM_MPI : paradigm, OTF2_REGION_FLAG_NONE, file,
+                    (uint32_t)region->line, 0);
     }
     id = 0;
     LOOM_EACH(struct loom_label, parameter, all->parameters.labels) {
         OTF2_StringRef name = loom_archive_string(archive, parameter->text);
-        DEFINE(archive, Parameter, id++, name, (OTF2_ParameterType)parameter->kind);
+        LOOM_DEFINE(archive, Parameter, id++, name, (OTF2_ParameterType)parameter->kind);
     }
 }
 
 /* Each metric is a class of its own, so that one that was not counted can be left out of a reading.
- * The sampler's are also instances, for the process of its location, which is the last. */
+ * A sampler's are also instances, for the process of its location. */
 static void write_metrics(const struct loom_definitions *all, struct loom_archive *archive)
 {
-    const struct loom_label *metrics = all->metrics.labels.items;
-    uint32_t count = (uint32_t)all->metrics.labels.count;
-    for (uint32_t id = 0; id < count; id++) {
-        OTF2_StringRef name = loom_archive_string(archive, metrics[id].text);
+    const struct loom_label *members = all->members.labels.items;
+    for (uint32_t id = 0; id < all->members.labels.count; id++) {
+        OTF2_StringRef name = loom_archive_string(archive, members[id].text);
         OTF2_StringRef unit =
-            loom_archive_string(archive, metrics[id].file ? metrics[id].file : "#");
-        DEFINE(archive, MetricMember, id, name, 0, OTF2_METRIC_TYPE_OTHER,
-               OTF2_METRIC_ACCUMULATED_START,
-               metrics[id].kind & METRIC_IS_REAL ? OTF2_TYPE_DOUBLE : OTF2_TYPE_INT64,
-               OTF2_BASE_DECIMAL, 0, unit);
+            loom_archive_string(archive, members[id].file ? members[id].file : "#");
+        LOOM_DEFINE(archive, MetricMember, id, name, 0, OTF2_METRIC_TYPE_OTHER,
+                    OTF2_METRIC_ACCUMULATED_START,
+                    members[id].kind & METRIC_IS_REAL ? OTF2_TYPE_DOUBLE : OTF2_TYPE_INT64,
+                    OTF2_BASE_DECIMAL, 0, unit);
     }
-    for (uint32_t id = 0; id < count; id++) {
-        bool is_sampled = metrics[id].kind & METRIC_IS_SAMPLED;
-        DEFINE(archive, MetricClass, id, 1, &id,
-               is_sampled ? OTF2_METRIC_ASYNCHRONOUS : OTF2_METRIC_SYNCHRONOUS,
-               is_sampled ? OTF2_RECORDER_KIND_ABSTRACT : OTF2_RECORDER_KIND_CPU);
+    for (uint32_t id = 0; id < all->metrics.count; id++) {
+        const struct metric *metric = LOOM_AT(struct metric, all->metrics, id);
+        uint32_t member = (uint32_t)metric->member;
+        bool is_sampled = members[member].kind & METRIC_IS_SAMPLED;
+        if (metric->sampler == LOOM_ABSENT)
+            LOOM_DEFINE(archive, MetricClass, id, 1, &member,
+                        is_sampled ? OTF2_METRIC_ASYNCHRONOUS : OTF2_METRIC_SYNCHRONOUS,
+                        is_sampled ? OTF2_RECORDER_KIND_ABSTRACT : OTF2_RECORDER_KIND_CPU);
+        else
+            LOOM_DEFINE(
+                archive, MetricInstance, id, (uint32_t)members[member].id, metric->sampler,
+                OTF2_SCOPE_LOCATION_GROUP,
+                LOOM_AT(struct loom_otf2_location, all->locations, metric->sampler)->process);
     }
-    size_t sampler = all->locations.count - 1;
-    for (uint32_t id = 0, instance = count; id < count; id++)
-        if (metrics[id].kind & METRIC_IS_SAMPLED)
-            DEFINE(archive, MetricInstance, instance++, id, sampler, OTF2_SCOPE_LOCATION_GROUP,
-                   LOOM_AT(struct loom_otf2_location, all->locations, sampler)->process);
 }
 
-void loom_definitions_write(const struct loom_definitions *all, struct loom_archive *archive,
-                            const struct loom_header *clock)
+void loom_definitions_write(const struct loom_definitions *all, struct loom_archive *archive)
 {
+    const struct loom_exporter *clock = archive->exporter;
     uint64_t first = all->last_ns ? all->first_ns : clock->monotonic_ns;
     uint64_t length = all->last_ns - all->first_ns;
-    DEFINE(archive, ClockProperties, 1000000000, first,
-           length AND_SINCE_3(clock->realtime_ns ? clock->realtime_ns + first - clock->monotonic_ns
-                                                 : OTF2_UNDEFINED_TIMESTAMP));
+    LOOM_DEFINE(archive, ClockProperties, 1000000000, first,
+                length LOOM_AND_SINCE_3(clock->realtime_ns
+                                            ? clock->realtime_ns + first - clock->monotonic_ns
+                                            : OTF2_UNDEFINED_TIMESTAMP));
     write_system(all, archive);
+    write_locations(all, archive);
     write_names(all, archive);
     write_metrics(all, archive);
+    loom_otf2_communicators_write(&all->communicators, archive);
 }
 
 void loom_definitions_free(struct loom_definitions *all)
@@ -153,5 +233,7 @@ void loom_definitions_free(struct loom_definitions *all)
     loom_list_free(&all->locations);
     loom_lexicon_free(&all->regions);
     loom_lexicon_free(&all->parameters);
-    loom_lexicon_free(&all->metrics);
+    loom_lexicon_free(&all->members);
+    loom_list_free(&all->metrics);
+    loom_otf2_communicators_free(&all->communicators);
 }

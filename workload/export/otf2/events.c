@@ -2,88 +2,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "workload/export/odometer.h"
-#include "workload/export/otf2/definitions.h"
-#include "workload/export/otf2/spool.h"
-
-/* A location can't be closed and opened again, and an open one is costly. So the threads of a
- * process beyond this many go through the spool. */
-#define MOST_OPEN_LOCATIONS 4
-
-enum type { ENTER, LEAVE, SIGNED, UNSIGNED, TEXT, SWITCH, COUNT, REAL };
-
-struct thread {
-    struct trace *trace; /* NULL until its first moment */
-    size_t location;
-    OTF2_EvtWriter *writer; /* NULL while it is spooled */
-    struct loom_list runs;
-    struct loom_odometer odometer;
-    uint64_t last_ns;
-};
+#include "workload/export/otf2/location.h"
+#include "workload/export/otf2/messages.h"
 
 struct trace {
     struct loom_exporter exporter;
-    struct loom_archive archive;
-    struct loom_definitions definitions;
-    struct loom_spool spool;
+    struct loom_otf2_output output;
 
+    const struct loom_header *header;
     const struct loom_run *run;
     struct loom_table *table;
-    size_t process;
+    int32_t rank;
+    size_t process; /* LOOM_ABSENT until its first moment, as readers refuse an empty group */
     struct loom_list threads;
-    size_t open_locations;
     struct loom_list metrics; /* size_t: for each column, its metric's id plus one */
 
-    struct thread sampler;
-    size_t first_sampled; /* of the metrics */
+    struct loom_otf2_thread sampler;
 };
-
-static inline OTF2_ErrorCode write_event(OTF2_EvtWriter *writer,
-                                         const struct loom_otf2_event *event)
-{
-    uint64_t time = event->time_ns;
-    switch (event->type) {
-    case ENTER:
-        return OTF2_EvtWriter_Enter(writer, NULL, time, event->subject);
-    case LEAVE:
-        return OTF2_EvtWriter_Leave(writer, NULL, time, event->subject);
-    case SIGNED:
-        return OTF2_EvtWriter_ParameterInt(writer, NULL, time, event->subject,
-                                           (int64_t)event->value);
-    case UNSIGNED:
-        return OTF2_EvtWriter_ParameterUnsignedInt(writer, NULL, time, event->subject,
-                                                   event->value);
-    case TEXT:
-        return OTF2_EvtWriter_ParameterString(writer, NULL, time, event->subject,
-                                              (OTF2_StringRef)event->value);
-    case SWITCH:
-        return OTF2_EvtWriter_MeasurementOnOff(
-            writer, NULL, time, event->value ? OTF2_MEASUREMENT_ON : OTF2_MEASUREMENT_OFF);
-    default:
-        return OTF2_EvtWriter_Metric(
-            writer, NULL, time, event->subject, 1,
-            &(OTF2_Type){event->type == REAL ? OTF2_TYPE_DOUBLE : OTF2_TYPE_INT64},
-            &(OTF2_MetricValue){.unsigned_int = event->value});
-    }
-}
-
-static void put(void *context, const struct loom_otf2_event *event)
-{
-    struct thread *thread = context;
-    struct trace *trace = thread->trace;
-    if (trace->exporter.error.code)
-        return;
-    thread->last_ns = event->time_ns;
-    if (thread->writer) {
-        OTF2_ErrorCode code = write_event(thread->writer, event);
-        if (code != OTF2_SUCCESS)
-            loom_archive_check(&trace->archive, code);
-        return;
-    }
-    int status = loom_spool_add(&trace->spool, &thread->runs, event);
-    if (status < 0)
-        loom_exporter_fail(&trace->exporter, -status, NULL);
-}
 
 /* Takes what a function that adds a definition returned. */
 static inline uint32_t id_of(struct trace *trace, size_t place)
@@ -93,65 +28,39 @@ static inline uint32_t id_of(struct trace *trace, size_t place)
     return (uint32_t)place;
 }
 
-static void note_time(struct loom_definitions *all, uint64_t time)
+static void begin_thread(struct trace *trace, struct loom_otf2_thread *thread, uint32_t tid,
+                         uint64_t time)
 {
-    if (time < all->first_ns || !all->last_ns)
-        all->first_ns = time;
-    if (time > all->last_ns)
-        all->last_ns = time;
+    struct loom_definitions *all = &trace->output.definitions;
+    uint64_t pid = trace->run->pid;
+    if (trace->process == LOOM_ABSENT)
+        trace->process = loom_definitions_add_process(all, trace->header->host, pid, trace->rank,
+                                                      trace->exporter.folder_rank);
+    loom_location_begin(&trace->output, thread,
+                        loom_definitions_add_location(all, trace->process, pid, tid), time);
 }
 
-static void begin_thread(struct trace *trace, struct thread *thread, uint32_t tid, uint64_t time)
-{
-    thread->trace = trace;
-    thread->last_ns = time;
-    thread->location =
-        id_of(trace, loom_definitions_add_location(&trace->definitions, trace->process, tid));
-    note_time(&trace->definitions, time);
-    if (trace->open_locations++ < MOST_OPEN_LOCATIONS)
-        thread->writer = loom_archive_begin_location(&trace->archive, thread->location);
-}
-
-static void end_thread(struct trace *trace, struct thread *thread)
-{
-    if (thread->trace && !thread->writer) {
-        thread->writer = loom_archive_begin_location(&trace->archive, thread->location);
-        int status =
-            thread->writer ? loom_spool_replay(&trace->spool, &thread->runs, put, thread) : 0;
-        if (status < 0)
-            loom_exporter_fail(&trace->exporter, -status, NULL);
-    }
-    if (thread->writer && !trace->exporter.error.code) {
-        LOOM_AT(struct loom_otf2_location, trace->definitions.locations, thread->location)->events =
-            loom_archive_end_location(&trace->archive, thread->writer);
-        note_time(&trace->definitions, thread->last_ns);
-    }
-    loom_list_free(&thread->runs);
-    loom_odometer_free(&thread->odometer);
-    *thread = (struct thread){0};
-}
-
-static void put_metric(struct thread *thread, const struct loom_column *column, uint32_t metric,
-                       uint64_t time, int64_t count)
+static void put_metric(struct loom_otf2_thread *thread, const struct loom_column *column,
+                       uint32_t metric, uint64_t time, int64_t count)
 {
     OTF2_MetricValue value = {.signed_int = count};
     if (column->scale != 0)
         value.floating_point = (double)count * column->scale;
-    put(thread, &(struct loom_otf2_event){column->scale != 0 ? REAL : COUNT, metric, time,
-                                          value.unsigned_int});
+    loom_location_put(thread, &(struct loom_otf2_event){column->scale != 0 ? REAL : COUNT, metric,
+                                                        time, value.unsigned_int});
 }
 
 /* Only what has a value is defined. */
 static uint32_t metric_of(struct trace *trace, const struct loom_run *run, size_t column,
-                          bool is_sampled)
+                          size_t sampler)
 {
     size_t *known = loom_exporter_slot(&trace->exporter, &trace->metrics, column, sizeof *known);
     if (known && !*known)
-        *known = 1 + loom_definitions_add_metric(&trace->definitions, run, column, is_sampled);
+        *known = 1 + loom_definitions_add_metric(&trace->output.definitions, run, column, sampler);
     return known ? id_of(trace, *known - 1) : 0;
 }
 
-static void put_reading(struct trace *trace, struct thread *thread, const uint64_t *now)
+static void put_reading(struct trace *trace, struct loom_otf2_thread *thread, const uint64_t *now)
 {
     const struct loom_run *run = trace->run;
     if (!loom_exporter_require(&trace->exporter,
@@ -161,11 +70,12 @@ static void put_reading(struct trace *trace, struct thread *thread, const uint64
         int64_t count = loom_odometer_count(&thread->odometer, i);
         if (count != LOOM_MISSING)
             put_metric(thread, LOOM_AT(struct loom_column, run->columns, i),
-                       metric_of(trace, run, i, false), now[0], count);
+                       metric_of(trace, run, i, LOOM_ABSENT), now[0], count);
     }
 }
 
-static void put_note(struct trace *trace, struct thread *thread, const struct loom_moment *moment)
+static void put_note(struct trace *trace, struct loom_otf2_thread *thread,
+                     const struct loom_moment *moment)
 {
     const struct loom_step *step = moment->step;
     struct loom_otf2_event event = {SWITCH, 0, moment->now[0], step->value};
@@ -179,27 +89,45 @@ static void put_note(struct trace *trace, struct thread *thread, const struct lo
         parameter.kind = OTF2_PARAMETER_TYPE_UINT64;
     } else if (step->kind == LOOM_MARK_TEXT) {
         event.type = TEXT;
-        event.value = loom_archive_bytes(&trace->archive, step->text, step->value);
+        event.value = loom_archive_bytes(&trace->output.archive, step->text, step->value);
         parameter.kind = OTF2_PARAMETER_TYPE_STRING;
-    } else if (step->kind < LOOM_MARK_RECORDING) {
+    } else if (step->kind != LOOM_MARK_RECORDING) {
         return;
     }
     if (event.type != SWITCH)
-        event.subject = id_of(trace, loom_lexicon_add(&trace->definitions.parameters, &parameter));
-    put(thread, &event);
+        event.subject =
+            id_of(trace, loom_lexicon_add(&trace->output.definitions.parameters, &parameter));
+    loom_location_put(thread, &event);
+}
+
+static void put_message(struct trace *trace, struct loom_otf2_thread *thread,
+                        const struct loom_moment *moment)
+{
+    struct loom_message message;
+    if (trace->rank >= 0 &&
+        loom_otf2_translate(&trace->output.definitions.communicators, moment, &message))
+        loom_location_put_message(thread, moment->now[0], &message);
 }
 
 /* Not inlined, so that visit() has few registers to save. */
 __attribute__((noinline)) static void put_moment(struct trace *trace,
                                                  const struct loom_moment *moment)
 {
-    struct thread *thread =
+    struct loom_otf2_thread *thread =
         loom_exporter_slot(&trace->exporter, &trace->threads, moment->thread_index, sizeof *thread);
     if (!thread)
         return;
-    if (!thread->trace)
+    if (!thread->output)
         begin_thread(trace, thread, moment->tid, moment->now[0]);
     enum loom_mark kind = moment->step->kind;
+    if (moment->communicators->list.count)
+        loom_otf2_communicators_learn(&trace->output.definitions.communicators, &trace->exporter,
+                                      moment->communicators);
+    if (kind == LOOM_MARK_MESSAGE) {
+        put_message(trace, thread, moment);
+        return;
+    }
+    loom_location_end_collective(thread, moment->now[0]);
     if (kind > LOOM_MARK_RESUMED_CALL) {
         put_note(trace, thread, moment);
         return;
@@ -207,9 +135,10 @@ __attribute__((noinline)) static void put_moment(struct trace *trace,
     /* OTF2 ties a metric to the enter or leave that follows it at the same time. */
     if (moment->has_reading)
         put_reading(trace, thread, moment->now);
-    uint32_t region = id_of(trace, loom_lexicon_find(&trace->definitions.regions, moment));
+    uint32_t region = id_of(trace, loom_lexicon_find(&trace->output.definitions.regions, moment));
     bool leaves = kind == LOOM_MARK_END || kind == LOOM_MARK_RETURN;
-    put(thread, &(struct loom_otf2_event){leaves ? LEAVE : ENTER, region, moment->now[0]});
+    loom_location_put(thread,
+                      &(struct loom_otf2_event){leaves ? LEAVE : ENTER, region, moment->now[0]});
 }
 
 /* Nearly every moment is a known function's call or return, with no reading, on an open location.
@@ -218,12 +147,13 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
 {
     struct trace *trace = (struct trace *)visitor;
     enum loom_mark kind = moment->step->kind;
-    size_t region = loom_lexicon_known(&trace->definitions.regions, moment);
-    struct thread *thread = moment->thread_index < trace->threads.count
-                                ? LOOM_AT(struct thread, trace->threads, moment->thread_index)
-                                : NULL;
+    size_t region = loom_lexicon_known(&trace->output.definitions.regions, moment);
+    struct loom_otf2_thread *thread =
+        moment->thread_index < trace->threads.count
+            ? LOOM_AT(struct loom_otf2_thread, trace->threads, moment->thread_index)
+            : NULL;
     if (!thread || !thread->writer || region == LOOM_ABSENT || !loom_is_of_call(kind) ||
-        moment->has_reading || trace->exporter.error.code) {
+        moment->has_reading || thread->is_in_collective || trace->exporter.error.code) {
         put_moment(trace, moment);
         return;
     }
@@ -232,92 +162,116 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
                               ? OTF2_EvtWriter_Leave(thread->writer, NULL, time, (uint32_t)region)
                               : OTF2_EvtWriter_Enter(thread->writer, NULL, time, (uint32_t)region);
     if (code != OTF2_SUCCESS)
-        loom_archive_check(&trace->archive, code);
+        loom_archive_check(&trace->output.archive, code);
 }
 
 static void begin_process(struct loom_visitor *visitor, const struct loom_header *header,
                           const struct loom_run *run, struct loom_table *table)
 {
     struct trace *trace = (struct trace *)visitor;
+    trace->header = header;
     trace->run = run;
     trace->table = table;
-    trace->process =
-        id_of(trace, loom_definitions_add_process(&trace->definitions, header->host, run->pid));
+    trace->rank = loom_exporter_rank_of(&trace->exporter, header);
+    trace->process = LOOM_ABSENT;
 }
 
 static void end_process(struct loom_visitor *visitor)
 {
     struct trace *trace = (struct trace *)visitor;
-    /* A process with no moment gets no group, which would be empty. */
-    if (!trace->threads.count && !trace->exporter.error.code)
-        trace->definitions.processes.count--;
-    LOOM_EACH(struct thread, thread, trace->threads)
-        end_thread(trace, thread);
+    LOOM_EACH(struct loom_otf2_thread, thread, trace->threads)
+        loom_location_end(thread);
     loom_list_free(&trace->threads);
     loom_list_free(&trace->metrics);
-    loom_spool_clear(&trace->spool);
-    loom_lexicon_end_process(&trace->definitions.regions);
-    trace->open_locations = 0;
+    loom_spool_clear(&trace->output.spool);
+    loom_lexicon_end_process(&trace->output.definitions.regions);
+    loom_list_free(&trace->output.definitions.communicators.of_process);
 }
 
-/* Makes the measurement's target the current process. */
-static void select_target(struct trace *trace, const struct loom_facts *facts)
+static void begin_folder(struct loom_exporter *exporter, const struct loom_facts *facts)
 {
-    struct loom_definitions *all = &trace->definitions;
-    for (trace->process = 0; trace->process < all->processes.count; trace->process++)
-        if (LOOM_AT(struct loom_otf2_process, all->processes, trace->process)->pid ==
-            facts->started.pid)
-            return;
-    id_of(trace, loom_definitions_add_process(all, facts->header.host, facts->started.pid));
+    struct trace *trace = (struct trace *)exporter;
+    struct loom_definitions *all = &trace->output.definitions;
+    if (exporter->folders == 1) {
+        loom_archive_open(&trace->output.archive, exporter, trace->output.spool.folder);
+        loom_exporter_require(exporter, loom_definitions_add_ranks(all, exporter->rank_count));
+    }
+    if (exporter->folder_rank >= 0 && !exporter->error.code)
+        id_of(trace, loom_definitions_add_process(all, facts->header.host, 0, exporter->folder_rank,
+                                                  exporter->folder_rank));
 }
 
-static void begin_sampler(struct trace *trace, const struct loom_facts *facts, uint64_t time)
+/* The process of the measurement's target, or LOOM_ABSENT. */
+static size_t find_target(struct trace *trace, const struct loom_facts *facts)
 {
-    select_target(trace, facts);
-    begin_thread(trace, &trace->sampler, 0, time);
-    /* The ids of the instances follow those of all classes. */
-    trace->first_sampled = trace->definitions.metrics.labels.count;
-    for (size_t i = 0; i < facts->run.columns.count; i++)
-        if (LOOM_AT(struct loom_column, facts->run.columns, i)->operands.count)
-            metric_of(trace, &facts->run, i, true);
+    struct loom_definitions *all = &trace->output.definitions;
+    if (trace->exporter.folder_rank >= 0)
+        return (size_t)trace->exporter.folder_rank;
+    for (size_t i = 0; i < all->processes.count; i++) {
+        const struct loom_otf2_process *process =
+            LOOM_AT(struct loom_otf2_process, all->processes, i);
+        if (process->pid == facts->started.pid && process->host != LOOM_ABSENT)
+            return i;
+    }
+    return loom_definitions_add_process(all, facts->header.host, facts->started.pid, LOOM_NO_RANK,
+                                        LOOM_NO_RANK);
 }
 
 static void put_count(struct loom_exporter *exporter, const struct loom_facts *facts, size_t column,
                       uint64_t time_ns, int64_t count)
 {
     struct trace *trace = (struct trace *)exporter;
-    if (!trace->sampler.trace)
-        begin_sampler(trace, facts, time_ns);
-    uint32_t metric = metric_of(trace, &facts->run, column, true);
-    put_metric(&trace->sampler, LOOM_AT(struct loom_column, facts->run.columns, column),
-               loom_sampled_metric(&trace->definitions, metric, trace->first_sampled), time_ns,
-               count);
+    struct loom_otf2_thread *sampler = &trace->sampler;
+    if (!sampler->output)
+        loom_location_begin(&trace->output, sampler,
+                            loom_definitions_add_location(&trace->output.definitions,
+                                                          find_target(trace, facts), 0, 0),
+                            time_ns);
+    put_metric(sampler, LOOM_AT(struct loom_column, facts->run.columns, column),
+               metric_of(trace, &facts->run, column, sampler->location), time_ns, count);
 }
 
-static void finish_trace(struct loom_exporter *exporter, const struct loom_facts *facts)
+static void end_folder(struct loom_exporter *exporter, const struct loom_facts *facts)
 {
     struct trace *trace = (struct trace *)exporter;
-    end_thread(trace, &trace->sampler);
+    loom_location_end(&trace->sampler);
+    loom_list_free(&trace->metrics);
     /* Readers refuse a trace that has no location. */
-    if (!trace->definitions.locations.count) {
-        struct thread idle = {0};
-        select_target(trace, facts);
-        begin_thread(trace, &idle, (uint32_t)facts->started.pid, facts->started.monotonic_ns);
-        end_thread(trace, &idle);
+    if (!trace->output.definitions.locations.count) {
+        struct loom_otf2_thread idle = {0};
+        uint64_t pid = facts->started.pid;
+        size_t location = loom_definitions_add_location(
+            &trace->output.definitions, find_target(trace, facts), pid, (uint32_t)pid);
+        loom_location_begin(&trace->output, &idle, location, facts->started.monotonic_ns);
+        loom_location_end(&idle);
+    }
+}
+
+static void finish_trace(struct loom_exporter *exporter)
+{
+    struct trace *trace = (struct trace *)exporter;
+    struct loom_archive *archive = &trace->output.archive;
+    /* Messages name a rank by its location, so one that is absent or idle needs its files too. */
+    for (uint32_t rank = 0; rank < exporter->rank_count; rank++) {
+        bool is_written =
+            LOOM_AT(struct loom_otf2_location, trace->output.definitions.locations, rank)->tid;
+        OTF2_EvtWriter *writer = is_written ? NULL : loom_archive_begin_location(archive, rank);
+        if (writer)
+            loom_archive_end_location(archive, writer);
     }
     if (!exporter->error.code)
-        loom_definitions_write(&trace->definitions, &trace->archive, &facts->header);
-    loom_archive_close(&trace->archive);
+        loom_definitions_write(&trace->output.definitions, archive);
+    loom_archive_close(archive);
 }
 
 static void close_trace(struct loom_exporter *exporter)
 {
     struct trace *trace = (struct trace *)exporter;
     end_process(&exporter->visitor);
-    end_thread(trace, &trace->sampler);
-    loom_archive_close(&trace->archive);
-    loom_definitions_free(&trace->definitions);
-    free(trace->spool.folder);
+    loom_location_end(&trace->sampler);
+    loom_archive_close(&trace->output.archive);
+    loom_definitions_free(&trace->output.definitions);
+    free(trace->output.spool.folder);
 }
 
 __attribute__((visibility("default"))) loom_otf2_opener loom_otf2_open;
@@ -330,11 +284,15 @@ struct loom_exporter *loom_otf2_open(const char *folder, struct loom_error *erro
         return NULL;
     }
     *trace = (struct trace){
-        {{begin_process, visit, end_process}, NULL, put_count, finish_trace, close_trace},
-        .spool = {strdup(folder)},
+        {{begin_process, visit, end_process},
+         begin_folder,
+         put_count,
+         end_folder,
+         finish_trace,
+         close_trace},
+        .output.spool = {strdup(folder)},
     };
-    if (loom_exporter_require(&trace->exporter, trace->spool.folder))
-        loom_archive_open(&trace->archive, &trace->exporter, folder);
+    loom_exporter_require(&trace->exporter, trace->output.spool.folder);
     if (loom_exporter_check(&trace->exporter, error) == 0)
         return &trace->exporter;
     loom_exporter_free(&trace->exporter);
