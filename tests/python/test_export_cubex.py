@@ -7,41 +7,14 @@ from xml.parsers import expat
 
 import exported
 import pytest
+from export_readers import Cube
 from exported import FIB_CALLS, app, run
 from helpers import HAS_PMU, perfloom, require_event
-from pycubexr import CubexParser
 from region_helpers import WRITES
 
 from profiler import _exports, load
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
-
-
-class Cube:
-    def __init__(self, is_whole=True):
-        assert bool(_exports.write_cubex("run.loom", "profile.cubex")) != is_whole
-        with CubexParser("profile.cubex") as cube:
-            self.metrics = {m.name: cube.get_metric_values(m) for m in cube.get_metrics()}
-            self.locations = [location.name for location in cube.get_locations()]
-            self.regions = {node.region.name: node.region for node in cube.all_cnodes()}
-            self.nodes, due = {}, [((), *cube.get_root_cnodes())]
-        for path, node in due:
-            assert self.nodes.setdefault(path, node) is node
-            due += [((*path, c.region.name.split(":")[-1]), c) for c in node.get_children()]
-
-    def own(self, metric, *path):
-        """For each location."""
-        return list(self.metrics[metric].cnode_values(self.nodes[path], convert_to_exclusive=True))
-
-    def by_path(self, metric):
-        return {path: sum(self.own(metric, *path)) for path in self.nodes if path}
-
-    def total(self, metric, name):
-        return sum(value for path, value in self.by_path(metric).items() if path[-1] == name)
-
-    def counter(self):
-        (name,) = set(self.metrics) - {"visits", "time"}
-        return name
 
 
 def test_the_tree_has_calls_and_regions_for_each_thread():

@@ -1,70 +1,18 @@
 """Perfetto traces, as its protobuf classes read them."""
 
 import signal
-from collections import Counter, defaultdict
-from pathlib import Path
+from collections import Counter
 
 import exported
 import pytest
+from export_readers import Trace
 from exported import FIB_CALLS, app, run
 from helpers import HAS_PMU, perfloom, require_event
-from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as proto
 from region_helpers import WRITES
 
-from profiler import _exports, load
+from profiler import load
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
-
-TYPES = proto.TrackEvent
-
-
-class Trace:
-    """Each track and name must come once and before its use, and each track be well nested."""
-
-    def __init__(self, is_whole=True):
-        assert bool(_exports.write_perfetto("run.loom", "run.pftrace")) != is_whole
-        trace = proto.Trace.FromString(Path("run.pftrace").read_bytes())
-        size = trace.ByteSize()
-        trace.DiscardUnknownFields()
-        assert trace.ByteSize() == size
-        clocks, defaults, *packets = trace.packet
-        assert clocks.clock_snapshot.primary_trace_clock == proto.BUILTIN_CLOCK_MONOTONIC
-        assert defaults.trace_packet_defaults.timestamp_clock_id == proto.BUILTIN_CLOCK_MONOTONIC
-        assert defaults.sequence_flags == proto.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED
-        assert {packet.trusted_packet_sequence_id for packet in trace.packet} == {1}
-        self.tracks, self.names, self.sources, self.instants = {}, {}, {}, []
-        self.slices, self.counts, self._stacks = [], defaultdict(list), defaultdict(list)
-        for packet in packets:
-            for table, entries, key in (
-                (self.names, packet.interned_data.event_names, "iid"),
-                (self.sources, packet.interned_data.source_locations, "iid"),
-                (
-                    self.tracks,
-                    [packet.track_descriptor] * packet.HasField("track_descriptor"),
-                    "uuid",
-                ),
-            ):
-                for entry in entries:
-                    assert table.setdefault(getattr(entry, key), entry) is entry
-            if packet.HasField("track_event"):
-                self._take(packet.track_event, packet.timestamp)
-        assert not any(self._stacks.values())
-
-    def _take(self, event, time):
-        track, stack = self.tracks[event.track_uuid], self._stacks[event.track_uuid]
-        name = self.names[event.name_iid].name if event.name_iid else event.name
-        if event.type == TYPES.TYPE_SLICE_BEGIN:
-            source = self.sources[event.source_location_iid] if event.source_location_iid else None
-            stack.append({"name": name, "begin": time, "track": track, "source": source})
-        elif event.type == TYPES.TYPE_SLICE_END:
-            self.slices.append({**stack.pop(), "end": time})
-        elif event.type == TYPES.TYPE_COUNTER:
-            assert track.HasField("counter")
-            self.counts[track.name, track.parent_uuid].append((time, event.counter_value))
-        else:
-            assert event.type == TYPES.TYPE_INSTANT
-            values = [getattr(a, a.WhichOneof("value")) for a in event.debug_annotations]
-            self.instants.append((name, *values))
 
 
 def test_calls_are_slices_on_their_threads_tracks():
