@@ -11,6 +11,7 @@
 #include "daemon/status.h"
 #include "swig/columns.h"
 #include "swig/convert.h"
+#include "swig/epilogue.h"
 #include "swig/gauge.h"
 #include "swig/mpiprof.h"
 #include "swig/region.h"
@@ -47,7 +48,7 @@
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN|MESSAGE|LABEL|PATH)_";
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(MAX_EVENTS|MAX_JOB|SMALLEST_|SHORTEST_|LONGEST_)";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(catalogue|columns|mpiprof|region|service|tracer|trees)_";
+    "^loom_(catalogue|columns|epilogue|mpiprof|region|service|tracer|trees)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(gauge_(open|report|stop)|survey_(open|align|read)|traffic_(open|watch|settle|finish))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -81,6 +82,7 @@ HANDLE(Exporter, loom_exporter, loom_forest_open)
 %newobject loom_exporter_open_otf2;
 %newobject loom_exporter_open_perfetto;
 HANDLE(Gauge, loom_gauge, loom_gauge_open)
+%apply SWIGTYPE *DISOWN { struct loom_gauge *given_gauge };
 HANDLE(Recording, loom_recording, loom_recording_open)
 HANDLE(Replay, loom_replay, loom_replay_open)
 HANDLE(Survey, loom_survey, loom_survey_open)
@@ -117,6 +119,7 @@ STRUCT_RESULT(loom_facts)
 %include "daemon/client.h"
 %include "swig/columns.h"
 %include "swig/gauge.h"
+%include "swig/epilogue.h"
 %include "swig/mpiprof.h"
 %include "swig/region.h"
 %include "swig/tracer.h"

@@ -110,10 +110,8 @@ def test_runs_that_start_together_keep_their_own_data(spawn, variable):
     found = {path.parent.name: [*entries(path.parent)] for path in Path().glob("*/traces.otf2")}
     assert sorted(found.values()) == [["user:0"], ["user:1"], ["user:2"]]
     assert "earlier" in [path.read_text() for path in Path().glob("*/scorep.cfg")]
-    if variable == "UNKNOWN_LAUNCHER":
-        assert errors.count("Another run is writing") == 2
-    else:
-        assert (errors, found["exp"], found["exp.rank-2"]) == ("", ["user:0"], ["user:2"])
+    assert errors.count("Another run is writing") == 2
+    assert errors.count("does not say how many ranks") == 2 * (variable != "UNKNOWN_LAUNCHER")
 
 
 def test_if_the_results_cannot_be_written_the_recording_and_the_status_stay():

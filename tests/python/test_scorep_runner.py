@@ -182,9 +182,11 @@ def test_without_the_site_module_the_script_and_its_workers_are_measured():
 
 def test_options_that_cannot_be_honoured_get_one_warning():
     quiet = "--thread=pthread", "--user", "--compiler", "--mpp=none", "--nocuda"
-    result = attempt("print('ran')", "--mpi", "--cuda", *quiet, "--cuda", "--io=runtime:posix")
+    result = attempt(
+        "print('ran')", "--mpp=shmem", "--cuda", *quiet, "--cuda", "--io=runtime:posix"
+    )
     assert (result.returncode, result.stdout) == (0, "ran\n")
-    assert re.fullmatch(r"scorep: .* --mpi, --cuda, --io=runtime:posix\. .*\n", result.stderr)
+    assert re.fullmatch(r"scorep: .* --mpp=shmem, --cuda, --io=runtime:posix\. .*\n", result.stderr)
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 import _perfloom_boot
 import scorep
 from scorep._messages import SetupError, say
 from scorep._options import USAGE, Options
+
+
+def _preload_mpi() -> None:
+    from profiler import ProfilerError, _interposer
+
+    variables = dict(os.environ)
+    try:
+        _interposer.preload(variables)
+    except ProfilerError as error:
+        say(str(error))
+        sys.exit(2)
+    os.environ.update(item for item in variables.items() if item not in os.environ.items())
 
 
 def main() -> None:
@@ -27,6 +40,8 @@ def main() -> None:
     with _perfloom_boot.OwnPackage():
         from profiler._runner import restart
 
+        if options.has_mpi:
+            _preload_mpi()
         restart(options.command, "scorep._measurement:start", options.pack(), native=options.native)
 
 

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import time
 
+import _perfloom_boot
 from scorep import _environment
+from scorep._job import Roll
 from scorep._messages import SetupError, say
 
+with _perfloom_boot.OwnPackage():
+    from profiler import _launcher
+
 _VARIABLE = "SCOREP_EXPERIMENT_DIRECTORY"
-#: A run holds a lock on this file while it lives.
+#: Each rank of a run holds a lock on this file while it lives.
 _CONFIGURATION = "scorep.cfg"
 
 
@@ -18,9 +24,11 @@ def _stamp() -> str:
     return f"{time.strftime('%Y%m%d_%H%M')}_{time.monotonic_ns()}{os.getpid()}"
 
 
-def _wait_for_turn(folder: int) -> None:
+def _wait_for_turn(folder: int, roll: Roll | None) -> None:
     """Gives up in the end, since the lock may be the user's own, or not to be had on NFS."""
     for _ in range(200):
+        if roll and roll.decision():
+            break
         try:
             return fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -32,14 +40,15 @@ def _wait_for_turn(folder: int) -> None:
 
 def _is_in_use(path: str) -> bool:
     try:
-        with open(f"{path}/{_CONFIGURATION}", "rb") as file:
-            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        with open(f"{path}/{_CONFIGURATION}", "r+b") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
 
 
-def _set_aside(path: str, needed: list[str]) -> None:
+def _require_movable(path: str, needed: list[str]) -> list[str]:
+    """Returns what it holds."""
     if not os.path.isdir(path):
         raise SetupError(f"{path} is a file. Set {_VARIABLE} to another name.")
     if not _environment.flag("SCOREP_OVERWRITE_EXPERIMENT_DIRECTORY", True):
@@ -48,55 +57,110 @@ def _set_aside(path: str, needed: list[str]) -> None:
             f"{_VARIABLE} to another name."
         )
     entries = os.listdir(path)
-    if not entries:
-        return
-    for other in map(os.path.realpath, needed):
+    for other in map(os.path.realpath, needed if entries else []):
         if os.path.commonpath([path, other]) == path:
             raise SetupError(
                 f"The experiment directory {path} would be renamed, but the run needs {other}. "
                 f"Set {_VARIABLE} to a folder of its own."
             )
-    renamed = f"{path}-{_stamp()}"
-    os.rename(path, renamed)
-    if _CONFIGURATION not in entries:
-        say(f"{path} held no experiment. Its files are now in {renamed}.")
+    return entries
 
 
-def _occupy(path: str) -> None:
+def _plan(path: str, needed: list[str], is_taken: bool) -> tuple[str, str, str]:
+    """Where to write, where what is there goes if anything is, and what to say about it."""
+    other = f"{path}-{_stamp()}"
+    if is_taken or _is_in_use(path):
+        return other, "", f"Another run is writing to {path}, so this one writes to {other}."
+    entries = _require_movable(path, needed) if os.path.exists(path) else []
+    if entries and _CONFIGURATION not in entries:
+        return path, other, f"{path} held no experiment. Its files are now in {other}."
+    return path, other if entries else "", ""
+
+
+def _agree(roll: Roll, path: str, needed: list[str]) -> tuple[str, str, str]:
+    """No rank changes anything before there is a decision, so its maker saw no other's work."""
+    parent = os.path.dirname(path)
+    try:
+        if not roll.decision():
+            is_taken = roll.is_ahead and bool(_environment.text(_VARIABLE))
+            own, aside, remark = _plan(path, needed, is_taken)
+            if roll.propose(f"{os.path.basename(own)}/{os.path.basename(aside)}"):
+                return own, aside, remark
+    except (SetupError, OSError):
+        if not roll.decision():
+            roll.withdraw()
+            raise
+    own, _, aside = roll.decision().partition("/")
+    return os.path.join(parent, own), aside and os.path.join(parent, aside), ""
+
+
+def _set_aside(path: str, aside: str) -> None:
+    """Every rank tries, and one succeeds: from then on, `aside` is a folder that is not empty."""
+    try:
+        os.rename(path, aside)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTEMPTY, errno.EEXIST):
+            raise
+
+
+def _occupy(path: str, is_shared: bool) -> None:
     os.makedirs(path, exist_ok=True)
     # It stays open. Unlike flock()'s lock, this one is not inherited by forks.
-    file = os.open(f"{path}/{_CONFIGURATION}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-    os.write(file, _environment.listing())
     try:
-        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        file = os.open(f"{path}/{_CONFIGURATION}", os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
+        os.write(file, _environment.listing())
+    except FileExistsError:
+        if not is_shared:
+            raise
+        file = os.open(f"{path}/{_CONFIGURATION}", os.O_RDONLY)
+    try:
+        fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError:
         os.close(file)
 
 
-def _claim(path: str, needed: list[str]) -> str:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
+def _claim(path: str, needed: list[str], roll: Roll | None) -> str:
     parent = os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY)
     try:
-        _wait_for_turn(parent)
-        if _is_in_use(path):
-            taken, path = path, f"{path}-{_stamp()}"
-            say(f"Another run is writing to {taken}, so this one writes to {path}.")
-        elif os.path.exists(path):
-            _set_aside(path, needed)
-        _occupy(path)
+        _wait_for_turn(parent, roll)
+        path, aside, remark = _agree(roll, path, needed) if roll else _plan(path, needed, False)
+        if aside:
+            _set_aside(path, aside)
+        if remark:
+            say(remark)
+        _occupy(path, is_shared=bool(roll))
     finally:
         os.close(parent)
+    if roll:
+        roll.leave()
     return path
 
 
-def create(needed: list[str]) -> str:
+def place() -> tuple[int, int]:
+    """The rank of this process among those that share the directory, and their number."""
+    rank, size = _launcher.rank(), _launcher.size()
+    if "{rank}" in _environment.text(_VARIABLE):
+        return 0, 1
+    if size is None and rank:
+        say(
+            f"The launcher does not say how many ranks there are, so rank {rank} gets an "
+            "experiment directory of its own. Start the ranks with mpiexec or srun."
+        )
+    return (rank, size) if size else (0, 1)
+
+
+def create(needed: list[str], rank: int, size: int) -> str:
     """Returns its absolute path. It refuses to rename a folder that has one of `needed`."""
-    path = _environment.text(_VARIABLE) or f"scorep-{_stamp()}"
+    given = _launcher.expand(_environment.text(_VARIABLE))
+    path = given or f"scorep-{_stamp()}"
     try:
         path = os.path.realpath(os.path.expanduser(path))
-        if rank := _environment.rank():
-            path += f".rank-{rank}"
-        return _claim(path, [".", *filter(None, needed)])
+        parent, name = os.path.split(path)
+        os.makedirs(parent, exist_ok=True)
+        roll = None
+        if size > 1:
+            roll = Roll(parent, f"{_launcher.identity()}/{given and name}", rank, size)
+        return _claim(path, [".", *filter(None, needed)], roll)
     except OSError as error:
         raise SetupError(
             f"Cannot create the experiment directory {path}: {error.strerror}. Set {_VARIABLE} to "

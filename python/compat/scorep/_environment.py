@@ -46,11 +46,6 @@ def metrics() -> list[str]:
     return list(dict.fromkeys(_metrics("SCOREP_METRIC_PAPI") + _metrics("SCOREP_METRIC_PERF")))
 
 
-def rank() -> int:
-    names = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID")
-    return next((int(text(name)) for name in names if text(name).isdecimal()), 0)
-
-
 def listing() -> bytes:
     """What scorep.cfg holds. A shell can source it."""
     names = sorted(name for name in os.environ if name.startswith("SCOREP_"))

@@ -10,16 +10,17 @@ from scorep import _directory, _environment, _state
 from scorep._messages import SetupError, say
 from scorep._options import Options
 from scorep._probes import Probes
+from scorep._results import Results
 
 with _perfloom_boot.OwnPackage():
-    from profiler import ProfilerError, _arguments, _runner, _tracing
+    from profiler import ProfilerError, _arguments, _launches, _native, _runner, _tracing
     from profiler._catalogue import check_event
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from profiler._native import ProbeSettings
+    from profiler._native import Destination, ProbeSettings
     from scorep._filter import Filter
 
 _OWN_FUNCTIONS = ("scorep:*", "scorep.*", "_perfloom_boot.*")
@@ -65,71 +66,72 @@ def _settings(options: Options, rules: Filter | None, timeline: bool) -> ProbeSe
     unwanted = ("*",) if options.is_dummy else _OWN_FUNCTIONS
     excluded = [_tracing.rule(pattern, False) for pattern in unwanted]
     calls["rules"] = [*given, *excluded, *_tracing.own_rules()]
+    settings["has_mpi"] = options.has_mpi
     return settings
+
+
+def _destination(results: Results) -> Destination:
+    destination = _arguments.destination(results.recording)
+    if results.size == 1:
+        destination["path"], destination["is_shared"] = results.recording, False
+    return destination
+
+
+def _mpi4py_has_yet_to_finalize() -> bool:
+    mpi = sys.modules.get("mpi4py.MPI")
+    return bool(mpi and mpi.Is_initialized() and not mpi.Is_finalized())
 
 
 class _Measurement:
     def __init__(self, options: Options, traces: bool, profiles: bool) -> None:
         self._owner = os.getpid()
-        self._traces, self._profiles = traces, profiles
-        self._profile = f"{_environment.text('SCOREP_PROFILING_BASE_NAME') or 'profile'}.cubex"
-        self._keeps_files = options.keeps_files
-        self._is_verbose = _environment.flag("SCOREP_VERBOSE", False) or options.is_verbose
         self._import_path = list(sys.path)
+        is_verbose = _environment.flag("SCOREP_VERBOSE", False) or options.is_verbose
         rules = _read_filter(_environment.path("SCOREP_FILTERING_FILE"))
         settings = _settings(options, rules, timeline=traces)
 
-        self._folder = _directory.create([options.script, options.instrumenter_file, __file__])
-        if self._is_verbose:
-            say(f"The experiment directory is {self._folder}.")
+        place = _directory.place()
+        folder = _directory.create([options.script, options.instrumenter_file, __file__], *place)
+        results = self._results = Results(folder, *place)
+        results.keeps_files, results.is_verbose = options.keeps_files, is_verbose
+        if profiles:
+            name = _environment.text("SCOREP_PROFILING_BASE_NAME") or "profile"
+            results.outputs["cubex"] = f"{name}.cubex"
+        if traces:
+            results.outputs["otf2"] = "traces.otf2"
+        results.prepare()
+        if is_verbose and not results.rank:
+            say(f"The experiment directory is {folder}.")
         if rules:
-            options.filter_file = f"{self._folder}/scorep.filter"
-            with open(options.filter_file, "xb") as copy:
-                copy.write(rules.content)
+            options.filter_file = results.share("scorep.filter", rules.content)
         os.environ[_perfloom_boot.HOOK] = f"{__name__}:join:{options.pack()}"
-        self._tracer = _tracing.Tracer(settings, _arguments.destination(f"{self._folder}/run.loom"))
+        destination = _destination(results)
+        settings["meeting"] = _launches.meeting(destination)
+        self._has_epilogue = options.has_mpi and _native.epilogue_reserve()
+        self._tracer = _tracing.Tracer(settings, destination)
         _take_part(options, rules)
 
-    def finish(self) -> None:
+    def finish(self, is_exiting: bool) -> None:
         if os.getpid() != self._owner:
             return
         _state.switch(instruments=False)
         _state.probes = None
-        theirs, sys.path = sys.path, self._import_path
-        try:
-            with _perfloom_boot.OwnPackage():
-                self._stop_and_write()
-        except Exception as error:  # noqa: BLE001
-            say(
-                f"The results could not be written: {error} The recording stays, so try: "
-                f"perfloom export {self._tracer.path} --format otf2 (or cubex) -o PATH"
-            )
-        finally:
-            sys.path = theirs
-
-    def _stop_and_write(self) -> None:
+        os.environ.pop(_perfloom_boot.HOOK, None)
+        # Finalizing now would pull MPI from under the objects that Python has yet to destroy.
+        if is_exiting and self._has_epilogue and _mpi4py_has_yet_to_finalize():
+            os.environ.pop(_tracing.VARIABLE, None)
+            _native.epilogue_set(self._tracer._gauge, self._results.command(self._import_path))
+            return
         problems = []
         try:
             self._tracer.stop()
         except ProfilerError as error:
             problems.append(str(error))
-        os.environ.pop(_perfloom_boot.HOOK, None)
-
-        import shutil
-
-        from profiler import _exports
-
-        recording = self._tracer.path
-        if self._profiles:
-            problems += _exports.write_cubex(recording, f"{self._folder}/{self._profile}")
-        if self._traces:
-            problems += _exports.write_otf2(recording, f"{self._folder}/traces.otf2")
-        for problem in problems:
-            say(problem)
-        if not self._keeps_files:
-            shutil.rmtree(recording, ignore_errors=True)
-        if self._is_verbose:
-            say(f"The results are in {self._folder}.")
+        theirs, sys.path = sys.path, self._import_path
+        try:
+            self._results.conclude(problems)
+        finally:
+            sys.path = theirs
 
 
 def _take_part(options: Options, rules: Filter | None) -> None:
@@ -147,14 +149,14 @@ def _begin(options: Options) -> None:
         except (ProfilerError, OSError) as error:
             os.environ.pop(_perfloom_boot.HOOK, None)
             raise SetupError(f"The measurement can't start: {error}") from None
-        _runner.at_exit(finish)
+        _runner.at_exit(lambda: finish(is_exiting=True))
     _state.has_started = True
 
 
-def finish() -> None:
+def finish(is_exiting: bool = False) -> None:
     """Does nothing in a child, whose records the owner writes with its own."""
     if _running:
-        _running.pop().finish()
+        _running.pop().finish(is_exiting)
 
 
 def _give_up(status: int) -> NoReturn:

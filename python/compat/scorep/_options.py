@@ -18,6 +18,7 @@ Runs the script, and writes its profile and its trace into an experiment directo
   --instrumenter-type=TYPE      profile, trace, cProfile and cTrace are alike; dummy records nothing
   --instrumenter-file=FILE      run FILE before the script
   --compiler, --nocompiler      record code built with -finstrument-functions (default), or don't
+  --mpp=mpi, --mpi              record MPI calls and messages; this needs mpicc
   --thread=MODEL, --user        accepted: threads and user regions are always recorded
   --keep-files                  keep the raw recording, for `perfloom report` and `perfloom export`
   --verbose                     say where the results go
@@ -32,7 +33,7 @@ Runs the script, and writes its profile and its trace into an experiment directo
 
 _TYPES = ("profile", "trace", "cprofile", "ctrace", "dummy")
 _NEVER_RECORDED = ("cuda", "hip", "kokkos", "memory", "openacc", "opencl", "openmp", "pomp")
-_ALREADY_SO = ("--user", "--mpp=none", "--io=none", *(f"--no{name}" for name in _NEVER_RECORDED))
+_ALREADY_SO = ("--user", "--io=none", *(f"--no{name}" for name in _NEVER_RECORDED))
 
 
 class Options:
@@ -41,6 +42,7 @@ class Options:
         self.instruments = True
         self.is_dummy = False
         self.native = True
+        self.has_mpi = False
         self.keeps_files = False
         self.is_verbose = False
         self.instrumenter_file = ""
@@ -92,6 +94,8 @@ class Options:
             self.instruments = False
         elif word in ("--compiler", "--nocompiler"):
             self.native = word == "--compiler"
+        elif word in ("--mpp=mpi", "--mpi", "--mpp=none"):
+            self.has_mpi = word != "--mpp=none"
         elif word == "--keep-files":
             self.keeps_files = True
         elif name in ("--verbose", "-v"):
