@@ -108,6 +108,7 @@ class CallSettings(TypedDict):
 class ProbeSettings(TypedDict, total=False):
     calls: CallSettings
     has_mpi: bool
+    is_known_to_fit: bool
     meeting: str | None
     is_wanted: bool
     events: list[Wanted]

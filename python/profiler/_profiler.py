@@ -262,6 +262,7 @@ class profiler:
             **self._probe,
             "part_bytes": destination["part_bytes"],
             "keep_parts": destination["keep_parts"],
+            "is_known_to_fit": not self._has_region_events,
             "meeting": _launches.meeting(destination),
         }
 

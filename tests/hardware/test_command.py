@@ -2,8 +2,11 @@
 
 import csv
 import re
+import sys
 
 import pytest
+
+from profiler import load
 
 from .machine import (
     IN_GUEST,
@@ -54,6 +57,17 @@ def test_stat_with_one_run_per_group_estimates_nothing(loop):
     counts = re.findall(r"([\d,]+) +instructions:u", result.stderr)
     assert [int(count.replace(",", "")) for count in counts] == [exactly(instructions(1000))] * 34
     assert "estimated" not in result.stderr
+
+
+@pytest.mark.guest
+def test_a_traced_program_without_regions_leaves_the_pmu_to_the_rows(tmp_path):
+    four = "{" + ",".join(["instructions:u"] * 4) + "}"
+    code = "from profiler import _native; _native.tracer_join(''); (lambda: sum(range(10**6)))()"
+    options = ["-e", four, "--calls", "-o", str(tmp_path / "run")]
+    assert perfloom("record", *options, "--", sys.executable, "-c", code).returncode == 0
+    recording = load(tmp_path / "run")
+    assert recording.calls["__main__:<lambda>"].calls == 1
+    assert set(recording.status.values()) == {"exact"}
 
 
 def test_list_shows_hardware_events():

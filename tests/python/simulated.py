@@ -16,10 +16,8 @@ START, EPOCH = 1000 * SECOND, 1_800_000_000 * SECOND
 def varints(*numbers):
     out = bytearray()
     for number in numbers:
-        while number > 127:
-            out.append(number & 127 | 128)
-            number >>= 7
-        out.append(number)
+        shifts = range(0, number.bit_length() or 1, 7)
+        out += bytes(number >> shift & 127 | 128 * (shift < shifts[-1]) for shift in shifts)
     return bytes(out)
 
 

@@ -22,6 +22,7 @@ int main(int argc, char **argv)
 {
     static char data[1000];
     int rank, size;
+    MPI_Status status;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
@@ -32,7 +33,7 @@ int main(int argc, char **argv)
             MPI_Recv(data, 1000, MPI_CHAR, rank - 1, round, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         MPI_Send(data, 100 * (rank + 1), MPI_CHAR, (rank + 1) % size, round, MPI_COMM_WORLD);
         if (rank == 0)
-            MPI_Recv(data, 1000, MPI_CHAR, MPI_ANY_SOURCE, round, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(data, 1000, MPI_CHAR, MPI_ANY_SOURCE, round, MPI_COMM_WORLD, &status);
     }
     if (argc > 1 && rank == 0)
         MPI_Abort(MPI_COMM_WORLD, 7);

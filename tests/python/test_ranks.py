@@ -92,9 +92,9 @@ def test_a_rank_that_the_old_run_lacked_does_not_join_it(mpi):
 
 
 def test_the_launchers_descriptors_and_variables_reach_the_target():
-    show = "import os; print(os.environ['PMI_RANK'], os.fstat(int(os.environ['PMI_FD'])).st_mode >> 12)"
-    lines = mpiexec(2, [*RECORD, *python(show)], mpi="mpich").stdout.split()
-    assert sorted(lines) == ["0", "1", "12", "12"]  # a socket
+    show = 'test -S /proc/self/fd/$PMI_FD && echo "socket of $PMI_RANK"'
+    lines = mpiexec(2, [*RECORD, "sh", "-c", show], mpi="mpich").stdout.splitlines()
+    assert sorted(lines) == ["socket of 0", "socket of 1"]
 
 
 def test_a_killed_rank_and_those_that_the_launcher_ends_leave_their_data(workload):
@@ -160,7 +160,8 @@ def test_ranks_that_start_at_one_instant_replace_a_run_once(is_named):
             for rank in range(6):
                 if os.fork() == 0:
                     os.close(opener)
-                    os.environ.update(PMI_RANK=str(rank), PMI_SIZE="6", PMI_JOBID=run * int(sys.argv[1]))
+                    os.environ.update(PMI_RANK=str(rank), PMI_SIZE="6")
+                    os.environ["PMI_JOBID"] = run * int(sys.argv[1])
                     os.read(gate, 1)
                     data.save("run.loom")
                     os._exit(0)

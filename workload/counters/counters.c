@@ -161,7 +161,7 @@ int loom_counters_open(struct loom_counters *counters, struct loom_list *events,
     } while (status == PLAN_AGAIN);
 
     LOOM_EACH(struct loom_planned_group, planned, counters->plan)
-        if (status == 0)
+        if (status == 0 && !subject->is_known_to_fit)
             status = loom_fit_check(planned, error);
     return status;
 }

@@ -15,8 +15,9 @@ enum loom_heirs {
 struct loom_subject {
     struct loom_list threads; /* int */
     enum loom_heirs heirs;
-    bool starts_at_exec; /* the one thread has yet to exec, and counting is to start then */
-    int cgroup;          /* a descriptor of its folder, or -1 */
+    bool starts_at_exec;  /* the one thread has yet to exec, and counting is to start then */
+    int cgroup;           /* a descriptor of its folder, or -1 */
+    bool is_known_to_fit; /* no group is tried out, which would take a turn from other counters */
 };
 
 /* A planned group, opened on one thread or on one CPU. */

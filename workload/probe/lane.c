@@ -163,6 +163,8 @@ void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, 
     struct loom_meter *meter = lane->has_own_meter ? &lane->meter : &session->meter;
     if (!lane->has_own_meter)
         pthread_mutex_lock(&session->lock);
+    if (!meter->is_enabled && mark != LOOM_MARK_CUT)
+        loom_meter_enable(meter);
     int status = loom_meter_read(meter, is_own && lane->has_own_meter);
     put_mark(lane, loom_mark_head(mark, name), meter);
     if (!lane->has_own_meter)

@@ -62,8 +62,14 @@ bool loom_meter_start(struct loom_meter *meter, const struct loom_counters *mode
     meter->scratch = meter->reading ? meter->reading + meter->width : NULL;
     meter->is_broken = meter->width && !meter->counters.replicas.count;
     meter->time = loom_now();
-    loom_counters_start(&meter->counters);
     return meter->reading != NULL;
+}
+
+void loom_meter_enable(struct loom_meter *meter)
+{
+    meter->is_enabled = true;
+    if (has_descriptors(meter, false))
+        loom_counters_start(&meter->counters);
 }
 
 int loom_meter_fetch_with_care(struct loom_meter *meter, bool is_own)

@@ -16,16 +16,20 @@ struct loom_meter {
     size_t width;
     uint64_t *reading;
     uint64_t *scratch;
-    uint64_t time;  /* of the reading */
+    uint64_t time; /* of the reading */
+    bool is_enabled;
     bool is_broken; /* from then on, all time counts as time in which the counters had no turn */
 };
 
 /* Keeps the open `counters` out of the program's way. */
 int loom_meter_hide(struct loom_meter *meter, struct loom_error *error);
 
-/* Starts `counters`, which follow `model`. If it has none, it starts broken. False if out of
- * memory. */
+/* Gets ready to read `counters`, which follow `model`. If it has none, it starts broken. False if
+ * out of memory. */
 bool loom_meter_start(struct loom_meter *meter, const struct loom_counters *model);
+
+/* Until this, the counters stand at 0 and leave the PMU to the sampler's. */
+void loom_meter_enable(struct loom_meter *meter);
 
 /* The parts of loom_meter_read(). */
 int loom_meter_fetch_with_care(struct loom_meter *meter, bool is_own);

@@ -36,13 +36,15 @@ static int open_on_thread(struct loom_session *session, struct loom_error *error
 {
     int tid = (int)syscall(SYS_gettid);
     struct loom_subject subject = {.threads = {&tid, 1}, .heirs = LOOM_HEIRS_NONE, .cgroup = -1};
+    subject.is_known_to_fit = session->settings.is_known_to_fit;
     return loom_counters_open(&session->meter.counters, &session->selection.events,
                               &session->selection.machine, &subject, error);
 }
 
 static int open_on_process(struct loom_session *session, struct loom_error *error)
 {
-    struct loom_subject subject = {.cgroup = -1};
+    struct loom_subject subject = {.cgroup = -1,
+                                   .is_known_to_fit = session->settings.is_known_to_fit};
     subject.heirs = loom_can_leave_out_children() ? LOOM_HEIRS_THREADS : LOOM_HEIRS_ALL;
     int status =
         loom_attach(getpid(), &subject, &session->selection, &session->meter.counters, error);

@@ -74,7 +74,8 @@ LOOM_SCHEMA(loom_probe_settings,
     LOOM_FIELD(5, UNSIGNED, loom_probe_settings, keep_parts),
     LOOM_STRUCT(6, loom_call_settings, loom_probe_settings, calls),
     LOOM_FIELD(7, UNSIGNED, loom_probe_settings, has_mpi),
-    LOOM_FIELD(8, TEXT, loom_probe_settings, meeting));
+    LOOM_FIELD(8, TEXT, loom_probe_settings, meeting),
+    LOOM_FIELD(9, UNSIGNED, loom_probe_settings, is_known_to_fit));
 
 LOOM_SCHEMA(loom_run,
     LOOM_FIELD(1, TEXTS, loom_run, argv),

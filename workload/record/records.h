@@ -101,7 +101,8 @@ struct loom_probe_settings {
     uint64_t keep_parts;
     struct loom_call_settings calls;
     uint64_t has_mpi;
-    char *meeting; /* the folder that the ranks of the launch share, if any */
+    uint64_t is_known_to_fit; /* the events are the sampler's, which has tried them on the PMU */
+    char *meeting;            /* the folder that the ranks of the launch share, if any */
 };
 
 struct loom_run {
