@@ -195,8 +195,11 @@ def destination(path: object, rotate: object = None, keep: object = None) -> _na
         raise ArgumentError("To keep only the newest parts, also give the size at which to rotate.")
     size = _launcher.size()
     is_shared = size != 1 and "{rank}" not in text(path, "The recording's path")
+    folder, host, signature = _launches.place(name) if is_shared else (name, None, None)
     return {
-        "path": _launches.own_folder(name) if is_shared else name,
+        "path": folder,
+        "host": host,
+        "signature": signature,
         "is_shared": is_shared,
         "rank": _launcher.rank(),
         "rank_count": 0 if size == 1 else size or 0,

@@ -69,33 +69,48 @@ def own_name(name: str) -> str:
     return f"{stem}.{rank()}{ending}"
 
 
-def _hydra() -> str:
-    """MPICH's launcher names its job in no variable, but each of its proxies is told one port."""
+def _hydra() -> tuple[str, str]:
+    """MPICH's launcher names its job in no variable. Gives the port that each of its proxies is
+    told, and what tells this host's proxy from an earlier one with the same port."""
     pid = os.getppid()
     try:
         while pid:
             with open(f"/proc/{pid}/cmdline", "rb") as file:
                 words = os.fsdecode(file.read()).split("\0")
+            with open(f"/proc/{pid}/stat", "rb") as file:
+                status = file.read().rpartition(b")")[2].split()
             options = {word: words[at + 1] for at, word in enumerate(words[:-1])}
             if words[0].endswith("hydra_pmi_proxy") and "--control-port" in options:
-                return f"{options['--control-port']} {options.get('--pgid')}"
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                pid = int(file.read().rpartition(b")")[2].split()[1])
+                port = f"{options['--control-port']} {options.get('--pgid')}"
+                return port, f"{options.get('--proxy-id')} {pid} {int(status[19])}"
+            pid = int(status[1])
     except OSError:
         pass
-    return ""
+    return "", ""
+
+
+def _values(*names: str) -> str:
+    return " ".join(filter(None, map(os.environ.get, names)))
 
 
 def identity() -> str:
     """Alike for the ranks of one launch, and different for the next. Empty if nothing says."""
-
-    def values(*names: str) -> str:
-        return " ".join(filter(None, map(os.environ.get, names)))
-
-    if given := values("PERFLOOM_LAUNCH"):
+    if given := _values("PERFLOOM_LAUNCH"):
         return given
-    if variable() in ("OMPI_COMM_WORLD_RANK", "PMIX_RANK"):
-        return values("PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports")
+    if variable() == "OMPI_COMM_WORLD_RANK":
+        return _values("PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports")
     if variable() == "SLURM_PROCID":
         return _slurm_step()
-    return _hydra() or values("PMI_JOBID", "PALS_APID", "FLUX_JOB_ID", "MPIRUN_ID")
+    if variable() != "PMIX_RANK" and (port := _hydra()[0]):
+        return port
+    names = ("PMI_JOBID", "PALS_APID", "FLUX_JOB_ID", "MPIRUN_ID")
+    job = _values("PMIX_NAMESPACE") if variable() == "PMIX_RANK" else _values(*names)
+    # A job that Slurm has queued again keeps its numbers.
+    return job and f"{job} {_values('SLURM_RESTART_COUNT')}".strip()
+
+
+def signature() -> tuple[str, str] | None:
+    """Where two launches may have one identity: a host's number, and what differs between them."""
+    port, proxy = _hydra() if variable() == "PMI_RANK" else ("", "")
+    host, _, process = proxy.partition(" ")
+    return (host, process) if port and port == identity() and host.isdecimal() else None

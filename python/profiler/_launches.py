@@ -6,7 +6,11 @@ import os
 
 from profiler import _launcher, _native
 
-_LAUNCH, _RANK, _STARTED = "launch-", "rank-", "started"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_LAUNCH, _RANK, _HOST, _STARTED = "launch-", "rank-", "host-", "started"
 
 
 def _names(folder: str) -> list[str]:
@@ -21,28 +25,39 @@ def _numbered(folder: str, prefix: str) -> list[int]:
     return sorted(int(rest) for rest in rests if rest.isascii() and rest.isdecimal())
 
 
-def _unnamed_launch(recording: str, rank: str) -> str:
-    """With nothing to tell launches apart, a rank that comes again starts the next one."""
-    prefix = f"{_LAUNCH}of-{_launcher.size() or 0}-"
+def _latest_or_next(recording: str, prefix: str, is_over: Callable[[str], bool]) -> str:
     while True:
         numbers = _numbered(recording, prefix) or [0]
-        latest = f"{recording}/{prefix}{numbers[-1]}"
-        comes_again = os.path.exists(f"{latest}/{rank}")
+        step = is_over(f"{recording}/{prefix}{numbers[-1]}")
         # Otherwise another rank has just begun the next, and may have moved this one away.
         if numbers == (_numbered(recording, prefix) or [0]):
-            return f"{prefix}{numbers[-1] + comes_again}"
+            return f"{prefix}{numbers[-1] + step}"
 
 
-def own_folder(recording: str) -> str:
-    """Where this process's rank is to write."""
+def _is_signed_otherwise(path: str, signature: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return file.read(100) not in (b"", signature.encode())
+    except OSError:
+        return False
+
+
+def place(recording: str) -> tuple[str, str | None, str | None]:
+    """This rank's folder, and the file and the text with which it signs for its host."""
     from hashlib import sha256
 
-    rank = f"{_RANK}{_launcher.rank()}"
-    if identity := _launcher.identity():
-        launch = _LAUNCH + sha256(os.fsencode(f"{identity} {_launcher.size()}")).hexdigest()[:16]
-    else:
-        launch = _unnamed_launch(recording, rank)
-    return f"{recording}/{launch}/{rank}"
+    rank, size = f"{_RANK}{_launcher.rank()}", _launcher.size()
+    identity, host, signature = _launcher.identity(), None, None
+    launch = _LAUNCH + sha256(os.fsencode(f"{identity} {size}")).hexdigest()[:16]
+    if not identity:
+        # With nothing to tell launches apart, a rank that comes again starts the next one.
+        launch = _latest_or_next(recording, f"{launch}-", lambda at: os.path.exists(f"{at}/{rank}"))
+    elif signer := _launcher.signature():
+        host, signature = _HOST + signer[0], signer[1]
+        launch = _latest_or_next(
+            recording, f"{launch}-", lambda at: _is_signed_otherwise(f"{at}/{host}", signer[1])
+        )
+    return f"{recording}/{launch}/{rank}", host, signature
 
 
 def meeting(destination: _native.Destination) -> str | None:

@@ -63,7 +63,8 @@ class Mpi:
     def __init__(self, sites: Sites) -> None:
         self._sites = sites
         self._has_bytes = not sites.is_folded
-        self._has_waits = self._has_bytes and not sites.has_gaps
+        self._traffic = sites.traffic()
+        self._has_waits = self._has_bytes and self._traffic.is_matched
         #: The number of ranks that MPI had.
         self.size = max((process["mpi_size"] for process in sites.in_mpi), default=0)
         #: For each rank that called MPI, each function's figures.
@@ -71,27 +72,33 @@ class Mpi:
         #: By sender and receiver.
         self.pairs = {
             (pair["sender"], pair["receiver"]): MpiPair(
-                pair["messages"], pair["bytes"], self._waited(pair["late_ns"])
+                pair["messages"], pair["bytes"], self._waited(pair["late_ns"], pair["unsure"])
             )
-            for pair in (sites.flows()["pairs"] if self._has_bytes else ())
+            for pair in (self._traffic.flows["pairs"] if self._has_bytes else ())
             if pair["messages"]
         }
 
-    def _waited(self, late_ns: int) -> float | None:
-        return late_ns / 1e9 if self._has_waits else None
+    def _waited(self, late_ns: int, is_unsure: int = False) -> float | None:
+        return late_ns / 1e9 if self._has_waits and not is_unsure else None
+
+    def _call_of(self, part: _native.Region, process: _native.ProcessRegions, end_ns: int) -> MpiCall:
+        time_ns, none = part["exclusive"]["time_ns"], 0 if self._has_bytes else None
+        # After damage, a call may seem open only because its return is lost.
+        unfinished = 0 if process["problems"] else part["unfinished"]
+        if unfinished and self._has_bytes and not process["has_ended"]:
+            time_ns += max(end_ns - part["until_ns"], 0)
+        return MpiCall(part["calls"], time_ns / 1e9, none, none, self._waited(0), unfinished)
 
     def _tally(self) -> dict[int, dict[str, MpiCall]]:
         parts: dict[int, dict[str, list[MpiCall]]] = {}
-        none = 0 if self._has_bytes else None
-        for process in self._sites.processes:
+        for process, end_ns in self._traffic.processes:
             rank = process["mpi_rank"] if process["mpi_size"] else process["rank"]
             for part in process["functions"]:
                 if part["kind"] == _native.LABEL_MPI:
-                    figures = part["calls"], part["exclusive"]["time_ns"] / 1e9, none, none
-                    call = MpiCall(*figures, self._waited(0), part["unfinished"])
+                    call = self._call_of(part, process, end_ns)
                     parts.setdefault(rank, {}).setdefault(part["name"], []).append(call)
-        for account in self._sites.flows()["accounts"] if self._has_bytes else ():
-            waited = self._waited(account["late_ns"])
+        for account in self._traffic.flows["accounts"] if self._has_bytes else ():
+            waited = self._waited(account["late_ns"], account["is_unsure"])
             call = MpiCall(0, 0.0, account["sent"], account["received"], waited, 0)
             parts.get(account["rank"], {}).get(account["name"], []).append(call)
         return {
@@ -135,8 +142,8 @@ class Mpi:
             )
         if whole and not self._has_waits:
             raise ArgumentError(
-                "Messages can't be matched, as some were rotated away or are damaged. Record again "
-                "without --keep."
+                "Messages can't be matched: some were rotated away or are damaged, or they are of "
+                "several MPI jobs. Record one job, without --keep."
             )
 
     def matrix(self, figure: str = "bytes") -> NDArray[Any]:
@@ -157,7 +164,8 @@ class Mpi:
             )
         matrix = numpy.zeros((size, size), float if is_time else numpy.uint64)
         for cell, pair in self.pairs.items():
-            matrix[cell] = getattr(pair, figure)
+            value = getattr(pair, figure)
+            matrix[cell] = numpy.nan if value is None else value
         return matrix
 
     def messages(self) -> Iterator[MpiMessage]:
@@ -173,8 +181,7 @@ class Mpi:
                 (found["sent_ns"] - origin_ns) / 1e9,
                 (found["received_ns"] - origin_ns) / 1e9,
             )
-            for flows in self._sites.follow(with_deliveries=True)
-            for found in flows["deliveries"]
+            for found in self._sites.deliveries()
         )
 
     def _tables(self) -> dict[str, tuple[list[str], list[tuple[Any, ...]]]]:

@@ -88,45 +88,48 @@ def _late_senders(mpi: Mpi) -> list[str]:
     return _text.align(rows, ">>>>") if worst else []
 
 
-def _caveats(mpi: Mpi) -> Iterator[str]:
-    sites = mpi._sites
+def _about_ranks(mpi: Mpi) -> Iterator[str]:
     stuck: dict[str, list[int]] = {}
     for rank, calls in mpi.per_rank.items():
         for name in (name for name, call in calls.items() if call.unfinished):
             stuck.setdefault(name, []).append(rank)
     for name, ranks in stuck.items():
-        yield (
-            f"{name} had not returned on {_text.named_ranks(ranks)} when the recording ended. That "
-            "last call's time is not in these figures."
-        )
+        counted = "It counts up to then" if mpi._has_bytes else "That call's time is left out"
+        yield f"{name} had not returned on {_text.named_ranks(ranks)} at the end. {counted}."
     if len(mpi.per_rank) < mpi.size:
         others = [rank for rank in range(mpi.size) if rank not in mpi.per_rank]
-        yield f"No MPI call was recorded on {_text.named_ranks(others)}."
-    if mpi.size == 1 and len({process["rank"] for process in sites.in_mpi}) > 1:
+        yield (
+            f"The MPI calls of {_text.named_ranks(others)} are not here, so it is unknown how late "
+            "their messages were."
+        )
+    if mpi._traffic.has_several_worlds:
         yield (
             "Each process was alone in its MPI_COMM_WORLD, so all are rank 0 here. Use the "
             "launcher that belongs to the program's MPI."
+            if mpi.size == 1
+            else "Several MPI jobs are added up by rank here, so late senders can't be found."
         )
-    if sites.is_folded:
+
+
+def _about_messages(mpi: Mpi) -> Iterator[str]:
+    flows = mpi._traffic.flows
+    if not mpi._has_bytes:
         yield "Only call trees were kept, so messages and bytes are not known."
         return
-    if sites.has_gaps:
+    if mpi._traffic.has_gaps:
         yield (
             "Some calls were rotated away or are damaged. The figures are too low, and late "
             "senders can't be found."
         )
-    flows = sites.flows()
-    counts = {
-        key: sum(pair[key] for pair in flows["pairs"]) for key in ("unreceived", "unsent", "early")
-    }
-    texts = {
-        "unreceived": "had no recorded receive.",
-        "unsent": "had no recorded send, so any wait for them is not counted as late.",
-        "early": "seemed to arrive too early, before the send, as the clocks drift apart.",
-    }
-    for key, count in counts.items():
-        if count and not sites.has_gaps:
-            yield f"{_text.plural(count, 'message')} {texts[key]}"
+    pairs = [p for p in flows["pairs"] if {p["sender"], p["receiver"]} <= mpi.per_rank.keys()]
+    for count, text in (
+        (sum(pair["unreceived"] for pair in pairs), "had no recorded receive."),
+        (sum(pair["unsent"] for pair in pairs), "had no recorded send."),
+        (sum(pair["unsure"] for pair in pairs), "can't be matched, as a receive is missing."),
+        (sum(pair["early"] for pair in pairs), "seemed to arrive too early, as clocks drift apart."),
+    ):
+        if count and mpi._has_waits:
+            yield f"{_text.plural(count, 'message')} {text}"
     if flows["foreign"]:
         yield (
             f"The matrix leaves out {_text.plural(flows['foreign'], 'message')} to or from "
@@ -142,6 +145,6 @@ def describe_mpi(mpi: Mpi, most: int | None = MOST_SHOWN) -> str:
         _by_rank(mpi, most),
         _matrix(mpi) if mpi.pairs else [],
         _late_senders(mpi),
-        [*map(_text.wrap, _caveats(mpi))],
+        [*map(_text.wrap, [*_about_ranks(mpi), *_about_messages(mpi)])],
     ]
     return "\n\n".join("\n".join(lines) for lines in tables if lines)

@@ -139,6 +139,8 @@ class Destination(TypedDict):
     rank: int
     rank_count: int
     is_shared: bool
+    host: str | None
+    signature: str | None
 
 class Call(TypedDict, total=False):
     name: str
@@ -236,6 +238,7 @@ class Region(TypedDict):
     tid: int
     calls: int
     unfinished: int
+    until_ns: int
     stray_ends: int
     is_measured: int
     inclusive: Share
@@ -259,6 +262,7 @@ class MpiAccount(TypedDict):
     sent: int
     received: int
     late_ns: int
+    is_unsure: int
 
 class Pair(TypedDict):
     sender: int
@@ -268,6 +272,7 @@ class Pair(TypedDict):
     late_ns: int
     unreceived: int
     unsent: int
+    unsure: int
     early: int
     lead_ns: int
 
@@ -291,6 +296,7 @@ class ProcessRegions(TypedDict):
     header: Header
     mpi_rank: int
     mpi_size: int
+    has_ended: int
     offsets: list[ClockOffset]
     run: Run
     regions: list[Region]

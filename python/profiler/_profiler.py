@@ -196,11 +196,11 @@ class profiler:
             keep: Keep only this many of the newest parts.
         """
         request = self._request(sample_period, timeout, every)
-        recording = None
+        recording, folder = None, ""
         if output is not None:
             destination = _arguments.destination(output, rotate, keep)
             self._invite_probes(request, destination)
-            recording = _native.recording_open(destination)
+            recording, folder = _native.recording_open(destination), destination["path"]
         elif rotate is not None or keep is not None:
             raise ArgumentError("Only a recording can be rotated. Give its path as output.")
         try:
@@ -211,7 +211,7 @@ class profiler:
             raise
         try:
             measurement.start()
-            return Stream(measurement)
+            return Stream(measurement, folder)
         except BaseException:
             measurement.close(None)
             raise

@@ -30,7 +30,7 @@ def _count(value: float) -> str:
 
 
 def _totals_table(recording: Recording) -> list[str]:
-    elapsed = Spread.of({rank: own.seconds for rank, own in recording.ranks.items()})
+    elapsed = Spread.of({rank: own.seconds or None for rank, own in recording.ranks.items()})
     rows = [["", "total", *SPREAD_HEADINGS], ["elapsed (s)", "", *spread_cells(elapsed)]]
     units, status, spread = recording.units, recording.status, recording.spread
     for key, total in recording.totals.items():
@@ -54,7 +54,7 @@ def _ranks_table(recording: Recording, chosen: Iterable[int]) -> list[str]:
         if own := ranks.get(rank):
             totals = own.totals
             counts = ("-" if (v := totals.get(key)) is None else _count(v) for key in units)
-            cells = [_text.printable(own.host), seconds(own.seconds), *counts, _text.ending(own)]
+            cells = [_text.printable(own.host), seconds(own.seconds or None), *counts, _text.ending(own)]
         else:
             cells = [*["-"] * (2 + len(units)), "absent"]
         rows.append([str(rank), *cells])
@@ -64,7 +64,9 @@ def _ranks_table(recording: Recording, chosen: Iterable[int]) -> list[str]:
 def describe_ranks(recording: Recording, most: int | None = MOST_SHOWN) -> str:
     endings = _endings(recording)
     everyone = [rank for ranks in endings.values() for rank in ranks]
-    title = f"{_text.subject(recording)}: {_text.plural(len(everyone), 'rank')}"
+    others = len({(*own.command,) for own in recording.ranks.values() if own.command}) - 1
+    also = f" and {_text.plural(others, 'other command')}" * (others > 0)
+    title = f"{_text.subject(recording)}{also}: {_text.plural(len(everyone), 'rank')}"
     lines = [title + _text.ticks(recording), "", *_totals_table(recording), ""]
     lines += _ranks_table(recording, everyone[:most])
     notes = [f"{names}: {text}" for names, text in by_text(_text.estimates(recording))]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+
 from profiler import _launcher, _native
 from profiler._errors import ArgumentError, RecordingError
 from profiler._recording import Recording, read_folder
@@ -44,7 +46,7 @@ def _merge(ranks: dict[int, Facts]) -> Facts:
             columns[-1]["note"] = "; ".join(filter(None, [columns[-1]["note"], note]))
 
     everyone = [facts.native for facts in ranks.values()]
-    whole = everyone[0].copy()
+    whole = next((facts for facts in everyone if facts["run"]["columns"]), everyone[0]).copy()
     whole["stage"] = min(facts["stage"] for facts in everyone)
     whole["run"] = {**whole["run"], "columns": columns}
     whole["problems"] = []
@@ -72,7 +74,9 @@ class Launch(Recording):
             try:
                 self._ranks[rank] = read_folder(folder, differences, False, rank)
             except RecordingError as error:
-                self._unreadable[rank] = error
+                has_samples = glob.glob("samples-*", root_dir=folder)
+                gone = RecordingError(f"{folder} has lost its samples, and can't be read without.")
+                self._unreadable[rank] = error if has_samples else gone
         if not self._ranks:
             raise next(iter(self._unreadable.values()), None) or RecordingError(
                 f"{path} has no rank. Its folders rank-N have been removed, so record again."
@@ -107,7 +111,7 @@ class Launch(Recording):
 
     @property
     def start_time(self) -> float:
-        return min(recording.start_time for recording in self._ranks.values())
+        return min(filter(None, (own.start_time for own in self._ranks.values())), default=0)
 
     @property
     def problems(self) -> list[str]:

@@ -20,6 +20,10 @@ def findings(survey: _native.Survey) -> Iterator[_native.Findings]:
         yield found
 
 
+def _has_gaps(processes: list[_native.ProcessRegions]) -> bool:
+    return any(process["starts_late"] or process["problems"] for process in processes)
+
+
 class Site:
     """One folder of streams: a rank's, or the recording's own."""
 
@@ -27,18 +31,50 @@ class Site:
         self.folder = os.path.abspath(folder)
         self.header = facts["header"]
         self.start_ns = facts["started"]["monotonic_ns"]
+        self.end_ns = self.start_ns + facts["progress"]["time_ns"]
         self.rank = self.header["rank"] if rank is None else rank
-        survey = _native.survey_open(folder, False)
-        self.processes = [process for found in findings(survey) for process in found["processes"]]
-        for process in self.processes:
+        self._is_of_launch = rank is not None
+        self.processes = self.read(_native.survey_open(folder, False))
+
+    def read(self, survey: _native.Survey) -> list[_native.ProcessRegions]:
+        processes = [process for found in findings(survey) for process in found["processes"]]
+        for process in processes:
             # With the launcher itself as the target, one folder has all ranks.
-            has_own = rank is None and process["mpi_size"]
+            has_own = not self._is_of_launch and process["mpi_size"]
             process["rank"] = process["mpi_rank"] if has_own else self.rank
-            process["is_of_launch"] = rank is not None
+            process["is_of_launch"] = self._is_of_launch
+        return processes
 
     @property
     def headers(self) -> list[_native.Header]:
         return [self.header, *(process["header"] for process in self.processes)]
+
+
+class Traffic:
+    """What one reading of all streams found. They may still be growing."""
+
+    flows: _native.Flows
+
+    def __init__(self) -> None:
+        #: Each with the end of its site, on the common clock.
+        self.processes: list[tuple[_native.ProcessRegions, int]] = []
+
+    @property
+    def in_mpi(self) -> list[_native.ProcessRegions]:
+        return [process for process, _ in self.processes if process["mpi_size"]]
+
+    @property
+    def has_gaps(self) -> bool:
+        return _has_gaps(self.in_mpi)
+
+    @property
+    def has_several_worlds(self) -> bool:
+        return len({process["mpi_rank"] for process in self.in_mpi}) < len(self.in_mpi)
+
+    @property
+    def is_matched(self) -> bool:
+        """Messages are matched by their order, so one that is lost or foreign spoils the rest."""
+        return not self.has_gaps and not self.has_several_worlds
 
 
 class Sites:
@@ -52,7 +88,7 @@ class Sites:
             for offset in process["offsets"]:
                 measured.setdefault(process["header"]["clock"], []).append(offset)
         self._clocks = Clocks((header for site in sites for header in site.headers), measured)
-        self._flows: _native.Flows | None = None
+        self._traffic: Traffic | None = None
 
     @property
     def in_mpi(self) -> list[_native.ProcessRegions]:
@@ -64,14 +100,13 @@ class Sites:
 
     @property
     def has_gaps(self) -> bool:
-        """Messages are matched by their order, so after a lost one the pairs would be wrong."""
-        return any(process["starts_late"] or process["problems"] for process in self.in_mpi)
+        return _has_gaps(self.in_mpi)
 
     @property
     def clocks(self) -> Clocks:
         """Corrected, where messages show that they are off."""
         if len(self._clocks) > 1 and self.in_mpi:
-            self.flows()
+            self.traffic()
         return self._clocks
 
     @property
@@ -85,31 +120,33 @@ class Sites:
         """One that gives times on the common clock."""
         return _survey(site, with_spans, self.clocks)
 
-    def follow(self, with_deliveries: bool) -> Iterator[_native.Flows]:
-        """Yields the deliveries as they become known, and with the last of them all else."""
+    def _follow(self, found: Traffic, with_deliveries: bool) -> Iterator[_native.Delivery]:
         traffic = _native.traffic_open(with_deliveries)
-        is_in_order = all(
-            p["mpi_rank"] == site.rank
-            for site in self.sites
-            for p in site.processes
-            if p["mpi_size"]
-        )
+        is_in_order = all(process["mpi_rank"] == process["rank"] for process in self.in_mpi)
         for site in self.sites:
             survey = _survey(site, False, self._clocks)
             _native.traffic_watch(traffic, survey)
-            for _ in findings(survey):
-                pass
-            if is_in_order:
-                yield _native.traffic_settle(traffic, site.rank)
-        yield _native.traffic_finish(traffic)
+            end_ns = self._clocks.align(site.header["clock"], site.end_ns)
+            found.processes += ((process, end_ns) for process in site.read(survey))
+            if is_in_order and len(self.sites) > 1:
+                yield from _native.traffic_settle(traffic, site.rank)["deliveries"]
+        found.flows = _native.traffic_finish(traffic)
+        yield from found.flows["deliveries"]
 
-    def flows(self) -> _native.Flows:
-        if self._flows is None:
-            *_, flows = self.follow(with_deliveries=False)
-            if not self.has_gaps and self._clocks.put_in_order(self._leads(flows)):
-                *_, flows = self.follow(with_deliveries=False)
-            self._flows = flows
-        return self._flows
+    def deliveries(self) -> Iterator[_native.Delivery]:
+        return self._follow(Traffic(), with_deliveries=True)
+
+    def _read_traffic(self) -> Traffic:
+        found = Traffic()
+        list(self._follow(found, with_deliveries=False))
+        return found
+
+    def traffic(self) -> Traffic:
+        if self._traffic is None:
+            found = self._read_traffic()
+            has_moved = found.is_matched and self._clocks.put_in_order(self._leads(found.flows))
+            self._traffic = self._read_traffic() if has_moved else found
+        return self._traffic
 
     def _leads(self, flows: _native.Flows) -> dict[tuple[int, int], int]:
         clocks = {process["mpi_rank"]: process["header"]["clock"] for process in self.in_mpi}

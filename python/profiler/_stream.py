@@ -25,7 +25,8 @@ class Stream(Summary, Iterator[Row]):
     Closing it, leaving its `with` block or dropping it ends a program that it started.
     """
 
-    def __init__(self, measurement: Measurement | Replay) -> None:
+    def __init__(self, measurement: Measurement | Replay, folder: str = "") -> None:
+        self._folder = folder  # that it records into
         self._measurement = measurement
         self._scales = self._facts().scales()
         self._waiting: Iterator[Row] = iter(())

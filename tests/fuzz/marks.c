@@ -120,11 +120,13 @@ static size_t match_all(const uint8_t *at, const uint8_t *end)
     }
     REQUIRE(loom_traffic_finish(traffic, &flows, &error) == 0);
     size_t whole = 0;
+    size_t unsure = 0;
     LOOM_EACH(struct loom_pair, pair, flows.pairs) {
         REQUIRE(pair->sender < LOOM_MAX_RANKS && pair->receiver < LOOM_MAX_RANKS);
         whole += pair->messages - pair->unsent - pair->unreceived;
+        unsure += pair->unsure;
     }
-    REQUIRE(whole == flows.deliveries.count);
+    REQUIRE(flows.deliveries.count <= whole && whole <= flows.deliveries.count + unsure);
     loom_schema_clear(&loom_flows_schema, &flows);
     loom_traffic_free(traffic);
     return whole;

@@ -139,7 +139,7 @@ def sites_have_their_line_and_their_times(comm, rank):
     assert abs(barrier["total_time"] - looped["total_time"] - last["total_time"]) < 1e-8
     assert abs(barrier["total_time"] - content["total_mpi_time"]) < 1e-8
     assert content["total_mpi_time"] + content["total_non_mpi_time"] <= elapsed
-    assert comm.statistics["Barrier", ((__file__, end - 2),)] == {
+    assert pickle.loads(pickle.dumps(comm.statistics))["Barrier", ((__file__, end - 2),)] == {
         "count": 2,
         "durations": looped["total_time"],
         "since_last_call": looped["since_last_call"],

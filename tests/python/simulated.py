@@ -101,14 +101,17 @@ class Rank:
                 payload.append(varints(head, self.local(ms) - before) + rest)
                 before = self.local(ms)
             stream += frame(MARKS, b"".join(payload))
-        return stream + frame(END, b"")
+        return stream
 
-    def write(self, recording, rows=10, first_sequence=0):
+    def write(self, recording, rows=10, first_sequence=0, is_killed=False):
         folder = Path(recording, "launch-simulated", f"rank-{self.rank}")
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
         (folder.parent / "started").touch()
         (folder / "samples-000000.stream").write_bytes(self._samples(rows))
-        (folder / "probe-100-1.000000.stream").write_bytes(self._probe(first_sequence))
+        end = b"" if is_killed else frame(END, b"")
+        (folder / "probe-100-1.000000.stream").write_bytes(self._probe(first_sequence) + end)
+        if is_killed:
+            (folder / "probe-100-1.tail").write_bytes(bytes(32 << 10))
 
 
 def write_ring(recording, size, rounds, rows=10):

@@ -132,6 +132,54 @@ def test_what_has_only_one_end_is_counted_and_named():
     assert "leaves out 1 message to or from processes outside" in text
 
 
+def test_a_call_that_never_returned_lasts_as_long_as_its_rank():
+    stuck = Rank(0, 1)
+    stuck.call("MPI_Recv", 1, 2)
+    stuck.call("MPI_Recv", 21, None)
+    stuck.write("run.loom", rows=10, is_killed=True)
+    call = load("run.loom").mpi.calls["MPI_Recv"]
+    assert (call.calls, call.unfinished, call.seconds) == (2, 1, 0.001 + 0.080)
+
+
+def test_the_wait_for_a_sender_that_is_not_there_is_unknown():
+    sender, receiver = Rank(0, 2), Rank(1, 2)
+    sender.call("MPI_Send", 15, 16, message(SEND, 1, 8))
+    receiver.call("MPI_Recv", 10, 20, message(RECEIVED, 0, 8))
+    assert recorded(sender, receiver).late_sender_seconds[1] == 0.005
+    alone = load("run.loom").ranks[1].mpi
+    assert (alone.late_sender_seconds, alone.pairs) == ({1: None}, {(0, 1): (1, 8, None)})
+    assert str(alone.matrix("late_sender_seconds")[0, 1]) == "nan"
+    text = report("--rank", "1")
+    assert "The MPI calls of rank 0 are not here" in text
+    assert "no recorded" not in text
+
+
+@pytest.mark.parametrize("has_finalized", [True, False])
+def test_a_missing_receive_is_the_last_only_if_the_rank_was_cut_short(has_finalized):
+    sender, receiver = Rank(0, 2), Rank(1, 2)
+    sender.call("MPI_Send", 15, 16, message(SEND, 1, 100))
+    sender.call("MPI_Send", 17, 18, message(SEND, 1, 2))
+    receiver.call("MPI_Recv", 10, 20, message(RECEIVED, 0, 2))
+    if has_finalized:
+        receiver.call("MPI_Finalize", 21, 22)
+    mpi = recorded(sender, receiver)
+    assert mpi.pairs[0, 1] == (2, 102, None if has_finalized else 0.005)
+    assert len(list(mpi.messages())) == (not has_finalized)
+    assert ("1 message can't be matched" in report()) == has_finalized
+
+
+def test_calls_and_messages_are_of_one_reading_of_a_recording_that_grows():
+    sender, receiver = Rank(0, 2), Rank(1, 2)
+    for at in (1, 5):
+        sender.call("MPI_Send", at, at + 1, message(SEND, 1, 8))
+        receiver.call("MPI_Recv", at, at + 2, message(RECEIVED, 0, 8))
+        for rank in (sender, receiver):
+            rank.write("run.loom")
+        if at == 1:
+            early = load("run.loom")
+    assert early.mpi.calls["MPI_Send"].calls == early.mpi.pairs[0, 1].messages == 2
+
+
 def test_after_a_gap_late_senders_are_unknown_and_not_zero():
     sender, receiver = Rank(0, 2), Rank(1, 2)
     sender.call("MPI_Send", 15, 16, message(SEND, 1, 8))

@@ -96,6 +96,10 @@ def test_the_launcher_itself_can_be_the_target(ring):
     launcher = mpi_tool("mpiexec"), *OPTIONS["openmpi"], "-n", "3"
     output_of([*RECORD, *launcher, ring["openmpi"]])
     check_ring(load("run.loom").mpi)
+    twice = ["sh", "-c", '"$@" && "$@"', "sh", *launcher, ring["openmpi"]]
+    output_of([*RECORD, *twice])
+    assert load("run.loom").mpi.pairs[0, 1] == (10, 1000, None)
+    assert "Several MPI jobs are added up by rank" in report()
 
 
 @pytest.mark.parametrize("is_inside", [False, True], ids=["with perfloom", "under perfloom"])
@@ -136,6 +140,21 @@ def test_an_abort_leaves_every_ranks_messages(ring):
     mpi = load("run.loom").mpi
     check_ring(mpi)
     assert "MPI_Abort had not returned on rank 0" in report()
+
+
+def test_calls_that_could_not_be_written_are_told_of_at_once():
+    code = """
+        import resource
+        from mpi4py import MPI
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        for _ in range(50_000):
+            MPI.COMM_SELF.Barrier()
+    """
+    result = mpiexec(2, [*RECORD, *python(code)])
+    assert result.stderr.count("could be written: File too large") == 2
+    text = report()
+    assert "ulimit -f" in text
+    assert "had not returned" not in text
 
 
 def test_call_trees_have_times_and_no_messages(ring):

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -82,13 +83,25 @@ def test_four_ranks_give_one_recording(workload, mpi):
         _ = recording.samples
 
 
-@pytest.mark.parametrize("mpi", MPIS)
-def test_a_rank_that_the_old_run_lacked_does_not_join_it(mpi):
+@pytest.mark.parametrize(("mpi", "has_one_port"), [*((mpi, False) for mpi in MPIS), ("mpich", True)])
+def test_a_rank_that_the_old_run_lacked_does_not_join_it(mpi, has_one_port, monkeypatch):
+    if has_one_port:
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            port = server.getsockname()[1]
+        monkeypatch.setenv("MPIEXEC_PORT_RANGE", f"{port}:{port + 50}")
     assert mpiexec(1, [*RECORD, "echo", "old", ":", "-n", "1", "true"], mpi=mpi).returncode == 0
     assert mpiexec(1, ["true", ":", "-n", "1", *RECORD, "echo", "new"], mpi=mpi).returncode == 0
     assert load_with_absent("rank 0").command == ["echo", "new"]
     assert load_with_absent("rank 1", "run.loom.old").command == ["echo", "old"]
     assert "0 - - - absent 1 " in report()
+
+
+def test_a_rank_ends_by_its_programs_signal_so_that_the_launcher_ends_the_rest():
+    script = '[ "$PMI_RANK" = 1 ] && kill -SEGV $$; exec sleep 1000'
+    assert mpiexec(2, [*RECORD, "sh", "-c", script], mpi="mpich").returncode != 0
+    for command in ("record", "stat"):
+        assert perfloom(command, "sh", "-c", script, env=as_rank(1)).returncode == -signal.SIGSEGV
+    assert load_with_absent("rank 0").returncode == -signal.SIGSEGV
 
 
 def test_the_launchers_descriptors_and_variables_reach_the_target():
@@ -107,6 +120,7 @@ def test_a_killed_rank_and_those_that_the_launcher_ends_leave_their_data(workloa
     assert recording.ranks[0].totals["page-faults"] >= 5000
     assert recording.ranks[1].command == other
     assert "killed by SIGKILL" in report()
+    assert "and 1 other command: 2 ranks" in report()
 
 
 @pytest.mark.parametrize("first", range(len(NAMES)))
@@ -128,6 +142,14 @@ def test_no_launcher_or_a_batch_script_is_rank_0_alone(given):
     recording = load("run.loom")
     assert (recording.ranks, recording.complete) == ({0: recording}, True)
     assert (len(recording.samples) > 0, commands("run.loom.old")) == (True, {0: "old"})
+
+
+@pytest.mark.parametrize("variable", ["PMIX_RANK", "PMI_RANK"])
+def test_a_slurm_job_that_was_queued_again_is_another_launch(variable):
+    job = {"PMIX_NAMESPACE": "slurm.pmix.5.0", "PMI_JOBID": "5.0", "PMI_SIZE": "2"}
+    for count, rank in ("00", "11"):
+        record(os.environ | job | {"SLURM_RESTART_COUNT": count, variable: rank})
+    assert list(load_with_absent("rank 0").ranks) == [1]
 
 
 def test_the_steps_of_a_slurm_job_are_kept_apart():
@@ -227,10 +249,26 @@ def test_a_damaged_rank_does_not_hide_the_others():
     for rank in range(3):
         record(as_rank(rank, 3))
     next(Path().glob("run.loom/*/rank-1/samples-*")).unlink()
-    with pytest.warns(ProfilerWarning, match="Rank 1: .* is not a recording"):
+    with pytest.warns(ProfilerWarning, match="Rank 1: .* has lost its samples"):
         recording = load("run.loom")
     assert (list(recording.ranks), recording.absent_ranks) == ([0, 2], [1])
     assert "Choose from ranks 0-2" in unwrapped(perfloom("report", "--rank", "7").stderr)
+
+
+def test_a_rank_without_rows_is_left_out_of_the_figures():
+    for rank in range(2):
+        record(as_rank(rank), "echo", str(rank))
+    os.truncate(next(Path().glob("run.loom/*/rank-0/samples-*")), 100)
+    seconds = f"{load('run.loom').ranks[1].seconds:.6f}"
+    assert f"elapsed (s) {seconds} {seconds} {seconds} 1 0.0%" in report()
+    assert "echo 1: 2 ranks" in report()
+    rows = perfloom("export", "-f", "csv").stdout.splitlines()
+    assert {row.partition(",")[0] for row in rows} == {"rank", "1"}
+
+
+def test_a_folder_that_cannot_be_made_gives_its_own_cause():
+    Path("file").touch()
+    assert "Not a directory" in unwrapped(perfloom("record", "-o", "file/x", "true", env=as_rank(0)).stderr)
 
 
 def test_an_event_that_only_some_ranks_count_is_no_zero_on_the_others():

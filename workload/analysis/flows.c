@@ -6,7 +6,8 @@ LOOM_SCHEMA(loom_mpi_account,
     LOOM_FIELD(2, TEXT, loom_mpi_account, name),
     LOOM_FIELD(3, UNSIGNED, loom_mpi_account, sent),
     LOOM_FIELD(4, UNSIGNED, loom_mpi_account, received),
-    LOOM_FIELD(5, UNSIGNED, loom_mpi_account, late_ns));
+    LOOM_FIELD(5, UNSIGNED, loom_mpi_account, late_ns),
+    LOOM_FIELD(6, UNSIGNED, loom_mpi_account, is_unsure));
 
 LOOM_SCHEMA(loom_pair,
     LOOM_FIELD(1, UNSIGNED, loom_pair, sender),
@@ -17,7 +18,8 @@ LOOM_SCHEMA(loom_pair,
     LOOM_FIELD(6, UNSIGNED, loom_pair, unreceived),
     LOOM_FIELD(7, UNSIGNED, loom_pair, unsent),
     LOOM_FIELD(8, UNSIGNED, loom_pair, early),
-    LOOM_FIELD(9, SIGNED, loom_pair, lead_ns));
+    LOOM_FIELD(9, SIGNED, loom_pair, lead_ns),
+    LOOM_FIELD(10, UNSIGNED, loom_pair, unsure));
 
 LOOM_SCHEMA(loom_delivery,
     LOOM_FIELD(1, UNSIGNED, loom_delivery, sender),

@@ -12,6 +12,7 @@ struct loom_mpi_account {
     uint64_t sent; /* bytes */
     uint64_t received;
     uint64_t late_ns; /* in which it waited for a message that had not been sent yet */
+    uint64_t is_unsure; /* it got a message whose send can't be found, so `late_ns` is unknown */
 };
 
 /* All point-to-point messages from one rank to another. */
@@ -23,6 +24,7 @@ struct loom_pair {
     uint64_t late_ns;
     uint64_t unreceived;
     uint64_t unsent;
+    uint64_t unsure; /* receives whose send can't be found */
     uint64_t early;  /* that seem to have arrived before they were sent */
     int64_t lead_ns; /* the most by which one did; INT64_MIN if none has both ends */
 };

@@ -63,6 +63,12 @@ static int compare_ends(const void *left, const void *right)
     return sign ? sign : COMPARE(one->order, other->order);
 }
 
+static struct loom_mpi_account *account_of(struct loom_matcher *matcher,
+                                           const struct loom_end_point *receive)
+{
+    return LOOM_AT(struct loom_mpi_account, matcher->flows.accounts, receive->account);
+}
+
 static void charge_wait(struct loom_matcher *matcher, struct loom_pair *pair,
                         const struct loom_end_point *receive, uint64_t sent_ns)
 {
@@ -74,7 +80,7 @@ static void charge_wait(struct loom_matcher *matcher, struct loom_pair *pair,
         receive->wait ? LOOM_AT(struct wait, matcher->waits, receive->wait - 1) : &alone;
     if (late_ns <= wait->late_ns)
         return;
-    LOOM_AT(struct loom_mpi_account, matcher->flows.accounts, receive->account)->late_ns +=
+    account_of(matcher, receive)->late_ns +=
         late_ns - wait->late_ns;
     pairs[wait->pair].late_ns -= wait->late_ns;
     pair->late_ns += late_ns;
@@ -115,18 +121,31 @@ static void match_channel(struct loom_matcher *matcher, const struct loom_end_po
         pair->messages++;
         pair->bytes += receives->bytes;
     }
-    const struct loom_end_point *send = first;
-    for (const struct loom_end_point *receive = receives; receive < end; receive++) {
-        if (send < receives) {
-            deliver(matcher, pair, send, receive);
-            send += receive->role == LOOM_ROLE_RECEIVE;
-        } else if (receive->role == LOOM_ROLE_RECEIVE) {
+    uint64_t sent = (uint64_t)(receives - first);
+    uint64_t received = 0;
+    for (const struct loom_end_point *receive = receives; receive < end; receive++)
+        if (receive->role == LOOM_ROLE_RECEIVE && ++received > sent) {
             pair->unsent++;
             pair->messages++;
             pair->bytes += receive->bytes;
         }
-    }
-    pair->unreceived += (uint64_t)(receives - send);
+    pair->unreceived += sent > received ? sent - received : 0;
+
+    /* A rank that was killed lacks its last receives. If one that finished lacks any, as after a
+     * truncation, nothing says which. */
+    bool is_unsure =
+        loom_map_get(&matcher->states, first->sender) == LOOM_ABSENT ||
+        (sent > received &&
+         loom_map_get(&matcher->states, first->receiver) == LOOM_RANK_HAS_FINALIZED);
+    const struct loom_end_point *send = first;
+    for (const struct loom_end_point *receive = receives; receive < end; receive++)
+        if (is_unsure) {
+            account_of(matcher, receive)->is_unsure = true;
+            pair->unsure += receive->role == LOOM_ROLE_RECEIVE;
+        } else if (send < receives) {
+            deliver(matcher, pair, send, receive);
+            send += receive->role == LOOM_ROLE_RECEIVE;
+        }
 }
 
 static void settle(struct loom_matcher *matcher, struct loom_list *heap)
@@ -163,5 +182,6 @@ void loom_matcher_free(struct loom_matcher *matcher)
     loom_list_free(&matcher->waits);
     loom_map_free(&matcher->heaps_by_rank);
     loom_map_free(&matcher->pairs);
+    loom_map_free(&matcher->states);
     loom_schema_clear(&loom_flows_schema, &matcher->flows);
 }

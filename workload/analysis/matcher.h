@@ -31,10 +31,13 @@ struct loom_end_point {
     uint32_t wait; /* from loom_matcher_share_wait(), if it got several; otherwise 0 */
 };
 
+enum loom_rank_state { LOOM_RANK_IS_RECORDED, LOOM_RANK_HAS_FINALIZED };
+
 /* Ready for use when zeroed. */
 struct loom_matcher {
     struct loom_flows flows;
     bool keeps_deliveries;
+    struct loom_map states; /* by rank */
     struct loom_map pairs;
     struct loom_list waits;
     struct loom_list

@@ -16,7 +16,8 @@ LOOM_SCHEMA(loom_region,
     LOOM_STRUCT(8, loom_share, loom_region, exclusive),
     LOOM_FIELD(9, TEXT, loom_region, file),
     LOOM_FIELD(10, UNSIGNED, loom_region, line),
-    LOOM_FIELD(11, UNSIGNED, loom_region, kind));
+    LOOM_FIELD(11, UNSIGNED, loom_region, kind),
+    LOOM_FIELD(12, UNSIGNED, loom_region, until_ns));
 
 LOOM_SCHEMA(loom_process_regions,
     LOOM_STRUCT(1, loom_run, loom_process_regions, run),
@@ -28,7 +29,8 @@ LOOM_SCHEMA(loom_process_regions,
     LOOM_STRUCT(7, loom_header, loom_process_regions, header),
     LOOM_FIELD(8, UNSIGNED, loom_process_regions, mpi_rank),
     LOOM_FIELD(9, UNSIGNED, loom_process_regions, mpi_size),
-    LOOM_ITEMS(10, loom_clock_offset, loom_process_regions, offsets));
+    LOOM_ITEMS(10, loom_clock_offset, loom_process_regions, offsets),
+    LOOM_FIELD(11, UNSIGNED, loom_process_regions, has_ended));
 
 LOOM_SCHEMA(loom_span,
     LOOM_FIELD(1, TEXT, loom_span, name),

@@ -19,6 +19,7 @@ struct loom_region {
     uint64_t tid;
     uint64_t calls;
     uint64_t unfinished;
+    uint64_t until_ns; /* up to when an unfinished entry is counted */
     uint64_t stray_ends;
     uint64_t is_measured;        /* 0 if there was neither an end nor a cut */
     struct loom_share inclusive; /* while at least one entry of the name was open */
@@ -35,6 +36,7 @@ struct loom_process_regions {
     struct loom_list functions; /* the same for calls; with no totals unless those have readings */
     uint64_t stray_ends;        /* that gave no name */
     uint64_t starts_late;       /* the earliest marks were rotated away */
+    uint64_t has_ended;         /* its stream has, which it does unless the process is killed */
     struct loom_list problems;
 };
 

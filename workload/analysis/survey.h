@@ -10,7 +10,7 @@ struct loom_visitor;
 
 struct loom_survey *loom_survey_open(const char *path, bool with_spans, struct loom_error *error);
 
-/* Before the first read: shows all marks to `visitor`, which it borrows, and adds none up. */
+/* Before the first read: shows all marks to `visitor`, which it borrows. */
 void loom_survey_visit(struct loom_survey *survey, struct loom_visitor *visitor);
 
 /* Before the first read: moves all times by these, which it takes over and zeroes. */

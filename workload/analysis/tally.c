@@ -252,6 +252,7 @@ int loom_tally_report(struct loom_tally *tally, struct loom_process_regions *rep
         status = loom_get_record(&(struct loom_frame){LOOM_RECORD_RUN, copy.data, copy.size},
                                  &loom_process_regions_schema, report, &error);
     loom_bytes_free(&copy);
+    report->has_ended = tally->has_ended;
     report->starts_late = tally->starts_late && !tally->process.run.probe.calls.is_folded;
     LOOM_EACH(char *, problem, tally->problems)
         if (!loom_strings_add(&report->problems, *problem, strlen(*problem)))

@@ -9,7 +9,7 @@
 struct loom_tally;
 
 /* Each region that ends is appended to `spans`, a list of struct loom_span, unless that is NULL.
- * With a visitor, nothing is added up. Returns NULL if out of memory. */
+ * With a visitor, nothing is added up unless it asks. Returns NULL if out of memory. */
 struct loom_tally *loom_tally_new(struct loom_list *spans, struct loom_visitor *visitor);
 void loom_tally_free(struct loom_tally *tally);
 

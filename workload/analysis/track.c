@@ -101,8 +101,9 @@ static int add_up(struct loom_track *track, const struct loom_step *step)
     }
 }
 
-static int read_aligned(struct loom_track *track)
+static int read_with_care(struct loom_track *track)
 {
+    const struct loom_visitor *visitor = track->process->visitor;
     struct loom_step step = {0};
     uint64_t *time = track->decoder.now;
     uint64_t local_ns = 0;
@@ -115,7 +116,9 @@ static int read_aligned(struct loom_track *track)
         }
         local_ns = *time;
         *time = loom_align(&track->process->alignment, local_ns);
-        status = track->process->visitor ? visit(track, &step) : add_up(track, &step);
+        status = visitor ? visit(track, &step) : 0;
+        if (status == 0 && (!visitor || visitor->wants_sums))
+            status = add_up(track, &step);
     }
 }
 
@@ -125,9 +128,10 @@ int loom_track_read(struct loom_track *track, const uint8_t *marks, size_t size)
     int status = loom_decoder_begin(&track->decoder, marks, size) ? 0 : -ENOMEM;
     /* The tracks of a process move as it gets more. */
     track->regions.context = track;
-    if (status == 0 && track->process->alignment.clock)
-        status = read_aligned(track);
-    else if (track->process->visitor)
+    const struct loom_visitor *visitor = track->process->visitor;
+    if (status == 0 && (track->process->alignment.clock || (visitor && visitor->wants_sums)))
+        status = read_with_care(track);
+    else if (visitor)
         while (status == 0 && loom_decoder_next(&track->decoder, &step))
             status = visit(track, &step);
     else
@@ -178,6 +182,7 @@ static int report_walker(struct loom_track *track, const struct loom_walker *wal
             .tid = track->tid,
             .calls = account->calls,
             .unfinished = unfinished,
+            .until_ns = account->sums[LOOM_SUM_SINCE * walker->width],
             .stray_ends = account->stray_ends,
             .is_measured = account->is_measured,
         };

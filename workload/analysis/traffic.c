@@ -51,6 +51,23 @@ static struct loom_mpi_account *account_at(struct loom_traffic *traffic, size_t 
     return LOOM_AT(struct loom_mpi_account, traffic->matcher.flows.accounts, index);
 }
 
+/* The rank is known for all functions but the one that starts MPI, which has no messages. */
+static void open_account(struct loom_traffic *traffic, struct loom_mpi_account *account,
+                         const struct loom_moment *moment)
+{
+    account->name = strdup(moment->label->text);
+    require(traffic, account->name);
+    int32_t rank = loom_communicators_rank(moment->communicators);
+    if (rank < 0)
+        return;
+    account->rank = (uint64_t)rank;
+    struct loom_map *states = &traffic->matcher.states;
+    if (strcmp(moment->label->text, "MPI_Finalize") == 0)
+        require(traffic, loom_map_set(states, account->rank, LOOM_RANK_HAS_FINALIZED));
+    else if (loom_map_get(states, account->rank) == LOOM_ABSENT)
+        require(traffic, loom_map_set(states, account->rank, LOOM_RANK_IS_RECORDED));
+}
+
 static void enter(struct loom_traffic *traffic, struct thread *thread,
                   const struct loom_moment *moment)
 {
@@ -61,8 +78,7 @@ static void enter(struct loom_traffic *traffic, struct thread *thread,
         if (!require(traffic, loom_list_add(accounts, sizeof(struct loom_mpi_account)) &&
                                   loom_map_set(&traffic->accounts, moment->label_index, account)))
             return;
-        account_at(traffic, account)->name = strdup(moment->label->text);
-        require(traffic, account_at(traffic, account)->name);
+        open_account(traffic, account_at(traffic, account), moment);
     }
     if (thread->depth < DEEPEST)
         thread->calls[thread->depth] = (struct call){*moment->now, (uint32_t)account, LOOM_ABSENT};
@@ -174,8 +190,6 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
         enter(traffic, thread, moment);
     } else if (thread->depth && loom_message_get(moment->step, &message)) {
         struct call *call = &thread->calls[(thread->depth < DEEPEST ? thread->depth : DEEPEST) - 1];
-        int32_t rank = loom_communicators_rank(moment->communicators);
-        account_at(traffic, call->account)->rank = rank < 0 ? 0 : (uint64_t)rank;
         take_message(traffic, call, moment, &message);
     }
 }
@@ -204,7 +218,7 @@ struct loom_traffic *loom_traffic_open(bool with_deliveries, struct loom_error *
         loom_fail_memory(error);
         return NULL;
     }
-    traffic->visitor = (struct loom_visitor){.visit = visit, .end_process = end_process};
+    traffic->visitor = (struct loom_visitor){.visit = visit, .end_process = end_process, .wants_sums = true};
     traffic->matcher.keeps_deliveries = with_deliveries;
     return traffic;
 }

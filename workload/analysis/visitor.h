@@ -26,6 +26,7 @@ struct loom_visitor {
                           const struct loom_run *run, struct loom_table *table); /* or NULL */
     void (*visit)(struct loom_visitor *visitor, const struct loom_moment *moment);
     void (*end_process)(struct loom_visitor *visitor);
+    bool wants_sums; /* the marks are added up as well, so that both are of one reading */
 };
 
 #endif

@@ -62,6 +62,9 @@ static bool is_ours(int folder, const char *name, const struct stat *file, enum 
         return false;
     if (level != IN_LAUNCH)
         return is_stream(folder, name);
+    const char *host = loom_after_prefix(name, LOOM_HOST_PREFIX);
+    if (host)
+        return loom_parse_number(host, &(uint64_t){0});
     return !file->st_size &&
            (strcmp(name, LOOM_STARTED_NAME) == 0 || loom_after_prefix(name, LOOM_PRESENT_PREFIX));
 }

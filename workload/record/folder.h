@@ -21,9 +21,10 @@
 #define LOOM_OLD_SUFFIX ".old"
 
 /* Ranks write into LAUNCH_PREFIX ID/RANK_PREFIX NUMBER. Beside them is an empty file that says
- * that a rank has started, and what workload/probe/mpi/meeting.c may leave. */
+ * that a rank has started, the hosts' signatures, and what workload/probe/mpi/meeting.c may leave. */
 #define LOOM_LAUNCH_PREFIX "launch-"
 #define LOOM_RANK_PREFIX "rank-"
+#define LOOM_HOST_PREFIX "host-"
 #define LOOM_STARTED_NAME "started"
 #define LOOM_PRESENT_PREFIX "present-"
 

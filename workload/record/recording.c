@@ -21,7 +21,9 @@ LOOM_SCHEMA(loom_destination,
     LOOM_FIELD(4, UNSIGNED, loom_destination, umask),
     LOOM_FIELD(5, UNSIGNED, loom_destination, rank),
     LOOM_FIELD(6, UNSIGNED, loom_destination, rank_count),
-    LOOM_FIELD(7, UNSIGNED, loom_destination, is_shared));
+    LOOM_FIELD(7, UNSIGNED, loom_destination, is_shared),
+    LOOM_FIELD(8, TEXT, loom_destination, host),
+    LOOM_FIELD(9, TEXT, loom_destination, signature));
 /* clang-format on */
 
 struct loom_recording {
@@ -134,7 +136,9 @@ static int make_folder(struct loom_recording *recording)
         if (destination->is_shared &&
             loom_shared_join(&recording->shared, destination->path, &recording->error) < 0)
             return -1;
-        if (mkdir(recording->new_path, (mode_t)(0777 & ~destination->umask)) == 0)
+        if (destination->is_shared && recording->shared.launch < 0)
+            errno = recording->shared.code;
+        else if (mkdir(recording->new_path, (mode_t)(0777 & ~destination->umask)) == 0)
             return open(recording->new_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (errno != ENOENT || !destination->is_shared || tries == 100)
             return -1;
@@ -179,6 +183,12 @@ struct loom_recording *loom_recording_open(const struct loom_destination *destin
     *recording = (struct loom_recording){*destination, .owner = getpid(), .folder = -1, .file = -1};
     recording->shared.top = recording->shared.launch = -1;
     recording->shared.umask = (unsigned)destination->umask;
+    if (destination->host && destination->signature) {
+        struct loom_shared *shared = &recording->shared;
+        snprintf(shared->host, sizeof shared->host, "%s", destination->host);
+        snprintf(shared->signature, sizeof shared->signature, "%s", destination->signature);
+    }
+    recording->destination.host = recording->destination.signature = NULL;
     recording->destination.path = strdup(path);
     if (asprintf(&recording->new_path, "%s" LOOM_NEW_SUFFIX, path) < 0)
         recording->new_path = NULL;

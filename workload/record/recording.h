@@ -15,6 +15,8 @@ struct loom_destination {
     uint64_t rank;       /* these two go into the header */
     uint64_t rank_count; /* 0 if unknown */
     uint64_t is_shared;  /* the path is NAME.loom/launch-ID/rank-N */
+    char *host;          /* unless NULL, a file in launch-ID that is to hold `signature` */
+    char *signature;
 };
 
 extern const struct loom_schema loom_destination_schema;

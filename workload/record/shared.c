@@ -25,10 +25,24 @@ static const char *old_path(const struct loom_shared *shared, char path[OLD_PATH
     return path;
 }
 
-static int open_folder(const struct loom_shared *shared, const char *path)
+static int open_folder(struct loom_shared *shared, const char *path)
 {
-    mkdir(path, (mode_t)(0777 & ~shared->umask));
-    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+    bool exists = mkdir(path, (mode_t)(0777 & ~shared->umask)) == 0 || errno == EEXIST;
+    int folder = exists ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW) : -1;
+    shared->code = errno;
+    return folder;
+}
+
+/* False if another rank has made it. */
+static bool make_file(const struct loom_shared *shared, const char *name, const char *text)
+{
+    int file = openat(shared->launch, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                      (mode_t)(0666 & ~shared->umask));
+    if (file < 0)
+        return false;
+    dprintf(file, "%s", text);
+    close(file);
+    return true;
 }
 
 /* Not flock(), which can only be tested by taking it: ranks would then see each other's tests. */
@@ -80,13 +94,12 @@ int loom_shared_join(struct loom_shared *shared, const char *rank_path, struct l
 }
 
 /* What can't be moved stays where it is. Readers take the launch that started last. */
-void loom_shared_start(const struct loom_shared *shared)
+void loom_shared_start(struct loom_shared *shared)
 {
-    int mark = openat(shared->launch, LOOM_STARTED_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                      (mode_t)(0666 & ~shared->umask));
-    if (mark < 0)
+    if (shared->host[0])
+        make_file(shared, shared->host, shared->signature);
+    if (!make_file(shared, LOOM_STARTED_NAME, ""))
         return;
-    close(mark);
     char path[OLD_PATH_SIZE];
     struct loom_error ignored;
     struct loom_list others = {0};

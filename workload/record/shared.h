@@ -14,15 +14,18 @@ struct loom_shared {
     char launch_path[PATH_MAX];
     int top;
     int launch;
+    int code; /* why one of them could not be made */
     unsigned umask;
+    char host[32]; /* empty, or as in a destination */
+    char signature[64];
 };
 
 /* Makes the two if need be. Fails if NAME.loom is something else than a recording, or if anybody
- * but this launch is writing it. Any other failure shows when the rank's own folder is made. */
+ * but this launch is writing it. After any other failure, `launch` is -1. */
 int loom_shared_join(struct loom_shared *shared, const char *rank_path, struct loom_error *error);
 
 /* The rank's measurement has started. The first to say so moves all else to NAME.loom.old. */
-void loom_shared_start(const struct loom_shared *shared);
+void loom_shared_start(struct loom_shared *shared);
 
 /* `is_owner` is false in a fork. The folders are removed if they are empty. */
 void loom_shared_leave(struct loom_shared *shared, bool is_owner);

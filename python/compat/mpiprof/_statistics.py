@@ -9,7 +9,6 @@ import os
 import sys
 import time
 from contextlib import suppress
-from types import MappingProxyType
 from typing import Any
 
 import _perfloom_boot
@@ -24,13 +23,13 @@ _USUAL = "mpiprof.stats.{rank}.json"
 
 def by_line(
     family: Family,
-) -> MappingProxyType[tuple[str, tuple[tuple[str, int]]], dict[str, float]]:
+) -> dict[tuple[str, tuple[tuple[str, int]]], dict[str, float]]:
     lines: dict[tuple[str, tuple[tuple[str, int]]], dict[str, float]] = {}
     for (name, file, line, _), count, total, _, before in _native.mpiprof_read(family.ledger)[3]:
         sums = {"count": count, "durations": total / 1e9, "since_last_call": before / 1e9}
         earlier = lines.get((name, ((file, line),)), {})
         lines[name, ((file, line),)] = {key: sums[key] + earlier.get(key, 0) for key in sums}
-    return MappingProxyType({key: sums for key, sums in lines.items() if sums["count"]})
+    return {key: sums for key, sums in lines.items() if sums["count"]}
 
 
 def last_end(family: Family) -> float:

@@ -187,7 +187,7 @@ def remarks(summary: Summary) -> Iterator[str]:
         yield from (f"{names}: {text}" for names, text in by_text(texts))
     yield from summary._facts().native["problems"]
     if summary.missed:
-        yield f"rows{_text.ticks(summary)}. A missed tick's counts are in the next row."
+        yield f"Sampled{_text.ticks(summary)[1:]}. A missed tick's counts are in the next row."
 
 
 def document(summary: Summary) -> dict[str, object]:

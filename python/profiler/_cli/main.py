@@ -1,6 +1,7 @@
 """Parses the command line, and turns failures into messages and exit statuses."""
 
 import argparse
+import contextlib
 import errno
 import os
 import signal
@@ -79,6 +80,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _end_by(number: int) -> int:
+    import resource
+
+    # The program has left its core, and ours must not replace it.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with contextlib.suppress(OSError, ValueError):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+    os.kill(os.getpid(), number)
+    return 128 + number
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     arguments = parser.parse_args(argv)
@@ -89,7 +102,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = arguments.run(arguments)
         if sys.stdout:
             sys.stdout.flush()
-        return status
+        return status if status >= 0 else _end_by(-status)
     except LaunchError as error:
         complain(error.args[0])
         return _NOT_FOUND if error.errno == errno.ENOENT else _NOT_EXECUTABLE

@@ -7,6 +7,7 @@ examples:
 """
 
 import argparse
+import contextlib
 import glob
 import os
 import shlex
@@ -14,7 +15,7 @@ import signal
 import stat
 import warnings
 
-from profiler import _arguments, _launcher, _launches, _text
+from profiler import _arguments, _launcher, _text
 from profiler._call_text import NO_CALLS
 from profiler._cli import probes, target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, short_path
@@ -92,15 +93,25 @@ def _drain(stream: Stream) -> bool:
     return True
 
 
+def _failure_of_probes(folder: str) -> str | None:
+    """A process that can't write leaves the errno in its tail. See docs/format.md."""
+    for name in glob.glob("probe-*.tail", root_dir=folder):
+        with contextlib.suppress(OSError), open(os.path.join(folder, name), "rb") as tail:
+            if code := int.from_bytes(tail.read(12)[8:], "little", signed=True):
+                return os.strerror(code)
+    return None
+
+
 def _say_what_was_written(arguments: argparse.Namespace, stream: Stream, output: str) -> None:
     """Of a launch's ranks only the first speaks, and those that failed by themselves."""
     rank, path = _launcher.rank(), _arguments.recording_path(output)
+    if cause := _failure_of_probes(stream._folder):
+        complain(f"Not all calls and regions could be written: {cause}. The report says more.")
     if rank and stream.returncode in (None, 0, -signal.SIGTERM):
         return
     for line in _text.caveats(stream):
         complain(" ".join(line.split()))
-    own = (_launches.rank_folders(path) or {}).get(rank, path)
-    if probes.wants_calls(arguments) and not glob.glob(f"{glob.escape(own)}/probe-*"):
+    if probes.wants_calls(arguments) and not glob.glob("probe-*", root_dir=stream._folder):
         complain(NO_CALLS)
     facts = f"{_text.duration(stream.seconds)}{_text.ticks(stream)}, {_text.ending(stream)}"
     label = _launcher.label()

@@ -134,6 +134,8 @@ def run(arguments: argparse.Namespace) -> int:
     path, *others = arguments.recording
     with Output("-") as output:
         if _mpiprof_stats.wants(arguments.recording):
+            if arguments.rank is not None:
+                raise ArgumentError("--rank is for a recording. Name that rank's file instead.")
             output.write(_mpiprof_stats.describe(arguments.recording) + "\n")
         elif others:
             raise ArgumentError(

@@ -44,7 +44,8 @@ def _table_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
 
 
 def _ranks_as_csv(recording: Recording, arguments: argparse.Namespace) -> None:
-    if len({tuple(own.totals) for own in recording.ranks.values()}) > 1:
+    ranks = {rank: own for rank, own in recording.ranks.items() if own.seconds}
+    if len({tuple(own.totals) for own in ranks.values()}) > 1:
         raise ArgumentError(
             f"The ranks of {recording.path} have different events, so their rows don't fit one "
             "table. Export one at a time with --rank, or as JSON or HDF5."
@@ -52,7 +53,7 @@ def _ranks_as_csv(recording: Recording, arguments: argparse.Namespace) -> None:
     with Output(arguments.output) as output:
         output.is_apart = False  # The remarks are made once, below.
         writer = formats.Csv(output, arguments.metrics)
-        for rank, own in recording.ranks.items():
+        for rank, own in ranks.items():
             writer.rank = rank
             if not output.has_failed:
                 _write_rows(_open(own._sites.sites[0].folder), writer)

@@ -183,5 +183,6 @@ def measure(
 
 
 def exit_status(summary: Summary) -> int:
+    """Negative if a rank has to end by that signal, as a launcher may wait on for any other end."""
     code = summary.returncode or 0
-    return code if code >= 0 else 128 - code
+    return code if code >= 0 or (_launcher.label() and not summary.timed_out) else 128 - code

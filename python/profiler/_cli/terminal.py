@@ -36,7 +36,8 @@ def complain(message: str) -> None:
     lines = (wrap(f"perfloom: {line}") for line in message.splitlines())
     if sys.stderr:
         with contextlib.suppress(OSError):
-            print(*lines, sep="\n", file=sys.stderr, flush=True)
+            # In one write, because other ranks share the stream.
+            print("".join(f"{line}\n" for line in lines), end="", file=sys.stderr, flush=True)
 
 
 class Output:
