@@ -81,7 +81,9 @@ class Mpi:
     def _waited(self, late_ns: int, is_unsure: int = False) -> float | None:
         return late_ns / 1e9 if self._has_waits and not is_unsure else None
 
-    def _call_of(self, part: _native.Region, process: _native.ProcessRegions, end_ns: int) -> MpiCall:
+    def _call_of(
+        self, part: _native.Region, process: _native.ProcessRegions, end_ns: int
+    ) -> MpiCall:
         time_ns, none = part["exclusive"]["time_ns"], 0 if self._has_bytes else None
         # After damage, a call may seem open only because its return is lost.
         unfinished = 0 if process["problems"] else part["unfinished"]

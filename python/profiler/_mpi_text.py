@@ -126,7 +126,10 @@ def _about_messages(mpi: Mpi) -> Iterator[str]:
         (sum(pair["unreceived"] for pair in pairs), "had no recorded receive."),
         (sum(pair["unsent"] for pair in pairs), "had no recorded send."),
         (sum(pair["unsure"] for pair in pairs), "can't be matched, as a receive is missing."),
-        (sum(pair["early"] for pair in pairs), "seemed to arrive too early, as clocks drift apart."),
+        (
+            sum(pair["early"] for pair in pairs),
+            "seemed to arrive too early, as clocks drift apart.",
+        ),
     ):
         if count and mpi._has_waits:
             yield f"{_text.plural(count, 'message')} {text}"

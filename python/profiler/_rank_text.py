@@ -54,7 +54,12 @@ def _ranks_table(recording: Recording, chosen: Iterable[int]) -> list[str]:
         if own := ranks.get(rank):
             totals = own.totals
             counts = ("-" if (v := totals.get(key)) is None else _count(v) for key in units)
-            cells = [_text.printable(own.host), seconds(own.seconds or None), *counts, _text.ending(own)]
+            cells = [
+                _text.printable(own.host),
+                seconds(own.seconds or None),
+                *counts,
+                _text.ending(own),
+            ]
         else:
             cells = [*["-"] * (2 + len(units)), "absent"]
         rows.append([str(rank), *cells])

@@ -92,7 +92,11 @@ def describe_regions(
     """The longest come first."""
     ordered = sorted(regions.values(), key=lambda region: -(region.seconds or 0))
     shown = ordered[:most]
-    lines = _table(shown) if shown else ["No region was entered."] * (not any(p["problems"] for p in processes))
+    lines = (
+        _table(shown)
+        if shown
+        else ["No region was entered."] * (not any(p["problems"] for p in processes))
+    )
     if len(shown) < len(ordered):
         lines.append(f"... and {_text.plural(len(ordered) - len(shown), 'shorter region')}")
     return "\n".join([*lines, *map(_text.wrap, _caveats(shown, processes))])

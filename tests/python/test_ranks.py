@@ -83,7 +83,9 @@ def test_four_ranks_give_one_recording(workload, mpi):
         _ = recording.samples
 
 
-@pytest.mark.parametrize(("mpi", "has_one_port"), [*((mpi, False) for mpi in MPIS), ("mpich", True)])
+@pytest.mark.parametrize(
+    ("mpi", "has_one_port"), [*((mpi, False) for mpi in MPIS), ("mpich", True)]
+)
 def test_a_rank_that_the_old_run_lacked_does_not_join_it(mpi, has_one_port, monkeypatch):
     if has_one_port:
         with socket.create_server(("127.0.0.1", 0)) as server:
@@ -268,7 +270,9 @@ def test_a_rank_without_rows_is_left_out_of_the_figures():
 
 def test_a_folder_that_cannot_be_made_gives_its_own_cause():
     Path("file").touch()
-    assert "Not a directory" in unwrapped(perfloom("record", "-o", "file/x", "true", env=as_rank(0)).stderr)
+    assert "Not a directory" in unwrapped(
+        perfloom("record", "-o", "file/x", "true", env=as_rank(0)).stderr
+    )
 
 
 def test_an_event_that_only_some_ranks_count_is_no_zero_on_the_others():

@@ -11,7 +11,7 @@ struct loom_mpi_account {
     char *name;
     uint64_t sent; /* bytes */
     uint64_t received;
-    uint64_t late_ns; /* in which it waited for a message that had not been sent yet */
+    uint64_t late_ns;   /* in which it waited for a message that had not been sent yet */
     uint64_t is_unsure; /* it got a message whose send can't be found, so `late_ns` is unknown */
 };
 

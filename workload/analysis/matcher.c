@@ -80,8 +80,7 @@ static void charge_wait(struct loom_matcher *matcher, struct loom_pair *pair,
         receive->wait ? LOOM_AT(struct wait, matcher->waits, receive->wait - 1) : &alone;
     if (late_ns <= wait->late_ns)
         return;
-    account_of(matcher, receive)->late_ns +=
-        late_ns - wait->late_ns;
+    account_of(matcher, receive)->late_ns += late_ns - wait->late_ns;
     pairs[wait->pair].late_ns -= wait->late_ns;
     pair->late_ns += late_ns;
     *wait = (struct wait){late_ns, (size_t)(pair - pairs)};
@@ -133,10 +132,9 @@ static void match_channel(struct loom_matcher *matcher, const struct loom_end_po
 
     /* A rank that was killed lacks its last receives. If one that finished lacks any, as after a
      * truncation, nothing says which. */
-    bool is_unsure =
-        loom_map_get(&matcher->states, first->sender) == LOOM_ABSENT ||
-        (sent > received &&
-         loom_map_get(&matcher->states, first->receiver) == LOOM_RANK_HAS_FINALIZED);
+    bool is_unsure = loom_map_get(&matcher->states, first->sender) == LOOM_ABSENT ||
+                     (sent > received &&
+                      loom_map_get(&matcher->states, first->receiver) == LOOM_RANK_HAS_FINALIZED);
     const struct loom_end_point *send = first;
     for (const struct loom_end_point *receive = receives; receive < end; receive++)
         if (is_unsure) {

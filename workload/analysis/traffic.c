@@ -218,7 +218,8 @@ struct loom_traffic *loom_traffic_open(bool with_deliveries, struct loom_error *
         loom_fail_memory(error);
         return NULL;
     }
-    traffic->visitor = (struct loom_visitor){.visit = visit, .end_process = end_process, .wants_sums = true};
+    traffic->visitor =
+        (struct loom_visitor){.visit = visit, .end_process = end_process, .wants_sums = true};
     traffic->matcher.keeps_deliveries = with_deliveries;
     return traffic;
 }
