@@ -11,13 +11,13 @@ from profiler._errors import ArgumentError, warn
 from profiler._mpi import Mpi
 from profiler._regions import Regions, RegionsFacts
 from profiler._samples import Samples
-from profiler._sites import Site, Sites
 from profiler._spread import Spread
 from profiler._summary import Facts, Summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from profiler._arguments import Path
+    from profiler._sites import Sites
 
 
 def locate(path: Path, rank: int | None = None) -> str:
@@ -186,6 +186,8 @@ def read_folder(
     folder: str, differences: bool, keeps_rows: bool, rank: int | None = None
 ) -> Recording:
     """With `rank`, it is one of a launch's."""
+    from profiler._sites import Site, Sites
+
     samples = _read_rows(folder, differences, keeps_rows)
     sites = Sites([Site(folder, samples._facts().native, rank)])
     recording = Recording(folder, samples._facts(), sites, differences)

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from profiler import _native
 from profiler._counts import Counts, unique_keys
 from profiler._errors import ArgumentError
-from profiler._sites import findings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -216,6 +215,8 @@ class Regions(Mapping[str, Region]):
     def spans(self) -> Iterator[Span]:
         """Each entry that ended, read from the recording in flat memory. A thread's come in order
         of their ends."""
+        from profiler._sites import findings
+
         sites = self._facts().sites
         if sites is None:
             raise ArgumentError("Only a recording keeps each entry. Give regions() an output.")

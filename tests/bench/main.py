@@ -6,8 +6,10 @@ import os
 import tempfile
 from pathlib import Path
 
-BENCHMARKS = ["sampling", "startup", "memory", "recordings", "jobs", "regions", "calls", "exports"]
-BENCHMARKS += ["mpiprof_cost", "ranks", "interposer"]
+BENCHMARKS = [
+    *("sampling", "startup", "memory", "recordings", "jobs", "regions", "calls", "exports"),
+    *("ranks", "interposer", "mpiprof_cost"),
+]
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 
