@@ -46,7 +46,7 @@ void loom_track_init(struct loom_track *track, struct loom_process *process, siz
     };
 }
 
-static inline void show(void *context, const struct loom_step *step)
+__attribute__((always_inline)) static inline void show(void *context, const struct loom_step *step)
 {
     struct loom_track *track = context;
     /* Only damage makes it go back. */
@@ -67,7 +67,8 @@ static inline void show(void *context, const struct loom_step *step)
         track->process->visitor->visit(track->process->visitor, &moment);
 }
 
-static int visit(struct loom_track *track, const struct loom_step *step)
+__attribute__((always_inline)) static inline int visit(struct loom_track *track,
+                                                       const struct loom_step *step)
 {
     track->has_reading = loom_has_reading(step->kind, track->decoder.calls_have_readings);
     struct loom_step plain = {step->kind, step->name};
