@@ -116,6 +116,7 @@ void loom_mpi_define_world(void)
     if (read_members(MPI_COMM_WORLD, &found))
         describe(&loom_mpi_world, &found, NULL);
     free((void *)found.members);
+    free((void *)found.remote);
 }
 
 static struct loom_mpi_communicator *add(MPI_Comm handle, struct loom_membership *found,

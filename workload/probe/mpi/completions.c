@@ -124,6 +124,7 @@ static void restart(struct loom_mpi_call *call, struct watch *watch, int code)
         if (watch.count && has_statuses(code))                                                     \
             complete_many(&call, &watch, code, done, indices);)
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not know the cleanup attribute. */
 COMPLETE_ONE(Wait, (MPI_Request *requests, MPI_Status *status), (requests, status), 1, true, 0)
 COMPLETE_ONE(Test, (MPI_Request *requests, int *flag, MPI_Status *status),
              (requests, flag, status), 1, *flag, 0)
@@ -154,6 +155,7 @@ WATCH(Request_free, (MPI_Request *requests), (requests), 1, NULL, 0,
       int code = next(requests);
       if (code == MPI_SUCCESS && watch.count)
           loom_mpi_abandon(&call, operation_of(watch.items));)
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 LOOM_TIME(Cancel, , (MPI_Request *request), (request))
 LOOM_TIME(Request_get_status, , (MPI_Request request, int *flag, MPI_Status *status),
