@@ -172,7 +172,13 @@ struct loom_client *loom_client_call(const char *path, enum loom_request_kind ki
 static int reap(struct loom_client *client)
 {
     int status = 0;
-    while (client->daemon > 0 && waitpid(client->daemon, &status, 0) < 0 && errno == EINTR) {}
+    while (client->daemon > 0) {
+        int pid = waitpid(client->daemon, &status, WUNTRACED);
+        if (pid > 0 && WIFSTOPPED(status))
+            kill(pid, SIGCONT);
+        else if (pid > 0 || errno != EINTR)
+            break;
+    }
     client->daemon = 0;
     return status;
 }
@@ -225,14 +231,18 @@ void loom_client_signal(struct loom_client *client, int signal)
     command(client, LOOM_MESSAGE_SIGNAL, (uint64_t)signal, -1);
 }
 
-/* A daemon that SIGSTOP has reached would keep us waiting for ever. Returns whether it is still our
- * child: once another part of the process has reaped it, its pid may be a stranger's. */
+/* A daemon that SIGSTOP has reached would keep us waiting for ever. One that runs gets no SIGCONT,
+ * which would cancel the stop of a debugger or a leak checker that is attaching. Returns whether it
+ * is still our child: once another part of the process has reaped it, its pid may be reused. */
 static bool wake(const struct loom_client *client)
 {
-    siginfo_t state;
-    return client->daemon > 0 &&
-           waitid(P_PID, (id_t)client->daemon, &state, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-           kill(client->daemon, SIGCONT) == 0;
+    siginfo_t state = {0};
+    if (client->daemon <= 0 ||
+        waitid(P_PID, (id_t)client->daemon, &state, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) < 0)
+        return false;
+    if (state.si_pid && state.si_code == CLD_STOPPED)
+        kill(client->daemon, SIGCONT);
+    return true;
 }
 
 void loom_client_stop(struct loom_client *client)
