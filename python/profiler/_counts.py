@@ -40,6 +40,22 @@ def by_text(texts: dict[str, str]) -> Iterator[tuple[str, str]]:
         yield ", ".join(name for name in texts if texts[name] == text), text
 
 
+def is_counted(total: _native.Total) -> bool:
+    return total["status"] in (_native.STATUS_EXACT, _native.STATUS_ESTIMATED)
+
+
+def add_up(totals: list[_native.Total]) -> _native.Total:
+    """Of those that were counted. If none was, it has only their worst status."""
+    counted = [*filter(is_counted, totals)]
+    return {
+        "status": max(total["status"] for total in counted or totals),
+        "count": sum(total["count"] for total in counted),
+        "raw": sum(total["raw"] for total in counted),
+        "running_ns": sum(total["running_ns"] for total in counted),
+        "lost_ns": sum(total["lost_ns"] for total in counted),
+    }
+
+
 def value_of(column: _native.Column, total: _native.Total) -> float | None:
     if total["status"] in (_native.STATUS_NOT_COUNTED, _native.STATUS_UNSUPPORTED):
         return None

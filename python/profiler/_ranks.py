@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 
 from profiler import _launcher, _native
+from profiler._counts import add_up, is_counted
 from profiler._errors import ArgumentError, RecordingError
 from profiler._recording import Recording, read_folder
 from profiler._sites import Sites
@@ -14,18 +15,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from profiler._samples import Samples
 
-_COUNTED = (_native.STATUS_EXACT, _native.STATUS_ESTIMATED)
-
 
 def _add_up(totals: list[_native.Total]) -> _native.Total:
-    counted = [total for total in totals if total["status"] in _COUNTED] or totals
-    return {
-        "status": max(total["status"] for total in counted),
-        "count": sum(total["count"] for total in counted),
-        "raw": sum(total["raw"] for total in counted),
-        "running_ns": sum(total["running_ns"] for total in counted),
-        "lost_ns": sum(total["lost_ns"] for total in counted),
-    }
+    whole = add_up(totals)
+    if not is_counted(whole):
+        # That tells why it was not.
+        whole["lost_ns"] = sum(total["lost_ns"] for total in totals)
+    return whole
 
 
 def _merge(ranks: dict[int, Facts]) -> Facts:
@@ -38,7 +34,7 @@ def _merge(ranks: dict[int, Facts]) -> Facts:
             events.setdefault(key, {})[rank] = column, total
     columns = []
     for parts in events.values():
-        counted = {rank: c for rank, (c, total) in parts.items() if total["status"] in _COUNTED}
+        counted = {rank: c for rank, (c, total) in parts.items() if is_counted(total)}
         candidates = counted.values() or [column for column, _ in parts.values()]
         columns.append(max(candidates, key=lambda column: column["flags"]).copy())
         if counted and (others := ranks.keys() - counted.keys()):

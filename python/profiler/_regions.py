@@ -6,7 +6,7 @@ from collections import namedtuple
 from collections.abc import Mapping
 
 from profiler import _native
-from profiler._counts import Counts, unique_keys
+from profiler._counts import Counts, add_up, is_counted, unique_keys
 from profiler._errors import ArgumentError
 
 TYPE_CHECKING = False
@@ -36,22 +36,13 @@ else:
     Span = namedtuple("Span", "name begin end pid tid rank")
     Span.__doc__ = "One entry of a region. Its times are seconds since the earliest start."
 
-_COUNTED = (_native.STATUS_EXACT, _native.STATUS_ESTIMATED)
-
 
 def _add_up(shares: list[_native.Share], index: int) -> _native.Total:
     """One column over several threads. Those that could not count it get the others' rate."""
     totals = [(share["totals"][index], share["time_ns"]) for share in shares]
-    counted = [total for total, _ in totals if total["status"] in _COUNTED]
-    missing = sum(t["lost_ns"] or time for t, time in totals if t["status"] not in _COUNTED)
-    whole: _native.Total = {
-        "status": max(t["status"] for t in counted or [total for total, _ in totals]),
-        "count": sum(total["count"] for total in counted),
-        "raw": sum(total["raw"] for total in counted),
-        "running_ns": sum(total["running_ns"] for total in counted),
-        "lost_ns": sum(total["lost_ns"] for total in counted),
-    }
-    if counted and missing:
+    missing = sum(total["lost_ns"] or time for total, time in totals if not is_counted(total))
+    whole = add_up([total for total, _ in totals])
+    if is_counted(whole) and missing:
         seen = whole["running_ns"] + whole["lost_ns"]
         whole["status"] = _native.STATUS_ESTIMATED if seen else _native.STATUS_NOT_COUNTED
         whole["count"] += whole["count"] * missing // seen if seen else 0

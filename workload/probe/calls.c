@@ -6,11 +6,6 @@
 #include "workload/probe/filter.h"
 #include "workload/probe/thread.h"
 
-static unsigned lowest(unsigned bits)
-{
-    return (unsigned)__builtin_ctz(bits);
-}
-
 static unsigned tracing(void)
 {
     return atomic_load_explicit(&loom_tracing_probes, memory_order_acquire);
@@ -23,8 +18,9 @@ unsigned loom_calls_wishes(void)
         return 0;
     unsigned wishes = 0;
     for (unsigned bits = tracing(); bits; bits &= bits - 1)
-        wishes |= LOOM_WISH_CALLS |
-                  (loom_sessions[lowest(bits)]->settings.calls.has_c_calls ? LOOM_WISH_C_CALLS : 0);
+        wishes |=
+            LOOM_WISH_CALLS |
+            (loom_sessions[loom_lowest(bits)]->settings.calls.has_c_calls ? LOOM_WISH_C_CALLS : 0);
     loom_marker_release(marker);
     return wishes;
 }
@@ -37,9 +33,10 @@ loom_tag loom_calls_tag(const struct loom_label *function)
     int saved = errno;
     loom_tag tag = 0;
     for (unsigned bits = atomic_load(&loom_active_probes); bits; bits &= bits - 1) {
-        const struct loom_call_settings *settings = &loom_sessions[lowest(bits)]->settings.calls;
+        const struct loom_call_settings *settings =
+            &loom_sessions[loom_lowest(bits)]->settings.calls;
         if (settings->is_wanted && loom_filter_passes(settings, function))
-            tag |= 1U << lowest(bits);
+            tag |= 1U << loom_lowest(bits);
     }
     if (tag)
         tag |= loom_label_intern(function).id << 8;
@@ -69,8 +66,8 @@ static inline void push(struct loom_marker *marker, const void *key, loom_tag ta
     unsigned lanes = tag & tracing();
     marker->calls[marker->depth++] = (struct loom_call){key, (uint8_t)lanes, is_python};
     for (; lanes; lanes &= lanes - 1) {
-        struct loom_lane *lane = marker->lanes[lowest(lanes)];
-        if (lane || (lane = loom_marker_lane(marker, lowest(lanes))))
+        struct loom_lane *lane = marker->lanes[loom_lowest(lanes)];
+        if (lane || (lane = loom_marker_lane(marker, loom_lowest(lanes))))
             loom_lane_call(lane, kind, tag >> 8);
     }
 }
@@ -80,8 +77,8 @@ static inline void pop(struct loom_marker *marker)
     unsigned lanes = marker->calls[--marker->depth].lanes &
                      atomic_load_explicit(&loom_active_probes, memory_order_relaxed);
     for (; lanes; lanes &= lanes - 1)
-        if (marker->lanes[lowest(lanes)])
-            loom_lane_call(marker->lanes[lowest(lanes)], LOOM_MARK_RETURN, LOOM_INNERMOST);
+        if (marker->lanes[loom_lowest(lanes)])
+            loom_lane_call(marker->lanes[loom_lowest(lanes)], LOOM_MARK_RETURN, LOOM_INNERMOST);
 }
 
 static inline bool is_current(const struct loom_marker *marker, uint64_t stack)
@@ -214,7 +211,7 @@ void loom_calls_note(enum loom_mark kind, const char *name, uint64_t value, cons
     if (kind == LOOM_MARK_TEXT && value > LOOM_MAX_NOTE)
         note.value = LOOM_MAX_NOTE;
     for (unsigned bits = atomic_load(&loom_active_probes); bits; bits &= bits - 1) {
-        struct loom_lane *lane = loom_marker_lane(marker, lowest(bits));
+        struct loom_lane *lane = loom_marker_lane(marker, loom_lowest(bits));
         if (lane)
             loom_lane_note(lane, &note);
     }

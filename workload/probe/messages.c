@@ -10,18 +10,13 @@
 /* A note's head, time and length, the message, and the return that may follow. */
 #define ROOM (LOOM_MAX_MESSAGE + (size_t)4 * LOOM_VARINT_MAX)
 
-static unsigned lowest(unsigned bits)
-{
-    return (unsigned)__builtin_ctz(bits);
-}
-
 /* The thread holds its marker. */
 static unsigned listeners(void)
 {
     unsigned bits = 0;
     for (unsigned rest = atomic_load(&loom_active_probes); rest; rest &= rest - 1)
-        if (loom_sessions[lowest(rest)]->settings.has_mpi)
-            bits |= 1U << lowest(rest);
+        if (loom_sessions[loom_lowest(rest)]->settings.has_mpi)
+            bits |= 1U << loom_lowest(rest);
     return bits;
 }
 
@@ -39,7 +34,7 @@ bool loom_messages_are_wanted(char *meeting, size_t size)
     unsigned bits = listeners();
     const char *folder = NULL;
     for (unsigned rest = bits; rest && !folder; rest &= rest - 1)
-        folder = loom_sessions[lowest(rest)]->settings.meeting;
+        folder = loom_sessions[loom_lowest(rest)]->settings.meeting;
     snprintf(meeting, size, "%s", folder ? folder : "");
     loom_marker_release(marker);
     return bits != 0;
@@ -63,12 +58,12 @@ __attribute__((noinline)) static unsigned enter_all(struct loom_marker *marker,
 {
     unsigned probes = 0;
     for (unsigned bits = listeners(); bits; bits &= bits - 1) {
-        struct loom_lane *lane = loom_marker_lane(marker, lowest(bits));
+        struct loom_lane *lane = loom_marker_lane(marker, loom_lowest(bits));
         if (lane) {
             uint32_t id = id_of(function);
             loom_lane_call(lane, LOOM_MARK_CALL, id);
             lane->mpi_names[id % LOOM_COUNT(lane->mpi_names)] = id;
-            probes |= 1U << lowest(bits);
+            probes |= 1U << loom_lowest(bits);
         }
     }
     return probes;
@@ -78,7 +73,7 @@ __attribute__((noinline)) static unsigned enter_all(struct loom_marker *marker,
 static inline struct loom_lane *only_lane(const struct loom_marker *marker, unsigned probes)
 {
     struct loom_lane *lane = probes && !(probes & (probes - 1)) && probes < 1U << LOOM_MAX_PROBES
-                                 ? marker->lanes[lowest(probes)]
+                                 ? marker->lanes[loom_lowest(probes)]
                                  : NULL;
     return lane && !lane->calls_have_readings && lane->at + ROOM <= lane->limit ? lane : NULL;
 }
@@ -133,7 +128,7 @@ __attribute__((noinline)) static void put_in_all(struct loom_marker *marker, uns
 {
     int saved = errno;
     for (; probes; probes &= probes - 1) {
-        struct loom_lane *lane = marker->lanes[lowest(probes)];
+        struct loom_lane *lane = marker->lanes[loom_lowest(probes)];
         if (!lane)
             continue;
         uint64_t now = return_time(marker, lane);
@@ -186,7 +181,7 @@ static void put_record(unsigned kind, const struct loom_schema *schema, const vo
     if (object)
         loom_put_fields(&payload, schema, object);
     for (unsigned bits = listeners(); bits; bits &= bits - 1) {
-        struct loom_session *session = loom_sessions[lowest(bits)];
+        struct loom_session *session = loom_sessions[loom_lowest(bits)];
         struct loom_error error;
         loom_session_lock(session);
         loom_session_resume(session);

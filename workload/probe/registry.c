@@ -360,7 +360,7 @@ void loom_probe_mark(enum loom_mark mark, const char *name)
     int saved = errno;
     uint32_t id = name ? loom_name_id(&marker->names, name) : LOOM_INNERMOST;
     for (unsigned bits = atomic_load(&loom_active_probes); bits; bits &= bits - 1) {
-        struct loom_lane *lane = loom_marker_lane(marker, (unsigned)__builtin_ctz(bits));
+        struct loom_lane *lane = loom_marker_lane(marker, loom_lowest(bits));
         if (lane)
             loom_lane_mark(lane, mark, id, true);
     }

@@ -54,6 +54,12 @@ LOOM_HIDDEN extern atomic_uint loom_tracing_probes;
 /* The kernel has no membarrier(), so each thread pays for its own fence. */
 LOOM_HIDDEN extern bool loom_needs_fence;
 
+/* The index of the first probe in a mask that has one. */
+static inline unsigned loom_lowest(unsigned bits)
+{
+    return (unsigned)__builtin_ctz(bits);
+}
+
 /* Looks for a recording first. NULL if nothing is measured, or if our own work has led here. */
 struct loom_marker *loom_marker_make(void);
 
