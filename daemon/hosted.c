@@ -16,6 +16,8 @@ static void observe(void *context, const struct loom_frame *frame)
 {
     struct loom_hosted *job = context;
     loom_recording_write(job->recording, frame);
+    if (loom_is_of_stacks(frame->kind))
+        return;
     loom_put_frame(&job->news, frame->kind, frame->payload, frame->size);
     if (frame->kind == LOOM_RECORD_ROWS)
         job->has_rows = true;

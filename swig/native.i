@@ -17,6 +17,7 @@
 #include "swig/region.h"
 #include "swig/tracer.h"
 #include "swig/trees.h"
+#include "workload/analysis/profile.h"
 #include "workload/analysis/replay.h"
 #include "workload/analysis/survey.h"
 #include "workload/analysis/traffic.h"
@@ -45,8 +46,8 @@
 /* Nothing is wrapped unless it is named here. */
 %rename("$ignore") "";
 %rename("%s", %$isenum) "";
-%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN|MESSAGE|LABEL|PATH)_";
-%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(MAX_EVENTS|MAX_JOB|SMALLEST_|SHORTEST_|LONGEST_)";
+%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN|MESSAGE|LABEL|PATH|UNWINDING|CODE)_";
+%rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(MAX_EVENTS|MAX_JOB|MAX_STACK|SMALLEST_|SHORTEST_|LONGEST_)";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(catalogue|columns|epilogue|mpiprof|region|service|tracer|trees)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -57,6 +58,8 @@
     "^loom_client_(open|call|receive|start|signal|stop|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(timeline_(new|record|stage|facts)|recording_(open|check|close)|replay_(open|read))$";
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
+    "^loom_(profile_(new|end_folder)|timeline_keep_stacks)$";
 
 /* An opaque handle that Python owns. */
 %define HANDLE(Name, type, constructor)
@@ -83,12 +86,14 @@ HANDLE(Exporter, loom_exporter, loom_forest_open)
 %newobject loom_exporter_open_perfetto;
 HANDLE(Gauge, loom_gauge, loom_gauge_open)
 %apply SWIGTYPE *DISOWN { struct loom_gauge *given_gauge };
+HANDLE(Profile, loom_profile, loom_profile_new)
 HANDLE(Recording, loom_recording, loom_recording_open)
 HANDLE(Replay, loom_replay, loom_replay_open)
 HANDLE(Survey, loom_survey, loom_survey_open)
 HANDLE(Timeline, loom_timeline, loom_timeline_new)
 HANDLE(Traffic, loom_traffic, loom_traffic_open)
 
+STRUCT_ARGUMENT(loom_alignment)
 STRUCT_ARGUMENT(loom_alignments)
 STRUCT_ARGUMENT(loom_call)
 STRUCT_ARGUMENT(loom_destination)
@@ -103,11 +108,13 @@ STRUCT_FILLED(loom_service_status)
 STRUCT_RESULT(loom_facts)
 
 %include "workload/base/error.h"
+%include "workload/record/stack_records.h"
 %include "workload/record/records.h"
 %include "workload/events/catalogue.h"
 %include "workload/sampler/request.h"
 %include "workload/record/recording.h"
 %include "workload/analysis/facts.h"
+%include "workload/analysis/profile.h"
 %include "workload/analysis/timeline.h"
 %include "workload/analysis/replay.h"
 %include "workload/analysis/survey.h"

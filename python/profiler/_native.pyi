@@ -36,6 +36,10 @@ LABEL_PYTHON: int
 LABEL_BUILTIN: int
 LABEL_NATIVE: int
 LABEL_MPI: int
+UNWINDING_DWARF: int
+UNWINDING_FRAME_POINTERS: int
+MAX_STACK_BYTES: int
+MAX_STACK_FREQUENCY: int
 PATH_LABEL: int
 PATH_PARENT: int
 PATH_VISITS: int
@@ -52,6 +56,7 @@ LONGEST_TIME_NS: int
 class Client: ...
 class Exporter: ...
 class Gauge: ...
+class Profile: ...
 class Recording: ...
 class Replay: ...
 class Survey: ...
@@ -115,6 +120,31 @@ class ProbeSettings(TypedDict, total=False):
     per_thread: bool
     part_bytes: int
     keep_parts: int
+
+class StackSettings(TypedDict):
+    unwinding: int
+    event: str | None
+    frequency: int
+    period: int
+    bytes: int
+    asks_python: int
+    unit: str | None
+    modes: int
+    ring_bytes: int
+
+class StackTally(TypedDict):
+    samples: int
+    weight: int
+    cut: int
+    too_deep: int
+    lost: int
+    throttled: int
+    definitions: int
+    count: int
+    running_ns: int
+    lost_ns: int
+    notes: list[str]
+    failure: str | None
 
 class Request(TypedDict):
     probe: ProbeSettings | None
@@ -183,6 +213,7 @@ class Run(TypedDict):
     trigger: int
     columns: list[Column]
     probe: ProbeSettings
+    stacks: StackSettings
 
 class Started(TypedDict):
     pid: int
@@ -224,6 +255,7 @@ class Facts(TypedDict):
     started: Started
     progress: Progress
     end: End
+    stacks: StackTally
     problems: list[str]
 
 class Share(TypedDict):
@@ -456,3 +488,6 @@ def columns_rows(
     kind: type[Row],
     /,
 ) -> list[Row]: ...
+def profile_new() -> Profile: ...
+def profile_end_folder(profile: Profile, rank: int, alignment: Alignment, /) -> int: ...
+def timeline_keep_stacks(timeline: Timeline, profile: Profile, /) -> None: ...

@@ -17,6 +17,7 @@ struct loom_alignments {
     struct loom_list items;
 };
 
+extern const struct loom_schema loom_alignment_schema;
 extern const struct loom_schema loom_alignments_schema;
 
 /* A zeroed one if the clock has none. */

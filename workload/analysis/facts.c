@@ -27,5 +27,6 @@ LOOM_SCHEMA(loom_facts,
     LOOM_STRUCT(4, loom_started, loom_facts, started),
     LOOM_STRUCT(5, loom_progress, loom_facts, progress),
     LOOM_STRUCT(6, loom_end, loom_facts, end),
-    LOOM_FIELD(7, TEXTS, loom_facts, problems));
+    LOOM_FIELD(7, TEXTS, loom_facts, problems),
+    LOOM_STRUCT(8, loom_stack_tally, loom_facts, stacks));
 /* clang-format on */

@@ -50,6 +50,7 @@ struct loom_facts {
     struct loom_progress progress;
     struct loom_end end;
     struct loom_list problems; /* sentences about what was damaged or failed */
+    struct loom_stack_tally stacks;
 };
 
 extern const struct loom_schema loom_total_schema;

@@ -23,6 +23,20 @@ struct loom_replay {
     uint8_t piece[PIECE_BYTES];
 };
 
+/* The stacks come last, so that they cover all samples even while both files grow. */
+static bool keep_streams(struct loom_replay *replay)
+{
+    struct loom_list streams = {0};
+    bool has_room = true;
+    LOOM_EACH(char *, name, replay->names)
+        if (loom_is_part_name(*name))
+            has_room &= loom_strings_add(&streams, *name, NAME_MAX);
+    has_room &= loom_strings_add(&streams, LOOM_STACKS_NAME, NAME_MAX);
+    loom_strings_free(&replay->names);
+    replay->names = streams;
+    return has_room;
+}
+
 static int find_parts(struct loom_replay *replay, struct loom_error *error)
 {
     replay->folder = open(replay->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -33,7 +47,7 @@ static int find_parts(struct loom_replay *replay, struct loom_error *error)
                          strerror(code));
     LOOM_EACH(char *, name, replay->names)
         if (loom_is_part_name(*name))
-            return 0;
+            return keep_streams(replay) ? 0 : loom_fail_memory(error);
     return loom_fail(
         error, LOOM_FAULT_RECORDING, EBADMSG,
         "%s is not a recording. Give the folder NAME.loom that `perfloom record` wrote.",
@@ -60,11 +74,11 @@ int loom_replay_read(struct loom_replay *replay, struct loom_timeline *timeline,
 {
     struct loom_error cause = {0};
     while (replay->file < 0 && !cause.code) {
-        if (replay->next == replay->names.count)
+        if (replay->next == replay->names.count) {
+            loom_timeline_end_folder(timeline);
             return 0;
+        }
         const char *name = *LOOM_AT(char *, replay->names, replay->next++);
-        if (!loom_is_part_name(name))
-            continue;
         replay->file = openat(replay->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         /* A measurement that still runs may just have rotated it away. */
         if (replay->file >= 0)

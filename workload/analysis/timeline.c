@@ -4,6 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "workload/analysis/profile.h"
+#include "workload/record/folder.h"
 
 #define MOST_PROBLEMS 20
 
@@ -14,6 +18,8 @@ struct loom_timeline {
     bool progress_is_saved; /* it came as a record, and is not derived from the rows */
     void (*observer)(void *context, const struct loom_frame *frame);
     void *context;
+    struct loom_profile *profile;
+    uint64_t definitions; /* of stacks, that have come */
 
     char file[64];        /* empty for a live stream */
     bool repeats_opening; /* an earlier part has given the records up to the start */
@@ -57,6 +63,11 @@ void loom_timeline_record(struct loom_timeline *timeline, struct loom_recording 
     loom_timeline_observe(timeline, write_to_recording, recording);
 }
 
+void loom_timeline_keep_stacks(struct loom_timeline *timeline, struct loom_profile *profile)
+{
+    timeline->profile = profile;
+}
+
 static void note_problem(struct loom_timeline *timeline, const char *problem)
 {
     char text[2200];
@@ -67,7 +78,8 @@ static void note_problem(struct loom_timeline *timeline, const char *problem)
 
 void loom_timeline_begin_file(struct loom_timeline *timeline, const char *name)
 {
-    if (timeline->reader.pending.size > timeline->reader.consumed && !timeline->is_recovering)
+    if (timeline->reader.pending.size > timeline->reader.consumed && !timeline->is_recovering &&
+        strcmp(name, LOOM_STACKS_NAME) != 0)
         note_problem(timeline, "It ends in the middle of a record.");
     loom_reader_free(&timeline->reader);
     snprintf(timeline->file, sizeof timeline->file, "%s", name);
@@ -150,6 +162,15 @@ static int take_saved_progress(struct loom_timeline *timeline, const struct loom
     return fits ? 0 : -EBADMSG;
 }
 
+static int take_stacks(struct loom_timeline *timeline, const struct loom_frame *frame,
+                       struct loom_error *error)
+{
+    timeline->definitions += loom_defines_stacks(frame->kind);
+    if (frame->kind == LOOM_RECORD_STACK_TALLY)
+        return loom_get_record(frame, &loom_stack_tally_schema, &timeline->facts.stacks, error);
+    return timeline->profile ? loom_profile_take(timeline->profile, frame) : 0;
+}
+
 /* Takes any record but the header and a failure. It need not fill `error`. */
 static int take_in_order(struct loom_timeline *timeline, const struct loom_frame *frame,
                          struct loom_error *error)
@@ -192,9 +213,11 @@ static int take(struct loom_timeline *timeline, const struct loom_frame *frame,
         return loom_get_record(frame, &loom_header_schema, &timeline->facts.header, error);
     if (frame->kind == LOOM_RECORD_FAILURE)
         return loom_get_failure(frame, error);
-    if (frame->kind == 0 || frame->kind > LOOM_RECORD_LAST_OF_SAMPLES)
-        return 0;
-    int status = take_in_order(timeline, frame, error);
+    int status = 0;
+    if (loom_is_of_stacks(frame->kind))
+        status = take_stacks(timeline, frame, error);
+    else if (frame->kind && frame->kind <= LOOM_RECORD_LAST_OF_SAMPLES)
+        status = take_in_order(timeline, frame, error);
     if (status == -ENOMEM)
         return loom_fail_memory(error);
     if (status < 0)
@@ -250,6 +273,13 @@ int loom_timeline_end_file(struct loom_timeline *timeline, struct loom_error *er
         status = take_pending(timeline, error);
     }
     return status;
+}
+
+void loom_timeline_end_folder(struct loom_timeline *timeline)
+{
+    snprintf(timeline->file, sizeof timeline->file, LOOM_STACKS_NAME);
+    if (timeline->definitions < timeline->facts.stacks.definitions)
+        note_problem(timeline, "All or a part of it is missing, so some samples have no stack.");
 }
 
 enum loom_stage loom_timeline_stage(const struct loom_timeline *timeline)

@@ -5,6 +5,7 @@
 #include "workload/analysis/table.h"
 #include "workload/record/recording.h"
 
+struct loom_profile;
 struct loom_timeline;
 
 /* With `differences`, a row holds what was counted since the row before. NULL if out of memory. */
@@ -19,6 +20,10 @@ void loom_timeline_observe(struct loom_timeline *timeline,
 /* Makes `recording` the observer. It is borrowed. */
 void loom_timeline_record(struct loom_timeline *timeline, struct loom_recording *recording);
 
+/* From now on `profile`, which is borrowed, gets the sampled stacks. Without one, only their tally
+ * is kept. */
+void loom_timeline_keep_stacks(struct loom_timeline *timeline, struct loom_profile *profile);
+
 /* Takes the next bytes of the stream. A failure record becomes `error`. After a failure, all that
  * came before it is still there. */
 int loom_timeline_feed(struct loom_timeline *timeline, const void *data, size_t size,
@@ -31,6 +36,9 @@ void loom_timeline_begin_file(struct loom_timeline *timeline, const char *name);
 
 /* The file has no more bytes. This may still find records, behind damage. */
 int loom_timeline_end_file(struct loom_timeline *timeline, struct loom_error *error);
+
+/* There is no further file. */
+void loom_timeline_end_folder(struct loom_timeline *timeline);
 
 enum loom_stage loom_timeline_stage(const struct loom_timeline *timeline);
 

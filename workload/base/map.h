@@ -19,6 +19,13 @@ struct loom_map {
     size_t count;
 };
 
+/* Makes a key of two numbers. */
+static inline uint64_t loom_blend(uint64_t key, uint64_t number)
+{
+    key = (key ^ key >> 31) * UINT64_C(0x9e3779b97f4a7c15) + number + 1;
+    return (key ^ key >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
+}
+
 static inline struct loom_map_entry *loom_map_place(const struct loom_map *map, uint64_t key)
 {
     size_t at = (size_t)((key ^ key >> 29) * UINT64_C(0x9e3779b97f4a7c15) >> 32);

@@ -37,13 +37,6 @@ struct loom_exporter {
 int32_t loom_exporter_rank_of(const struct loom_exporter *exporter,
                               const struct loom_header *header);
 
-/* Makes a key of two numbers. */
-static inline uint64_t loom_blend(uint64_t key, uint64_t number)
-{
-    key = (key ^ key >> 31) * UINT64_C(0x9e3779b97f4a7c15) + number + 1;
-    return (key ^ key >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
-}
-
 /* Notes that writing failed with the errno `code`. `cause` may be NULL. */
 void loom_exporter_fail(struct loom_exporter *exporter, int code, const char *cause);
 

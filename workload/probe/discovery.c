@@ -63,7 +63,7 @@ static bool join(const char *path, int keeper)
     if (!session)
         return false;
     pthread_mutex_init(&session->lock, NULL);
-    struct loom_place *place = &session->place;
+    struct loom_journal_place *place = &session->place;
     place->keeper = keeper;
     int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     bool is_found =

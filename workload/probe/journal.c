@@ -21,7 +21,7 @@
 #define MAPPING_BYTES (2 * sizeof(struct loom_slot))
 
 struct loom_journal {
-    const struct loom_place *place;
+    const struct loom_journal_place *place;
     const struct loom_probe_settings *settings;
     char stem[48];
     int error;
@@ -194,7 +194,7 @@ static void extend_tail(struct loom_journal *journal, int flags)
     loom_close(&file);
 }
 
-struct loom_journal *loom_journal_open(const struct loom_place *place,
+struct loom_journal *loom_journal_open(const struct loom_journal_place *place,
                                        const struct loom_probe_settings *settings)
 {
     struct loom_journal *journal = calloc(1, sizeof *journal);
@@ -264,7 +264,7 @@ static uint64_t birth_of(int folder)
     return (uint64_t)facts.stx_btime.tv_sec * LOOM_SECOND + facts.stx_btime.tv_nsec;
 }
 
-bool loom_place_find(struct loom_place *place, const char *path)
+bool loom_place_find(struct loom_journal_place *place, const char *path)
 {
     snprintf(place->path, sizeof place->path, "%s", path);
     int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -274,14 +274,14 @@ bool loom_place_find(struct loom_place *place, const char *path)
     return is_found;
 }
 
-static bool is_replaced(const struct loom_place *place, int folder)
+static bool is_replaced(const struct loom_journal_place *place, int folder)
 {
     uint64_t birth = birth_of(folder);
     return !is_same(folder, &place->folder) || (birth && place->birth && birth != place->birth);
 }
 
 /* Where it can't tell, as after a change of user, the recording counts as running. */
-bool loom_place_is_live(const struct loom_place *place)
+bool loom_place_is_live(const struct loom_journal_place *place)
 {
     if (place->keeper)
         return kill(place->keeper, 0) == 0 || errno != ESRCH;

@@ -8,7 +8,7 @@
 #include "workload/record/marks.h"
 
 /* A recording's folder. No descriptor is kept, because the program may close it. */
-struct loom_place {
+struct loom_journal_place {
     char path[PATH_MAX];
     struct stat folder; /* what `path` has to lead to */
     uint64_t birth;     /* of the folder, as a later one may get its inode; 0 if unknown */
@@ -16,15 +16,15 @@ struct loom_place {
 };
 
 /* Takes the folder that is at `path` now. False if there is none. */
-bool loom_place_find(struct loom_place *place, const char *path);
+bool loom_place_find(struct loom_journal_place *place, const char *path);
 
 /* False once its recording has ended. */
-bool loom_place_is_live(const struct loom_place *place);
+bool loom_place_is_live(const struct loom_journal_place *place);
 
 struct loom_journal;
 
 /* Returns NULL if out of memory. Any other failure shows in loom_journal_error(). */
-struct loom_journal *loom_journal_open(const struct loom_place *place,
+struct loom_journal *loom_journal_open(const struct loom_journal_place *place,
                                        const struct loom_probe_settings *settings);
 
 /* After a failure, it does nothing. */

@@ -206,7 +206,7 @@ void loom_calls_pause(bool is_paused)
     unlock_registry();
 }
 
-static bool has_place(const struct loom_place *place)
+static bool has_place(const struct loom_journal_place *place)
 {
     for (size_t i = 0; i < LOOM_MAX_PROBES && place->path[0]; i++) {
         const struct loom_session *other = loom_sessions[i];

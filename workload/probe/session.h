@@ -13,7 +13,7 @@
 struct loom_session {
     /* These stay the same in a fork. */
     struct loom_probe_settings settings;
-    struct loom_place place; /* its path is empty if there is no recording */
+    struct loom_journal_place place; /* its path is empty if there is no recording */
     loom_observer *observer;
     void *context;
     unsigned bit; /* in the masks of probes, while it is running */

@@ -47,8 +47,10 @@ static bool is_stream(int folder, const char *name)
         return errno == ENOENT;
     ssize_t size = read(fd, start, sizeof start);
     close(fd);
-    return size == 0 ? loom_is_part_name(name) || loom_is_probe_name(name)
-                     : size > 0 && memcmp(start, LOOM_MAGIC, (size_t)size) == 0;
+    if (size == 0)
+        return loom_is_part_name(name) || loom_is_probe_name(name) ||
+               strcmp(name, LOOM_STACKS_NAME) == 0;
+    return size > 0 && memcmp(start, LOOM_MAGIC, (size_t)size) == 0;
 }
 
 static bool is_ours(int folder, const char *name, const struct stat *file, enum level level)

@@ -12,6 +12,8 @@
 #define LOOM_PART_NAME LOOM_PART_PREFIX "%06" PRIu64 LOOM_STREAM_SUFFIX
 #define LOOM_FIRST_PART LOOM_PART_PREFIX "000000" LOOM_STREAM_SUFFIX
 
+#define LOOM_STACKS_NAME "stacks" LOOM_STREAM_SUFFIX
+
 /* A probe writes PREFIX STEM.NUMBER.stream, and keeps PREFIX STEM.tail until it ends cleanly. */
 #define LOOM_PROBE_PREFIX "probe-"
 #define LOOM_TAIL_SUFFIX ".tail"

@@ -33,6 +33,7 @@ struct loom_recording {
     int owner; /* a fork of this process leaves the recording alone */
     int folder;
     int file;
+    int stacks; /* the file of their definitions */
     struct loom_shared shared;
     bool is_in_place;
     uint64_t part;
@@ -54,43 +55,65 @@ static void fail(struct loom_recording *recording, int code)
                           : "Record into a folder that exists and that this user may write.");
 }
 
-static void put(struct loom_recording *recording, const struct loom_bytes *bytes)
+static void put_into(struct loom_recording *recording, int file, const struct loom_bytes *bytes)
 {
     if (bytes->failed)
         fail(recording, ENOMEM);
     for (size_t done = 0; done < bytes->size && !recording->error.code;) {
-        ssize_t size = write(recording->file, bytes->data + done, bytes->size - done);
+        ssize_t size = write(file, bytes->data + done, bytes->size - done);
         if (size < 0 && errno != EINTR)
             fail(recording, errno);
         done += size > 0 ? (size_t)size : 0;
     }
+}
+
+static void put(struct loom_recording *recording, const struct loom_bytes *bytes)
+{
+    put_into(recording, recording->file, bytes);
     recording->part_size += bytes->size;
 }
 
-static void close_part(struct loom_recording *recording)
+static void close_file(struct loom_recording *recording, int *file)
 {
     /* A network file system may report a failed write only now. */
-    if (recording->file >= 0 && close(recording->file) < 0 && errno != EINTR)
+    if (*file >= 0 && close(*file) < 0 && errno != EINTR)
         fail(recording, errno);
-    recording->file = -1;
+    *file = -1;
+}
+
+static int create_file(struct loom_recording *recording, const char *name)
+{
+    int file = openat(recording->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                      (mode_t)(0666 & ~recording->destination.umask));
+    if (file < 0)
+        fail(recording, errno);
+    return file;
 }
 
 static void open_part(struct loom_recording *recording)
 {
     char name[64];
     snprintf(name, sizeof name, LOOM_PART_NAME, recording->part);
-    recording->file = openat(recording->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                             (mode_t)(0666 & ~recording->destination.umask));
-    if (recording->file < 0)
-        fail(recording, errno);
+    recording->file = create_file(recording, name);
     recording->part_size = 0;
     recording->part_has_rows = false;
     put(recording, &recording->opening);
 }
 
+static void define_stacks(struct loom_recording *recording, const struct loom_frame *frame)
+{
+    recording->scratch.size = 0;
+    if (recording->stacks < 0) {
+        recording->stacks = create_file(recording, LOOM_STACKS_NAME);
+        loom_put_preamble(&recording->scratch);
+    }
+    loom_put_frame(&recording->scratch, frame->kind, frame->payload, frame->size);
+    put_into(recording, recording->stacks, &recording->scratch);
+}
+
 static void rotate(struct loom_recording *recording)
 {
-    close_part(recording);
+    close_file(recording, &recording->file);
     recording->part++;
     open_part(recording);
     recording->scratch.size = 0;
@@ -180,7 +203,8 @@ struct loom_recording *loom_recording_open(const struct loom_destination *destin
         loom_fail_memory(error);
         return NULL;
     }
-    *recording = (struct loom_recording){*destination, .owner = getpid(), .folder = -1, .file = -1};
+    *recording = (struct loom_recording){*destination, .owner = getpid(), .folder = -1, .file = -1,
+                                         .stacks = -1};
     recording->shared.top = recording->shared.launch = -1;
     recording->shared.umask = (unsigned)destination->umask;
     if (destination->host && destination->signature) {
@@ -208,6 +232,10 @@ void loom_recording_write(struct loom_recording *recording, const struct loom_fr
 {
     if (recording->error.code || recording->folder < 0)
         return;
+    if (loom_defines_stacks(frame->kind)) {
+        define_stacks(recording, frame);
+        return;
+    }
     bool is_rows = frame->kind == LOOM_RECORD_ROWS;
     uint64_t limit = recording->destination.part_bytes;
     if (is_rows && limit && recording->part_has_rows &&
@@ -254,7 +282,8 @@ int loom_recording_check(const struct loom_recording *recording, struct loom_err
 void loom_recording_close(struct loom_recording *recording)
 {
     bool is_ours = recording->folder >= 0 && recording->owner == getpid();
-    close_part(recording);
+    close_file(recording, &recording->file);
+    close_file(recording, &recording->stacks);
     /* Closing would not be enough while a fork holds the descriptor too. */
     if (is_ours)
         flock(recording->folder, LOCK_UN);

@@ -89,7 +89,8 @@ LOOM_SCHEMA(loom_run,
     LOOM_FIELD(9, TEXT, loom_run, cgroup),
     LOOM_FIELD(10, UNSIGNED, loom_run, system_wide),
     LOOM_FIELD(11, TEXTS, loom_run, pid_argv),
-    LOOM_STRUCT(12, loom_probe_settings, loom_run, probe));
+    LOOM_STRUCT(12, loom_probe_settings, loom_run, probe),
+    LOOM_STRUCT(13, loom_stack_settings, loom_run, stacks));
 
 LOOM_SCHEMA(loom_label,
     LOOM_FIELD(1, UNSIGNED, loom_label, id),

@@ -3,6 +3,7 @@
 #define LOOM_RECORD_RECORDS_H
 
 #include "workload/record/fields.h"
+#include "workload/record/stack_records.h"
 
 enum loom_record_kind {
     LOOM_RECORD_HEADER = 1,
@@ -21,7 +22,21 @@ enum loom_record_kind {
     LOOM_RECORD_MARKS = 13,
     LOOM_RECORD_COMMUNICATOR = 14,
     LOOM_RECORD_CLOCK_OFFSET = 15,
+    LOOM_RECORD_STACK_NAMES = 16, /* a recording has these two in a file that is never rotated */
+    LOOM_RECORD_STACKS = 17,
+    LOOM_RECORD_STACK_SAMPLES = 18,
+    LOOM_RECORD_STACK_TALLY = 19,
 };
+
+static inline bool loom_defines_stacks(unsigned kind)
+{
+    return kind == LOOM_RECORD_STACK_NAMES || kind == LOOM_RECORD_STACKS;
+}
+
+static inline bool loom_is_of_stacks(unsigned kind)
+{
+    return kind >= LOOM_RECORD_STACK_NAMES && kind <= LOOM_RECORD_STACK_TALLY;
+}
 
 /* Who wrote the stream, and one instant on both clocks. */
 struct loom_header {
@@ -119,6 +134,7 @@ struct loom_run {
     struct loom_list columns;
     struct loom_list groups;
     struct loom_probe_settings probe;
+    struct loom_stack_settings stacks;
 };
 
 struct loom_started {
