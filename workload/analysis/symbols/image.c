@@ -1,0 +1,115 @@
+#include "workload/analysis/symbols/image.h"
+
+#include <dwarf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "workload/analysis/symbols/spans.h"
+
+Elf *loom_image_adopt(int fd)
+{
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    GElf_Ehdr header;
+    /* ELF_C_FDREAD reads the file only if it could not be mapped. */
+    if (elf && (elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header) ||
+                elf_cntl(elf, ELF_C_FDREAD))) {
+        elf_end(elf);
+        elf = NULL;
+    }
+    close(fd);
+    return elf;
+}
+
+Elf *loom_image_open(const char *path)
+{
+    /* The path comes out of a binary. Opening a pipe would block, and a device might act on it. */
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return fd < 0 ? NULL : loom_image_adopt(fd);
+}
+
+Elf_Scn *loom_image_next(Elf *elf, Elf_Scn *section, GElf_Shdr *header, const char **name)
+{
+    size_t names;
+    section = elf_nextscn(elf, section);
+    if (!section || !gelf_getshdr(section, header))
+        return NULL;
+    *name = elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header->sh_name) : NULL;
+    if (!*name)
+        *name = "";
+    return section;
+}
+
+Elf_Scn *loom_image_section(Elf *elf, const char *name)
+{
+    GElf_Shdr header;
+    const char *found;
+    for (Elf_Scn *section = NULL; (section = loom_image_next(elf, section, &header, &found));)
+        if (header.sh_type != SHT_NOBITS && strcmp(found, name) == 0)
+            return section;
+    return NULL;
+}
+
+Elf_Data *loom_image_contents(Elf_Scn *section)
+{
+    GElf_Shdr header;
+    if (!section || !gelf_getshdr(section, &header) ||
+        (header.sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0))
+        return NULL;
+    Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+void loom_image_code(Elf *elf, struct loom_list *spans)
+{
+    GElf_Shdr header;
+    const char *name;
+    for (Elf_Scn *section = NULL; (section = loom_image_next(elf, section, &header, &name));)
+        if (header.sh_flags & SHF_EXECINSTR)
+            loom_spans_add(spans, header.sh_addr, header.sh_addr + header.sh_size, 0);
+    GElf_Phdr segment;
+    if (spans->count == 0)
+        for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+            if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+                loom_spans_add(spans, segment.p_vaddr, segment.p_vaddr + segment.p_memsz, 0);
+    loom_spans_sort(spans);
+}
+
+uint64_t loom_image_next_function(Elf *elf, uint64_t address)
+{
+    /* The one layout that linkers write: this, a pointer, a count, and sorted pairs of offsets. */
+    static const uint8_t layout[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                     DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    enum { HEADER_SIZE = 12, PAIR_SIZE = 8 };
+    GElf_Shdr header;
+    Elf_Scn *section = loom_image_section(elf, ".eh_frame_hdr");
+    Elf_Data *data = loom_image_contents(section);
+    if (!data || data->d_size < HEADER_SIZE || memcmp(data->d_buf, layout, sizeof layout) != 0 ||
+        !gelf_getshdr(section, &header))
+        return UINT64_MAX;
+    uint32_t count;
+    memcpy(&count, (const char *)data->d_buf + HEADER_SIZE - sizeof count, sizeof count);
+    if (count > (data->d_size - HEADER_SIZE) / PAIR_SIZE)
+        return UINT64_MAX;
+
+    uint64_t next = UINT64_MAX;
+    for (size_t low = 0, high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        int32_t offset;
+        memcpy(&offset, (const char *)data->d_buf + HEADER_SIZE + middle * PAIR_SIZE,
+               sizeof offset);
+        uint64_t start = header.sh_addr + (uint64_t)(int64_t)offset;
+        if (start <= address) {
+            low = middle + 1;
+        } else {
+            high = middle;
+            next = start;
+        }
+    }
+    return next;
+}
