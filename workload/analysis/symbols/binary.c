@@ -1,10 +1,12 @@
 #include "workload/analysis/symbols/binary.h"
 
+#include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "workload/analysis/symbols/debug_file.h"
 #include "workload/analysis/symbols/demangle.h"
+#include "workload/analysis/symbols/functions.h"
 #include "workload/analysis/symbols/image.h"
 #include "workload/analysis/symbols/plt.h"
 #include "workload/analysis/symbols/symtab.h"
@@ -20,6 +22,9 @@ struct loom_binary {
     Elf *debug;
     struct loom_list code;
     struct loom_symtab symtab;
+    struct loom_dies dies;
+    struct loom_units units;
+    struct loom_source_functions functions;
     bool has_plt;
     struct loom_plt plt;
     char name[LOOM_MAX_FUNCTION_NAME];
@@ -50,6 +55,11 @@ static void load(struct loom_binary *binary)
         binary->debug = loom_debug_file_find(binary->elf, binary->path, binary->root, found);
     loom_image_code(binary->elf, &binary->code);
     loom_symtab_read(&binary->symtab, binary->elf, binary->debug, &binary->code);
+    binary->dies.code = &binary->code;
+    loom_units_open(&binary->units, &binary->dies, binary->debug ? binary->debug : binary->elf,
+                    binary->debug ? found : binary->path, binary->root);
+    binary->functions = (struct loom_source_functions){
+        .units = &binary->units, .dies = &binary->dies, .symtab = &binary->symtab};
 }
 
 static const char *name_from_symbols(struct loom_binary *binary, uint64_t address)
@@ -73,19 +83,74 @@ static const char *name_from_symbols(struct loom_binary *binary, uint64_t addres
     return binary->name;
 }
 
+/* gcc splits a function to inline its start, and may then inline the rest into that again. It shows
+ * this as a call that the function makes of itself, at its own name. */
+static bool is_own_part(const struct loom_scope_line *caller,
+                        const struct loom_source_function *function, Dwarf_Die *call)
+{
+    return function->line && caller->function_line == function->line &&
+           loom_die_number(call, DW_AT_call_line) == function->line &&
+           loom_die_number(call, DW_AT_call_column) == function->column && caller->function &&
+           function->name && strcmp(caller->function, function->name) == 0;
+}
+
+static size_t describe_in_unit(struct loom_binary *binary, Dwarf_Die die, uint64_t address,
+                               struct loom_scope_line *lines)
+{
+    struct loom_lines *table = loom_units_lines(&binary->units, &die);
+    const char *file = NULL;
+    unsigned line = table ? loom_lines_find(table, &binary->code, address, &file) : 0;
+
+    /* An assembler writes an entry for each alias, and the symbols know which is the best. */
+    bool is_assembly = loom_die_number(&die, DW_AT_language) == DW_LANG_Mips_Assembler;
+    size_t count = 0;
+    while (!is_assembly && loom_dies_descend(&binary->dies, &die, address)) {
+        struct loom_source_function function = loom_source_function_of(&binary->functions, die);
+        if (count) {
+            struct loom_scope_line *caller = &lines[count - 1];
+            if (is_own_part(caller, &function, &die))
+                continue;
+            caller->file = loom_units_file(&binary->units, &die, DW_AT_call_file);
+            caller->line = (unsigned)loom_die_number(&die, DW_AT_call_line);
+        }
+        if (count == LOOM_MAX_INLINED)
+            return count;
+        lines[count++] = (struct loom_scope_line){.function = function.name,
+                                                  .function_file = function.file,
+                                                  .function_line = function.line};
+    }
+    count += count == 0;
+    lines[count - 1].file = file;
+    lines[count - 1].line = line;
+    return count;
+}
+
 size_t loom_binary_describe(struct loom_binary *binary, uint64_t address,
                             struct loom_scope_line lines[LOOM_MAX_INLINED])
 {
     if (!binary->is_loaded)
         load(binary);
-    lines[0] = (struct loom_scope_line){.function = name_from_symbols(binary, address)};
-    return 1;
+    lines[0] = (struct loom_scope_line){0};
+    Dwarf_Die unit;
+    size_t count = loom_units_find(&binary->units, address, &unit)
+                       ? describe_in_unit(binary, unit, address, lines)
+                       : 1;
+    /* With -gline-tables-only, DWARF has a bare name and no place. The symbol says more. */
+    if (!lines[0].function || !lines[0].function_line) {
+        const char *name = name_from_symbols(binary, address);
+        if (name)
+            lines[0].function = name;
+    }
+    return count;
 }
 
 void loom_binary_close(struct loom_binary *binary)
 {
     if (!binary)
         return;
+    loom_source_functions_free(&binary->functions);
+    loom_dies_free(&binary->dies);
+    loom_units_close(&binary->units);
     loom_plt_free(&binary->plt);
     loom_symtab_free(&binary->symtab);
     loom_list_free(&binary->code);

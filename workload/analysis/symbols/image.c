@@ -80,6 +80,11 @@ void loom_image_code(Elf *elf, struct loom_list *spans)
     loom_spans_sort(spans);
 }
 
+bool loom_image_is_kept(const struct loom_list *spans, uint64_t address)
+{
+    return address > 1 && loom_spans_find(spans, address);
+}
+
 uint64_t loom_image_next_function(Elf *elf, uint64_t address)
 {
     /* The one layout that linkers write: this, a pointer, a count, and sorted pairs of offsets. */

@@ -24,6 +24,10 @@ Elf_Data *loom_image_contents(Elf_Scn *section);
 /* Fills `spans` with the addresses that hold code. */
 void loom_image_code(Elf *elf, struct loom_list *spans);
 
+/* Whether debug information that starts at `address` is of code in `spans`. For a function that it
+ * has discarded, a linker writes 0, an address near 0, or one near the end of all addresses. */
+bool loom_image_is_kept(const struct loom_list *spans, uint64_t address);
+
 /* The first address after `address` at which the unwind tables start a function, or UINT64_MAX. */
 uint64_t loom_image_next_function(Elf *elf, uint64_t address);
 

@@ -142,10 +142,12 @@ static size_t choose_alias(struct loom_symtab *symtab, size_t first, size_t end)
             best = i;
     }
     /* Functions that merely have the same code share an address too, and keep their own names where
-     * they are inlined. More underscores are what tells an internal name from those. */
+     * they are inlined. An internal name differs in that it starts with an underscore, and has more
+     * of them or is not exported. */
     for (size_t i = first; i < end; i++) {
-        if (i != best && !is_mangled(all[i].name) &&
-            strspn(all[i].name, "_") > strspn(all[best].name, "_")) {
+        if (all[i].name[0] == '_' && !is_mangled(all[i].name) &&
+            (strspn(all[i].name, "_") > strspn(all[best].name, "_") ||
+             (all[i].binding == STB_LOCAL && all[best].binding != STB_LOCAL))) {
             all[i].public_name = all[best].name;
             loom_map_set(&symtab->aliases, hash_stem(all[i].name), i);
         }

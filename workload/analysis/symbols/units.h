@@ -1,0 +1,38 @@
+/* The compilation units of a file's DWARF, and their line tables. */
+#ifndef LOOM_ANALYSIS_SYMBOLS_UNITS_H
+#define LOOM_ANALYSIS_SYMBOLS_UNITS_H
+
+#include "workload/analysis/symbols/dies.h"
+#include "workload/analysis/symbols/lines.h"
+
+/* Ready for use when zeroed, and then it has no units. */
+struct loom_units {
+    Dwarf *dwarf;
+    struct loom_line_sections sections;
+    Elf *shared_elf; /* dwz's file */
+    Dwarf *shared;
+    struct loom_line_sections shared_sections;
+
+    struct loom_list units;
+    struct loom_list spans;  /* their values are indexes of units */
+    struct loom_list tables; /* of struct loom_lines */
+    struct loom_map by_unit; /* from a Dwarf_CU to the index of its table */
+};
+
+/* `elf` is from `path`, and has to outlast `units`. `root` is as for loom_binary_open(). */
+void loom_units_open(struct loom_units *units, const struct loom_dies *dies, Elf *elf,
+                     const char *path, const char *root);
+
+/* Sets `die` to the unit that holds `address`. That of split DWARF is the one in its .dwo file, if
+ * that can be found. */
+bool loom_units_find(struct loom_units *units, uint64_t address, Dwarf_Die *die);
+
+/* The line table of the unit that `die` is in, or NULL. Borrowed until the next call. */
+struct loom_lines *loom_units_lines(struct loom_units *units, Dwarf_Die *die);
+
+/* The file that an attribute of `die` itself refers to, or NULL. It lasts as long as `units`. */
+const char *loom_units_file(struct loom_units *units, Dwarf_Die *die, unsigned name);
+
+void loom_units_close(struct loom_units *units);
+
+#endif
