@@ -23,6 +23,9 @@ HEADERS = {
     "zlib.h": ("zlib1g-dev", "zlib-devel"),
 }
 OTF2_NAMES = ["otf2", "open-trace-format2"]  # Some releases of Debian and Ubuntu use the second.
+UNWINDER_HEADERS = ["elfutils/libdw.h", "libiberty/demangle.h"]
+UNWINDER_SOURCES = ["workload/sampler/stacks/*.c", "workload/analysis/symbols/*.c"]
+UNWINDER_LIBRARIES = ["dw", "elf", "iberty"]
 DAEMON_MAIN = "daemon/main.c"
 # Shipped as they are, since only the user's mpicc knows the user's MPI.
 INTERPOSER_SOURCES = [
@@ -85,6 +88,7 @@ class Build(build_ext):
             extra_postargs=LINK_FLAGS + PROBE_LINK_FLAGS,
         )
         self.build_otf2_writer(objects, package / "lib/libperfloom-otf2.so")
+        self.build_unwinder(objects, package / "perfloom-stacks")
         (package / "include").mkdir(exist_ok=True)
         shutil.copy("workload/probe/perfloom.h", package / "include")
         self.copy_interposer(package / "src")
@@ -124,6 +128,22 @@ class Build(build_ext):
                 return
         self.warn("libotf2 can't be linked, so this build can't export OTF2.")
 
+    def build_unwinder(self, common: list[str], output: Path) -> None:
+        """Without its libraries all else works, and sampling stacks says what to install."""
+        output.unlink(missing_ok=True)
+        if missing := [header for header in UNWINDER_HEADERS if not self.has_header(header)]:
+            self.warn(f"There is no <{missing[0]}>, so this build can't sample stacks.")
+            return
+        sources = sorted(source for pattern in UNWINDER_SOURCES for source in glob(pattern))
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            own = list(pool.map(self.compile_one, sources))
+        self.compiler.link_executable(
+            [*own, *common],
+            str(output),
+            libraries=[*UNWINDER_LIBRARIES, *LIBRARIES],
+            extra_postargs=LINK_FLAGS,
+        )
+
     def finalize_options(self) -> None:
         super().finalize_options()
         self.force = True
@@ -132,7 +152,8 @@ class Build(build_ext):
         """An editable install needs the rest beside the module too."""
         super().copy_extensions_to_source()
         built = Path(self.build_lib, "profiler")
-        shutil.copy(built / "perfloomd", "python/profiler")
+        for program in built.glob("perfloom*"):
+            shutil.copy(program, "python/profiler")
         for folder in ("lib", "include"):
             shutil.copytree(built / folder, Path("python/profiler", folder), dirs_exist_ok=True)
         self.copy_interposer(Path("python/profiler/src"))

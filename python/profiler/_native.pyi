@@ -148,6 +148,8 @@ class StackTally(TypedDict):
 
 class Request(TypedDict):
     probe: ProbeSettings | None
+    stacks: StackSettings | None
+    unwinder: str | None
     program: Program
     pid: int
     cgroup: str | None

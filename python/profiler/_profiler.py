@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
     from profiler._arguments import Path, Redirection
+    from profiler._stack_options import StackSampling
     from profiler.service import Job
 
 
@@ -121,6 +122,7 @@ class profiler:
         *,
         timeout: float | None = None,
         every: tuple[str, int] | None = None,
+        stacks: bool | StackSampling = False,
     ) -> Samples:
         """Runs the program, and returns a row for each tick and one for the end.
 
@@ -132,9 +134,12 @@ class profiler:
                 was attached to runs on.
             every: An event and a count, instead of a period: a row for each that many. The event
                 becomes the last column, unless it is one already.
+            stacks: Also sample call stacks, which the result then has as `stacks`.
         """
         self.data = None
-        measurement = self._open(self._request(sample_period, timeout, every), reset_on_sample)
+        measurement = self._open(
+            self._request(sample_period, timeout, every, stacks), reset_on_sample
+        )
         columns = Columns()
         try:
             measurement.start()
@@ -187,6 +192,7 @@ class profiler:
         output: Path | None = None,
         rotate: int | None = None,
         keep: int | None = None,
+        stacks: bool | StackSampling = False,
     ) -> Stream:
         """Starts the measurement, and returns an iterator over its rows.
 
@@ -195,7 +201,11 @@ class profiler:
             rotate: Start another part of the recording beyond this many bytes.
             keep: Keep only this many of the newest parts.
         """
-        request = self._request(sample_period, timeout, every)
+        if stacks and output is None:
+            raise ArgumentError(
+                "A stream keeps no stacks. Give a recording as output, or use run()."
+            )
+        request = self._request(sample_period, timeout, every, stacks)
         recording, folder = None, ""
         if output is not None:
             destination = _arguments.destination(output, rotate, keep)
@@ -226,6 +236,7 @@ class profiler:
         output: Path | None = None,
         rotate: int | None = None,
         keep: int | None = None,
+        stacks: bool | StackSampling = False,
     ) -> Job:
         """Starts a job of the service, which records to NAME.loom and outlives this process.
 
@@ -237,7 +248,7 @@ class profiler:
         name = _arguments.job_name(name)
         call: _native.Call = {
             "name": name,
-            "request": self._request(sample_period, timeout, every),
+            "request": self._request(sample_period, timeout, every, stacks),
             "destination": _arguments.destination(name if output is None else output, rotate, keep),
         }
         self._invite_probes(call["request"], call["destination"])
@@ -277,7 +288,11 @@ class profiler:
         return Measurement(client, bool(differences), recording)
 
     def _request(
-        self, period: float | None, timeout: float | None, every: tuple[str, int] | None
+        self,
+        period: float | None,
+        timeout: float | None,
+        every: tuple[str, int] | None,
+        stacks: object,
     ) -> _native.Request:
         env = [b"=".join(pair) for pair in os.environb.items()] if self._env is None else self._env
         request: _native.Request = {
@@ -295,6 +310,8 @@ class profiler:
             "per_cpu": self._per_cpu,
             "events": _arguments.wanted(self._groups),
             "probe": None,
+            "stacks": None,
+            "unwinder": None,
             "period_ns": _arguments.period_ns(period),
             "timeout_ns": _arguments.timeout_ns(timeout),
             "strict": self._strict,
@@ -303,4 +320,8 @@ class profiler:
         }
         if every is not None:
             _set_trigger(request, *_arguments.every(every))
+        if stacks is not False and stacks is not None:
+            from profiler._stack_options import ask_for_stacks
+
+            ask_for_stacks(request, stacks)
         return request

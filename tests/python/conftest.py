@@ -26,6 +26,7 @@ from helpers import (
     wait_for,
 )
 from region_helpers import build
+from stack_helpers import build_callers
 
 import profiler
 from profiler import service
@@ -226,6 +227,13 @@ def marked(public_folder):
 def marked_library(public_folder):
     flags = [*MARKED_FLAGS, "-shared", "-fPIC", "-fopenmp"]
     return build("cc", SOURCES / "marked.c", public_folder / "libmarked.so", *flags)
+
+
+@pytest.fixture(scope="session")
+def callers(public_folder):
+    """callers("faults", 400, "split") is a command with known stacks. See callers.c."""
+    path = build_callers(public_folder / "callers")
+    return lambda *words: [path, *map(str, words)]
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 #include "workload/base/anchor.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -18,6 +19,15 @@ uint64_t loom_identify_clock(void)
     loom_read_text(AT_FDCWD, text, sizeof text, "/proc/self/timens_offsets");
     text[strcspn(text, "\n")] = '\0';
     return loom_hash_text(identity, text) | 1;
+}
+
+uint64_t loom_kernel_clock_offset(void)
+{
+    char text[128];
+    loom_read_text(AT_FDCWD, text, sizeof text, "/proc/self/timens_offsets");
+    char *at = text + strcspn(text, " ");
+    uint64_t seconds = (uint64_t)strtoll(at, &at, 10);
+    return seconds * LOOM_SECOND + strtoull(at, NULL, 10);
 }
 
 void loom_read_anchor(uint64_t *monotonic_ns, uint64_t *realtime_ns)

@@ -27,6 +27,23 @@ bool loom_map_set(struct loom_map *map, uint64_t key, size_t value)
     return true;
 }
 
+/* Each entry behind the gap moves into it, unless that would put it before its home. */
+void loom_map_remove(struct loom_map *map, uint64_t key)
+{
+    if (loom_map_get(map, key) == LOOM_ABSENT)
+        return;
+    size_t mask = map->capacity - 1;
+    size_t gap = (size_t)(loom_map_place(map, key) - map->entries);
+    for (size_t at = (gap + 1) & mask; map->entries[at].value_plus_one; at = (at + 1) & mask) {
+        if (((at - loom_map_home(map->entries[at].key)) & mask) >= ((at - gap) & mask)) {
+            map->entries[gap] = map->entries[at];
+            gap = at;
+        }
+    }
+    map->entries[gap] = (struct loom_map_entry){0};
+    map->count--;
+}
+
 void loom_map_free(struct loom_map *map)
 {
     free(map->entries);

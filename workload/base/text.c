@@ -56,6 +56,17 @@ bool loom_parse_ranges(const char *text, struct loom_list *members)
     return *text == '\0';
 }
 
+bool loom_ranges_have(const char *text, int wanted)
+{
+    struct loom_list members = {0};
+    bool found = false;
+    loom_parse_ranges(text, &members);
+    LOOM_EACH(int, member, members)
+        found |= *member == wanted;
+    loom_list_free(&members);
+    return found;
+}
+
 void loom_append(char *text, size_t size, const char *format, ...)
 {
     size_t used = strlen(text);

@@ -19,6 +19,7 @@ bool loom_parse_number(const char *text, uint64_t *number);
 
 /* Appends the members of a kernel range list, such as "0-3,8", to a list of int. */
 bool loom_parse_ranges(const char *text, struct loom_list *members);
+bool loom_ranges_have(const char *text, int wanted);
 
 /* Goes on from `hash` with FNV-1a. `text` may be NULL. */
 uint64_t loom_hash_text(uint64_t hash, const char *text);

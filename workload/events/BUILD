@@ -6,7 +6,7 @@ cc_library(
         "//:consumers",
         "//workload/counters:__pkg__",
         "//workload/probe:__pkg__",
-        "//workload/sampler:__pkg__",
+        "//workload/sampler:__subpackages__",
         "//workload/selection:__pkg__",
     ],
     deps = [

@@ -9,7 +9,7 @@ cc_library(
         "//workload/export:__pkg__",
         "//workload/launch:__pkg__",
         "//workload/probe:__pkg__",
-        "//workload/sampler:__pkg__",
+        "//workload/sampler:__subpackages__",
         "//workload/selection:__pkg__",
     ],
     deps = [

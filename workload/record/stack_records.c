@@ -63,5 +63,6 @@ LOOM_SCHEMA(loom_stack_tally,
     LOOM_FIELD(9, UNSIGNED, loom_stack_tally, running_ns),
     LOOM_FIELD(10, UNSIGNED, loom_stack_tally, lost_ns),
     LOOM_FIELD(11, TEXTS, loom_stack_tally, notes),
-    LOOM_FIELD(12, TEXT, loom_stack_tally, failure));
+    LOOM_FIELD(12, TEXT, loom_stack_tally, failure),
+    LOOM_FIELD(13, UNSIGNED, loom_stack_tally, has_ended));
 /* clang-format on */

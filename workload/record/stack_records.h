@@ -110,6 +110,7 @@ struct loom_stack_tally {
     uint64_t lost_ns;
     struct loom_list notes; /* sentences about what is missing, and the remedy */
     char *failure;          /* why the sampling ended early, or NULL */
+    uint64_t has_ended;     /* as it should */
 };
 
 extern const struct loom_schema loom_stack_settings_schema;

@@ -45,16 +45,11 @@ static uint64_t hash_content(unsigned kind, const char *item)
     return hash;
 }
 
-static uint32_t intern(struct loom_stack_table *table, unsigned kind, const void *item)
+static uint32_t add(struct loom_stack_table *table, unsigned kind, const void *item)
 {
-    uint64_t hash = hash_content(kind, item);
-    size_t id = loom_map_get(&table->by_content, hash);
     struct loom_list *list = list_of(&table->names, kind);
-    if (id < list->count)
-        return (uint32_t)id;
-
     const struct loom_schema *schema = field_of(kind)->items;
-    id = list->count;
+    size_t id = list->count;
     uint64_t *copy = id < UINT32_MAX ? loom_list_add(list, schema->size) : NULL;
     if (!copy) {
         table->is_out_of_memory = true;
@@ -67,8 +62,23 @@ static uint32_t intern(struct loom_stack_table *table, unsigned kind, const void
         if (field->type == LOOM_FIELD_TEXT && *text && !(*text = strdup(*text)))
             table->is_out_of_memory = true;
     }
-    table->is_out_of_memory |= !loom_map_set(&table->by_content, hash, id);
     return (uint32_t)id;
+}
+
+static uint32_t intern(struct loom_stack_table *table, unsigned kind, const void *item)
+{
+    uint64_t hash = hash_content(kind, item);
+    size_t id = loom_map_get(&table->by_content, hash);
+    if (id >= list_of(&table->names, kind)->count) {
+        id = add(table, kind, item);
+        table->is_out_of_memory |= !loom_map_set(&table->by_content, hash, id);
+    }
+    return (uint32_t)id;
+}
+
+uint32_t loom_add_function(struct loom_stack_table *table, struct loom_function function)
+{
+    return add(table, LOOM_FUNCTIONS, &function);
 }
 
 uint32_t loom_intern_module(struct loom_stack_table *table, struct loom_module module)

@@ -37,6 +37,9 @@ uint32_t loom_intern_place(struct loom_stack_table *table, struct loom_place pla
 uint32_t loom_intern_task(struct loom_stack_table *table, struct loom_task task);
 uint32_t loom_intern_stack(struct loom_stack_table *table, uint32_t callers, uint32_t place);
 
+/* With an id of its own, so that a later record can replace it alone. */
+uint32_t loom_add_function(struct loom_stack_table *table, struct loom_function function);
+
 /* The stack that stands for unknown callers. */
 uint32_t loom_intern_cut(struct loom_stack_table *table);
 

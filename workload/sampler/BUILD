@@ -2,7 +2,10 @@ cc_library(
     name = "sampler",
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//:consumers"],
+    visibility = [
+        "//:consumers",
+        "//workload/sampler/stacks:__pkg__",
+    ],
     deps = [
         "//workload/base",
         "//workload/counters",

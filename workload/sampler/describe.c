@@ -8,7 +8,8 @@
 #include "workload/selection/columns.h"
 
 void loom_describe_run(struct loom_bytes *out, const struct loom_request *request,
-                       const struct loom_list *events, const struct loom_counters *counters)
+                       const struct loom_list *events, const struct loom_counters *counters,
+                       const struct loom_stack_settings *stacks)
 {
     char here[PATH_MAX];
     const struct loom_program *program = &request->program;
@@ -22,6 +23,7 @@ void loom_describe_run(struct loom_bytes *out, const struct loom_request *reques
         .cgroup = request->cgroup,
         .system_wide = request->system_wide,
         .probe = request->probe,
+        .stacks = *stacks,
     };
     if (request->pid)
         loom_read_command((int)request->pid, &run.pid_argv);

@@ -6,7 +6,8 @@
 
 /* Appends the run record, which tells a reader how to make columns of the rows. */
 void loom_describe_run(struct loom_bytes *out, const struct loom_request *request,
-                       const struct loom_list *events, const struct loom_counters *counters);
+                       const struct loom_list *events, const struct loom_counters *counters,
+                       const struct loom_stack_settings *stacks);
 
 /* Appends a record for each thread, if they are wanted, from the last reading. */
 void loom_describe_threads(struct loom_bytes *out, const struct loom_target *target,

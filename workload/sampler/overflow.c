@@ -1,5 +1,6 @@
 #include "workload/sampler/overflow.h"
 
+#include "workload/base/anchor.h"
 #include "workload/base/clock.h"
 #include "workload/counters/fit.h"
 #include "workload/record/rows.h"
@@ -104,6 +105,7 @@ void loom_overflow_open(struct loom_overflow *overflow, const struct loom_counte
     struct loom_site site = {.pid = pid, .cpu = -1};
     *overflow = (struct loom_overflow){
         .counters = counters, .trigger = trigger, .valid_until = LOOM_NEVER, .is_active = true};
+    overflow->clock_offset = loom_kernel_clock_offset();
     if (!pid || !open_fork_watch(overflow, site) || !open_copy(overflow, period, site))
         give_up(overflow, LOOM_POLLING_FOR_REFUSAL);
 }
@@ -162,7 +164,7 @@ bool loom_overflow_next(struct loom_overflow *overflow, uint64_t *reading, uint6
             overflow->was_full |= overflow->samples.most_waiting + 2 * (uint64_t)record->size >=
                                   overflow->samples.size;
             unpack(overflow, sample->read, reading);
-            *time = sample->time;
+            *time = sample->time + overflow->clock_offset;
             return true;
         }
     }

@@ -25,6 +25,7 @@ struct loom_overflow {
     struct loom_group fork_watch;
     struct loom_ring forks;
     uint64_t valid_until; /* the time of the first fork */
+    uint64_t clock_offset;
 
     bool is_active;
     enum loom_polling polling; /* why it is not */

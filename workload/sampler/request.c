@@ -17,7 +17,9 @@ LOOM_SCHEMA(loom_request,
     LOOM_FIELD(11, UNSIGNED, loom_request, per_thread),
     LOOM_FIELD(12, UNSIGNED, loom_request, per_cpu),
     LOOM_FIELD(13, UNSIGNED, loom_request, is_one_of_many),
-    LOOM_STRUCT(14, loom_probe_settings, loom_request, probe));
+    LOOM_STRUCT(14, loom_probe_settings, loom_request, probe),
+    LOOM_STRUCT(15, loom_stack_settings, loom_request, stacks),
+    LOOM_FIELD(16, TEXT, loom_request, unwinder));
 /* clang-format on */
 
 static bool is_sound(const struct loom_list *events)
@@ -45,6 +47,12 @@ static const char *problem_of(const struct loom_request *request)
     if (request->every && (request->period_ns || request->every > INT64_MAX ||
                            request->trigger >= request->events.count))
         return "its trigger is out of range, or comes with a period";
+    const struct loom_stack_settings *stacks = &request->stacks;
+    if (stacks->unwinding > LOOM_UNWINDING_FRAME_POINTERS ||
+        (stacks->unwinding && !request->unwinder) || stacks->frequency > LOOM_MAX_STACK_FREQUENCY ||
+        stacks->period > INT64_MAX || (stacks->frequency && stacks->period) ||
+        stacks->bytes > LOOM_MAX_STACK_BYTES)
+        return "its settings for stacks are out of range";
     return NULL;
 }
 

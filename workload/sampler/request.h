@@ -27,6 +27,8 @@ struct loom_request {
     uint64_t every;          /* instead of a period: a row after this many of the event `trigger` */
     uint64_t trigger;
     struct loom_probe_settings probe;
+    struct loom_stack_settings stacks;
+    char *unwinder; /* the path of perfloom-stacks, if they are wanted */
 };
 
 extern const struct loom_schema loom_request_schema;

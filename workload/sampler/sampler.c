@@ -9,6 +9,7 @@
 #include "workload/sampler/describe.h"
 #include "workload/sampler/overflow.h"
 #include "workload/sampler/ticker.h"
+#include "workload/sampler/unwinder.h"
 
 /* A batch of rows is sent when it is this large, or before its first row is this old. */
 #define BATCH_BYTES (32 << 10)
@@ -30,7 +31,13 @@
 /* Longer than a group's turn on the PMU, at any tick rate of the kernel. */
 #define LONGEST_TURN (12 * LOOM_MILLISECOND)
 
-enum { WATCH_TIMER, WATCH_TARGET, WATCH_RINGS, WATCH_CALLER = WATCH_RINGS + LOOM_OVERFLOW_WATCHED };
+enum {
+    WATCH_TIMER,
+    WATCH_TARGET,
+    WATCH_UNWINDER,
+    WATCH_RINGS,
+    WATCH_CALLER = WATCH_RINGS + LOOM_OVERFLOW_WATCHED
+};
 
 struct loom_sampler {
     const struct loom_request *request;
@@ -40,7 +47,10 @@ struct loom_sampler {
     struct loom_counters counters;
     struct loom_ticker ticker;
     struct loom_overflow overflow;
+    struct loom_unwinder unwinder;
     enum loom_ending ending;
+    bool has_final_row;
+    struct loom_end trailer; /* which waits for the last stacks */
 
     uint64_t *row;
     uint64_t *previous;
@@ -68,6 +78,12 @@ static int allocate_rows(struct loom_sampler *sampler, struct loom_error *error)
     return 0;
 }
 
+/* 0 unless the target is the program that we start. */
+static int launched_pid(const struct loom_sampler *sampler)
+{
+    return sampler->target.subject.starts_at_exec ? sampler->target.launch.pid : 0;
+}
+
 static int open_overflow(struct loom_sampler *sampler, struct loom_error *error)
 {
     const struct loom_request *request = sampler->request;
@@ -80,7 +96,7 @@ static int open_overflow(struct loom_sampler *sampler, struct loom_error *error)
                          "Cannot count %s, which is to trigger the rows: %s", trigger->name,
                          trigger->reason);
     loom_overflow_open(&sampler->overflow, &sampler->counters, trigger, request->every,
-                       sampler->target.subject.starts_at_exec ? sampler->target.launch.pid : 0);
+                       launched_pid(sampler));
     return 0;
 }
 
@@ -99,9 +115,11 @@ static int prepare(struct loom_sampler *sampler, const int stdio[3], struct loom
     if (loom_target_open(&sampler->target, request, stdio, selection, &sampler->counters, error) <
             0 ||
         loom_require_events(&selection->events, request->strict, error) < 0 ||
-        open_overflow(sampler, error) < 0 || allocate_rows(sampler, error) < 0)
+        open_overflow(sampler, error) < 0 || allocate_rows(sampler, error) < 0 ||
+        loom_unwinder_open(&sampler->unwinder, request, launched_pid(sampler), error) < 0)
         return -error->code;
-    loom_describe_run(sampler->out, request, &selection->events, &sampler->counters);
+    loom_describe_run(sampler->out, request, &selection->events, &sampler->counters,
+                      &sampler->unwinder.settings);
     return sampler->out->failed ? loom_fail_memory(error) : 0;
 }
 
@@ -128,6 +146,7 @@ struct loom_sampler *loom_sampler_open(const struct loom_request *request, const
 
 int loom_sampler_start(struct loom_sampler *sampler, struct loom_error *error)
 {
+    loom_unwinder_start(&sampler->unwinder);
     int status =
         loom_target_start(&sampler->target, &sampler->counters, &sampler->ticker.start, error);
     if (status < 0)
@@ -261,6 +280,32 @@ static void take_tick(struct loom_sampler *sampler)
         add_row(sampler, tick, now);
 }
 
+static struct pollfd watch_unwinder(const struct loom_sampler *sampler)
+{
+    /* While the client lags, the stacks queue up in the unwinder, which counts what it drops. */
+    bool has_room = sampler->has_final_row || sampler->out->size < LOOM_MAX_BACKLOG / 2;
+    return (struct pollfd){sampler->unwinder.pid && has_room ? sampler->unwinder.socket : -1,
+                           POLLIN};
+}
+
+static int end_after_stacks(struct loom_sampler *sampler)
+{
+    if (sampler->unwinder.pid)
+        return 1;
+    loom_put_record(sampler->out, LOOM_RECORD_END, &loom_end_schema, &sampler->trailer);
+    return 0;
+}
+
+static int await_stacks(struct loom_sampler *sampler, struct pollfd *watched, size_t count)
+{
+    struct pollfd all[1 + LOOM_MAX_WATCHED] = {watch_unwinder(sampler)};
+    memcpy(all + 1, watched, count * sizeof *watched);
+    poll(all, 1 + count, loom_poll_timeout(sampler->unwinder.give_up_at));
+    memcpy(watched, all + 1, count * sizeof *watched);
+    loom_unwinder_relay(&sampler->unwinder, sampler->out);
+    return end_after_stacks(sampler);
+}
+
 static int finish(struct loom_sampler *sampler, struct loom_error *error)
 {
     struct loom_exit end;
@@ -270,6 +315,7 @@ static int finish(struct loom_sampler *sampler, struct loom_error *error)
     int status = loom_target_wait(&sampler->target, &end, error);
     if (status < 0)
         return status;
+    loom_unwinder_stop(&sampler->unwinder);
     status = read_settled(sampler, FINAL_PATIENCE);
     if (status < 0)
         return loom_fail_system(error, -status, "read the final counts");
@@ -296,12 +342,15 @@ static int finish(struct loom_sampler *sampler, struct loom_error *error)
     add_row(sampler, trailer.ticks, time);
     loom_row_batch_flush(&sampler->batch, sampler->out, LOOM_RECORD_FINAL_ROW);
     loom_describe_threads(sampler->out, &sampler->target, &sampler->counters);
-    loom_put_record(sampler->out, LOOM_RECORD_END, &loom_end_schema, &trailer);
-    return 0;
+    sampler->trailer = trailer;
+    sampler->has_final_row = true;
+    return end_after_stacks(sampler);
 }
 
 static void stop_for(struct loom_sampler *sampler, enum loom_ending ending, uint64_t grace_ns)
 {
+    if (sampler->has_final_row)
+        return;
     if (sampler->ending == LOOM_ENDED_BY_EXIT)
         sampler->ending = ending;
     sampler->timeout_at = LOOM_NEVER;
@@ -311,10 +360,13 @@ static void stop_for(struct loom_sampler *sampler, enum loom_ending ending, uint
 int loom_sampler_advance(struct loom_sampler *sampler, struct pollfd *watched, size_t count,
                          struct loom_error *error)
 {
+    if (sampler->has_final_row)
+        return await_stacks(sampler, watched, count);
     if (sampler->target.is_over)
         return finish(sampler, error);
     struct pollfd all[WATCH_CALLER + LOOM_MAX_WATCHED] = {
         [WATCH_TARGET] = {loom_target_watch(&sampler->target), POLLIN},
+        [WATCH_UNWINDER] = watch_unwinder(sampler),
     };
     memcpy(all + WATCH_CALLER, watched, count * sizeof *watched);
     bool ticked = true;
@@ -331,6 +383,8 @@ int loom_sampler_advance(struct loom_sampler *sampler, struct pollfd *watched, s
     }
     memcpy(watched, all + WATCH_CALLER, count * sizeof *watched);
 
+    if (all[WATCH_UNWINDER].revents)
+        loom_unwinder_relay(&sampler->unwinder, sampler->out);
     if (all[WATCH_TARGET].revents)
         return finish(sampler, error);
     if (batch_is_ready && sampler->send_at != LOOM_NEVER)
@@ -355,6 +409,7 @@ void loom_sampler_close(struct loom_sampler *sampler, bool spare_orphans)
     if (!sampler)
         return;
     loom_target_close(&sampler->target, spare_orphans);
+    loom_unwinder_close(&sampler->unwinder);
     loom_overflow_close(&sampler->overflow);
     loom_counters_close(&sampler->counters);
     loom_ticker_close(&sampler->ticker);

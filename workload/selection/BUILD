@@ -5,7 +5,7 @@ cc_library(
     visibility = [
         "//:consumers",
         "//workload/probe:__pkg__",
-        "//workload/sampler:__pkg__",
+        "//workload/sampler:__subpackages__",
     ],
     deps = [
         "//workload/base",

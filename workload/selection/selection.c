@@ -7,17 +7,6 @@
 #include "workload/base/text.h"
 #include "workload/record/rows.h"
 
-static bool lists_cpu(const char *list, int cpu)
-{
-    struct loom_list cpus = {0};
-    bool found = false;
-    loom_parse_ranges(list, &cpus);
-    LOOM_EACH(int, listed, cpus)
-        found |= *listed == cpu;
-    loom_list_free(&cpus);
-    return found;
-}
-
 /* Adds the part of `whole` that is on one CPU, if it has one. */
 static bool add_part(struct loom_selection *selection, const struct loom_event *whole, int cpu,
                      const char *cpu_name)
@@ -27,7 +16,7 @@ static bool add_part(struct loom_selection *selection, const struct loom_event *
     part.cpu = cpu;
     bool has_room = true;
     LOOM_EACH(struct loom_source, source, whole->sources) {
-        if (!has_room || !lists_cpu(source->cpus, cpu))
+        if (!has_room || !loom_ranges_have(source->cpus, cpu))
             continue;
         struct loom_source *slot = loom_list_add(&part.sources, sizeof *slot);
         has_room = slot != NULL;

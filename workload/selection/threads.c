@@ -10,7 +10,7 @@
 #define QUIET_PATIENCE (500 * LOOM_MILLISECOND)
 #define PATIENCE (5 * LOOM_SECOND)
 
-static bool has_new_threads(int pid, const struct loom_list *known)
+bool loom_has_new_threads(int pid, const struct loom_list *known)
 {
     struct loom_list now = {0};
     bool found = !loom_read_threads(pid, &now);
@@ -48,7 +48,7 @@ int loom_attach(int pid, struct loom_subject *subject, struct loom_selection *se
             return loom_fail_no_process(pid, error);
         if (status == -EAGAIN || (status == 0 && !is_readable(counters)))
             continue;
-        if (status < 0 || !has_new_threads(pid, &subject->threads))
+        if (status < 0 || !loom_has_new_threads(pid, &subject->threads))
             return status;
         if (loom_now() - start < QUIET_PATIENCE)
             continue;

@@ -9,4 +9,7 @@
 int loom_attach(int pid, struct loom_subject *subject, struct loom_selection *selection,
                 struct loom_counters *counters, struct loom_error *error);
 
+/* Whether the process has a thread that is not among `known`, a rising list of int. */
+bool loom_has_new_threads(int pid, const struct loom_list *known);
+
 #endif

@@ -2,6 +2,7 @@
 
 examples:
   perfloom record -o xz.loom -- xz -k big.tar
+  perfloom record -g -- ./app
   perfloom record --calls --exclude numpy -- python app.py
   perfloom record --detach --name web -p 1234 -I 1s --rotate 10M --keep 5
 """
@@ -17,7 +18,7 @@ import warnings
 
 from profiler import _arguments, _launcher, _text
 from profiler._call_text import NO_CALLS
-from profiler._cli import probes, target, values
+from profiler._cli import probes, stack_flags, target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, short_path
 from profiler._errors import ArgumentError, ProfilerWarning, RecordingError
 from profiler._stream import Stream
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--rotate", type=values.size, metavar="SIZE", help="start another part beyond this size"
     )
     parser.add_argument("--keep", type=int, metavar="N", help="keep only the newest N parts")
+    stack_flags.add_arguments(parser)
     probes.add_arguments(parser)
 
 
@@ -69,6 +71,7 @@ def _detach(arguments: argparse.Namespace, output: str) -> int:
             output=output,
             rotate=arguments.rotate,
             keep=arguments.keep,
+            stacks=stack_flags.sampling(arguments),
         )
     for warning in caught:
         complain(str(warning.message))
@@ -114,6 +117,8 @@ def _say_what_was_written(arguments: argparse.Namespace, stream: Stream, output:
     if probes.wants_calls(arguments) and not glob.glob("probe-*", root_dir=stream._folder):
         complain(NO_CALLS)
     facts = f"{_text.duration(stream.seconds)}{_text.ticks(stream)}, {_text.ending(stream)}"
+    if stream._facts().run["stacks"]["unwinding"]:
+        facts += f", {_text.plural(stream._facts().native['stacks']['samples'], 'stack sample')}"
     label = _launcher.label()
     complain(f"{f'{label.capitalize()} wrote' if label else 'Wrote'} {short_path(path)}: {facts}.")
     if not rank:
@@ -131,6 +136,7 @@ def run(arguments: argparse.Namespace) -> int:
         return _detach(arguments, output)
 
     options = {"output": output, "rotate": arguments.rotate, "keep": arguments.keep}
+    options["stacks"] = stack_flags.sampling(arguments)
     with target.measure(arguments, target.event_groups(arguments), **options) as stream:
         if not _drain(stream):
             return OUR_FAILURE

@@ -53,16 +53,20 @@ def size(text: str) -> int:
     return int(Decimal(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
 
 
+def scaled_count(text: str) -> int | None:
+    """From such as `1000`, `1,000`, `1e6` or `10M`. Each step is 1000."""
+    number = r"(\d[\d_]*(?:\.\d+)?(?:e\+?\d{1,2})?|\d{1,3}(?:,\d{3})+)"
+    if not (match := re.fullmatch(rf"\s*{number}\s*([kmg]?)\s*", text.lower())):
+        return None
+    count = Decimal(re.sub("[_,]", "", match[1])) * 1000 ** " kmg".index(match[2] or " ")
+    return int(count) if count == int(count) else None
+
+
 def event_and_count(text: str) -> tuple[str, int]:
     """Such as `page-faults=1000`, `cycles:u=1e6` or `instructions=10M`."""
-    number = r"(\d[\d_]*(?:\.\d+)?(?:e\+?\d{1,2})?|\d{1,3}(?:,\d{3})+)"
-    match = re.fullmatch(rf"\s*(\S.*?)\s*[=:]\s*{number}\s*([kmg]?)\s*", text, re.IGNORECASE)
-    if match:
-        count = Decimal(re.sub("[_,]", "", match[2])) * 1000 ** " kmg".index(
-            match[3].lower() or " "
-        )
-        if count == int(count):
-            return match[1], int(count)
+    match = re.fullmatch(r"\s*(\S.*?)\s*[=:]([^=:]*)", text)
+    if match and (count := scaled_count(match[2])) is not None:
+        return match[1], count
     raise argparse.ArgumentTypeError(
         f"{text!r} is not an event and a whole count. Write it like page-faults=1000"
     )

@@ -1,0 +1,38 @@
+/* One version of a file that is mapped as code, read for unwinding. */
+#ifndef LOOM_SAMPLER_STACKS_IMAGE_H
+#define LOOM_SAMPLER_STACKS_IMAGE_H
+
+#include "workload/base/map.h"
+#include "workload/sampler/stacks/spot.h"
+
+struct loom_image {
+    char *path;
+    int pid;             /* the first that mapped it, under whose root its debug files may lie */
+    uint64_t generation; /* of its inode, or 0 */
+    int fd;              /* -1 if it could not be opened; the naming thread's once it has a spot */
+    int code;            /* why not */
+    char build_id[41];
+
+    bool is_read;
+    Elf *elf;
+    bool is_foreign; /* for another kind of CPU */
+    uint64_t entry;
+    struct loom_list segments;
+    struct loom_list stubs; /* the sections of the PLT */
+    const int32_t *starts;  /* pairs, of which the first is a function's start less `starts_base` */
+    size_t start_count;
+    uint64_t starts_base;
+    Dwarf_CFI *eh_frame;
+    bool has_debug_frame; /* that is yet to be read */
+    Dwarf_CFI *debug_frame;
+    struct loom_map spots; /* by offset */
+
+    /* These are the naming thread's. */
+    uint32_t module;
+    struct loom_binary *binary;
+};
+
+/* `offset` is in the file. NULL if out of memory. */
+struct loom_spot *loom_image_spot(struct loom_image *image, uint64_t offset);
+
+#endif
