@@ -128,8 +128,8 @@ static struct loom_bytes borrow(PyObject *array)
 }
 
 PyObject *loom_columns_save(struct loom_destination *destination, struct loom_facts *facts,
-                            bool differences, PyObject *times, PyObject *counts, PyObject *raw,
-                            PyObject *coverage)
+                            const struct loom_profile *profile, bool differences, PyObject *times,
+                            PyObject *counts, PyObject *raw, PyObject *coverage)
 {
     struct loom_cells *cells = calloc(facts->run.columns.count + 1, sizeof *cells);
     if (!cells)
@@ -141,7 +141,7 @@ PyObject *loom_columns_save(struct loom_destination *destination, struct loom_fa
     struct loom_bytes seconds = borrow(times);
     struct loom_error error;
     if (!PyErr_Occurred() &&
-        loom_save(destination, facts, &seconds, cells, differences, &error) < 0)
+        loom_save(destination, facts, &seconds, cells, differences, profile, &error) < 0)
         loom_python_raise(&error);
     free(cells);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);

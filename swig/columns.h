@@ -21,7 +21,7 @@ PyObject *loom_columns_rows(PyObject *times, PyObject *counts, PyObject *scales,
 
 /* Writes the arrays that loom_columns_take() filled as a recording. */
 PyObject *loom_columns_save(struct loom_destination *destination, struct loom_facts *facts,
-                            bool differences, PyObject *times, PyObject *counts, PyObject *raw,
-                            PyObject *coverage);
+                            const struct loom_profile *profile, bool differences, PyObject *times,
+                            PyObject *counts, PyObject *raw, PyObject *coverage);
 
 #endif

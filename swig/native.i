@@ -14,11 +14,14 @@
 #include "swig/epilogue.h"
 #include "swig/gauge.h"
 #include "swig/mpiprof.h"
+#include "swig/profiles.h"
 #include "swig/region.h"
 #include "swig/tracer.h"
 #include "swig/trees.h"
+#include "workload/analysis/hotspots.h"
 #include "workload/analysis/profile.h"
 #include "workload/analysis/replay.h"
+#include "workload/analysis/stays.h"
 #include "workload/analysis/survey.h"
 #include "workload/analysis/traffic.h"
 #include "workload/events/catalogue.h"
@@ -59,7 +62,11 @@
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(timeline_(new|record|stage|facts)|recording_(open|check|close)|replay_(open|read))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(profile_(new|end_folder)|timeline_keep_stacks)$";
+    "^loom_(profile_(new|end_folder|dump|restore)|timeline_keep_stacks)$";
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
+    "^loom_(subset_(new|of_tasks|between|extent|legend)|stays_(new|watch|add_endless|select))$";
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
+    "^loom_hotspots_(new|functions|tree|relate|climb|place)$";
 
 /* An opaque handle that Python owns. */
 %define HANDLE(Name, type, constructor)
@@ -86,9 +93,15 @@ HANDLE(Exporter, loom_exporter, loom_forest_open)
 %newobject loom_exporter_open_perfetto;
 HANDLE(Gauge, loom_gauge, loom_gauge_open)
 %apply SWIGTYPE *DISOWN { struct loom_gauge *given_gauge };
+HANDLE(Hotspots, loom_hotspots, loom_hotspots_new)
 HANDLE(Profile, loom_profile, loom_profile_new)
 HANDLE(Recording, loom_recording, loom_recording_open)
 HANDLE(Replay, loom_replay, loom_replay_open)
+HANDLE(Stays, loom_stays, loom_stays_new)
+HANDLE(Subset, loom_subset, loom_subset_new)
+%newobject loom_stays_select;
+%newobject loom_subset_between;
+%newobject loom_subset_of_tasks;
 HANDLE(Survey, loom_survey, loom_survey_open)
 HANDLE(Timeline, loom_timeline, loom_timeline_new)
 HANDLE(Traffic, loom_traffic, loom_traffic_open)
@@ -98,14 +111,21 @@ STRUCT_ARGUMENT(loom_alignments)
 STRUCT_ARGUMENT(loom_call)
 STRUCT_ARGUMENT(loom_destination)
 STRUCT_ARGUMENT(loom_facts)
+STRUCT_ARGUMENT(loom_ids)
 STRUCT_ARGUMENT(loom_probe_settings)
 STRUCT_ARGUMENT(loom_request)
+STRUCT_FILLED(loom_branches)
 STRUCT_FILLED(loom_catalogue)
 STRUCT_FILLED(loom_findings)
 STRUCT_FILLED(loom_flows)
+STRUCT_FILLED(loom_placed_hits)
 STRUCT_FILLED(loom_process_regions)
+STRUCT_FILLED(loom_relations)
 STRUCT_FILLED(loom_service_status)
+STRUCT_RESULT(loom_branches)
+STRUCT_RESULT(loom_extent)
 STRUCT_RESULT(loom_facts)
+STRUCT_RESULT(loom_stack_names)
 
 %include "workload/base/error.h"
 %include "workload/record/stack_records.h"
@@ -119,6 +139,9 @@ STRUCT_RESULT(loom_facts)
 %include "workload/analysis/replay.h"
 %include "workload/analysis/survey.h"
 %include "workload/analysis/traffic.h"
+%include "workload/analysis/subset.h"
+%include "workload/analysis/stays.h"
+%include "workload/analysis/hotspots.h"
 %include "workload/export/exporter.h"
 %include "workload/export/forest.h"
 %include "daemon/protocol.h"
@@ -128,6 +151,7 @@ STRUCT_RESULT(loom_facts)
 %include "swig/gauge.h"
 %include "swig/epilogue.h"
 %include "swig/mpiprof.h"
+%include "swig/profiles.h"
 %include "swig/region.h"
 %include "swig/tracer.h"
 %include "swig/trees.h"

@@ -27,6 +27,10 @@ from profiler._spread import Spread
 from profiler._stream import Row, Stream
 from profiler._tracing import trace
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from profiler._hotspots import Hotspot, Stacks, StackSample
+
 __all__ = [
     "ArgumentError",
     "Calls",
@@ -34,6 +38,7 @@ __all__ = [
     "EventInfo",
     "EventList",
     "Function",
+    "Hotspot",
     "LaunchError",
     "Mpi",
     "MpiCall",
@@ -50,6 +55,8 @@ __all__ = [
     "Samples",
     "Span",
     "Spread",
+    "StackSample",
+    "Stacks",
     "Stream",
     "UnknownEventError",
     "UnsupportedEventError",
@@ -63,5 +70,18 @@ __all__ = [
 
 # Tracebacks and pickles then name the public place, which stays when private modules move.
 for _name in __all__:
-    if globals()[_name].__module__ != __name__:
+    if _name in globals() and globals()[_name].__module__ != __name__:
         globals()[_name].__module__ = __name__
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """The classes of stacks are loaded when they are needed, to keep this import quick."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from profiler import _hotspots
+
+        return getattr(_hotspots, name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -8,6 +8,7 @@ from _thread import RLock
 from profiler import _native
 from profiler._columns import Columns
 from profiler._errors import ArgumentError, ProfilerError, warn
+from profiler._samples import Samples
 from profiler._summary import Facts, describe_refusals
 
 DAEMON = os.path.join(os.path.dirname(os.path.abspath(__file__)), "perfloomd")
@@ -21,6 +22,7 @@ class Measurement:
         client: _native.Client,
         differences: bool,
         recording: _native.Recording | None = None,
+        keeps_stacks: bool = False,
     ) -> None:
         self.timeline = _native.timeline_new(differences)
         self.is_open = True
@@ -30,6 +32,19 @@ class Measurement:
         self._recording = recording
         if recording:
             _native.timeline_record(self.timeline, recording)
+        self._differences = differences
+        self._profile = _native.profile_new() if keeps_stacks else None
+        if self._profile:
+            _native.timeline_keep_stacks(self.timeline, self._profile)
+
+    def result(self, columns: Columns) -> Samples:
+        """Once it is closed."""
+        facts, stacks = Facts.of(self.timeline), None
+        if self._profile and facts.has_stacks:
+            from profiler._stacks import Source
+
+            stacks = Source.of_run(facts, self._profile)
+        return Samples(facts, columns, self._differences, stacks)
 
     def _turn(self) -> RLock:
         """Receiving releases the GIL, and another thread may close meanwhile.

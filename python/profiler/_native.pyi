@@ -38,6 +38,10 @@ LABEL_NATIVE: int
 LABEL_MPI: int
 UNWINDING_DWARF: int
 UNWINDING_FRAME_POINTERS: int
+CODE_KERNEL: int
+CODE_JIT: int
+CODE_PYTHON: int
+CODE_CUT: int
 MAX_STACK_BYTES: int
 MAX_STACK_FREQUENCY: int
 PATH_LABEL: int
@@ -56,9 +60,12 @@ LONGEST_TIME_NS: int
 class Client: ...
 class Exporter: ...
 class Gauge: ...
+class Hotspots: ...
 class Profile: ...
 class Recording: ...
 class Replay: ...
+class Stays: ...
+class Subset: ...
 class Survey: ...
 class Timeline: ...
 class Traffic: ...
@@ -351,6 +358,62 @@ class Findings(TypedDict):
     spans: list[Span]
     has_more: int
 
+class Path(TypedDict):
+    path: str | None
+
+class SampledFunction(TypedDict):
+    name: str | None
+    code: int
+    module: int
+    file: int
+    line: int
+
+class Task(TypedDict):
+    pid: int
+    tid: int
+    name: str | None
+    process_name: str | None
+    rank: int
+
+class Legend(TypedDict):
+    modules: list[Path]
+    files: list[Path]
+    functions: list[SampledFunction]
+    tasks: list[Task]
+
+class Amount(TypedDict):
+    id: int
+    line: int
+    weight: int
+    samples: int
+
+class Extent(TypedDict):
+    weight: int
+    samples: int
+    first_ns: int
+    last_ns: int
+    tasks: list[Amount]
+
+class Branch(TypedDict):
+    parent: int
+    function: int
+    is_called: int
+    own_weight: int
+    own_samples: int
+    total_weight: int
+    total_samples: int
+
+class Relations(TypedDict):
+    callers: list[Amount]
+    callees: list[Amount]
+    lines: list[Amount]
+
+class PlacedHit(TypedDict):
+    time_ns: int
+    weight: int
+    task: int
+    branch: int
+
 class JobStatus(TypedDict):
     name: str
     output: str
@@ -462,6 +525,7 @@ def columns_width(timeline: Timeline, /) -> int: ...
 def columns_save(
     destination: Destination,
     facts: Facts,
+    profile: Profile,
     differences: bool,
     times: array[float],
     counts: list[array[int]],
@@ -490,6 +554,25 @@ def columns_rows(
     kind: type[Row],
     /,
 ) -> list[Row]: ...
+def subset_new(profile: Profile, /) -> Subset: ...
+def subset_of_tasks(subset: Subset, tasks: dict[str, list[dict[str, int]]], /) -> Subset: ...
+def subset_between(subset: Subset, start_ns: int, end_ns: int, /) -> Subset: ...
+def subset_extent(subset: Subset, /) -> Extent: ...
+def subset_legend(subset: Subset, /) -> Legend: ...
+def stays_new(profile: Profile, /) -> Stays: ...
+def stays_watch(stays: Stays, survey: Survey, rank: int, /) -> None: ...
+def stays_add_endless(stays: Stays, region: str, pid: int, tid: int, begin_ns: int, /) -> None: ...
+def stays_select(stays: Stays, subset: Subset, region: str, /) -> Subset: ...
+def hotspots_new(subset: Subset, folds_inlined: bool, /) -> Hotspots: ...
+def hotspots_functions(hotspots: Hotspots, /) -> dict[str, list[Branch]]: ...
+def hotspots_tree(hotspots: Hotspots, /) -> dict[str, list[Branch]]: ...
+def hotspots_relate(hotspots: Hotspots, function: int, /) -> Relations: ...
+def hotspots_climb(
+    hotspots: Hotspots, function: int, depth: int, least_weight: int, /
+) -> dict[str, list[Branch]]: ...
+def hotspots_place(hotspots: Hotspots, first: int, most: int, /) -> dict[str, list[PlacedHit]]: ...
+def profile_dump(profile: Profile, /) -> bytes: ...
+def profile_restore(profile: Profile, dump: bytes, /) -> None: ...
 def profile_new() -> Profile: ...
 def profile_end_folder(profile: Profile, rank: int, alignment: Alignment, /) -> int: ...
 def timeline_keep_stacks(timeline: Timeline, profile: Profile, /) -> None: ...

@@ -13,7 +13,21 @@ from profiler._summary import Facts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Final
+
     from profiler._samples import Samples
+
+_STACK_SUMS: Final = (
+    "samples",
+    "weight",
+    "cut",
+    "too_deep",
+    "lost",
+    "throttled",
+    "count",
+    "running_ns",
+    "lost_ns",
+)
 
 
 def _add_up(totals: list[_native.Total]) -> _native.Total:
@@ -22,6 +36,26 @@ def _add_up(totals: list[_native.Total]) -> _native.Total:
         # That tells why it was not.
         whole["lost_ns"] = sum(total["lost_ns"] for total in totals)
     return whole
+
+
+def _merge_stacks(whole: _native.Facts, everyone: list[_native.Facts]) -> None:
+    """A failure stays with its rank."""
+    sampled = [facts for facts in everyone if facts["run"]["stacks"]["unwinding"]]
+    if not sampled:
+        return
+    settings = whole["run"]["stacks"] = sampled[0]["run"]["stacks"].copy()
+    tally = whole["stacks"] = sampled[0]["stacks"].copy()
+    for facts in sampled[1:]:
+        settings["modes"] &= facts["run"]["stacks"]["modes"]
+        for name in _STACK_SUMS:
+            tally[name] += facts["stacks"][name]
+    tally["notes"] = [*dict.fromkeys(note for f in sampled for note in f["stacks"]["notes"])]
+    tally["failure"] = None
+    if len(events := {facts["run"]["stacks"]["event"] or "" for facts in sampled}) > 1:
+        tally["notes"].append(
+            f"The ranks sampled different events ({', '.join(sorted(events))}), so shares across "
+            "ranks mean little. Look at one rank, or record with --stack-event."
+        )
 
 
 def _merge(ranks: dict[int, Facts]) -> Facts:
@@ -57,6 +91,7 @@ def _merge(ranks: dict[int, Facts]) -> Facts:
     whole["end"] = next((end for end in ends if end["returncode"]), ends[0]).copy()
     for name in ("user_ns", "system_ns", "lost", "throttled"):
         whole["end"][name] = sum(end[name] for end in ends)
+    _merge_stacks(whole, everyone)
     return Facts(whole)
 
 
@@ -115,7 +150,7 @@ class Launch(Recording):
 
         ranks_by_problem = {str(error): [rank] for rank, error in self._unreadable.items()}
         for rank, recording in self._ranks.items():
-            for problem in recording._facts().native["problems"]:
+            for problem in recording._facts().problems:
                 ranks_by_problem.setdefault(problem, []).append(rank)
         problems = [
             f"{_text.named_ranks(ranks).capitalize()}: {problem}"

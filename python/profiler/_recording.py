@@ -17,7 +17,9 @@ from profiler._summary import Facts, Summary
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from profiler._arguments import Path
+    from profiler._hotspots import Stacks
     from profiler._sites import Sites
+    from profiler._stacks import Source
 
 
 def locate(path: Path, rank: int | None = None) -> str:
@@ -92,7 +94,7 @@ def _read_rows(folder: str, differences: bool, keeps_rows: bool) -> Samples:
 class Recording(Summary):
     """What a NAME.loom folder holds. It has the attributes of `samples`, apart from the rows.
 
-    If several ranks wrote it, totals, regions and calls are added up over them.
+    If several ranks wrote it, totals, regions, calls and stacks are added up over them.
     """
 
     _is_launch = False
@@ -106,6 +108,7 @@ class Recording(Summary):
         self._samples: Samples | None = None
         self._calls: Calls | None = None
         self._mpi: Mpi | None = None
+        self._source: Source | None = None
 
     def _facts(self) -> Facts:
         return self._known
@@ -116,7 +119,21 @@ class Recording(Summary):
         if self._samples is None:
             self._samples = _read_rows(self._sites.sites[0].folder, self._differences, True)
             self._known = self._samples._facts()
+        self._samples._stack_source = self._stack_source()
         return self._samples
+
+    def _stack_source(self) -> Source | None:
+        if self._source is None and self._known.has_stacks:
+            from profiler._stacks import Source
+
+            self._source = Source(self._known, self.problems, self._sites)
+        return self._source
+
+    @property
+    def stacks(self) -> Stacks | None:
+        """The sampled call stacks, or None if they were not asked for. They are read now."""
+        source = self._stack_source()
+        return source.whole() if source else None
 
     @property
     def ranks(self) -> dict[int, Recording]:
@@ -158,7 +175,7 @@ class Recording(Summary):
     @property
     def problems(self) -> list[str]:
         """What is damaged in it, and what failed while it was written."""
-        return self._facts().native["problems"] + self.regions.problems
+        return self._facts().problems + self.regions.problems
 
     @property
     def complete(self) -> bool:
@@ -179,7 +196,8 @@ class Recording(Summary):
         regions = f"\n\n{self.regions!r}" if self.regions._facts().has_news else ""
         calls = f"\n\n{self.calls!r}" if self._has_calls else ""
         mpi = f"\n\n{self.mpi!r}" if self.mpi else ""
-        return f"{printable(self.path)}\n{self._describe_samples()}{regions}{calls}{mpi}"
+        stacks = "" if self.stacks is None else f"\n\n{self.stacks._describe()}"
+        return f"{printable(self.path)}\n{self._describe_samples()}{regions}{calls}{mpi}{stacks}"
 
 
 def read_folder(

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
     from profiler._arguments import Path
     from profiler._columns import Columns
+    from profiler._hotspots import Stacks
+    from profiler._stacks import Source
 
 _ROWS_AT_ONCE = 4096
 
@@ -28,7 +30,10 @@ class Samples(Summary, Sequence[list[float | None]]):
     Rows are made when they are asked for, so changing one changes nothing here.
     """
 
-    def __init__(self, facts: Facts, columns: Columns, differences: bool) -> None:
+    def __init__(
+        self, facts: Facts, columns: Columns, differences: bool, stacks: Source | None = None
+    ) -> None:
+        self._stack_source = stacks
         self._differences = differences
         self._known = facts
         self._columns = columns
@@ -44,6 +49,11 @@ class Samples(Summary, Sequence[list[float | None]]):
     def times(self) -> array[float]:
         """For each row, the measured seconds since exec."""
         return self._columns.times
+
+    @property
+    def stacks(self) -> Stacks | None:
+        """The sampled call stacks, or None if they were not asked for."""
+        return self._stack_source.whole() if self._stack_source else None
 
     def __len__(self) -> int:
         return len(self._columns.times)
@@ -94,7 +104,8 @@ class Samples(Summary, Sequence[list[float | None]]):
     @property
     def raw(self) -> Samples:
         """The same result without estimates: only what was counted during each turn on the PMU."""
-        return Samples(self._known.unscaled(), self._columns.unscaled(), self._differences)
+        facts, columns = self._known.unscaled(), self._columns.unscaled()
+        return Samples(facts, columns, self._differences, self._stack_source)
 
     def row_coverage(self) -> NDArray[Any]:
         """Rows by events: the share of each interval's running time in which it was counted."""
@@ -116,7 +127,8 @@ class Samples(Summary, Sequence[list[float | None]]):
         """Writes the recording NAME.loom, and returns its path. An earlier one becomes .old."""
         destination, columns = _arguments.destination(path), self._columns
         stored = columns.times, columns.counts, columns.raw, columns.coverage
-        _native.columns_save(destination, self._known.native, self._differences, *stored)
+        profile = self._stack_source.profile if self._stack_source else _native.profile_new()
+        _native.columns_save(destination, self._known.native, profile, self._differences, *stored)
         return _arguments.recording_path(path)
 
     def tolist(self) -> list[list[float | None]]:

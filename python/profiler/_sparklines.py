@@ -1,6 +1,9 @@
-"""A result's timeline in one line for each event."""
+"""A result's timeline in one line for each event. Importing NumPy would double a report's time."""
 
-import numpy
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import compress, pairwise
 
 from profiler._samples import Samples
 from profiler._text import align, duration, printable
@@ -8,31 +11,61 @@ from profiler._text import align, duration, printable
 _BARS = " ▁▂▃▄▅▆▇█"
 _PLAIN_BARS = " .:-=+*#@"
 _GAP = "?"
+_MISSING = -(2**63)
+
+
+def _steps(edges: list[float], times: Sequence[float], counts: Sequence[int]) -> list[float]:
+    """What was counted between the edges, if each count is spread evenly since the row before."""
+    levels, whole, passed = [], 0, 0
+    for edge in edges:
+        row = bisect_right(times, edge, passed)
+        whole, passed = whole + sum(counts[passed:row]), row
+        before = times[row - 1] if row else edges[0]
+        has_part = row < len(times) and times[row] > before
+        levels.append(
+            whole + (counts[row] * (edge - before) / (times[row] - before) if has_part else 0)
+        )
+    return [max(after - before, 0) for before, after in pairwise(levels)]
+
+
+def _has_rows(edges: list[float], times: Sequence[float]) -> list[bool]:
+    starts = [*(bisect_left(times, edge) for edge in edges[:-1]), len(times)]
+    return [first < end for first, end in pairwise(starts)]
+
+
+def _line(edges: list[float], times: Sequence[float], counts: Sequence[int], bars: str) -> str:
+    has_rows = has_counts = _has_rows(edges, times)
+    if _MISSING in counts:
+        is_counted = [*map(_MISSING.__ne__, counts)]
+        times, counts = [*compress(times, is_counted)], [*compress(counts, is_counted)]
+        has_counts = _has_rows(edges, times)
+    if not counts:
+        return ""
+    steps = _steps(edges, times, counts)
+    highest = max(steps) or 1
+    return "".join(
+        _GAP if any_row and not any_count else bars[math.ceil(step / highest * (len(bars) - 1))]
+        for step, any_row, any_count in zip(steps, has_rows, has_counts, strict=True)
+    )
 
 
 def sparklines(data: Samples, width: int, encoding: str) -> list[str]:
     """`data` holds differences. Each line shows a rate, from 0 to that event's highest."""
     # If earlier rows are gone, the first holds their counts too.
     skipped = int(bool(data._facts().progress["starts_late"]))
-    times = numpy.concatenate([[0], data.times])[skipped:]
-    if len(times) < 3:
+    times = data.times[skipped:]
+    if len(times) < 2 or not data.totals:
         return []
     bars = _BARS if encoding.lower().startswith("utf") else _PLAIN_BARS
     names = [printable(key) for key in data.totals]
     length = max(20, width - max(map(len, names)) - 4)
-    edges = numpy.linspace(times[0], times[-1], length + 1)
-    table = []
-    for name, counts in zip(names, data.to_numpy()[skipped:].T, strict=True):
-        is_counted = numpy.concatenate([[True], ~numpy.isnan(counts)])
-        if not is_counted[1:].any():
-            continue
-        cumulative = numpy.concatenate([[0], numpy.nancumsum(counts)])
-        steps = numpy.diff(numpy.interp(edges, times[is_counted], cumulative[is_counted])).clip(0)
-        heights = numpy.ceil(steps / (steps.max() or 1) * (len(bars) - 1)).astype(int)
-        seen = numpy.histogram(times[1:][is_counted[1:]], edges)[0]
-        unseen = numpy.histogram(times[1:][~is_counted[1:]], edges)[0]
-        marks = numpy.where((seen == 0) & (unseen > 0), _GAP, numpy.array(list(bars))[heights])
-        table.append(["", name, "".join(marks)])
-    first = duration(times[0]) if skipped else "0"
+    start = data.times[0] if skipped else 0
+    edges = [*(start + (times[-1] - start) * i / length for i in range(length)), times[-1]]
+    table = [
+        ["", name, line]
+        for name, counts in zip(names, data._columns.counts, strict=True)
+        if (line := _line(edges, times, counts[skipped:], bars))
+    ]
+    first = duration(start) if skipped else "0"
     table.append(["", "", first + duration(times[-1]).rjust(length - len(first))])
     return align(table, "<<<")

@@ -34,11 +34,19 @@ class Facts:
         self.run = native["run"]
         self.progress = native["progress"]
         self.end = native["end"] if native["stage"] == _native.STAGE_ENDED else None
+        #: What is damaged, and what failed.
+        self.problems = list(native["problems"])
+        if failure := native["stacks"]["failure"]:
+            self.problems.append(f"The sampling of stacks ended early. {failure}")
         self.keys = unique_keys(c["name"] + cpu_suffix(c) for c in self.run["columns"])
 
     @staticmethod
     def of(timeline: _native.Timeline) -> Facts:
         return Facts(_native.timeline_facts(timeline))
+
+    @property
+    def has_stacks(self) -> bool:
+        return bool(self.run["stacks"]["unwinding"])
 
     def events(self) -> Iterator[Event]:
         return zip(self.keys, self.run["columns"], self.progress["totals"], strict=True)
@@ -189,7 +197,7 @@ class Summary(Counts):
     def complete(self) -> bool:
         """False if the final row is missing, the data is damaged, or the program crashed."""
         facts = self._facts()
-        if facts.end is None or facts.native["problems"]:
+        if facts.end is None or facts.problems:
             return False
         was_ended = facts.end["ending"] != _native.ENDED_BY_EXIT
         return was_ended or facts.end["returncode"] >= 0 or -facts.end["returncode"] in _POLITE

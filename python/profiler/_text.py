@@ -20,6 +20,8 @@ _SIGNALS = {member.value: member.name for member in signal.Signals}
 
 def printable(text: str) -> str:
     """Keeps the escape codes and stray bytes in a user's text from reaching the terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -159,7 +161,11 @@ def caveats(summary: Summary) -> Iterator[str]:
     facts = summary._facts()
     if facts.progress["starts_late"]:
         yield wrap("The earliest rows are not here. The totals still count from the start.")
-    yield from map(wrap, facts.native["problems"])
+    if facts.has_stacks:
+        from profiler._stack_caveats import stack_caveats
+
+        yield from map(wrap, stack_caveats(facts))
+    yield from map(wrap, facts.problems)
 
 
 def align(rows: list[list[str]], sides: str) -> list[str]:
@@ -191,4 +197,7 @@ def describe_samples(data: Samples) -> str:
     )
     rows = align(table, ">" * len(table[0])) if units else []
     lines = [title, *rows, wrap(", ".join(metrics(data).values()))]
+    if data._facts().has_stacks:
+        taken = data._facts().native["stacks"]["samples"]
+        lines.append(f"{plural(taken, 'sample')} of call stacks: see .stacks")
     return "\n".join(filter(None, [*lines, *estimated, *caveats(data)]))

@@ -13,8 +13,15 @@ MS = 1_000_000
 START_NS = 5_000 * MS
 
 SETTINGS = {
-    **{"unwinding": 1, "event": "cpu-clock", "frequency": 1000, "period": 0, "bytes": 16384},
-    **{"asks_python": 0, "unit": "ns", "modes": 3, "ring_bytes": 1 << 20},
+    "unwinding": 1,
+    "event": "cpu-clock",
+    "frequency": 1000,
+    "period": 0,
+    "bytes": 16384,
+    "asks_python": 0,
+    "unit": "ns",
+    "modes": 3,
+    "ring_bytes": 1 << 20,
 }
 TALLY = [
     *("samples", "weight", "cut", "too_deep", "lost", "throttled", "definitions", "count"),

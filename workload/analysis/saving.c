@@ -83,9 +83,40 @@ static void write_rows(struct saving *saving, const double *times)
     free(row);
 }
 
+uint64_t loom_put_profile(struct loom_bytes *out, const struct loom_profile *profile)
+{
+    /* Only this copy learns what has been written, so the profile can be written again. */
+    struct loom_stack_table table = *loom_profile_table(profile);
+    uint64_t definitions = loom_stack_table_put_new(&table, out);
+    struct loom_row_batch batch = {LOOM_HIT_WIDTH, (uint64_t[LOOM_HIT_WIDTH]){0}};
+    struct loom_list hits = loom_profile_hits(profile);
+    for (size_t i = 0; i < hits.count; i++) {
+        const struct loom_hit *hit = LOOM_AT(struct loom_hit, hits, i);
+        loom_row_batch_add(&batch, (uint64_t[]){hit->time_ns, hit->task, hit->stack, hit->weight});
+        out->failed |= batch.payload.failed;
+        if (batch.payload.size >= BATCH_BYTES || i + 1 == hits.count)
+            loom_row_batch_flush(&batch, out, LOOM_RECORD_STACK_SAMPLES);
+    }
+    loom_bytes_free(&batch.payload);
+    return definitions;
+}
+
+static void write_stacks(struct saving *saving, const struct loom_profile *profile)
+{
+    struct loom_bytes records = {0};
+    struct loom_stack_tally tally = saving->facts->stacks;
+    tally.definitions = loom_put_profile(&records, profile);
+    loom_put_record(&records, LOOM_RECORD_STACK_TALLY, &loom_stack_tally_schema, &tally);
+    saving->is_out_of_memory |= records.failed;
+    struct loom_frame frame;
+    for (size_t at = 0; !records.failed && loom_next_own_frame(&records, &at, &frame);)
+        loom_recording_write(saving->recording, &frame);
+    loom_bytes_free(&records);
+}
+
 int loom_save(const struct loom_destination *destination, const struct loom_facts *facts,
               const struct loom_bytes *times, const struct loom_cells *cells, bool differences,
-              struct loom_error *error)
+              const struct loom_profile *profile, struct loom_error *error)
 {
     struct saving saving = {loom_recording_open(destination, error), facts, cells,
                             times->size / sizeof(double), differences};
@@ -98,6 +129,8 @@ int loom_save(const struct loom_destination *destination, const struct loom_fact
     loom_recording_put(saving.recording, LOOM_RECORD_SAVED_TOTALS, &loom_progress_schema,
                        &facts->progress);
     write_rows(&saving, (const double *)(const void *)times->data);
+    if (facts->run.stacks.unwinding)
+        write_stacks(&saving, profile);
     /* What was incomplete must not come back as complete. */
     LOOM_EACH(char *, problem, facts->problems)
         loom_recording_put(saving.recording, LOOM_RECORD_FAILURE, &loom_failure_schema,

@@ -185,7 +185,7 @@ class Csv(Format):
 def remarks(summary: Summary) -> Iterator[str]:
     for texts in (summary.reasons, _text.estimates(summary), summary.notes):
         yield from (f"{names}: {text}" for names, text in by_text(texts))
-    yield from summary._facts().native["problems"]
+    yield from summary._facts().problems
     if summary.missed:
         yield f"Sampled{_text.ticks(summary)[1:]}. A missed tick's counts are in the next row."
 
@@ -216,7 +216,7 @@ def document(summary: Summary) -> dict[str, object]:
             {"tid": tid, "name": names[tid], "totals": totals}
             for tid, totals in summary.per_thread.items()
         ],
-        "problems": facts.native["problems"],
+        "problems": facts.problems,
     }
 
 
@@ -247,7 +247,7 @@ class Json(Format):
         facts = {**self._document(summary), **(self.tables or {})}
         if self.problems:
             facts["complete"] = False
-            facts["problems"] = [*summary._facts().native["problems"], *self.problems]
+            facts["problems"] = [*summary._facts().problems, *self.problems]
         self.output.write(f"\n],{json.dumps(facts, indent=2)[1:]}\n")
 
 

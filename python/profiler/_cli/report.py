@@ -3,10 +3,13 @@
 examples:
   perfloom report run.loom
   perfloom report run.loom --rank 3
+  perfloom report run.loom --by thread --from 2s --to 5s
+  perfloom report run.loom --callers malloc
   perfloom report mpiprof.stats.*.json
 """
 
 import argparse
+import contextlib
 import shutil
 import sys
 from collections.abc import Iterator
@@ -19,6 +22,14 @@ from profiler._cli.terminal import Output
 from profiler._errors import ArgumentError
 from profiler._recording import Recording
 from profiler._region_text import describe_regions
+
+_GROUPINGS = {
+    "thread": "threads",
+    "process": "processes",
+    "rank": "ranks",
+    "region": "regions",
+    "time": "times",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,11 +51,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-n",
         "--limit",
         type=values.count,
-        default=MOST_SHOWN,
         metavar="N",
         help=f"how many functions and ranks to show, or 0 for all; by default {MOST_SHOWN}",
     )
     parser.add_argument("--rank", type=values.count, metavar="N", help="show this rank alone")
+    _add_stack_arguments(parser)
+
+
+def _grouping(text: str) -> str | float:
+    for name, plural in _GROUPINGS.items():
+        if values.word(text) in (name, plural):
+            return name
+    with contextlib.suppress(argparse.ArgumentTypeError):
+        if seconds := values.duration("s")(text):
+            return seconds
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is none of {', '.join(_GROUPINGS)}, and no duration such as 100ms"
+    )
+
+
+def _add_stack_arguments(parser: argparse.ArgumentParser) -> None:
+    stacks = parser.add_argument_group("stacks, from `perfloom record -g`")
+    view = stacks.add_mutually_exclusive_group()
+    view.add_argument(
+        "--callers", metavar="NAME", help="show a function's call paths and its hottest lines"
+    )
+    view.add_argument(
+        "--by",
+        type=_grouping,
+        metavar="WHAT",
+        help="split by thread, process, rank, region or time, or into spans such as 100ms",
+    )
+    for what in ("thread", "process"):
+        stacks.add_argument(
+            f"--{what}", action="append", metavar="ID|NAME", help=f"only this {what}; repeatable"
+        )
+    stacks.add_argument("--region", metavar="NAME", help="only while this region was open")
+    for option, name in (("--from", "start"), ("--to", "end")):
+        stacks.add_argument(
+            option,
+            dest=name,
+            type=values.duration("s"),
+            metavar="TIME",
+            help=f"the {name} of a span, such as 1.5s after the measurement began",
+        )
+    stacks.add_argument(
+        "--no-inline",
+        action="store_true",
+        help="count an inlined function as part of the one that holds it",
+    )
 
 
 def _state(recording: Recording) -> str:
@@ -119,12 +174,36 @@ def _tables(recording: Recording, most: int | None, order: str) -> Iterator[str]
         yield describe_mpi(recording.mpi, most)
 
 
+def _is_about_stacks(arguments: argparse.Namespace) -> bool:
+    """The rest of a report would not heed these options, so it is left out."""
+    names = "callers", "by", "thread", "process", "region", "start", "end"
+    return any(getattr(arguments, name) is not None for name in names)
+
+
+def _stack_sections(recording: Recording, arguments: argparse.Namespace) -> list[str]:
+    if (stacks := recording.stacks) is None:
+        if _is_about_stacks(arguments) or arguments.no_inline:
+            raise ArgumentError(
+                f"{recording.path} has no sampled stacks, which these options are for. Record it "
+                "with `perfloom record -g`."
+            )
+        return []
+    from profiler._cli.hotspots import sections
+    from profiler._stack_text import caveats
+
+    said = "\n".join(caveats(stacks)) if _is_about_stacks(arguments) else ""
+    return [*sections(stacks, arguments), *filter(None, [said])]
+
+
 def _report(path: str, arguments: argparse.Namespace, output: Output) -> None:
     recording = _recording.read(_recording.locate(path, arguments.rank), differences=True)
-    most = arguments.limit or None
+    most = MOST_SHOWN if arguments.limit is None else arguments.limit or None
+    tables = _stack_sections(recording, arguments)
     output.write("\n".join([*_heading(recording), ""]))
-    _write_samples(recording, output, most)
-    for table in _tables(recording, most, arguments.sort):
+    if not _is_about_stacks(arguments):
+        _write_samples(recording, output, most)
+        tables[:0] = _tables(recording, most, arguments.sort)
+    for table in tables:
         output.write(f"\n{table}\n")
 
 
@@ -136,6 +215,8 @@ def run(arguments: argparse.Namespace) -> int:
         if _mpiprof_stats.wants(arguments.recording):
             if arguments.rank is not None:
                 raise ArgumentError("--rank is for a recording. Name that rank's file instead.")
+            if _is_about_stacks(arguments):
+                raise ArgumentError("These files have no stacks. Give a recording made with -g.")
             output.write(_mpiprof_stats.describe(arguments.recording) + "\n")
         elif others:
             raise ArgumentError(

@@ -145,7 +145,7 @@ class Source(Summary):
             self._replay.close(None)
             _native.exporter_close(exporter)
         if not self._sites:
-            self.problems[:0] = self._facts().native["problems"]
+            self.problems[:0] = self._facts().problems
             if not self.problems and not self.complete:
                 self.problems.append(f"The program {_CUT_SHORT}")
 

@@ -1,0 +1,248 @@
+"""Sampled stacks in plain text that fits the terminal."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from profiler import _native, _text
+from profiler._hotspots import Hotspot, Stacks
+from profiler._stack_caveats import amount, stack_caveats
+
+MOST_SHOWN = 25
+MOST_LINES = 10
+_LONGEST_CALLER = 48
+_NOT_BRACKETS = r"operator\s*(?:<=>|<<=?|>>=?|->\*?|[<>]=?|\(\))|->|\(anonymous namespace\)"
+_BRACKETS = re.compile(rf"{_NOT_BRACKETS}|[<>()]")
+
+
+def _width() -> int:
+    return max(shutil.get_terminal_size((100, 24)).columns, 60)
+
+
+def _clip(text: str, width: int) -> str:
+    """Keeps more of the end, which has a function's own name and a file's line."""
+    if len(text) <= width:
+        return text
+    head = max(width - 3, 0) // 4
+    return f"{text[:head]}...{text[len(text) - max(width - 3 - head, 0) :]}"
+
+
+def _without_arguments(name: str, levels: int) -> str:
+    """Replaces what is within more than `levels` of angle and round brackets."""
+    kept, depth, start = [], 0, 0
+    for bracket in _BRACKETS.finditer(name):
+        # Rust's <Type as Trait>::method starts with what matters.
+        if bracket[0] in "<(" and bracket.start():
+            depth += 1
+            if depth == levels + 1:
+                kept.append(name[start : bracket.end()])
+                start = bracket.end()
+        elif bracket[0] in ">)" and depth:
+            if depth == levels + 1:
+                inner = name[start : bracket.start()]
+                kept.append(inner if len(inner) <= 3 else "...")
+                start = bracket.start()
+            depth -= 1
+    return "".join([*kept, name[start:]])
+
+
+def fit(name: str, width: int) -> str:
+    """A long name loses its arguments first, from the innermost, and then its middle."""
+    text = shorter = _text.printable(name)
+    for levels in (2, 1, 0):
+        if len(shorter) > width:
+            shorter = _without_arguments(text, levels)
+    return _clip(shorter, width)
+
+
+def bare(name: str) -> str:
+    """Without its template arguments, and all from its parameters on."""
+    text = re.sub(r"<[^<>]{0,3}>", "", _without_arguments(name, 0))
+    return text.rpartition("(")[0].rstrip() or text
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def _mark(function: Hotspot) -> str:
+    return " [kernel]" * (function.kind == "kernel") + " [inlined]" * function.inlined
+
+
+def _base(path: str | None, line: int | None = None) -> str:
+    return _text.printable(os.path.basename(path or "")) + f":{line}" * bool(path and line)
+
+
+def hottest(stacks: Stacks, most: int | None, order: str) -> list[Hotspot]:
+    sums: Iterable[_native.Branch] = stacks._functions.values()
+    if order == "total":
+        sums = sorted(sums, key=lambda one: -one["total_weight"])
+    return [Hotspot(stacks, one) for one in islice(sums, min(most or len(stacks), len(stacks)))]
+
+
+def table(functions: list[Hotspot]) -> list[str]:
+    """A heading, and a line for each."""
+    if not functions:
+        return []
+    counts = [f"{function.own_samples:,}" for function in functions]
+    modules = [_base(function.module) for function in functions]
+    places = [_base(function.file, function.line) for function in functions]
+    room = _width() - len("100.0%  100.0%  ") - max(map(len, ["samples", *counts])) - 6
+    spare = room - max(len(_text.printable(f.name) + _mark(f)) for f in functions)
+    longest_module, longest_place = max(map(len, ["module", *modules])), max(map(len, places))
+    for_place = min(longest_place, max(room * 3 // 10, spare - longest_module))
+    for_place = max(for_place, len("source") * any(places))
+    for_module = min(longest_module, max(room // 4, spare - for_place))
+    rows = [["own", "total", "samples", "function", "module", "source" * any(places)]]
+    for function, count, module, place in zip(functions, counts, modules, places, strict=True):
+        mark = _mark(function)
+        name = fit(function.name, room - for_module - for_place - len(mark)) + mark
+        shares = percent(function.own).rjust(6), percent(function.total).rjust(6)
+        rows.append([*shares, count, name, _clip(module, for_module), _clip(place, for_place)])
+    return _text.align(rows, ">>><<<")
+
+
+def title(stacks: Stacks, selection: str = "") -> str:
+    settings = stacks._source.facts.run["stacks"]
+    rate = (
+        f"every {settings['period']:,}"
+        if settings["period"]
+        else f"at {settings['frequency']:,} Hz"
+    )
+    text = f"{_text.plural(stacks.samples, 'sample')} of {stacks.event} {rate}"
+    text += f", for {amount(settings, stacks.weight)}" * bool(stacks.samples)
+    if stacks._narrowing:
+        whole = stacks._source.whole()
+        text += f": {percent(whole._share(stacks.weight))} of all"
+    return _text.wrap(f"{selection or 'Stacks'}: {text}")
+
+
+def _is_of_region(stacks: Stacks) -> bool:
+    while stacks._narrowing:
+        stacks, only = stacks._narrowing
+        if isinstance(only, str):
+            return True
+    return False
+
+
+def damage(stacks: Stacks, by_region: bool = False) -> list[str]:
+    said, sites = [], stacks._source.sites
+    if stacks.damaged:
+        said.append(
+            "The recording is damaged, and has lost the function of "
+            f"{_text.plural(stacks.damaged, 'sample')}. The shares are still of all samples."
+        )
+    needs_regions = by_region or _is_of_region(stacks)
+    if needs_regions and sites and any(process["starts_late"] for process in sites.processes):
+        said.append("The earliest entries of regions were rotated away, so they have no samples.")
+    return [*map(_text.wrap, said)]
+
+
+def caveats(stacks: Stacks) -> Iterator[str]:
+    return map(_text.wrap, [*stack_caveats(stacks._source.facts), *stacks._source.problems])
+
+
+def describe_stacks(
+    stacks: Stacks, most: int | None = MOST_SHOWN, order: str = "own", selection: str = ""
+) -> str:
+    shown = hottest(stacks, most, order)
+    lines = [title(stacks, selection), *([""] if shown else []), *table(shown)]
+    if len(shown) < len(stacks):
+        lines.append(f"... and {_text.plural(len(stacks) - len(shown), 'more function')}")
+    return "\n".join([*lines, *damage(stacks)])
+
+
+def _chain(share: float, indent: int, names: list[str], most_lines: int) -> list[str]:
+    start = f"{percent(share):>8}  {'  ' * indent}"
+    room = _width() - len(start) - len("  < ") - len(" < ...")
+    lines = [start]
+    for name in names:
+        link = f"< {fit(name, max(min(room, _LONGEST_CALLER), 12))}"
+        if lines[-1] == start:
+            lines[-1] += link
+        elif len(lines[-1]) + len(f" {link} < ...") <= _width():
+            lines[-1] += f" {link}"
+        elif len(lines) < most_lines:
+            lines.append(f"{'':{len(start)}}  {link}")
+        else:
+            lines[-1] += " < ..."
+            break
+    return lines
+
+
+def call_paths(function: Hotspot, is_brief: bool) -> list[str]:
+    """Each line goes outwards as far as its samples agree. Where they part, more are indented."""
+    stacks, sums = function._stacks, function._sum
+    depth, one_in, most_forks, most_lines = (8, 10, 2, 1) if is_brief else (64, 50, 8, 6)
+    least = -(-sums["total_weight"] // one_in)
+    branches = _native.hotspots_climb(stacks._hotspots, sums["function"], depth + 1, least)["items"]
+    callers: list[list[int]] = [[] for _ in branches]
+    depths = [0] * len(branches)
+    for index, branch in enumerate(branches[1:], 1):
+        callers[branch["parent"]].append(index)
+        depths[index] = depths[branch["parent"]] + 1
+
+    def weight(index: int) -> int:
+        return branches[index]["total_weight"]
+
+    def name(index: int) -> str:
+        return "..." if depths[index] > depth else stacks._source.keys[branches[index]["function"]]
+
+    def lines_above(callee: int, forks: int) -> Iterator[str]:
+        for first in sorted(callers[callee], key=lambda index: (-weight(index), name(index))):
+            chain = [first]
+            while len(above := callers[chain[-1]]) == 1 and weight(above[0]) == weight(first):
+                chain += above
+            names = [*map(name, chain)]
+            goes_on = forks + 1 < most_forks and all(depths[i] <= depth for i in callers[chain[-1]])
+            names += ["..."] * bool(callers[chain[-1]] and not goes_on)
+            yield from _chain(stacks._share(weight(first)), forks, names, most_lines)
+            if goes_on:
+                yield from lines_above(chain[-1], forks + 1)
+
+    lines = list(lines_above(0, 0))
+    if rest := weight(0) - sum(map(weight, callers[0])):
+        has_callers = any(a["id"] != sums["function"] for a in function._relations()["callers"])
+        others = "(others)" if lines else "(many, each with little)"
+        lines.append(f"{percent(stacks._share(rest)):>8}  {others if has_callers else '(none)'}")
+    return lines
+
+
+def describe_callers(stacks: Stacks, most: int) -> str:
+    """Of the functions with the most weight of their own."""
+    lines = ["Callers of the hottest"]
+    for function in hottest(stacks, most, "own"):
+        if function.own_samples:
+            name = fit(stacks._source.keys[function._sum["function"]], _width() - 8)
+            lines += [f"{percent(function.total):>6}  {name}", *call_paths(function, is_brief=True)]
+    return "\n".join(lines) if lines[1:] else ""
+
+
+def _shares(heading: str, shares: list[tuple[str, float]], most: int | None) -> list[str]:
+    lines = [f"{percent(share):>8}  {fit(name, _width() - 10)}" for name, share in shares[:most]]
+    lines += [f"{'':10}... and {len(shares) - len(lines):,} more"] * (len(lines) < len(shares))
+    return ["", heading, *lines] if lines else []
+
+
+def describe_hotspot(function: Hotspot, most: int | None = MOST_LINES) -> str:
+    """With its whole name."""
+    place = f"{function.file}{f':{function.line}' * bool(function.line)}" * bool(function.file)
+    facts = (
+        f"own {percent(function.own)} ({_text.plural(function.own_samples, 'sample')}), "
+        f"total {percent(function.total)} ({_text.plural(function.total_samples, 'sample')})"
+    )
+    where = ", ".join(filter(None, [function.module, place]))
+    lines = [(_base(*line), share) for line, share in function.lines.items()]
+    return "\n".join(
+        [
+            _text.wrap(function.name + _mark(function)),
+            *(_text.wrap(text, "  ") for text in (where, facts) if text),
+            *["", "Callers", *call_paths(function, is_brief=False)],
+            *_shares("Callees", [*function.callees.items()], most),
+            *_shares("Hottest lines", lines, most),
+        ]
+    )
