@@ -11,7 +11,7 @@ from profiler._errors import ArgumentError, ProfilerError, UnsupportedEventError
 from profiler._measurement import DAEMON, Measurement
 from profiler._samples import Samples
 from profiler._stream import Stream
-from profiler._summary import Facts, describe_refusals
+from profiler._summary import describe_refusals
 from profiler._tracing import environment_for_calls
 
 TYPE_CHECKING = False
@@ -137,9 +137,8 @@ class profiler:
             stacks: Also sample call stacks, which the result then has as `stacks`.
         """
         self.data = None
-        measurement = self._open(
-            self._request(sample_period, timeout, every, stacks), reset_on_sample
-        )
+        request = self._request(sample_period, timeout, every, stacks)
+        measurement = self._open(request, reset_on_sample)
         columns = Columns()
         try:
             measurement.start()
@@ -150,13 +149,11 @@ class profiler:
                 measurement.close(columns)
             finally:
                 if measurement.has_reached(_native.STAGE_RUNNING):
-                    data = self.data = Samples(
-                        Facts.of(measurement.timeline), columns, bool(reset_on_sample)
-                    )
+                    data = self.data = measurement.result(columns)
                     if isinstance(interruption, ProfilerError | KeyboardInterrupt):
                         vars(interruption)["data"] = data
             raise
-        data = self.data = Samples(Facts.of(measurement.timeline), columns, bool(reset_on_sample))
+        data = self.data = measurement.result(columns)
         return data
 
     def run_per_group(
@@ -285,7 +282,8 @@ class profiler:
     ) -> Measurement:
         with _arguments.Streams(self._stdin, self._stdout, self._stderr) as fds:
             client = _native.client_open(DAEMON, request, *fds)
-        return Measurement(client, bool(differences), recording)
+        keeps_stacks = bool(request["stacks"]) and recording is None
+        return Measurement(client, bool(differences), recording, keeps_stacks)
 
     def _request(
         self,
