@@ -30,6 +30,7 @@ from profiler._tracing import trace
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from profiler._hotspots import Hotspot, Stacks, StackSample
+    from profiler._stack_options import StackSampling
 
 __all__ = [
     "ArgumentError",
@@ -56,6 +57,7 @@ __all__ = [
     "Span",
     "Spread",
     "StackSample",
+    "StackSampling",
     "Stacks",
     "Stream",
     "UnknownEventError",
@@ -79,9 +81,13 @@ if not TYPE_CHECKING:
         """The classes of stacks are loaded when they are needed, to keep this import quick."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from profiler import _hotspots
-
-        return getattr(_hotspots, name)
+        if name == "StackSampling":
+            from profiler import _stack_options as module
+        else:
+            from profiler import _hotspots as module
+        found = getattr(module, name)
+        found.__module__ = __name__
+        return found
 
     def __dir__():
         return sorted({*globals(), *__all__})

@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "tests/fuzz/fuzz.h"
+#include "workload/analysis/hotspots.h"
+#include "workload/analysis/saving.h"
+#include "workload/analysis/stays.h"
 #include "workload/analysis/timeline.h"
 #include "workload/record/rows.h"
 
@@ -62,14 +65,94 @@ static size_t check(struct loom_timeline *timeline)
     return table->times.size / sizeof(double);
 }
 
+static uint64_t weight_of(struct loom_list amounts)
+{
+    uint64_t weight = 0;
+    LOOM_EACH(struct loom_amount, amount, amounts)
+        weight += amount->weight;
+    return weight;
+}
+
+static void check_function(const struct loom_hotspots *hotspots, const struct loom_branch *sum)
+{
+    struct loom_error error;
+    struct loom_relations relations = {0};
+    struct loom_branches callers = {0};
+    REQUIRE(loom_hotspots_relate(hotspots, sum->function, &relations, &error) == 0);
+    REQUIRE(weight_of(relations.lines) == sum->own_weight);
+    LOOM_EACH(struct loom_amount, caller, relations.callers)
+        REQUIRE(caller->samples && caller->samples <= sum->total_samples);
+    REQUIRE(loom_hotspots_climb(hotspots, sum->function, 3, 2, &callers, &error) == 0);
+    REQUIRE(LOOM_AT(struct loom_branch, callers.items, 0)->total_weight == sum->total_weight);
+    for (size_t i = 1; i < callers.items.count; i++)
+        REQUIRE(LOOM_AT(struct loom_branch, callers.items, i)->parent < i);
+    loom_schema_clear(&loom_relations_schema, &relations);
+    loom_list_free(&callers.items);
+}
+
+/* Frees `subset`, and returns its number of samples. */
+static uint64_t check_subset(struct loom_subset *subset, bool folds_inlined)
+{
+    struct loom_error error;
+    const struct loom_extent extent = *loom_subset_extent(subset);
+    struct loom_hotspots *hotspots = loom_hotspots_new(subset, folds_inlined, &error);
+    uint64_t weight = 0;
+    LOOM_EACH(struct loom_branch, sum, loom_hotspots_functions(hotspots)->items) {
+        REQUIRE(sum->function < loom_subset_legend(subset)->functions.count);
+        REQUIRE(sum->own_samples <= sum->total_samples && sum->total_samples <= extent.samples);
+        check_function(hotspots, sum);
+        weight += sum->own_weight;
+    }
+    REQUIRE(weight == extent.weight && weight_of(extent.tasks) == weight);
+    struct loom_placed_hits hits = {0};
+    REQUIRE(loom_hotspots_place(hotspots, 0, SIZE_MAX, &hits, &error) == 0);
+    REQUIRE(hits.items.count == extent.samples);
+    LOOM_EACH(struct loom_placed_hit, hit, hits.items)
+        REQUIRE(hit->branch && hit->branch < loom_hotspots_tree(hotspots)->items.count);
+    loom_list_free(&hits.items);
+    loom_hotspots_free(hotspots);
+    loom_subset_free(subset);
+    return extent.samples;
+}
+
+static size_t check_profile(const struct loom_profile *profile)
+{
+    struct loom_error error;
+    struct loom_subset *all = loom_subset_new(profile, &error);
+    const struct loom_extent *extent = loom_subset_extent(all);
+    uint64_t samples = 0;
+    LOOM_EACH(struct loom_amount, task, extent->tasks) {
+        struct loom_ids twice = {{(struct loom_number[]){{task->id}, {task->id}}, 2}};
+        samples += check_subset(loom_subset_of_tasks(all, &twice, &error), true);
+    }
+    REQUIRE(samples == extent->samples);
+    REQUIRE(check_subset(loom_subset_between(all, 0, extent->first_ns, &error), true) == 0);
+    struct loom_stays *stays = loom_stays_new(profile, &error);
+    loom_stays_add_endless(stays, "r", 7, 0, 20);
+    loom_stays_add_endless(stays, "r", 7, 8, 0);
+    REQUIRE(check_subset(loom_stays_select(stays, all, "r", &error), false) <= samples);
+    loom_stays_free(stays);
+    struct loom_bytes saved = {0};
+    loom_put_profile(&saved, profile);
+    loom_bytes_free(&saved);
+    return check_subset(all, false);
+}
+
+/* Returns the number of rows and of samples. */
 static size_t read_all(const struct loom_bytes *stream, unsigned mode, size_t piece)
 {
     struct loom_timeline *timeline = loom_timeline_new(mode & DIFFERENCES);
+    struct loom_profile *profile = loom_profile_new();
+    struct loom_error error;
+    loom_timeline_keep_stacks(timeline, profile);
     if (feed(timeline, stream, piece, mode & STORED) == 0 && (mode & TWO_PARTS))
         feed(timeline, stream, piece, mode & STORED);
     size_t rows = check(timeline);
     loom_timeline_free(timeline);
-    return rows;
+    REQUIRE(loom_profile_end_folder(profile, 0, &(struct loom_alignment){0}, &error) == 0);
+    size_t samples = check_profile(profile);
+    loom_profile_free(profile);
+    return rows + samples;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -96,7 +179,33 @@ static void put_rows(struct loom_bytes *out, unsigned kind, size_t width, uint64
     loom_row_batch_free(&batch);
 }
 
-enum story { MEASURED, SAVED, FAILED, STORY_COUNT };
+#define SEED_SAMPLES 6
+
+/* A recursion with an inlined function, on two threads, under a cut. */
+static void put_stacks(struct loom_bytes *out)
+{
+    struct loom_stack_table table;
+    struct loom_row_batch batch;
+    REQUIRE(loom_stack_table_init(&table) && loom_row_batch_init(&batch, LOOM_HIT_WIDTH));
+    uint32_t module = loom_intern_module(&table, (struct loom_module){0, "m"});
+    uint32_t file = loom_intern_file(&table, "f");
+    uint32_t stack = loom_intern_cut(&table);
+    for (uint64_t i = 0; i < SEED_SAMPLES; i++) {
+        struct loom_function function = {0, i % 2 ? "a" : "b", 0, module, file, 1};
+        struct loom_place place = {0, loom_intern_function(&table, function), file, i % 3, i == 3};
+        stack = loom_intern_stack(&table, stack, loom_intern_place(&table, place));
+        uint32_t task = loom_intern_task(&table, (struct loom_task){0, 7, 7 + i % 2, "t"});
+        loom_row_batch_add(&batch, (uint64_t[]){10 * (i ^ 1), task, stack, i + 1});
+    }
+    struct loom_stack_tally tally = {SEED_SAMPLES, .definitions = 2};
+    loom_stack_table_put_new(&table, out);
+    loom_row_batch_flush(&batch, out, LOOM_RECORD_STACK_SAMPLES);
+    loom_put_record(out, LOOM_RECORD_STACK_TALLY, &loom_stack_tally_schema, &tally);
+    loom_row_batch_free(&batch);
+    loom_stack_table_free(&table);
+}
+
+enum story { MEASURED, SAVED, FAILED, SAMPLED, STORY_COUNT };
 
 static void put_story(struct loom_bytes *out, enum story story)
 {
@@ -110,6 +219,8 @@ static void put_story(struct loom_bytes *out, enum story story)
     loom_put_record(out, LOOM_RECORD_HEADER, &loom_header_schema, &(struct loom_header){"host"});
     loom_put_record(out, LOOM_RECORD_RUN, &loom_run_schema, &run);
     loom_put_record(out, LOOM_RECORD_STARTED, &loom_started_schema, &(struct loom_started){7, 8});
+    if (story == SAMPLED)
+        put_stacks(out);
     if (story == SAVED) {
         loom_put_record(out, LOOM_RECORD_SAVED_TOTALS, &loom_progress_schema, &saved);
         put_rows(out, LOOM_RECORD_SAVED_ROWS, 1 + LOOM_SAVED_FIELDS, 1);
@@ -147,7 +258,7 @@ void make_seeds(void)
         struct loom_bytes stream = {0};
         struct loom_bytes input = {0};
         put_story(&stream, i / MODE_COUNT);
-        REQUIRE(read_all(&stream, 0, 1) >= 2);
+        REQUIRE(read_all(&stream, 0, 1) >= (i / MODE_COUNT == SAMPLED ? 2 + SEED_SAMPLES : 2));
         loom_bytes_append(&input, (uint8_t[]){mode, 40}, 2);
         if (mode & UNFRAMED)
             unframe(&input, &stream);
