@@ -105,7 +105,8 @@ static void write_name(struct loom_source_functions *functions, struct facts *fa
         !(facts->is_external && dwarf_tag(&scope) == DW_TAG_namespace)) { /* extern "C" */
         struct facts outer = gather(functions, scope);
         write_name(functions, &outer, own, depth + 1, name);
-        if (!facts->function.line) /* A lambda's place is given with its class. */
+        /* A lambda's place is given with its class. */
+        if (!facts->function.line && is_class(dwarf_tag(&scope)))
             facts->function = outer.function;
     }
     loom_append(name, LOOM_MAX_FUNCTION_NAME, "%s%s", name[0] ? "::" : "", own);

@@ -38,9 +38,15 @@ static void hide_unused_sections(Elf *elf)
     }
 }
 
+static struct loom_dwarf_cursor contents_of(Elf_Scn *section)
+{
+    Elf_Data *data = loom_image_contents(section);
+    return (struct loom_dwarf_cursor){data ? data->d_buf : NULL, data ? data->d_size : 0, false};
+}
+
 static bool is_terminated(struct loom_dwarf_cursor strings)
 {
-    return strings.left == 0 || strings.at[strings.left - 1] == '\0';
+    return !strings.at || strings.at[strings.left - 1] == '\0';
 }
 
 static Dwarf *open_dwarf(Elf *elf, struct loom_line_sections *sections)
@@ -52,14 +58,12 @@ static Dwarf *open_dwarf(Elf *elf, struct loom_line_sections *sections)
     GElf_Shdr header;
     const char *name;
     for (Elf_Scn *section = NULL; (section = loom_image_next(elf, section, &header, &name));) {
-        name = dwarf_name(name);
-        struct loom_dwarf_cursor *cursor = strcmp(name, "line") == 0       ? &sections->lines
-                                           : strcmp(name, "str") == 0      ? &sections->strings
-                                           : strcmp(name, "line_str") == 0 ? &sections->line_strings
-                                                                           : NULL;
-        Elf_Data *data = cursor && !cursor->at ? loom_image_contents(section) : NULL;
-        if (data)
-            *cursor = (struct loom_dwarf_cursor){data->d_buf, data->d_size, false};
+        if (strcmp(dwarf_name(name), "line") == 0)
+            sections->lines = contents_of(section);
+        else if (strcmp(dwarf_name(name), "str") == 0)
+            sections->strings = contents_of(section);
+        else if (strcmp(dwarf_name(name), "line_str") == 0)
+            sections->line_strings = contents_of(section);
     }
     /* Older versions of libdw hand out a last string that has no end. */
     if (is_terminated(sections->strings) && is_terminated(sections->line_strings))
