@@ -15,6 +15,7 @@ cc_library(
         "//third_party:googletest",
         "//third_party:libpfm4",
         "//workload/analysis",
+        "//workload/analysis/symbols",
         "//workload/base",
         "//workload/calls",
         "//workload/counters",
