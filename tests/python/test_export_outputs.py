@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from exported import needs_otf2, peak_of_export, run
-from helpers import execute, perfloom, python
+from helpers import execute, perfloom, python, unwrapped
 
 from profiler import ProfilerError, _exports, _native
 
@@ -108,7 +108,8 @@ def test_damage_is_reported_and_the_rest_is_written(name, recordings):
     stream.write_bytes(whole[:50000] + bytes(100) + whole[50100:200000])
     result = perfloom("export", "-o", f"a.{name}", "--format", name)
     assert result.returncode == 0
-    assert "incomplete" in result.stderr
+    (problem, *_) = getattr(_exports, f"write_{name}")("run.loom", f"b.{name}")
+    assert f"run.loom is incomplete. {problem}" in unwrapped(result.stderr)
     assert Path(f"a.{name}").stat().st_size
 
 

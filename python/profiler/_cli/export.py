@@ -15,23 +15,28 @@ from profiler import _recording
 from profiler._cli import formats, tables, values
 from profiler._cli.terminal import complain
 from profiler._errors import ArgumentError
+from profiler._text import printable
 
 
-def _for_other_tool(name: str, arguments: argparse.Namespace) -> bool:
+def _for_other_tool(name: str, arguments: argparse.Namespace) -> list[str]:
     from profiler import _exports
     from profiler._exports.otf2 import anchor_for
 
     if arguments.output == "-":
         raise ArgumentError(f"{name} can't go to standard output. Name a file with -o.")
     path = anchor_for(os.path.expanduser(arguments.output)) if name == "otf2" else arguments.output
-    return not getattr(_exports, f"write_{name}")(arguments.recording, path)
+    problems: list[str] = getattr(_exports, f"write_{name}")(arguments.recording, path)
+    return problems
 
 
-# Each returns whether the recording is complete.
-_FORMATS: dict[str, Callable[[argparse.Namespace], bool]] = {
-    "csv": tables.write_csv,
-    "json": tables.write_json,
-    "hdf5": tables.write_hdf5,
+def _as_table(name: str, arguments: argparse.Namespace) -> list[str]:
+    is_complete = getattr(tables, f"write_{name}")(arguments)
+    return [] if is_complete else ["`perfloom report` tells why."]
+
+
+# Each returns what is wrong with the recording.
+_FORMATS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
+    **{name: partial(_as_table, name) for name in ("csv", "json", "hdf5")},
     **{name: partial(_for_other_tool, name) for name in ("otf2", "cubex", "pstats", "perfetto")},
 }
 _TABLES = {
@@ -76,6 +81,6 @@ def run(arguments: argparse.Namespace) -> int:
         )
     given = arguments.recording
     arguments.recording = _recording.locate(given, arguments.rank)
-    if not _FORMATS[name](arguments):
-        complain(f"{given} is incomplete. `perfloom report` tells why.")
+    if problems := _FORMATS[name](arguments):
+        complain(printable(f"{given} is incomplete. {' '.join(problems)}"))
     return 0
