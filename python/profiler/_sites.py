@@ -20,10 +20,6 @@ def findings(survey: _native.Survey) -> Iterator[_native.Findings]:
         yield found
 
 
-def _has_gaps(processes: list[_native.ProcessRegions]) -> bool:
-    return any(process["starts_late"] or process["problems"] for process in processes)
-
-
 class Site:
     """One folder of streams: a rank's, or the recording's own."""
 
@@ -65,7 +61,7 @@ class Traffic:
 
     @property
     def has_gaps(self) -> bool:
-        return _has_gaps(self.in_mpi)
+        return any(process["starts_late"] or process["problems"] for process in self.in_mpi)
 
     @property
     def has_several_worlds(self) -> bool:
@@ -97,10 +93,6 @@ class Sites:
     @property
     def is_folded(self) -> bool:
         return any(process["run"]["probe"]["calls"]["is_folded"] for process in self.in_mpi)
-
-    @property
-    def has_gaps(self) -> bool:
-        return _has_gaps(self.in_mpi)
 
     @property
     def clocks(self) -> Clocks:

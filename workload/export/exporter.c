@@ -45,11 +45,22 @@ bool loom_exporter_require(struct loom_exporter *exporter, bool has_memory)
     return has_memory;
 }
 
-void loom_exporter_expect_ranks(struct loom_exporter *exporter, unsigned count,
-                                bool has_all_messages)
+void loom_exporter_expect_ranks(struct loom_exporter *exporter, unsigned count)
 {
     exporter->rank_count = count < LOOM_MAX_RANKS ? count : LOOM_MAX_RANKS;
-    exporter->has_all_messages = has_all_messages;
+}
+
+void loom_exporter_trust_ranks(struct loom_exporter *exporter, unsigned sender, unsigned receiver)
+{
+    loom_exporter_require(
+        exporter, loom_map_set(&exporter->trusted_pairs, (uint64_t)sender << 32 | receiver, 0));
+}
+
+bool loom_exporter_trusts(const struct loom_exporter *exporter, int32_t sender, int32_t receiver)
+{
+    return sender >= 0 && receiver >= 0 &&
+           loom_map_get(&exporter->trusted_pairs, (uint64_t)sender << 32 | (uint64_t)receiver) !=
+               LOOM_ABSENT;
 }
 
 void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_survey *survey,
@@ -142,6 +153,7 @@ void loom_exporter_close(struct loom_exporter *exporter)
     if (exporter->close)
         exporter->close(exporter);
     exporter->close = NULL;
+    loom_map_free(&exporter->trusted_pairs);
     loom_map_free(&exporter->ranks);
 }
 

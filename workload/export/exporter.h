@@ -18,9 +18,11 @@ struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *err
 struct loom_exporter *loom_exporter_open_otf2(const char *library, const char *folder,
                                               struct loom_error *error);
 
-/* Comes first, if there are ranks. `has_all_messages` says that no stream has lost any. */
-void loom_exporter_expect_ranks(struct loom_exporter *exporter, unsigned count,
-                                bool has_all_messages);
+/* Comes first, if there are ranks. */
+void loom_exporter_expect_ranks(struct loom_exporter *exporter, unsigned count);
+
+/* Says that the messages from one rank to the other can be matched by their order. */
+void loom_exporter_trust_ranks(struct loom_exporter *exporter, unsigned sender, unsigned receiver);
 
 /* Comes before the survey's first read, and once the timeline has its columns. The timeline's rows
  * must be cumulative. The survey borrows the exporter, and its alignment holds for the rows too.

@@ -19,7 +19,7 @@ struct loom_exporter {
     void (*close)(struct loom_exporter *exporter);
 
     uint32_t rank_count;
-    bool has_all_messages;
+    struct loom_map trusted_pairs;
     size_t folders;        /* that have begun */
     uint64_t monotonic_ns; /* one moment, on the common clock and on the wall */
     uint64_t realtime_ns;
@@ -36,6 +36,8 @@ struct loom_exporter {
 /* Of a process of the folder, or LOOM_NO_RANK. */
 int32_t loom_exporter_rank_of(const struct loom_exporter *exporter,
                               const struct loom_header *header);
+
+bool loom_exporter_trusts(const struct loom_exporter *exporter, int32_t sender, int32_t receiver);
 
 /* Notes that writing failed with the errno `code`. `cause` may be NULL. */
 void loom_exporter_fail(struct loom_exporter *exporter, int code, const char *cause);

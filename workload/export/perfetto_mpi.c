@@ -22,11 +22,12 @@ static struct loom_arrow_end *add_end(struct loom_exporter *exporter, struct loo
                                       const struct loom_slice_notes *notes, uint64_t communicator,
                                       int32_t own, const struct loom_message *message)
 {
-    if (!exporter->has_all_messages || own < 0 || notes->peer < 0)
-        return NULL;
     bool sends = message->kind == LOOM_MPI_SEND;
-    uint64_t channel = loom_arrow_channel(communicator, sends ? own : notes->peer,
-                                          sends ? notes->peer : own, message->tag);
+    int32_t sender = sends ? own : notes->peer;
+    int32_t receiver = sends ? notes->peer : own;
+    if (!loom_exporter_trusts(exporter, sender, receiver))
+        return NULL;
+    uint64_t channel = loom_arrow_channel(communicator, sender, receiver, message->tag);
     struct loom_arrow_end *end = loom_arrows_add(
         arrows, (struct loom_arrow_end){channel, sends, false, notes->begin_ns, message->request});
     loom_exporter_require(exporter, end);

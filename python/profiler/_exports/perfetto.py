@@ -8,4 +8,7 @@ from profiler._exports.source import Source
 def write_perfetto(recording: str, path: str) -> list[str]:
     source = Source(recording, timeline_for="Perfetto")
     with new_file(path) as file:
-        return source.export(_native.exporter_open_perfetto(file.fileno()))
+        exporter = _native.exporter_open_perfetto(file.fileno())
+        for pair in source.matched_pairs():
+            _native.exporter_trust_ranks(exporter, *pair)
+        return source.export(exporter)

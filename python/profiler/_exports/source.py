@@ -93,6 +93,19 @@ class Source(Summary):
                 "(timeline=False)."
             )
 
+    def matched_pairs(self) -> list[tuple[int, int]]:
+        """The senders and receivers between which the order tells each receive's send."""
+        if not self._sites or not self._sites.in_mpi:
+            return []
+        traffic = self._sites.traffic()
+        # A rank that was killed lacks its last sends. Of one that ended, any may be missing.
+        ended = {process["mpi_rank"] for process in traffic.in_mpi if process["has_ended"]}
+        return [
+            (pair["sender"], pair["receiver"])
+            for pair in (traffic.flows["pairs"] if traffic.is_matched else ())
+            if not pair["unsure"] and not (pair["unsent"] and pair["sender"] in ended)
+        ]
+
     def _ranks_in(self, site: Site) -> dict[_Key, int]:
         """Where no process has started MPI, the rank is the first one that left marks."""
         ranks = {_key(p): p["mpi_rank"] for p in site.processes if p["mpi_size"]}
@@ -133,8 +146,7 @@ class Source(Summary):
     def processes(self, exporter: _native.Exporter) -> Iterator[Process]:
         """Yields each process once the exporter has seen all of it. Then finishes the export."""
         try:
-            if self._sites:
-                _native.exporter_expect_ranks(exporter, self.rank_count, not self._sites.has_gaps)
+            _native.exporter_expect_ranks(exporter, self.rank_count)
             first, *others = self._sites.sites if self._sites else [None]
             yield from self._read_folder(exporter, first)
             for site in filter(None, others):
