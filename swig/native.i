@@ -56,7 +56,7 @@
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(gauge_(open|report|stop)|survey_(open|align|read)|traffic_(open|watch|settle|finish))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(exporter_(open_.*|.*_ranks?|.*_folder|check|take_rows|finish|close)|forest_open)$";
+    "^loom_(exporter_(open_.*|.*_ranks?|.*_folder|check|take_.*|remark|finish|close)|forest_open)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_client_(open|call|receive|start|signal|stop|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -89,8 +89,10 @@ struct type {};
 HANDLE(Client, loom_client, loom_client_open)
 %newobject loom_client_call;
 HANDLE(Exporter, loom_exporter, loom_forest_open)
+%newobject loom_exporter_open_folded;
 %newobject loom_exporter_open_otf2;
 %newobject loom_exporter_open_perfetto;
+%newobject loom_exporter_open_pprof;
 HANDLE(Gauge, loom_gauge, loom_gauge_open)
 %apply SWIGTYPE *DISOWN { struct loom_gauge *given_gauge };
 HANDLE(Hotspots, loom_hotspots, loom_hotspots_new)

@@ -13,6 +13,43 @@ from profiler import _exports
 TYPES = proto.TrackEvent
 
 
+class Session:
+    """A sequence of samples. Each id must be interned once, and before its use."""
+
+    def __init__(self, packets):
+        first, *packets = packets
+        assert first.sequence_flags == proto.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED
+        assert first.trace_packet_defaults.timestamp_clock_id == proto.BUILTIN_CLOCK_MONOTONIC
+        self.timebase = first.trace_packet_defaults.perf_sample_defaults.timebase
+        self._interned, self.samples, self.lost = defaultdict(dict), [], 0
+        for packet in packets:
+            assert packet.sequence_flags == proto.TracePacket.SEQ_NEEDS_INCREMENTAL_STATE
+            for field, entries in packet.interned_data.ListFields():
+                for entry in entries:
+                    assert entry.iid
+                    assert self._interned[field.name].setdefault(entry.iid, entry) is entry
+            sample = packet.perf_sample
+            if sample.kernel_records_lost:
+                self.lost += sample.kernel_records_lost
+            elif packet.WhichOneof("data"):
+                ids = self._interned["callstacks"][sample.callstack_iid].frame_ids
+                self.samples.append((packet.timestamp, sample, list(map(self._frame, ids))))
+
+    def _text(self, table, iid):
+        return self._interned[table][iid].str.decode() if iid else None
+
+    def _frame(self, iid):
+        """Its function, module, file and line."""
+        frame = self._interned["frames"][iid]
+        path = self._interned["mappings"][frame.mapping_id].path_string_ids
+        return (
+            self._text("function_names", frame.function_name_id),
+            "".join(f"/{self._text('mapping_paths', piece)}" for piece in path),
+            self._text("source_paths", frame.source_path_iid),
+            frame.line_number,
+        )
+
+
 class Trace:
     """Each track and name must come once and before its use, and each track be well nested."""
 
@@ -22,11 +59,14 @@ class Trace:
         size = trace.ByteSize()
         trace.DiscardUnknownFields()
         assert trace.ByteSize() == size
-        clocks, defaults, *packets = trace.packet
+        sequences = defaultdict(list)
+        for packet in trace.packet:
+            sequences[packet.trusted_packet_sequence_id].append(packet)
+        clocks, defaults, *packets = sequences.pop(1)
+        self.sessions = [Session(own) for own in sequences.values()]
         assert clocks.clock_snapshot.primary_trace_clock == proto.BUILTIN_CLOCK_MONOTONIC
         assert defaults.trace_packet_defaults.timestamp_clock_id == proto.BUILTIN_CLOCK_MONOTONIC
         assert defaults.sequence_flags == proto.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED
-        assert {packet.trusted_packet_sequence_id for packet in trace.packet} == {1}
         self.tracks, self.names, self.sources, self.instants = {}, {}, {}, []
         #: For each id of a flow, the instants at which it starts and ends.
         self.arrows = defaultdict(lambda: ([], []))

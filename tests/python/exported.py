@@ -130,6 +130,7 @@ class Otf2:
     def __init__(self, anchor):
         result = execute(["otf2-print", "-Werror", "--show-all", anchor])
         assert (result.returncode, result.stderr) == (0, "")
+        self.text = result.stdout
         assert "INVALID" not in result.stdout
         definitions, _, events = result.stdout.partition("=== Events")
         self.definitions = defaultdict(list)

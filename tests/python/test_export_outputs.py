@@ -1,4 +1,4 @@
-"""What the four exports for other tools have in common."""
+"""What the four exports of calls have in common."""
 
 import os
 import shutil

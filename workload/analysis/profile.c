@@ -170,6 +170,12 @@ int loom_profile_end_folder(struct loom_profile *profile, uint64_t rank,
     return profile->table.is_out_of_memory ? loom_fail_memory(error) : 0;
 }
 
+void loom_profile_drop_hits(struct loom_profile *profile)
+{
+    loom_bytes_free(&profile->hits);
+    profile->merged_hits = 0;
+}
+
 const struct loom_stack_table *loom_profile_table(const struct loom_profile *profile)
 {
     return &profile->table;

@@ -32,4 +32,7 @@ const struct loom_stack_table *loom_profile_table(const struct loom_profile *pro
 /* Of struct loom_hit: folder by folder, and in each by time. Borrowed until the next take. */
 struct loom_list loom_profile_hits(const struct loom_profile *profile);
 
+/* Between two folders: forgets the hits, and keeps the table. */
+void loom_profile_drop_hits(struct loom_profile *profile);
+
 #endif

@@ -5,6 +5,7 @@ cc_library(
     linkopts = ["-ldl"],
     visibility = ["//:consumers"],
     deps = [
+        "//third_party:zlib",
         "//workload/analysis",
         "//workload/base",
         "//workload/calls",

@@ -69,7 +69,11 @@ void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_surv
     const struct loom_facts *facts = loom_timeline_facts(timeline);
     loom_survey_visit(survey, &exporter->visitor);
     loom_map_free(&exporter->ranks);
+    loom_map_free(&exporter->local_ranks);
     exporter->folder_rank = (unsigned)rank < exporter->rank_count ? rank : LOOM_NO_RANK;
+    bool is_alone = exporter->folder_rank < 0 && facts->header.rank_count > 1 &&
+                    facts->header.rank < LOOM_MAX_RANKS;
+    exporter->launched_rank = is_alone ? (int32_t)facts->header.rank : exporter->folder_rank;
     exporter->alignment = loom_survey_alignment(survey, facts->header.clock);
     exporter->row_ns = 0;
     if (exporter->folders++ == 0) {
@@ -81,11 +85,13 @@ void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_surv
 }
 
 void loom_exporter_name_rank(struct loom_exporter *exporter, uint64_t pid, uint64_t monotonic_ns,
-                             unsigned rank)
+                             unsigned rank, bool is_local)
 {
-    if (rank < exporter->rank_count)
-        loom_exporter_require(exporter,
-                              loom_map_set(&exporter->ranks, loom_blend(pid, monotonic_ns), rank));
+    if (rank >= exporter->rank_count)
+        return;
+    loom_exporter_require(exporter,
+                          loom_map_set(&exporter->ranks, loom_blend(pid, monotonic_ns), rank) &&
+                              (!is_local || loom_map_set(&exporter->local_ranks, pid, rank)));
 }
 
 int32_t loom_exporter_rank_of(const struct loom_exporter *exporter,
@@ -93,6 +99,51 @@ int32_t loom_exporter_rank_of(const struct loom_exporter *exporter,
 {
     size_t rank = loom_map_get(&exporter->ranks, loom_blend(header->pid, header->monotonic_ns));
     return rank == LOOM_ABSENT ? LOOM_NO_RANK : (int32_t)rank;
+}
+
+int32_t loom_exporter_rank_with(const struct loom_exporter *exporter, uint64_t pid)
+{
+    size_t rank = loom_map_get(&exporter->local_ranks, pid);
+    return rank == LOOM_ABSENT ? LOOM_NO_RANK : (int32_t)rank;
+}
+
+int32_t loom_exporter_rank_around(const struct loom_exporter *exporter, uint64_t pid)
+{
+    int32_t rank = loom_exporter_rank_with(exporter, pid);
+    return rank >= 0 ? rank : exporter->launched_rank;
+}
+
+struct loom_hit_thread *loom_exporter_sampled(const struct loom_exporter *exporter, uint64_t pid,
+                                              int32_t rank, uint32_t tid)
+{
+    return rank == loom_exporter_rank_with(exporter, pid)
+               ? loom_hit_index_find(&exporter->stacks, pid, tid)
+               : NULL;
+}
+
+int loom_exporter_take_stacks(struct loom_exporter *exporter, struct loom_profile *profile,
+                              struct loom_timeline *timeline, struct loom_error *error)
+{
+    const struct loom_facts *facts = loom_timeline_facts(timeline);
+    /* Where no process was named, the rank is the target itself. */
+    if (exporter->folder_rank >= 0 && !exporter->ranks.count)
+        loom_exporter_require(exporter, loom_map_set(&exporter->local_ranks, facts->started.pid,
+                                                     (size_t)exporter->folder_rank));
+    exporter->profile = profile;
+    loom_hit_index_free(&exporter->stacks);
+    /* The number only keeps apart the tasks of different folders. */
+    if (!exporter->error.code &&
+        loom_profile_end_folder(profile, exporter->folders, &exporter->alignment,
+                                &exporter->error) == 0)
+        loom_exporter_require(exporter, loom_hit_index_build(&exporter->stacks, profile));
+    if (exporter->take_stacks && !exporter->error.code)
+        exporter->take_stacks(exporter, facts);
+    return loom_exporter_check(exporter, error);
+}
+
+void loom_exporter_remark(struct loom_exporter *exporter, const char *text)
+{
+    loom_exporter_require(exporter, loom_strings_add(&exporter->remarks, text, strlen(text)));
 }
 
 int loom_exporter_check(const struct loom_exporter *exporter, struct loom_error *error)
@@ -136,6 +187,11 @@ int loom_exporter_end_folder(struct loom_exporter *exporter, struct loom_timelin
 {
     if (exporter->end_folder && !exporter->error.code)
         exporter->end_folder(exporter, loom_timeline_facts(timeline));
+    if (exporter->profile) {
+        loom_hit_index_free(&exporter->stacks);
+        loom_profile_drop_hits(exporter->profile);
+        exporter->stacks.table = loom_profile_table(exporter->profile);
+    }
     return loom_exporter_check(exporter, error);
 }
 
@@ -155,6 +211,9 @@ void loom_exporter_close(struct loom_exporter *exporter)
     exporter->close = NULL;
     loom_map_free(&exporter->trusted_pairs);
     loom_map_free(&exporter->ranks);
+    loom_map_free(&exporter->local_ranks);
+    loom_hit_index_free(&exporter->stacks);
+    loom_strings_free(&exporter->remarks);
 }
 
 void loom_exporter_free(struct loom_exporter *exporter)

@@ -1,8 +1,10 @@
-/* Turns a recording into another format. Of each folder in turn, an exporter sees the calls and
- * regions of a survey, and then the rows of a timeline. All its functions are for one thread. */
+/* Turns a recording into another format. Of each folder in turn, an exporter sees the sampled
+ * stacks, the calls and regions of a survey, and then the rows of a timeline. All its functions are
+ * for one thread. */
 #ifndef LOOM_EXPORT_EXPORTER_H
 #define LOOM_EXPORT_EXPORTER_H
 
+#include "workload/analysis/profile.h"
 #include "workload/analysis/survey.h"
 #include "workload/analysis/timeline.h"
 
@@ -12,6 +14,11 @@ struct loom_exporter;
 
 /* Writes to the empty file `fd`, which it borrows. */
 struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *error);
+
+/* So do these two. They see only stacks, so their surveys must not be read. */
+struct loom_exporter *loom_exporter_open_folded(int fd, bool per_rank, bool per_thread,
+                                                struct loom_error *error);
+struct loom_exporter *loom_exporter_open_pprof(int fd, struct loom_error *error);
 
 /* Loads the writer from `library`, and writes traces.otf2, traces.def and traces/ into the empty
  * `folder`. */
@@ -30,9 +37,19 @@ void loom_exporter_trust_ranks(struct loom_exporter *exporter, unsigned sender, 
 void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_survey *survey,
                                 struct loom_timeline *timeline, int rank);
 
-/* Says that the folder's process with these two in its header is a rank. */
+/* Says that the folder's process with these two in its header is a rank. `is_local` says
+ * that it ran on the folder's host, so that the samples with its pid are its own. */
 void loom_exporter_name_rank(struct loom_exporter *exporter, uint64_t pid, uint64_t monotonic_ns,
-                             unsigned rank);
+                             unsigned rank, bool is_local);
+
+/* Comes after the ranks are named and before the survey's first read, for every folder or for none.
+ * `timeline` has read the whole folder into `profile`. That is the same for all folders, is
+ * borrowed until the exporter is closed, and has no hits after the folder's end. */
+int loom_exporter_take_stacks(struct loom_exporter *exporter, struct loom_profile *profile,
+                              struct loom_timeline *timeline, struct loom_error *error);
+
+/* A sentence about the samples, for a format that has room for it. */
+void loom_exporter_remark(struct loom_exporter *exporter, const char *text);
 
 /* Fails if anything so far has. */
 int loom_exporter_check(const struct loom_exporter *exporter, struct loom_error *error);

@@ -4,6 +4,7 @@
 
 #include "workload/analysis/visitor.h"
 #include "workload/export/exporter.h"
+#include "workload/export/hit_index.h"
 
 /* The first member of a format's own struct, which comes from malloc(). */
 struct loom_exporter {
@@ -17,16 +18,23 @@ struct loom_exporter {
     void (*finish)(struct loom_exporter *exporter);
     /* Releases all but the struct itself. */
     void (*close)(struct loom_exporter *exporter);
+    /* The folder's samples are in `stacks`, and its calls are yet to come. Like the four above. */
+    void (*take_stacks)(struct loom_exporter *exporter, const struct loom_facts *facts);
 
     uint32_t rank_count;
     struct loom_map trusted_pairs;
     size_t folders;        /* that have begun */
     uint64_t monotonic_ns; /* one moment, on the common clock and on the wall */
     uint64_t realtime_ns;
+    struct loom_list remarks;
+    struct loom_profile *profile; /* or NULL */
 
     /* Of the folder. */
     int32_t folder_rank;
+    int32_t launched_rank; /* it is known as well when the folder is exported alone */
     struct loom_map ranks;
+    struct loom_map local_ranks; /* by pid */
+    struct loom_hit_index stacks;
     struct loom_alignment alignment;
     uint64_t row_ns;
 
@@ -36,6 +44,16 @@ struct loom_exporter {
 /* Of a process of the folder, or LOOM_NO_RANK. */
 int32_t loom_exporter_rank_of(const struct loom_exporter *exporter,
                               const struct loom_header *header);
+
+/* The same for a sampled process. */
+int32_t loom_exporter_rank_with(const struct loom_exporter *exporter, uint64_t pid);
+
+/* The rank that a sampled process is, or else that in whose folder it is, or LOOM_NO_RANK. */
+int32_t loom_exporter_rank_around(const struct loom_exporter *exporter, uint64_t pid);
+
+/* The samples of a thread that has moments, or NULL. `rank` is what its process is. */
+struct loom_hit_thread *loom_exporter_sampled(const struct loom_exporter *exporter, uint64_t pid,
+                                              int32_t rank, uint32_t tid);
 
 bool loom_exporter_trusts(const struct loom_exporter *exporter, int32_t sender, int32_t receiver);
 

@@ -1,11 +1,12 @@
-/* Writes Perfetto's packets. They are all one sequence, so each name is written once. */
+/* Writes Perfetto's packets. */
 #ifndef LOOM_EXPORT_PACKETS_H
 #define LOOM_EXPORT_PACKETS_H
 
-#include "workload/export/format.h"
 #include "workload/export/protobuf.h"
+#include "workload/export/sink.h"
 
-#define LOOM_FLUSH_BYTES (256 << 10)
+/* All but the samples are one sequence, so each name is written once. */
+#define EVENT_SEQUENCE 1
 
 /* The fields of the messages in perfetto_trace.proto, and the values of its enums. */
 enum { TRACE_PACKET = 1 };
@@ -19,17 +20,10 @@ enum { ANNOTATION_UNSIGNED = 3, ANNOTATION_SIGNED = 4, ANNOTATION_TEXT = 6, ANNO
 enum { INTERNED_NAME = 2, INTERNED_SOURCE = 4, ENTRY_ID = 1, ENTRY_TEXT = 2, SOURCE_LINE = 4 };
 enum { TRACK_ID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4, TRACK_PARENT = 5 };
 enum { TRACK_COUNTER = 8, COUNTER_UNIT = 6 };
-enum { PROCESS_PID = 1, PROCESS_WORD = 2, PROCESS_NAME = 6, THREAD_PID = 1, THREAD_TID = 2 };
+enum { PROCESS_PID = 1, PROCESS_WORD = 2, PROCESS_NAME = 6 };
+enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
 enum { TYPE_BEGIN = 1, TYPE_END = 2, TYPE_INSTANT = 3, TYPE_COUNTER = 4 };
 enum { STATE_IS_CLEARED = 1, STATE_IS_NEEDED = 2, REALTIME = 1, MONOTONIC = 3 };
-
-/* Failures go to the exporter. */
-struct loom_packets {
-    struct loom_exporter *exporter;
-    int fd;
-    uint64_t written; /* to the file, before what is in `out` */
-    struct loom_bytes out;
-};
 
 /* Where a packet starts, and the message in it. */
 struct loom_packet {
@@ -37,19 +31,20 @@ struct loom_packet {
     size_t body;
 };
 
-void loom_packets_flush(struct loom_packets *packets);
-
-/* Replaces the eight bytes at `place` of the file. */
-void loom_packets_patch(struct loom_packets *packets, uint64_t place, uint64_t value);
+static inline struct loom_packet loom_packet_begin_in(struct loom_bytes *out, uint64_t sequence,
+                                                      unsigned field, unsigned flags)
+{
+    size_t start = loom_proto_begin(out, TRACE_PACKET);
+    loom_proto_number(out, PACKET_SEQUENCE, sequence);
+    if (flags)
+        loom_proto_number(out, PACKET_FLAGS, flags);
+    return (struct loom_packet){start, loom_proto_begin(out, field)};
+}
 
 static inline struct loom_packet loom_packet_begin(struct loom_bytes *out, unsigned field,
                                                    unsigned flags)
 {
-    size_t start = loom_proto_begin(out, TRACE_PACKET);
-    loom_proto_number(out, PACKET_SEQUENCE, 1);
-    if (flags)
-        loom_proto_number(out, PACKET_FLAGS, flags);
-    return (struct loom_packet){start, loom_proto_begin(out, field)};
+    return loom_packet_begin_in(out, EVENT_SEQUENCE, field, flags);
 }
 
 static inline void loom_packet_end(struct loom_bytes *out, struct loom_packet packet)
@@ -68,18 +63,17 @@ static inline struct loom_packet loom_event_begin(struct loom_bytes *out, unsign
 }
 
 /* Returns where in the file the event's last field ends. */
-static inline uint64_t loom_event_end(struct loom_packets *packets, struct loom_packet packet,
+static inline uint64_t loom_event_end(struct loom_sink *sink, struct loom_packet packet,
                                       uint64_t time)
 {
-    struct loom_bytes *out = &packets->out;
+    struct loom_bytes *out = &sink->out;
     loom_proto_end(out, packet.body);
     size_t before = out->size;
     loom_proto_number(out, PACKET_TIME, time);
     size_t time_size = out->size - before;
     loom_proto_end(out, packet.start);
-    uint64_t place = packets->written + out->size - time_size;
-    if (out->size >= LOOM_FLUSH_BYTES || out->failed)
-        loom_packets_flush(packets);
+    uint64_t place = sink->written + out->size - time_size;
+    loom_sink_flush_if_full(sink);
     return place;
 }
 

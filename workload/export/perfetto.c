@@ -1,15 +1,11 @@
 /* The Perfetto exporter: moments and rows become TrackEvent packets. */
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "workload/export/escape.h"
 #include "workload/export/lexicon.h"
 #include "workload/export/odometer.h"
 #include "workload/export/perfetto_mpi.h"
-
-/* No kernel gives a process or a thread this id, or a higher one. */
-#define FIRST_SPARE_ID (1 << 22)
+#include "workload/export/perfetto_stacks.h"
 
 struct thread {
     uint64_t track;
@@ -20,33 +16,17 @@ struct thread {
 
 struct perfetto {
     struct loom_exporter exporter;
-    struct loom_packets packets;
+    struct loom_sink sink;
     struct loom_lexicon lexicon;
-    uint64_t tracks;
-    struct loom_map taken_ids;
-
-    /* Of the folder. */
-    struct loom_map shown_ids;
-    uint64_t rank_track; /* or 0 */
-    struct loom_list row_counters;
+    struct loom_tracks tracks;
+    struct loom_list row_counters; /* of the folder */
 
     const struct loom_run *run;
     struct loom_table *table;
     int32_t rank;
-    uint64_t process_track;
     struct loom_arrows arrows;
     struct loom_list threads;
 };
-
-/* Its id is then `trace->tracks`. */
-static struct loom_packet begin_track(struct perfetto *trace, uint64_t parent)
-{
-    struct loom_packet packet = loom_packet_begin(&trace->packets.out, PACKET_TRACK, 0);
-    loom_proto_number(&trace->packets.out, TRACK_ID, ++trace->tracks);
-    if (parent)
-        loom_proto_number(&trace->packets.out, TRACK_PARENT, parent);
-    return packet;
-}
 
 static void put_clock(struct loom_bytes *out, unsigned id, uint64_t time)
 {
@@ -61,7 +41,7 @@ static void begin_folder(struct loom_exporter *exporter, const struct loom_facts
     (void)facts;
     if (exporter->folders > 1)
         return;
-    struct loom_bytes *out = &((struct perfetto *)exporter)->packets.out;
+    struct loom_bytes *out = &((struct perfetto *)exporter)->sink.out;
     struct loom_packet packet = loom_packet_begin(out, PACKET_CLOCKS, 0);
     put_clock(out, MONOTONIC, exporter->monotonic_ns);
     put_clock(out, REALTIME, exporter->realtime_ns);
@@ -72,96 +52,27 @@ static void begin_folder(struct loom_exporter *exporter, const struct loom_facts
     loom_packet_end(out, packet);
 }
 
-/* Perfetto takes all that have one pid or tid for one, and ranks on two hosts may well have. */
-static uint64_t shown_id(struct perfetto *trace, uint64_t id)
-{
-    uint64_t key = loom_blend(id, (uint64_t)trace->rank);
-    size_t shown = loom_map_get(&trace->shown_ids, key);
-    if (shown != LOOM_ABSENT)
-        return shown;
-    bool is_taken = loom_map_get(&trace->taken_ids, id) != LOOM_ABSENT;
-    shown = is_taken ? FIRST_SPARE_ID + trace->taken_ids.count : id;
-    loom_exporter_require(&trace->exporter, loom_map_set(&trace->taken_ids, shown, 0) &&
-                                                loom_map_set(&trace->shown_ids, key, shown));
-    return shown;
-}
-
-static void put_process_name(struct perfetto *trace, const struct loom_list *command)
-{
-    const char *program = command->count ? basename(*LOOM_AT(char *, *command, 0)) : NULL;
-    int32_t folder_rank = trace->exporter.folder_rank;
-    char name[320];
-    if (trace->rank >= 0)
-        snprintf(name, sizeof name, "MPI Rank %d", trace->rank);
-    else
-        snprintf(name, sizeof name, "%.255s of rank %d", program ? program : "Process",
-                 folder_rank);
-    loom_proto_text(&trace->packets.out, PROCESS_NAME,
-                    trace->rank >= 0 || folder_rank >= 0 ? name : program);
-}
-
-static void add_process(struct perfetto *trace, uint64_t pid, int32_t rank,
-                        const struct loom_list *command)
-{
-    struct loom_bytes *out = &trace->packets.out;
-    struct loom_packet packet = begin_track(trace, 0);
-    trace->rank = rank;
-    trace->process_track = trace->tracks;
-    if (rank >= 0 && rank == trace->exporter.folder_rank)
-        trace->rank_track = trace->tracks;
-    size_t start = loom_proto_begin(out, TRACK_PROCESS);
-    loom_proto_number(out, PROCESS_PID, shown_id(trace, pid));
-    put_process_name(trace, command);
-    LOOM_EACH(char *, word, *command)
-        loom_proto_text(out, PROCESS_WORD, *word);
-    loom_proto_end(out, start);
-    loom_packet_end(out, packet);
-}
-
 static void begin_process(struct loom_visitor *visitor, const struct loom_header *header,
                           const struct loom_run *run, struct loom_table *table)
 {
     struct perfetto *trace = (struct perfetto *)visitor;
     trace->run = run;
     trace->table = table;
-    add_process(trace, run->pid, loom_exporter_rank_of(&trace->exporter, header),
-                loom_command_of(run));
-}
-
-static uint64_t add_thread(struct perfetto *trace, uint32_t tid)
-{
-    struct loom_packet packet = begin_track(trace, trace->process_track);
-    size_t start = loom_proto_begin(&trace->packets.out, TRACK_THREAD);
-    loom_proto_number(&trace->packets.out, THREAD_PID, shown_id(trace, trace->run->pid));
-    loom_proto_number(&trace->packets.out, THREAD_TID, shown_id(trace, tid));
-    loom_proto_end(&trace->packets.out, start);
-    loom_packet_end(&trace->packets.out, packet);
-    return trace->tracks;
-}
-
-static uint64_t add_counter(struct perfetto *trace, const struct loom_column *column,
-                            uint64_t parent)
-{
-    struct loom_packet packet = begin_track(trace, parent);
-    loom_proto_text(&trace->packets.out, TRACK_NAME, column->name);
-    size_t start = loom_proto_begin(&trace->packets.out, TRACK_COUNTER);
-    loom_proto_text(&trace->packets.out, COUNTER_UNIT, column->unit);
-    loom_proto_end(&trace->packets.out, start);
-    loom_packet_end(&trace->packets.out, packet);
-    return trace->tracks;
+    trace->rank = loom_exporter_rank_of(&trace->exporter, header);
+    loom_tracks_add_process(&trace->tracks, run->pid, trace->rank, loom_command_of(run));
 }
 
 static void put_value(struct perfetto *trace, const struct loom_column *column, uint64_t *track,
                       uint64_t parent, uint64_t time, int64_t count)
 {
     if (!*track)
-        *track = add_counter(trace, column, parent);
-    struct loom_packet packet = loom_event_begin(&trace->packets.out, TYPE_COUNTER, *track);
+        *track = loom_tracks_add_counter(&trace->tracks, column, parent);
+    struct loom_packet packet = loom_event_begin(&trace->sink.out, TYPE_COUNTER, *track);
     if (column->scale != 0)
-        loom_proto_real(&trace->packets.out, EVENT_REAL, (double)count * column->scale);
+        loom_proto_real(&trace->sink.out, EVENT_REAL, (double)count * column->scale);
     else
-        loom_proto_number(&trace->packets.out, EVENT_COUNT, (uint64_t)count);
-    loom_event_end(&trace->packets, packet, time);
+        loom_proto_number(&trace->sink.out, EVENT_COUNT, (uint64_t)count);
+    loom_event_end(&trace->sink, packet, time);
 }
 
 static void put_reading(struct perfetto *trace, struct thread *thread, const uint64_t *now)
@@ -181,7 +92,7 @@ static void put_reading(struct perfetto *trace, struct thread *thread, const uin
 /* Returns the id of the moment's name, which is also that of its source. */
 static uint64_t intern(struct perfetto *trace, const struct loom_moment *moment)
 {
-    struct loom_bytes *out = &trace->packets.out;
+    struct loom_bytes *out = &trace->sink.out;
     size_t known = trace->lexicon.labels.count;
     size_t place = loom_lexicon_find(&trace->lexicon, moment);
     if (place < known || !loom_exporter_require(&trace->exporter, place != LOOM_ABSENT))
@@ -222,7 +133,7 @@ static void put_step(struct perfetto *trace, struct thread *thread,
                      const struct loom_moment *moment)
 {
     uint64_t track = thread->track;
-    struct loom_bytes *out = &trace->packets.out;
+    struct loom_bytes *out = &trace->sink.out;
     enum loom_mark kind = moment->step->kind;
     struct loom_packet packet;
     if (kind == LOOM_MARK_END || kind == LOOM_MARK_RETURN) {
@@ -245,11 +156,10 @@ static void put_step(struct perfetto *trace, struct thread *thread,
             put_parameter(out, moment->step);
     } else {
         if (kind == LOOM_MARK_MESSAGE)
-            loom_perfetto_put_message(&trace->packets, &trace->arrows, &thread->notes, track,
-                                      moment);
+            loom_perfetto_put_message(&trace->sink, &trace->arrows, &thread->notes, track, moment);
         return;
     }
-    loom_event_end(&trace->packets, packet, moment->now[0]);
+    loom_event_end(&trace->sink, packet, moment->now[0]);
 }
 
 static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
@@ -260,7 +170,8 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
     if (!thread)
         return;
     if (!thread->track)
-        thread->track = add_thread(trace, moment->tid);
+        thread->track =
+            loom_tracks_add_thread(&trace->tracks, trace->run->pid, trace->rank, moment->tid);
     if (moment->has_reading)
         put_reading(trace, thread, moment->now);
     put_step(trace, thread, moment);
@@ -275,16 +186,17 @@ static void end_process(struct loom_visitor *visitor)
     }
     loom_list_free(&trace->threads);
     loom_lexicon_end_process(&trace->lexicon);
-    loom_perfetto_settle_arrows(&trace->packets, &trace->arrows);
+    loom_perfetto_settle_arrows(&trace->sink, &trace->arrows);
 }
 
 /* Returns 0 unless the folder is a rank's. */
 static uint64_t rank_track(struct perfetto *trace, const struct loom_facts *facts)
 {
     int32_t rank = trace->exporter.folder_rank;
-    if (rank >= 0 && !trace->rank_track)
-        add_process(trace, facts->started.pid, rank, loom_command_of(&facts->run));
-    return trace->rank_track;
+    if (rank >= 0 && !trace->tracks.rank_track)
+        loom_tracks_add_process(&trace->tracks, facts->started.pid, rank,
+                                loom_command_of(&facts->run));
+    return trace->tracks.rank_track;
 }
 
 /* The rows count the target with all its children, so their tracks belong to no process but a rank.
@@ -303,14 +215,14 @@ static void end_folder(struct loom_exporter *exporter, const struct loom_facts *
 {
     struct perfetto *trace = (struct perfetto *)exporter;
     rank_track(trace, facts);
-    trace->rank_track = 0;
-    loom_map_free(&trace->shown_ids);
+    loom_perfetto_put_samples(&trace->tracks, facts);
+    loom_tracks_end_folder(&trace->tracks);
     loom_list_free(&trace->row_counters);
 }
 
 static void finish_trace(struct loom_exporter *exporter)
 {
-    loom_packets_flush(&((struct perfetto *)exporter)->packets);
+    loom_sink_flush(&((struct perfetto *)exporter)->sink);
 }
 
 static void close_trace(struct loom_exporter *exporter)
@@ -319,9 +231,8 @@ static void close_trace(struct loom_exporter *exporter)
     end_process(&exporter->visitor);
     loom_lexicon_free(&trace->lexicon);
     loom_list_free(&trace->row_counters);
-    loom_map_free(&trace->taken_ids);
-    loom_map_free(&trace->shown_ids);
-    loom_bytes_free(&trace->packets.out);
+    loom_tracks_free(&trace->tracks);
+    loom_bytes_free(&trace->sink.out);
 }
 
 struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *error)
@@ -338,7 +249,8 @@ struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *err
          end_folder,
          finish_trace,
          close_trace},
-        .packets = {&trace->exporter, fd},
+        .sink = {&trace->exporter, fd},
+        .tracks = {&trace->sink},
     };
     return &trace->exporter;
 }

@@ -34,11 +34,11 @@ static struct loom_arrow_end *add_end(struct loom_exporter *exporter, struct loo
     return end;
 }
 
-void loom_perfetto_put_message(struct loom_packets *packets, struct loom_arrows *arrows,
+void loom_perfetto_put_message(struct loom_sink *sink, struct loom_arrows *arrows,
                                struct loom_slice_notes *notes, uint64_t track,
                                const struct loom_moment *moment)
 {
-    struct loom_exporter *exporter = packets->exporter;
+    struct loom_exporter *exporter = sink->exporter;
     struct loom_message message;
     if (!loom_message_get(moment->step, &message))
         return;
@@ -65,7 +65,7 @@ void loom_perfetto_put_message(struct loom_packets *packets, struct loom_arrows 
     if (kind == LOOM_MPI_PROBED)
         return;
 
-    struct loom_bytes *out = &packets->out;
+    struct loom_bytes *out = &sink->out;
     struct loom_packet packet = loom_event_begin(out, TYPE_INSTANT, track);
     loom_proto_text(out, EVENT_NAME, kind == LOOM_MPI_SEND ? "send" : "receive");
     put_envelope(out, notes, message.bytes);
@@ -74,7 +74,7 @@ void loom_perfetto_put_message(struct loom_packets *packets, struct loom_arrows 
                 loom_communicators_rank(moment->communicators), &message);
     if (end)
         loom_proto_fixed(out, end->is_send ? EVENT_FLOW : EVENT_FLOW_END, end->id);
-    uint64_t after = loom_event_end(packets, packet, moment->now[0]);
+    uint64_t after = loom_event_end(sink, packet, moment->now[0]);
     if (end)
         end->place = after - sizeof end->id;
 }
@@ -97,11 +97,11 @@ void loom_perfetto_put_notes(struct loom_bytes *out, struct loom_slice_notes *no
     *notes = (struct loom_slice_notes){notes->begin_ns};
 }
 
-void loom_perfetto_settle_arrows(struct loom_packets *packets, struct loom_arrows *arrows)
+void loom_perfetto_settle_arrows(struct loom_sink *sink, struct loom_arrows *arrows)
 {
-    if (!packets->exporter->error.code)
+    if (!sink->exporter->error.code)
         loom_arrows_correct(arrows);
     LOOM_EACH(struct loom_arrow_end, end, arrows->ends)
-        loom_packets_patch(packets, end->place, end->id);
+        loom_sink_patch(sink, end->place, end->id);
     loom_arrows_free(arrows);
 }

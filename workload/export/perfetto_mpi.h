@@ -21,7 +21,7 @@ struct loom_slice_notes {
 };
 
 /* Takes a LOOM_MARK_MESSAGE of the thread that has `track`. */
-void loom_perfetto_put_message(struct loom_packets *packets, struct loom_arrows *arrows,
+void loom_perfetto_put_message(struct loom_sink *sink, struct loom_arrows *arrows,
                                struct loom_slice_notes *notes, uint64_t track,
                                const struct loom_moment *moment);
 
@@ -29,6 +29,6 @@ void loom_perfetto_put_message(struct loom_packets *packets, struct loom_arrows 
 void loom_perfetto_put_notes(struct loom_bytes *out, struct loom_slice_notes *notes);
 
 /* At the end of a process. */
-void loom_perfetto_settle_arrows(struct loom_packets *packets, struct loom_arrows *arrows);
+void loom_perfetto_settle_arrows(struct loom_sink *sink, struct loom_arrows *arrows);
 
 #endif

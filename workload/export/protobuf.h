@@ -21,6 +21,14 @@ static inline void loom_proto_number(struct loom_bytes *out, unsigned tag, uint6
         out->size += (size_t)(loom_varint_put(loom_varint_put(at, tag << 3), value) - at);
 }
 
+/* One number of a packed field, which is begun and ended as a message is. */
+static inline void loom_proto_packed(struct loom_bytes *out, uint64_t value)
+{
+    uint8_t *at = loom_proto_room(out);
+    if (at)
+        out->size += (size_t)(loom_varint_put(at, value) - at);
+}
+
 void loom_proto_fixed(struct loom_bytes *out, unsigned tag, uint64_t value);
 void loom_proto_real(struct loom_bytes *out, unsigned tag, double value);
 

@@ -4,17 +4,19 @@ examples:
   perfloom export run.loom --format csv -o run.csv
   perfloom export run.loom --regions -o regions.csv
   perfloom export run.loom --format otf2 -o trace/
+  perfloom export run.loom --format folded | flamegraph.pl > run.svg
 """
 
 import argparse
 import os
+import warnings
 from collections.abc import Callable
 from functools import partial
 
 from profiler import _recording
 from profiler._cli import formats, tables, values
-from profiler._cli.terminal import complain
-from profiler._errors import ArgumentError
+from profiler._cli.terminal import Output, complain
+from profiler._errors import ArgumentError, ProfilerWarning
 from profiler._text import printable
 
 
@@ -29,6 +31,16 @@ def _for_other_tool(name: str, arguments: argparse.Namespace) -> list[str]:
     return problems
 
 
+def _as_folded(arguments: argparse.Namespace) -> list[str]:
+    from profiler._exports.folded import print_folded, write_folded
+
+    roots = arguments.per_rank, arguments.per_thread
+    if arguments.output != "-":
+        return write_folded(arguments.recording, arguments.output, *roots)
+    with Output("-") as output:
+        return print_folded(arguments.recording, output.write, *roots)
+
+
 def _as_table(name: str, arguments: argparse.Namespace) -> list[str]:
     is_complete = getattr(tables, f"write_{name}")(arguments)
     return [] if is_complete else ["`perfloom report` tells why."]
@@ -38,6 +50,8 @@ def _as_table(name: str, arguments: argparse.Namespace) -> list[str]:
 _FORMATS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
     **{name: partial(_as_table, name) for name in ("csv", "json", "hdf5")},
     **{name: partial(_for_other_tool, name) for name in ("otf2", "cubex", "pstats", "perfetto")},
+    "folded": _as_folded,
+    "pprof": partial(_for_other_tool, "pprof"),
 }
 _TABLES = {
     "--regions": "regions",
@@ -50,6 +64,10 @@ _ENDINGS = {"h5": "hdf5", "prof": "pstats", "pftrace": "perfetto", "perfetto-tra
 
 def _format(text: str) -> str:
     return _ENDINGS.get(values.word(text), values.word(text))
+
+
+def _format_of(path: str) -> str:
+    return "pprof" if path.lower().endswith(".pb.gz") else _format(os.path.splitext(path)[1][1:])
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,20 +85,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             flag, action="store_true", help=f"in CSV, the {what} instead of the rows"
         )
     parser.add_argument(
-        "--per-thread", action="store_true", help="each thread's regions and functions apart"
+        "--per-thread",
+        action="store_true",
+        help="each thread's regions, functions and stacks apart",
     )
     parser.add_argument("--per-rank", action="store_true", help="each rank's likewise")
     parser.add_argument("--rank", type=values.count, metavar="N", help="this rank alone")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    name = arguments.format or _format(os.path.splitext(arguments.output)[1][1:])
+    name = arguments.format or _format_of(arguments.output)
     if name not in _FORMATS:
         raise ArgumentError(
             f"Say which format to write, as in --format csv: {', '.join(_FORMATS)}."
         )
     given = arguments.recording
     arguments.recording = _recording.locate(given, arguments.rank)
-    if problems := _FORMATS[name](arguments):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ProfilerWarning)
+        problems = _FORMATS[name](arguments)
+    for warning in caught:
+        complain(printable(str(warning.message)))
+    if problems:
         complain(printable(f"{given} is incomplete. {' '.join(problems)}"))
     return 0

@@ -25,6 +25,15 @@ def _write_rows(replay: Replay, writer: formats.Format) -> bool:
     return stream.complete or writer.output.has_failed
 
 
+def _point_to_stacks(recording: Recording) -> None:
+    """Its table of functions is empty, and the user may have expected the sampled ones."""
+    if recording._facts().run["stacks"]["unwinding"] and not recording._has_calls:
+        from profiler._exports.stacks import pointer_to_stacks
+
+        pointer = pointer_to_stacks(_text.printable(recording.path))
+        complain(f"This export has no functions, as no calls were traced. {pointer}")
+
+
 def _table(
     recording: Recording, kind: str, arguments: argparse.Namespace
 ) -> "tuple[_region_table.Regions, list[str]]":
@@ -35,6 +44,8 @@ def _table(
 def _table_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
     if not (arguments.mpi_calls or arguments.mpi_pairs):
         kind = "function" if arguments.calls else "region"
+        if arguments.calls:
+            _point_to_stacks(recording)
         return _region_table.csv_text(*_table(recording, kind, arguments))
     if not recording.mpi:
         raise ArgumentError(f"{recording.path} has no MPI calls. Record it again with --mpi.")
@@ -97,6 +108,7 @@ def _rank_as_json(own: Recording, tables: dict[str, Any], writer: formats.Json) 
 
 def write_json(arguments: argparse.Namespace) -> bool:
     recording = _recording.read(arguments.recording, differences=True, keeps_rows=False)
+    _point_to_stacks(recording)
     tables = _tables_for_json(recording, arguments) | _mpi_for_json(recording)
     with Output(arguments.output) as output:
         writer = formats.Json(output, arguments.metrics)
@@ -121,6 +133,7 @@ def write_hdf5(arguments: argparse.Namespace) -> bool:
     if arguments.output == "-":
         raise ArgumentError("HDF5 can't go to standard output. Name a file with -o.")
     recording = _recording.read(arguments.recording, differences=True)
+    _point_to_stacks(recording)
     with _hdf5.create(arguments.output) as file:
         for rank, own in recording.ranks.items():
             place = file.create_group(f"ranks/{rank}") if recording._is_launch else file

@@ -12,8 +12,10 @@ from io import BufferedWriter
 
 from profiler import _native
 from profiler._counts import unique_keys
+from profiler._errors import ArgumentError
 from profiler._exports.drafts import new_file
 from profiler._exports.source import Process, Source
+from profiler._exports.stacks import pointer_to_stacks
 from profiler._exports.trees import Forest, Label, Paths, Tree
 
 _BLOCK = 512  # Of a tar archive.
@@ -261,6 +263,9 @@ def write_cubex(recording: str, path: str) -> list[str]:
     with new_file(path) as file:
         for host, process, trees in forest.processes():
             profile.add_process(host, process, trees, len(forest.labels))
+        if source.has_stacks and not forest.labels:
+            pointer = pointer_to_stacks(source.path)
+            raise ArgumentError(f"cubex shows calls and regions, and there are none. {pointer}")
         hosts = _by_host(profile.groups(source))
         threads = (thread for host in hosts.values() for _, own in host for thread in own.threads)
         columns = {location: column for column, (location, _) in enumerate(threads)}

@@ -8,6 +8,7 @@ from profiler import _native
 from profiler._errors import ArgumentError
 from profiler._exports.drafts import new_file
 from profiler._exports.source import Source
+from profiler._exports.stacks import pointer_to_stacks
 from profiler._exports.trees import Forest, Label, Paths
 
 #: The file, the line and the name.
@@ -118,9 +119,10 @@ def write_pstats(recording: str, path: str) -> list[str]:
         profile = _Profile(with_regions=not source.facts["run"]["probe"]["calls"]["is_wanted"])
         profile.read(Forest(source))
         if not (stats := profile.stats()):
+            pointer = f" {pointer_to_stacks(source.path)}" if source.has_stacks else ""
             raise ArgumentError(
                 f"{source.path} has no calls, and pstats can't read an empty profile. Record with "
-                "--calls, and check the filters."
+                f"--calls, and check the filters.{pointer}"
             )
         file.write(marshal.dumps(stats))
     return source.problems

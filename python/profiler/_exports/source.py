@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from profiler import _launcher, _launches, _native, _recording
 from profiler._errors import ArgumentError
+from profiler._exports.stacks import StackFeed, has_stacks, require_one_event
 from profiler._recording import Replay
 from profiler._regions import problems_of
 from profiler._sites import Site, Sites
@@ -30,11 +31,17 @@ class Process:
 
 
 class Source(Summary):
-    """With `timeline_for`, the name of a format, it refuses a recording that has only trees."""
+    """With `timeline_for`, the name of a format, it refuses a recording that has only trees.
 
-    def __init__(self, recording: str, timeline_for: str | None = None) -> None:
+    With `stacks_for`, it refuses one that has no sampled stacks, and reads no calls or regions.
+    With neither, it reads no stacks.
+    """
+
+    def __init__(
+        self, recording: str, timeline_for: str | None = None, stacks_for: str | None = None
+    ) -> None:
         self.path = _recording.locate(recording)
-        self._timeline_for = timeline_for
+        self._timeline_for, self._stacks_for = timeline_for, stacks_for
         #: Whole once the processes have been read.
         self.problems: list[str] = []
         #: 0 if there are neither several ranks nor MPI calls.
@@ -42,6 +49,7 @@ class Source(Summary):
         #: Of the ranks of a launch that left a folder.
         self.hosts: dict[int, str] = {}
         self._sites: Sites | None = None
+        self._of_folders: list[_native.Facts] = []
         if _launches.rank_folders(self.path) is None:
             self._open(self.path)
             if self._facts().run["probe"]["has_mpi"]:
@@ -51,6 +59,10 @@ class Source(Summary):
         #: Of the first folder.
         self.facts = self._facts().native
         self._check(self.facts["run"])
+        of_folders = self._of_folders or [self.facts]
+        self.has_stacks = any(map(has_stacks, of_folders))
+        if stacks_for:
+            require_one_event(self.path, stacks_for, of_folders)
 
     def _open(self, folder: str) -> None:
         self._replay = Replay(folder, differences=False)
@@ -64,6 +76,7 @@ class Source(Summary):
         sites = self._sites = recording._sites
         sizes = [process["mpi_size"] for process in sites.in_mpi]
         self.problems = recording.problems
+        self._of_folders = [own._facts().native for own in recording.ranks.values()]
         if recording._is_launch:
             self.hosts = {site.rank: site.header["host"] or "" for site in sites.sites}
             sizes.append(len(self.hosts) + len(recording.absent_ranks))
@@ -114,7 +127,9 @@ class Source(Summary):
             ranks[min(map(_key, marking), key=lambda key: key[::-1])] = site.rank
         return ranks
 
-    def _read_folder(self, exporter: _native.Exporter, site: Site | None) -> Iterator[Process]:
+    def _read_folder(
+        self, exporter: _native.Exporter, site: Site | None, stacks: StackFeed | None
+    ) -> Iterator[Process]:
         timeline = self._replay.timeline
         ranks = self._ranks_in(site) if site else {}
         own = site.rank if site and self.hosts else None
@@ -124,9 +139,15 @@ class Source(Summary):
             _native.exporter_begin_folder(
                 exporter, survey, timeline, _NO_RANK if own is None else own
             )
-            for key, rank in ranks.items():
-                _native.exporter_name_rank(exporter, *key, rank)
-            has_more = True
+            if site:
+                here = {
+                    _key(p) for p in site.processes if p["header"]["host"] == site.header["host"]
+                }
+                for key, rank in ranks.items():
+                    _native.exporter_name_rank(exporter, *key, rank, key in here)
+            if stacks:
+                stacks.take(self._replay.path)
+            has_more = not self._stacks_for
             while has_more:
                 findings = _native.survey_read(survey)
                 _native.exporter_check(exporter)
@@ -145,13 +166,17 @@ class Source(Summary):
 
     def processes(self, exporter: _native.Exporter) -> Iterator[Process]:
         """Yields each process once the exporter has seen all of it. Then finishes the export."""
+        shows_stacks = self.has_stacks and (self._timeline_for or self._stacks_for)
+        stacks = StackFeed(self.path, exporter) if shows_stacks else None
         try:
             _native.exporter_expect_ranks(exporter, self.rank_count)
             first, *others = self._sites.sites if self._sites else [None]
-            yield from self._read_folder(exporter, first)
+            yield from self._read_folder(exporter, first, stacks)
             for site in filter(None, others):
                 self._open(site.folder)
-                yield from self._read_folder(exporter, site)
+                yield from self._read_folder(exporter, site, stacks)
+            if stacks:
+                stacks.finish()
             _native.exporter_finish(exporter)
         finally:
             self._replay.close(None)

@@ -44,7 +44,8 @@ size_t loom_definitions_add_process(struct loom_definitions *all, const char *ho
     size_t place = loom_lexicon_add(&all->hosts, &(struct loom_label){0, host ? (char *)host : ""});
     size_t id = rank >= 0 ? (size_t)rank : all->processes.count;
     if (place == LOOM_ABSENT ||
-        (rank < 0 && !loom_list_add(&all->processes, sizeof(struct loom_otf2_process))))
+        (rank < 0 && (!loom_list_add(&all->processes, sizeof(struct loom_otf2_process)) ||
+                      !loom_map_set(&all->by_pid, pid, id))))
         return LOOM_ABSENT;
     *LOOM_AT(struct loom_otf2_process, all->processes, id) =
         (struct loom_otf2_process){pid, place, folder_rank};
@@ -92,6 +93,14 @@ size_t loom_definitions_add_metric(struct loom_definitions *all, const struct lo
                                                                : add_metric(all, place, sampler);
 }
 
+void loom_definitions_note_time(struct loom_definitions *all, uint64_t time)
+{
+    if (time < all->first_ns || !all->last_ns)
+        all->first_ns = time;
+    if (time > all->last_ns)
+        all->last_ns = time;
+}
+
 static OTF2_StringRef name_process(const struct loom_definitions *all, struct loom_archive *archive,
                                    uint32_t id)
 {
@@ -99,6 +108,8 @@ static OTF2_StringRef name_process(const struct loom_definitions *all, struct lo
     char text[64] = "Target";
     if (id < all->ranks)
         snprintf(text, sizeof text, "MPI Rank %" PRIu32, id);
+    else if (process->pid == LOOM_UNKNOWN_ID)
+        snprintf(text, sizeof text, "Unknown process");
     else if (process->folder_rank >= 0)
         snprintf(text, sizeof text, "Process %" PRIu64 " of rank %" PRId32, process->pid,
                  process->folder_rank);
@@ -148,6 +159,8 @@ static void write_locations(const struct loom_definitions *all, struct loom_arch
         char text[32];
         snprintf(text, sizeof text, "Thread %" PRIu32, location->tid);
         const char *thread = is_main ? "Master thread" : text;
+        if (location->tid == LOOM_UNKNOWN_ID)
+            thread = "Unknown thread";
         OTF2_StringRef name = loom_archive_string(archive, is_thread ? thread : "Sampler");
         LOOM_DEFINE(archive, Location, id++, name,
                     is_thread ? OTF2_LOCATION_TYPE_CPU_THREAD : OTF2_LOCATION_TYPE_METRIC,
@@ -166,6 +179,8 @@ static void write_names(const struct loom_definitions *all, struct loom_archive 
         /* Score-P's Python bindings make all their regions as the user's functions. */
         OTF2_Paradigm paradigm =
             region->kind == LOOM_LABEL_NATIVE ? OTF2_PARADIGM_COMPILER : OTF2_PARADIGM_USER;
+        if (region->kind == LOOM_LABEL_SAMPLED)
+            paradigm = OTF2_PARADIGM_SAMPLING;
         if (is_mpi)
             file = loom_archive_string(archive, "MPI");
         LOOM_DEFINE(archive, Region, id++, name, name, 0,
@@ -222,6 +237,7 @@ void loom_definitions_write(const struct loom_definitions *all, struct loom_arch
     write_system(all, archive);
     write_locations(all, archive);
     write_names(all, archive);
+    loom_contexts_write(&all->contexts, archive);
     write_metrics(all, archive);
     loom_otf2_communicators_write(&all->communicators, archive);
 }
@@ -230,6 +246,8 @@ void loom_definitions_free(struct loom_definitions *all)
 {
     loom_lexicon_free(&all->hosts);
     loom_list_free(&all->processes);
+    loom_map_free(&all->by_pid);
+    loom_contexts_free(&all->contexts);
     loom_list_free(&all->locations);
     loom_lexicon_free(&all->regions);
     loom_lexicon_free(&all->parameters);

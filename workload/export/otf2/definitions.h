@@ -4,6 +4,7 @@
 #define LOOM_EXPORT_OTF2_DEFINITIONS_H
 
 #include "workload/export/otf2/communicators.h"
+#include "workload/export/otf2/contexts.h"
 
 struct loom_otf2_process {
     uint64_t pid; /* 0 for a cgroup or the machine */
@@ -17,17 +18,19 @@ struct loom_otf2_location {
     uint64_t events;
 };
 
-/* Ready for use when zeroed. */
+/* Ready for use when zeroed, but for the contexts. */
 struct loom_definitions {
     uint32_t ranks;
     struct loom_lexicon hosts;
     struct loom_list processes;
+    struct loom_map by_pid; /* the folder's latest process with each, apart from the ranks */
     struct loom_list locations;
     struct loom_lexicon regions;
     struct loom_lexicon parameters; /* the kind is the OTF2_ParameterType */
     struct loom_lexicon members;    /* of metrics. Each id is that of its class. */
     struct loom_list metrics;       /* classes and instances */
     struct loom_otf2_communicators communicators;
+    struct loom_contexts contexts;
     uint64_t first_ns;
     uint64_t last_ns; /* 0 while there is no event */
 };
@@ -44,6 +47,9 @@ size_t loom_definitions_add_location(struct loom_definitions *all, size_t proces
 /* `sampler` is the location that records it, or LOOM_ABSENT if threads do. */
 size_t loom_definitions_add_metric(struct loom_definitions *all, const struct loom_run *run,
                                    size_t column, size_t sampler);
+
+/* Of an event. */
+void loom_definitions_note_time(struct loom_definitions *all, uint64_t time);
 
 void loom_definitions_write(const struct loom_definitions *all, struct loom_archive *archive);
 

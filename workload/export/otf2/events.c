@@ -4,6 +4,7 @@
 
 #include "workload/export/otf2/location.h"
 #include "workload/export/otf2/messages.h"
+#include "workload/export/otf2/samples.h"
 
 struct trace {
     struct loom_exporter exporter;
@@ -38,6 +39,7 @@ static void begin_thread(struct trace *trace, struct loom_otf2_thread *thread, u
                                                       trace->exporter.folder_rank);
     loom_location_begin(&trace->output, thread,
                         loom_definitions_add_location(all, trace->process, pid, tid), time);
+    thread->sampled = loom_exporter_sampled(&trace->exporter, pid, trace->rank, tid);
 }
 
 static void put_metric(struct loom_otf2_thread *thread, const struct loom_column *column,
@@ -119,6 +121,7 @@ __attribute__((noinline)) static void put_moment(struct trace *trace,
         return;
     if (!thread->output)
         begin_thread(trace, thread, moment->tid, moment->now[0]);
+    loom_otf2_put_samples(thread, moment->now[0]);
     enum loom_mark kind = moment->step->kind;
     if (moment->communicators->list.count)
         loom_otf2_communicators_learn(&trace->output.definitions.communicators, &trace->exporter,
@@ -137,8 +140,13 @@ __attribute__((noinline)) static void put_moment(struct trace *trace,
         put_reading(trace, thread, moment->now);
     uint32_t region = id_of(trace, loom_lexicon_find(&trace->output.definitions.regions, moment));
     bool leaves = kind == LOOM_MARK_END || kind == LOOM_MARK_RETURN;
-    loom_location_put(thread,
-                      &(struct loom_otf2_event){leaves ? LEAVE : ENTER, region, moment->now[0]});
+    if (!trace->exporter.profile)
+        loom_location_put(
+            thread, &(struct loom_otf2_event){leaves ? LEAVE : ENTER, region, moment->now[0]});
+    else if (leaves)
+        loom_otf2_leave_context(thread, moment->now[0]);
+    else
+        loom_otf2_enter_context(thread, region, moment->now[0]);
 }
 
 /* Nearly every moment is a known function's call or return, with no reading, on an open location.
@@ -153,7 +161,8 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
             ? LOOM_AT(struct loom_otf2_thread, trace->threads, moment->thread_index)
             : NULL;
     if (!thread || !thread->writer || region == LOOM_ABSENT || !loom_is_of_call(kind) ||
-        moment->has_reading || thread->is_in_collective || trace->exporter.error.code) {
+        moment->has_reading || thread->is_in_collective || trace->exporter.profile ||
+        trace->exporter.error.code) {
         put_moment(trace, moment);
         return;
     }
@@ -179,8 +188,10 @@ static void begin_process(struct loom_visitor *visitor, const struct loom_header
 static void end_process(struct loom_visitor *visitor)
 {
     struct trace *trace = (struct trace *)visitor;
-    LOOM_EACH(struct loom_otf2_thread, thread, trace->threads)
+    LOOM_EACH(struct loom_otf2_thread, thread, trace->threads) {
+        loom_otf2_put_samples(thread, UINT64_MAX);
         loom_location_end(thread);
+    }
     loom_list_free(&trace->threads);
     loom_list_free(&trace->metrics);
     loom_spool_clear(&trace->output.spool);
@@ -199,6 +210,16 @@ static void begin_folder(struct loom_exporter *exporter, const struct loom_facts
     if (exporter->folder_rank >= 0 && !exporter->error.code)
         id_of(trace, loom_definitions_add_process(all, facts->header.host, 0, exporter->folder_rank,
                                                   exporter->folder_rank));
+}
+
+static void take_stacks(struct loom_exporter *exporter, const struct loom_facts *facts)
+{
+    struct loom_otf2_output *output = &((struct trace *)exporter)->output;
+    if (!output->attributes)
+        output->attributes = OTF2_AttributeList_New();
+    loom_exporter_require(exporter, output->attributes);
+    loom_contexts_take_stacks(&output->definitions.contexts, &output->definitions.regions,
+                              &facts->run.stacks);
 }
 
 /* The process of the measurement's target, or LOOM_ABSENT. */
@@ -236,6 +257,8 @@ static void end_folder(struct loom_exporter *exporter, const struct loom_facts *
     struct trace *trace = (struct trace *)exporter;
     loom_location_end(&trace->sampler);
     loom_list_free(&trace->metrics);
+    loom_otf2_put_other_threads(&trace->output, facts->header.host);
+    loom_map_free(&trace->output.definitions.by_pid);
     /* Readers refuse a trace that has no location. */
     if (!trace->output.definitions.locations.count) {
         struct loom_otf2_thread idle = {0};
@@ -271,6 +294,8 @@ static void close_trace(struct loom_exporter *exporter)
     loom_location_end(&trace->sampler);
     loom_archive_close(&trace->output.archive);
     loom_definitions_free(&trace->output.definitions);
+    if (trace->output.attributes)
+        OTF2_AttributeList_Delete(trace->output.attributes);
     free(trace->output.spool.folder);
 }
 
@@ -289,7 +314,9 @@ struct loom_exporter *loom_otf2_open(const char *folder, struct loom_error *erro
          put_count,
          end_folder,
          finish_trace,
-         close_trace},
+         close_trace,
+         take_stacks},
+        .output.definitions.contexts.tree = {&trace->exporter},
         .output.spool = {strdup(folder)},
     };
     loom_exporter_require(&trace->exporter, trace->output.spool.folder);

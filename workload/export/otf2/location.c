@@ -11,6 +11,20 @@
 /* In the spool, a message is this many events, each with a piece of it as the value. */
 #define PIECES (sizeof(struct loom_message) / sizeof(uint64_t))
 
+static OTF2_ErrorCode write_sample(const struct loom_otf2_thread *thread,
+                                   const struct loom_otf2_event *event)
+{
+    /* Writing the event empties the list. */
+    OTF2_AttributeList *attributes = thread->output->attributes;
+    OTF2_ErrorCode code =
+        OTF2_AttributeList_AddUint64(attributes, LOOM_WEIGHT_ATTRIBUTE, event->value);
+    if (code != OTF2_SUCCESS)
+        return code;
+    return OTF2_EvtWriter_CallingContextSample(thread->writer, attributes, event->time_ns,
+                                               event->subject, event->type - SAMPLE,
+                                               thread->output->definitions.contexts.generator);
+}
+
 static inline OTF2_ErrorCode write_event(OTF2_EvtWriter *writer,
                                          const struct loom_otf2_event *event)
 {
@@ -20,6 +34,11 @@ static inline OTF2_ErrorCode write_event(OTF2_EvtWriter *writer,
         return OTF2_EvtWriter_Enter(writer, NULL, time, event->subject);
     case LEAVE:
         return OTF2_EvtWriter_Leave(writer, NULL, time, event->subject);
+    case ENTER_CONTEXT:
+        return OTF2_EvtWriter_CallingContextEnter(writer, NULL, time, event->subject,
+                                                  (uint32_t)event->value);
+    case LEAVE_CONTEXT:
+        return OTF2_EvtWriter_CallingContextLeave(writer, NULL, time, event->subject);
     case SIGNED:
         return OTF2_EvtWriter_ParameterInt(writer, NULL, time, event->subject,
                                            (int64_t)event->value);
@@ -47,7 +66,8 @@ void loom_location_put(struct loom_otf2_thread *thread, const struct loom_otf2_e
         return;
     thread->last_ns = event->time_ns;
     if (thread->writer) {
-        OTF2_ErrorCode code = write_event(thread->writer, event);
+        OTF2_ErrorCode code = event->type >= SAMPLE ? write_sample(thread, event)
+                                                    : write_event(thread->writer, event);
         if (code != OTF2_SUCCESS)
             loom_archive_check(archive, code);
         return;
@@ -103,14 +123,6 @@ static void put_spooled(void *context, const struct loom_otf2_event *event)
         put_message(thread, event->time_ns, &thread->message);
 }
 
-static void note_time(struct loom_definitions *all, uint64_t time)
-{
-    if (time < all->first_ns || !all->last_ns)
-        all->first_ns = time;
-    if (time > all->last_ns)
-        all->last_ns = time;
-}
-
 void loom_location_begin(struct loom_otf2_output *output, struct loom_otf2_thread *thread,
                          size_t location, uint64_t time)
 {
@@ -118,7 +130,7 @@ void loom_location_begin(struct loom_otf2_output *output, struct loom_otf2_threa
     thread->last_ns = time;
     thread->location = location;
     loom_exporter_require(output->archive.exporter, location != LOOM_ABSENT);
-    note_time(&output->definitions, time);
+    loom_definitions_note_time(&output->definitions, time);
     if (output->open_locations++ < MOST_OPEN_LOCATIONS)
         thread->writer = loom_archive_begin_location(&output->archive, location);
 }
@@ -141,7 +153,7 @@ void loom_location_end(struct loom_otf2_thread *thread)
     if (thread->writer && !exporter->error.code) {
         LOOM_AT(struct loom_otf2_location, output->definitions.locations, thread->location)
             ->events = loom_archive_end_location(&output->archive, thread->writer);
-        note_time(&output->definitions, thread->last_ns);
+        loom_definitions_note_time(&output->definitions, thread->last_ns);
     }
     output->open_locations--;
     loom_list_free(&thread->runs);

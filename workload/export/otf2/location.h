@@ -6,8 +6,9 @@
 #include "workload/export/otf2/definitions.h"
 #include "workload/export/otf2/spool.h"
 
-/* The types of a struct loom_otf2_event. */
+/* The types of a struct loom_otf2_event. That of a sample is SAMPLE plus its unwind distance. */
 enum { ENTER, LEAVE, SIGNED, UNSIGNED, TEXT, SWITCH, COUNT, REAL, PIECE_OF_MESSAGE };
+enum { ENTER_CONTEXT = PIECE_OF_MESSAGE + 1, LEAVE_CONTEXT, SAMPLE };
 
 /* What the locations share. */
 struct loom_otf2_output {
@@ -15,6 +16,7 @@ struct loom_otf2_output {
     struct loom_definitions definitions;
     struct loom_spool spool;
     size_t open_locations;
+    OTF2_AttributeList *attributes; /* in a trace that has samples */
 };
 
 /* Zeroed before its begin and after its end. */
@@ -27,6 +29,11 @@ struct loom_otf2_thread {
     uint64_t last_ns;
     bool is_in_collective;
     struct loom_message message; /* that collective, or what is coming back from the spool */
+
+    /* In a trace that has samples. */
+    struct loom_hit_thread *sampled; /* or NULL */
+    uint32_t entered;                /* the context of the calls and regions that it is in */
+    uint32_t context;                /* where its last event left it */
 };
 
 /* `location` is what a function that adds a definition returned. */
