@@ -28,7 +28,7 @@ def amount(settings: _native.StackSettings, weight: int) -> str:
     return f"{weight:,} {settings['unit']}" if settings["unit"] else plural(weight, "event")
 
 
-def _losses(settings: _native.StackSettings, tally: _native.StackTally) -> Iterator[str]:
+def losses(settings: _native.StackSettings, tally: _native.StackTally) -> Iterator[str]:
     if lost := tally["lost"]:
         smaller = ", give a smaller --stack-size" * (
             settings["unwinding"] == _native.UNWINDING_DWARF
@@ -106,7 +106,7 @@ def stack_caveats(facts: Facts) -> Iterator[str]:
         few = f"With only {plural(tally['samples'], 'stack sample')}, the shares are rough."
         none = f"No stack was sampled, as there was too little of {settings['event']}."
         yield f"{few if tally['samples'] else none} Measure for longer, or {_more(settings)}."
-    yield from _losses(settings, tally)
+    yield from losses(settings, tally)
     yield from _cuts(settings, tally)
     yield from _gaps(settings, tally)
     if facts.progress["starts_late"]:

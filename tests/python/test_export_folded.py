@@ -96,8 +96,13 @@ def test_a_long_output_is_whole_and_its_reader_may_leave():
 
 
 def test_what_the_samples_lack_is_said():
-    write(RUN, [Hit(1, "main")], tally={"lost": 3, "throttled": 2, "failure": "It broke."})
+    write(
+        RUN,
+        [Hit(1, "main")],
+        tally={"lost": 3, "throttled": 2, "failure": "It broke."},
+        rotated=True,
+    )
     result = perfloom("export", "-f", "folded")
     assert (result.returncode, result.stdout) == (0, f"app;main {MS}\n")
-    for text in ("3 of 4 samples were lost", "by the kernel: 2", "It broke."):
+    for text in ("3 stack samples (75.0%)", "of stacks 2 times", "rotated away", "It broke."):
         assert text in unwrapped(result.stderr)

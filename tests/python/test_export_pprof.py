@@ -36,7 +36,7 @@ def test_inlined_frames_are_lines_of_one_location():
     assert len(profile.locations) == 4
     assert all(text.endswith("[FN][FL][LN][IN]") for text in profile.mappings.values())
     top = go_pprof("-top")
-    assert "File: app\nType: cpu-clock\n" in top
+    assert top.startswith("File: app\n")
     assert re.search(r"1ms +25\.00% +[\d.]+% +3ms +75\.00% +g \(inline\)", top)
 
 
@@ -80,6 +80,7 @@ def test_names_are_not_shortened():
 
 def test_losses_and_notes_are_comments():
     write(RUN, [Hit(1, "main")], tally={"lost": 3, "notes": ["No kernel frames."]})
-    with pytest.warns(ProfilerWarning, match="3 of 4 samples were lost"):
+    with pytest.warns(ProfilerWarning, match="3 stack samples"):
         head = Pprof().head
-    assert re.findall("Comment: (.{16})", head) == ["3 of 4 samples w", "No kernel frames"]
+    assert "Comment: 3 stack samples (75.0%) found no room" in head
+    assert "Comment: No kernel frames.\n" in head

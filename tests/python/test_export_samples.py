@@ -56,20 +56,20 @@ def test_ranks_add_up_with_cut_lost_and_odd_stacks(weights):
     write_rank(RUN, 0, 3, [Hit(1, "main;a", 1), Hit(2, "[cut];a", 2, WORKER), Hit(3, [], 4)])
     write_rank(RUN, 1, 3, [], settings={"unwinding": 0})
     write_rank(RUN, 2, 3, [Hit(1, [odd], 8, Task(name="\udcff")), Hit(2, "main;a", 16, CHILD)])
-    assert weights(True) == {"main;a": 17, "[cut];a": 2, "[unknown]": 4, "caf\xe9\\xff": 8}
+    assert weights(True) == {"main;a": 17, "[cut];a": 2, "[lost]": 4, "caf\xe9\\xff": 8}
 
 
 @each_reader
 def test_samples_outlive_their_names(weights):
     write(RUN, [Hit(1, "main", 3), Hit(2, "main;a", 4, CHILD)])
     (RUN / "stacks.stream").unlink()
-    assert weights(False) == {"[unknown]": 7}
+    assert weights(False) == {"[lost]": 7}
 
 
 @each_reader
 def test_a_run_too_short_for_a_sample_is_empty_and_says_so(weights):
     write(RUN, [])
-    with pytest.warns(ProfilerWarning, match="No sample was taken"):
+    with pytest.warns(ProfilerWarning, match="No stack was sampled"):
         assert weights(True) == {}
 
 
@@ -101,7 +101,7 @@ def test_perfetto_has_modules_sources_the_event_and_the_losses():
     stack = [Frame("main", file="a.c", line=3, at=9), Frame("read", "[kernel]", code=KERNEL)]
     settings = {"event": "page-faults", "period": 50}
     write(RUN, [Hit(1, stack), Hit(2, stack[:1])], settings=settings, tally={"lost": 5})
-    with pytest.warns(ProfilerWarning, match="5 of 7 samples"):
+    with pytest.warns(ProfilerWarning, match="5 stack samples"):
         (session,) = Trace().sessions
     assert (session.timebase.name, session.timebase.period, session.lost) == ("page-faults", 50, 5)
     assert session.samples[0][2] == [("main", "/bin/app", "a.c", 3), ("read", "/[kernel]", None, 0)]
@@ -182,13 +182,30 @@ def test_otf2_nests_samples_in_the_regions_of_any_number_of_threads():
     assert len(trace.definitions["LOCATION_GROUP"]) == 1
 
 
-@pytest.mark.parametrize("name", ["folded", "pprof"])
-def test_a_recording_without_stacks_is_refused(name):
+@pytest.mark.parametrize("options", [["a.folded"], ["a.pprof"], ["a.csv", "--stacks"]])
+def test_a_recording_without_stacks_is_refused(options):
     write(RUN, [], settings={"unwinding": 0})
-    result = perfloom("export", "-o", f"a.{name}")
+    result = perfloom("export", "-o", *options)
     assert result.returncode != 0
-    assert "has none. Record it again with -g" in unwrapped(result.stderr)
+    assert "Record it again with -g" in unwrapped(result.stderr)
     assert os.listdir() == ["run.loom"]
+
+
+def test_csv_has_the_sampled_functions():
+    stack = ["main", Frame("=sum", file="a.c", line=7)]
+    write_rank(RUN, 0, 2, [Hit(1, stack, 3), Hit(2, "main", 1)])
+    write_rank(RUN, 1, 2, [Hit(1, "main", 4, WORKER)])
+    assert perfloom("export", "-f", "csv", "--stacks").stdout.splitlines() == [
+        "function,module,file,line,kind,own,total,own_samples,total_samples",
+        "main,/bin/app,,,native,0.625,1.0,2,3",
+        "'=sum,/bin/app,a.c,7,native,0.375,0.375,1,1",
+    ]
+    rows = perfloom("export", "-f", "csv", "--stacks", "--per-thread").stdout.splitlines()
+    assert [row.partition(",/bin")[0] for row in rows[1:]] == [
+        "'=sum,0,100,100",
+        "main,0,100,100",
+        "main,1,100,101",
+    ]
 
 
 def test_different_events_are_not_added_up():

@@ -67,7 +67,8 @@ static void name_places(struct folded *folded)
         uint32_t *key = loom_exporter_slot(&folded->exporter, &folded->keys, id, sizeof *key);
         if (!key)
             return;
-        *key = key_of(folded, function->name, function->code == LOOM_CODE_KERNEL ? "_[k]" : suffix);
+        *key = key_of(folded, loom_name_or_lost(function),
+                      function->code == LOOM_CODE_KERNEL ? "_[k]" : suffix);
     }
 }
 

@@ -4,9 +4,8 @@
 
 #include "workload/analysis/profile.h"
 
-/* These two stand for what damage has lost. */
+/* The pid and the tid of a task that damage has lost. */
 #define LOOM_UNKNOWN_ID UINT32_MAX
-#define LOOM_UNKNOWN_NAME "[unknown]"
 
 /* Its names are the last that it and its process had. */
 struct loom_hit_thread {
@@ -51,7 +50,12 @@ bool loom_weighs_time(const struct loom_stack_settings *settings);
 
 static inline const char *loom_name_or_unknown(const char *name)
 {
-    return name && *name ? name : LOOM_UNKNOWN_NAME;
+    return name && *name ? name : "[unknown]";
+}
+
+static inline const char *loom_name_or_lost(const struct loom_function *function)
+{
+    return function->name && *function->name ? function->name : "[lost]";
 }
 
 /* The item `id` of the table's list of names. */

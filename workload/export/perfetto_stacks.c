@@ -67,7 +67,7 @@ static void put_frame(struct sequence *sequence, uint64_t id)
     if (function->file && is_new(sequence, INTERNED_SOURCE_PATH, function->file))
         put_string(out, INTERNED_SOURCE_PATH, function->file,
                    LOOM_NAMED(loom_source_file, table, files, function->file)->path);
-    put_string(out, INTERNED_FUNCTION, id, function->name);
+    put_string(out, INTERNED_FUNCTION, id, loom_name_or_lost(function));
     size_t start = begin_entry(out, INTERNED_FRAME, id);
     loom_proto_number(out, FRAME_FUNCTION, id + 1);
     loom_proto_number(out, FRAME_MAPPING, function->module + 1);

@@ -80,7 +80,7 @@ static uint64_t function_at(struct pprof *pprof, const struct loom_place *place)
     loom_exporter_require(&pprof->exporter, loom_map_set(&pprof->functions, key, id));
     size_t start = loom_proto_begin(&pprof->file.out, FUNCTION);
     loom_proto_number(&pprof->file.out, ID, id);
-    loom_pprof_text(&pprof->file, FUNCTION_NAME, loom_name_or_unknown(function->name));
+    loom_pprof_text(&pprof->file, FUNCTION_NAME, loom_name_or_lost(function));
     loom_pprof_text(&pprof->file, FUNCTION_FILE,
                     LOOM_NAMED(loom_source_file, table, files, file)->path);
     loom_proto_number(&pprof->file.out, FUNCTION_LINE, file == function->file ? function->line : 0);

@@ -56,6 +56,7 @@ _FORMATS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
 _TABLES = {
     "--regions": "regions",
     "--calls": "functions",
+    "--stacks": "sampled functions",
     "--mpi-calls": "MPI functions of each rank",
     "--mpi-pairs": "messages from rank to rank",
 }

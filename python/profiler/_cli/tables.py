@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from profiler import _launches, _recording, _region_table, _text
@@ -27,7 +28,7 @@ def _write_rows(replay: Replay, writer: formats.Format) -> bool:
 
 def _point_to_stacks(recording: Recording) -> None:
     """Its table of functions is empty, and the user may have expected the sampled ones."""
-    if recording._facts().run["stacks"]["unwinding"] and not recording._has_calls:
+    if recording._facts().has_stacks and not recording._has_calls:
         from profiler._exports.stacks import pointer_to_stacks
 
         pointer = pointer_to_stacks(_text.printable(recording.path))
@@ -41,7 +42,33 @@ def _table(
     return table, _region_table.keys_for(table, kind, arguments.per_thread, arguments.per_rank)
 
 
+def _csv(headings: list[str], rows: Iterable[Iterable[Any]]) -> str:
+    cells = ([_text.inert(c) if isinstance(c, str) else c for c in row] for row in rows)
+    return _text.csv_lines([headings, *cells])
+
+
+def _stacks_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
+    from profiler._stack_caveats import stack_caveats
+
+    if (stacks := recording.stacks) is None:
+        raise ArgumentError(f"{recording.path} has no sampled stacks. Record it again with -g.")
+    for caveat in stack_caveats(recording._facts()):
+        complain(caveat)
+    # Two hosts may have the same pid.
+    per_rank = arguments.per_rank or (arguments.per_thread and recording._is_launch)
+    keys = ("rank",) * per_rank + ("pid", "tid") * arguments.per_thread
+    figures = "module", "file", "line", "kind", "own", "total", "own_samples", "total_samples"
+    rows = (
+        [function.name, *ids, *(getattr(function, figure) for figure in figures)]
+        for ids, part in stacks._split(*keys).items()
+        for function in part.values()
+    )
+    return _csv(["function", *keys, *figures], rows)
+
+
 def _table_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
+    if arguments.stacks:
+        return _stacks_as_csv(recording, arguments)
     if not (arguments.mpi_calls or arguments.mpi_pairs):
         kind = "function" if arguments.calls else "region"
         if arguments.calls:
@@ -49,9 +76,7 @@ def _table_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
         return _region_table.csv_text(*_table(recording, kind, arguments))
     if not recording.mpi:
         raise ArgumentError(f"{recording.path} has no MPI calls. Record it again with --mpi.")
-    headings, rows = recording.mpi._tables()["mpi_calls" if arguments.mpi_calls else "mpi_pairs"]
-    cells = ([_text.inert(c) if isinstance(c, str) else c for c in row] for row in rows)
-    return _text.csv_lines([headings, *cells])
+    return _csv(*recording.mpi._tables()["mpi_calls" if arguments.mpi_calls else "mpi_pairs"])
 
 
 def _ranks_as_csv(recording: Recording, arguments: argparse.Namespace) -> None:
@@ -73,7 +98,7 @@ def _ranks_as_csv(recording: Recording, arguments: argparse.Namespace) -> None:
 
 
 def write_csv(arguments: argparse.Namespace) -> bool:
-    tables = ("regions", "calls", "mpi_calls", "mpi_pairs", "per_thread", "per_rank")
+    tables = ("regions", "calls", "stacks", "mpi_calls", "mpi_pairs", "per_thread", "per_rank")
     wants_table = any(getattr(arguments, table) for table in tables)
     if not wants_table and _launches.rank_folders(arguments.recording) is None:
         replay = _open(arguments.recording)

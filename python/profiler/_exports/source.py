@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from profiler import _launcher, _launches, _native, _recording
 from profiler._errors import ArgumentError
-from profiler._exports.stacks import StackFeed, has_stacks, require_one_event
+from profiler._exports.stacks import StackFeed, require_one_event
 from profiler._recording import Replay
 from profiler._regions import problems_of
 from profiler._sites import Site, Sites
@@ -49,7 +49,8 @@ class Source(Summary):
         #: Of the ranks of a launch that left a folder.
         self.hosts: dict[int, str] = {}
         self._sites: Sites | None = None
-        self._of_folders: list[_native.Facts] = []
+        self._of_folders: list[Facts] = []
+        self._of_all: Facts | None = None
         if _launches.rank_folders(self.path) is None:
             self._open(self.path)
             if self._facts().run["probe"]["has_mpi"]:
@@ -59,8 +60,8 @@ class Source(Summary):
         #: Of the first folder.
         self.facts = self._facts().native
         self._check(self.facts["run"])
-        of_folders = self._of_folders or [self.facts]
-        self.has_stacks = any(map(has_stacks, of_folders))
+        of_folders = self._of_folders or [self._facts()]
+        self.has_stacks = any(facts.has_stacks for facts in of_folders)
         if stacks_for:
             require_one_event(self.path, stacks_for, of_folders)
 
@@ -76,7 +77,8 @@ class Source(Summary):
         sites = self._sites = recording._sites
         sizes = [process["mpi_size"] for process in sites.in_mpi]
         self.problems = recording.problems
-        self._of_folders = [own._facts().native for own in recording.ranks.values()]
+        self._of_folders = [own._facts() for own in recording.ranks.values()]
+        self._of_all = recording._facts()
         if recording._is_launch:
             self.hosts = {site.rank: site.header["host"] or "" for site in sites.sites}
             sizes.append(len(self.hosts) + len(recording.absent_ranks))
@@ -176,7 +178,7 @@ class Source(Summary):
                 self._open(site.folder)
                 yield from self._read_folder(exporter, site, stacks)
             if stacks:
-                stacks.finish()
+                stacks.finish(self._of_all or self._facts())
             _native.exporter_finish(exporter)
         finally:
             self._replay.close(None)

@@ -35,7 +35,7 @@ static struct frame frame_at(struct loom_contexts *all, struct loom_lexicon *reg
         LOOM_NAMED(loom_function, table, functions, place->function);
     char *file = LOOM_NAMED(loom_source_file, table, files, function->file)->path;
     struct loom_label region = {
-        0, (char *)loom_name_or_unknown(function->name),
+        0, (char *)loom_name_or_lost(function),
         file ? file : LOOM_NAMED(loom_module, table, modules, function->module)->path,
         function->line, LOOM_LABEL_SAMPLED};
     struct loom_label source = {0, LOOM_NAMED(loom_source_file, table, files, place->file)->path,
