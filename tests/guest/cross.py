@@ -30,7 +30,7 @@ def _swig() -> str:
 
 
 def build_package(source: Path, system: System, scratch: Path, package: Path) -> None:
-    """Puts the extension module, libperfloom.so and perfloomd into the folder `package`."""
+    """Puts the extension module, libperfloom.so and the programs into the folder `package`."""
     compiler = [COMPILER, f"--sysroot={system.root}"]
     includes = ["-I.", f"-I{system.root}/usr/include/{system.python}"]
     flags = [*_setting(source, "FLAGS"), "-fPIC", *includes]
@@ -56,7 +56,8 @@ def build_package(source: Path, system: System, scratch: Path, package: Path) ->
     bindings = [wrapper, *find("swig/*.c")]
     probe = find("workload/probe/*.c")
     library = [p for p in find("workload/*/*.c", "daemon/*.c") if p not in (DAEMON_MAIN, *probe)]
-    sources = [*bindings, *probe, *library, DAEMON_MAIN]
+    unwinder = find(*_setting(source, "UNWINDER_SOURCES"))
+    sources = [*bindings, *probe, *library, *unwinder, DAEMON_MAIN]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = dict(zip(sources, pool.map(compile_one, sources), strict=True))
 
@@ -70,6 +71,9 @@ def build_package(source: Path, system: System, scratch: Path, package: Path) ->
     link_shared(bindings, module_flags, package / "_native.so")
     daemon = [objects[path] for path in (DAEMON_MAIN, *library)]
     run(*compiler, *daemon, *link_flags, "-o", package / "perfloomd")
+    inputs = [objects[path] for path in (*unwinder, *library)]
+    libraries = [f"-l{name}" for name in _setting(source, "UNWINDER_LIBRARIES")]
+    run(*compiler, *inputs, *link_flags, *libraries, "-o", package / "perfloom-stacks")
 
 
 def build_programs(source: Path, folder: Path) -> None:

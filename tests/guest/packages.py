@@ -11,6 +11,8 @@ import bytecode
 # Each follows the release of the machine's own apt sources, so none names a version.
 WANTED = [
     "busybox-static",
+    "libdw-dev",
+    "libiberty-dev",
     "libpapi-dev",
     "libpfm4-dev",
     "libpython3-dev",

@@ -89,6 +89,15 @@ def _try_overflow() -> tuple[bool, str]:
     return True, "exact while the target has one thread"
 
 
+def _try_stacks() -> tuple[bool, str]:
+    try:
+        settings = profiler(_SHELL, ["page-faults"]).run(stacks=True)._facts().run["stacks"]
+    except ProfilerError as error:
+        return False, str(error)
+    mode = "with the kernel's frames" if settings["modes"] & 2 else "in user mode"
+    return True, f"on {settings['event']}, {mode}, up to {settings['bytes'] >> 10} KiB deep"
+
+
 def _try_short_periods() -> tuple[bool, str]:
     if len(os.sched_getaffinity(0)) > 1:
         return True, "down to 10 us, while one CPU is free for the sampler"
@@ -103,6 +112,7 @@ def run(arguments: argparse.Namespace) -> int:
     findings = {label: _try_event(name) for label, name in _ABILITIES.items()}
     findings |= {
         "Rows every N events": _try_overflow(),
+        "Call stacks": _try_stacks(),
         "Short periods": _try_short_periods(),
         "A test run": works,
     }

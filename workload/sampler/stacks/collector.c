@@ -34,7 +34,7 @@ void loom_collector_init(struct loom_collector *collector, struct loom_namer *na
                          const struct loom_stack_settings *settings)
 {
     *collector = (struct loom_collector){namer, settings->period, loom_kernel_clock_offset()};
-    collector->family.compilers = (struct loom_compilers){namer, settings->asks_python != 0, 1};
+    collector->family.compilers = (struct loom_compilers){namer, settings->asks_python != 0, .round = 1};
     collector->walk.compilers = &collector->family.compilers;
     collector->walk.follows_frame_pointers = settings->unwinding == LOOM_UNWINDING_FRAME_POINTERS;
 }
@@ -106,5 +106,10 @@ void loom_collector_end(struct loom_collector *collector)
              collector->family.hidden_pid);
     if (collector->family.hidden_pid)
         loom_namer_note(collector->namer, note);
+    const struct loom_compilers *compilers = &collector->family.compilers;
+    if (compilers->has_python && compilers->removes_python_maps)
+        loom_namer_note(collector->namer,
+                        "Python's functions come from its perf trampoline, which slows its calls "
+                        "and limits deep recursion. --no-python leaves that off.");
     loom_family_end(&collector->family);
 }

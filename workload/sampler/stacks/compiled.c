@@ -118,6 +118,8 @@ static struct loom_spot *named(struct loom_compilers *compilers, struct loom_jit
 {
     if (!symbol->user)
         symbol->user = spot_in(&compilers->spots, loom_hash_text(1, symbol->name), symbol->name);
+    const struct loom_spot *spot = symbol->user;
+    compilers->has_python |= spot && spot->code == LOOM_CODE_PYTHON;
     return symbol->user;
 }
 

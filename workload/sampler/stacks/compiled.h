@@ -11,6 +11,7 @@ struct loom_namer;
 struct loom_compilers {
     struct loom_namer *namer;
     bool removes_python_maps;
+    bool has_python;
     uint64_t round;        /* a map is looked at again only when this has changed */
     struct loom_map spots; /* by name */
 };

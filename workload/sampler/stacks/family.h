@@ -12,6 +12,7 @@ struct loom_relative {
     char name[LOOM_PROCESS_NAME_SIZE];
     struct loom_space space;
     struct loom_compiled *compiled;
+    uint64_t trampoline_return; /* where the last of its Python trampolines returned to */
     unsigned threads;
     bool may_live;   /* one of its threads was dropped before its exit */
     uint64_t losses; /* the family's, when its mappings were last known to be whole */

@@ -57,22 +57,31 @@ static bool leave_by_record(struct walker *walker, uint64_t record)
 }
 
 /* Python's trampoline has no call frame information, and a frame of 16 bytes. Before Python 3.14,
- * that holds no frame pointer on x86-64. */
+ * that holds no frame pointer on x86-64. At its first and last instructions it has no frame at all,
+ * which shows by where its usual return address is. */
 static bool leave_trampoline(struct walker *walker, bool is_innermost)
 {
     struct loom_context *context = walker->context;
     uint64_t *registers = context->registers;
+    uint64_t *usual = &walker->process->trampoline_return;
     uint64_t pointer = registers[LOOM_FP];
     uint64_t top = registers[LOOM_SP];
-    /* At its first and its last instruction there is no such frame, and nothing tells them apart
-     * from the others. */
-    if (is_innermost && pointer != top)
-        return false;
-    if (!leave_by_record(walker, top))
-        return false;
-    if (pointer != top)
-        registers[LOOM_FP] = pointer;
-    return true;
+    uint64_t found = 0;
+    if (!is_innermost || pointer == top ||
+        (!LOOM_HAS_LINK_REGISTER && loom_context_read(context, top + 8, &found) && found == *usual)) {
+        if (!leave_by_record(walker, top))
+            return false;
+        if (pointer != top)
+            registers[LOOM_FP] = pointer;
+        *usual = registers[LOOM_PC];
+        return true;
+    }
+    if (LOOM_HAS_LINK_REGISTER)
+        found = registers[LOOM_LINK];
+    else if (loom_context_read(context, top, &found))
+        registers[LOOM_SP] += 8;
+    registers[LOOM_PC] = found;
+    return found == *usual;
 }
 
 static bool find_cfa(struct walker *walker, const struct loom_layout *layout, uint64_t *cfa)
