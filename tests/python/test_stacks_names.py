@@ -1,0 +1,170 @@
+"""The names in a recording: of files that are stripped, replaced or gone, and of compiled code."""
+
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import descendant, execute, output_of, perfloom, unwrapped
+from stack_helpers import EACH_FAULT, SOURCE, build_callers, each_fault, faults_of, line_of, touching
+
+from profiler import StackSampling, load, profiler
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+
+def symbol(path, name):
+    lines = (line.split() for line in output_of(["nm", "--defined-only", path]).splitlines())
+    return next(int(address, 16) for address, _, found in lines if found == name)
+
+
+def test_an_inlined_function_has_its_own_frame_and_line(callers):
+    stacks = faults_of(callers("faults", 200, "split"))
+    poke = stacks["poke"]
+    assert (poke.inlined, poke.own_samples, poke.file) == (True, 200, str(SOURCE))
+    assert list(poke.lines) == [(str(SOURCE), line_of("poke"))]
+    assert list(poke.callers) == ["touch"]
+    assert stacks["touch"].module == callers()[0]
+
+
+def test_a_stripped_function_is_one_offset_however_many_addresses_it_has(callers):
+    output_of(["strip", "-o", "stripped", callers()[0]])
+    stacks = faults_of(["./stripped", "faults", "200", "split"])
+    touch, work = (f"stripped+{symbol(callers()[0], name):#x}" for name in ("touch", "work"))
+    assert stacks[touch].own_samples == 200
+    assert list(stacks[touch].callers) == [work]
+    assert stacks[work].total_samples >= 200
+    assert stacks.cut < 10
+
+
+def test_a_separate_debug_file_is_found_by_its_build_id(monkeypatch):
+    program = build_callers("./program", "-Wl,--build-id=0xabcdef0123456789")
+    os.makedirs("debug/.build-id/ab")
+    output_of(["objcopy", "--only-keep-debug", program, "debug/.build-id/ab/cdef0123456789.debug"])
+    output_of(["strip", program])
+    monkeypatch.setenv("PERFLOOM_DEBUG_PATH", os.path.abspath("debug"))
+    assert faults_of([program, "faults", "200", "split"])["poke"].own_samples == 200
+
+
+def test_a_recording_needs_no_binary(callers):
+    shutil.copy(callers()[0], "program")
+    assert perfloom("record", *EACH_FAULT, "./program", "faults", "200", "split").returncode == 0
+    shutil.copy("/bin/true", "program")
+    assert load("run.loom").stacks["poke"].own_samples == 200
+    os.remove("program")
+    assert "three_quarters" in perfloom("report").stdout
+
+
+@pytest.mark.parametrize("replace", ["cp second program", "rm program; cp second program"])
+def test_a_program_that_is_replaced_during_the_run_has_both_sets_of_names(callers, replace):
+    shutil.copy(callers()[0], "program")
+    build_callers("second", "-Dtouch=touch_anew", "-O0")
+    script = f"./program faults 100 qsort; sleep 0.5; {replace}; ./program faults 200 qsort"
+    stacks = faults_of(["sh", "-c", script]).select(inlined=False)
+    assert (stacks["touch"].own_samples, stacks["touch_anew"].own_samples) == (100, 200)
+
+
+def test_a_file_that_is_replaced_before_it_is_read_gets_no_wrong_names(callers):
+    shutil.copy(callers()[0], "program")
+    build_callers("second", "-Dtouch=touch_anew")
+    script = "until [ -e go ]; do :; done; ./program faults 100 qsort; mv second program"
+    with profiler(["sh", "-c", script], ["page-faults"]).stream(
+        output="run", stacks=each_fault()
+    ) as stream:
+        os.kill(descendant("perfloom-stacks"), signal.SIGSTOP)
+        Path("go").touch()
+        stream.wait()
+    stacks = load("run").stacks
+    assert not {"touch", "touch_anew"} & stacks.keys()
+    assert any(name.startswith("program+0x") for name in stacks)
+    assert "program was removed or replaced before it could be read" in unwrapped(repr(stacks))
+
+
+@pytest.mark.parametrize(
+    ("when", "name"),
+    [("early", "made up code"), ("late", "made up code"), ("never", "[unnamed JIT code]")],
+)
+def test_compiled_code_is_named_by_its_map_and_unwound(callers, when, name):
+    data = profiler(callers("faults", 50, "jit", when), ["page-faults"]).run(stacks=each_fault())
+    if when != "never":
+        os.remove(f"/tmp/perf-{data.pid}.map")  # It is the program's, so it is still there.
+    assert touching(data.stacks, name) == {f"main compile {name} work touch": 50}
+    assert data.stacks[name].kind == "jit"
+
+
+def test_cpp_is_demangled():
+    Path("a.cc").write_text(
+        "namespace n { template <class T> struct box { __attribute__((noinline)) T spin(T turns) {"
+        "for (volatile T i = 0; i < turns; i = i + 1) {} return turns; } }; }"
+        "int main(int count, char **) { return !n::box<long>().spin(count * 50000000L); }"
+    )
+    output_of(["c++", "-O2", "a.cc"])
+    stacks = profiler(["./a.out"], ["task-clock"]).run(stacks=True).stacks
+    assert next(iter(stacks)) == "n::box<long>::spin(long)"
+
+
+SCRIPT = """
+import os
+def inner():
+    return sum(i * i for i in range(1_000_000))
+class Solver:
+    def outer(self):
+        if os.fork() == 0:
+            inner()
+            os._exit(0)
+        os.wait()
+Solver().outer()
+print(os.environ.get("PYTHONPERFSUPPORT"))
+"""
+
+
+@pytest.fixture(scope="module")
+def new_python():
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    named = (shutil.which(f"python3.{minor}") for minor in (14, 13, 12))
+    for python in (sys.executable, *sorted(pyenv.glob("versions/3.1[2-9]*/bin/python3")), *named):
+        probe = "import sys; sys.activate_stack_trampoline; print(sys.executable)"
+        if python and (result := execute([python, "-c", probe])).returncode == 0:
+            return result.stdout.strip()
+    return pytest.skip("there is no Python 3.12 or later in PATH or pyenv")
+
+
+def run_script(*command, **settings):
+    Path("app.py").write_text(SCRIPT)
+    perf = profiler(command, ["task-clock"], stdout="output")
+    data = perf.run(stacks=StackSampling(**settings))
+    assert data.returncode == 0
+    return data, Path("output").read_text().strip()
+
+
+def test_python_s_functions_are_among_the_native_ones_also_in_a_fork(new_python):
+    data, _ = run_script(new_python, "app.py")
+    stacks = data.stacks
+    assert (stacks["inner"].kind, stacks["inner"].file) == ("python", os.path.abspath("app.py"))
+    assert stacks["inner"].total > 0.4
+    whole = [path for path in stacks.paths() if "inner" in path]
+    assert all(path[0] == "_start" and "Solver.outer" in path for path in whole)
+    assert "--no-python" in repr(stacks)
+    assert not [pid for pid in stacks.per_process if os.path.exists(f"/tmp/perf-{pid}.map")]
+
+
+def test_a_script_s_interpreter_counts_as_python(new_python):
+    Path("tool").write_text(f"#!{new_python} -u\n{SCRIPT}")
+    Path("tool").chmod(0o755)
+    assert run_script("./tool")[1] == "1"
+
+
+def test_python_is_left_alone_on_request_and_behind_another_program(new_python):
+    data, variable = run_script(new_python, "app.py", python=False)
+    assert (variable, "inner" in data.stacks) == ("None", False)
+    assert run_script("env", new_python, "app.py")[1] == "None"
+    assert "inner" in run_script("env", new_python, "app.py", python=True)[0].stacks
+
+
+def test_maps_that_the_user_asked_for_stay(new_python):
+    data, variable = run_script(new_python, "-X", "perf", "app.py")
+    for pid in data.stacks.per_process:
+        os.remove(f"/tmp/perf-{pid}.map")
+    assert (variable, "inner" in data.stacks) == ("None", True)
