@@ -7,8 +7,16 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import descendant, execute, output_of, perfloom, unwrapped
-from stack_helpers import EACH_FAULT, SOURCE, build_callers, each_fault, faults_of, line_of, touching
+from helpers import descendant, execute, output_of, perfloom, unwrapped, wait_for
+from stack_helpers import (
+    EACH_FAULT,
+    SOURCE,
+    build_callers,
+    each_fault,
+    faults_of,
+    line_of,
+    touching,
+)
 
 from profiler import StackSampling, load, profiler
 
@@ -36,7 +44,7 @@ def test_a_stripped_function_is_one_offset_however_many_addresses_it_has(callers
     assert stacks[touch].own_samples == 200
     assert list(stacks[touch].callers) == [work]
     assert stacks[work].total_samples >= 200
-    assert stacks.cut < 10
+    assert all(path[0] != "[cut]" for path in stacks.paths() if touch in path)
 
 
 def test_a_separate_debug_file_is_found_by_its_build_id(monkeypatch):
@@ -57,13 +65,34 @@ def test_a_recording_needs_no_binary(callers):
     assert "three_quarters" in perfloom("report").stdout
 
 
-@pytest.mark.parametrize("replace", ["cp second program", "rm program; cp second program"])
-def test_a_program_that_is_replaced_during_the_run_has_both_sets_of_names(callers, replace):
+@pytest.mark.parametrize("how", ["cp", "mv"])
+def test_a_program_that_is_replaced_during_the_run_has_both_sets_of_names(callers, how):
     shutil.copy(callers()[0], "program")
     build_callers("second", "-Dtouch=touch_anew", "-O0")
-    script = f"./program faults 100 qsort; sleep 0.5; {replace}; ./program faults 200 qsort"
-    stacks = faults_of(["sh", "-c", script]).select(inlined=False)
+    script = "./program faults 100 qsort await go && $0 second program; ./program faults 200 qsort"
+    perf = profiler(["sh", "-c", script, how], ["page-faults"])
+    with perf.stream(0.01, output="run", stacks=each_fault()) as stream:
+        wait_for(lambda: next(stream) and "touch" in load("run").stacks, "the first names")
+        Path("go").touch()
+        stream.wait()
+    stacks = load("run").stacks.select(inlined=False)
     assert (stacks["touch"].own_samples, stacks["touch_anew"].own_samples) == (100, 200)
+
+
+def test_a_file_that_is_overwritten_while_it_is_read_gets_no_wrong_names(callers):
+    shutil.copy(callers()[0], "program")
+    renamed = Path("program").read_bytes().replace(b"three_quarters", b"wrong_function")
+    Path("renamed").write_bytes(renamed)
+    command = ["sh", "-c", "./program faults 100 qsort await go split; cp renamed program"]
+    with profiler(command, ["page-faults"]).stream(0.01, output="run", stacks=each_fault()) as stream:
+        wait_for(lambda: next(stream) and "touch" in load("run").stacks, "the first names")
+        os.kill(descendant("perfloom-stacks"), signal.SIGSTOP)
+        Path("go").touch()
+        stream.wait()
+    stacks = load("run").stacks
+    assert "wrong_function" not in stacks
+    assert stacks["touch"].total_samples == 200
+    assert "program was overwritten while it was being read" in unwrapped(repr(stacks))
 
 
 def test_a_file_that_is_replaced_before_it_is_read_gets_no_wrong_names(callers):
@@ -144,8 +173,9 @@ def test_python_s_functions_are_among_the_native_ones_also_in_a_fork(new_python)
     stacks = data.stacks
     assert (stacks["inner"].kind, stacks["inner"].file) == ("python", os.path.abspath("app.py"))
     assert stacks["inner"].total > 0.4
-    whole = [path for path in stacks.paths() if "inner" in path]
+    whole = {p: w for p, w in stacks.paths().items() if "inner" in p and p[0] != "[cut]"}
     assert all(path[0] == "_start" and "Solver.outer" in path for path in whole)
+    assert sum(whole.values()) > 0.95 * stacks["inner"].total * stacks.weight
     assert "--no-python" in repr(stacks)
     assert not [pid for pid in stacks.per_process if os.path.exists(f"/tmp/perf-{pid}.map")]
 

@@ -137,7 +137,9 @@ def test_an_ordinary_user_gets_rings_that_fit(as_ordinary_user, callers, limit):
         stacks, settings = data.stacks, data._facts().run["stacks"]
         result = [next(iter(stacks)), stacks["main"].total, settings["ring_bytes"], repr(stacks)]
     """
-    hottest, share, ring, text = as_ordinary_user(code, str(limit), *callers("spin", 300_000, "split"))
+    hottest, share, ring, text = as_ordinary_user(
+        code, str(limit), *callers("spin", 300_000, "split")
+    )
     assert (hottest, share > 0.9) == ("spin", True)
     allowance = int(Path("/proc/sys/kernel/perf_event_mlock_kb").read_text()) << 10
     assert allowance / 2 <= ring <= allowance + limit / os.cpu_count()
@@ -147,7 +149,9 @@ def test_an_ordinary_user_gets_rings_that_fit(as_ordinary_user, callers, limit):
 
 def test_samples_that_find_no_room_are_counted_to_the_last(callers):
     command = callers("faults", 5000, "await", "go", "qsort")
-    with profiler(command, ["page-faults"]).stream(output="run", stacks=each_fault(stack_size=32768)) as stream:
+    with profiler(command, ["page-faults"]).stream(
+        output="run", stacks=each_fault(stack_size=32768)
+    ) as stream:
         os.kill(descendant("perfloom-stacks"), signal.SIGSTOP)
         Path("go").touch()
         stream.wait()
@@ -161,8 +165,12 @@ def test_samples_that_find_no_room_are_counted_to_the_last(callers):
 
 def test_the_counts_outlive_the_unwinder(callers):
     command = callers("faults", 300, "qsort", "await", "go", "qsort")
-    with profiler(command, ["page-faults"]).stream(0.01, output="run", stacks=each_fault()) as stream:
-        wait_for(lambda: next(stream) and stream._facts().native["stacks"]["samples"] > 300, "stacks")
+    with profiler(command, ["page-faults"]).stream(
+        0.01, output="run", stacks=each_fault()
+    ) as stream:
+        wait_for(
+            lambda: next(stream) and stream._facts().native["stacks"]["samples"] > 300, "stacks"
+        )
         os.kill(descendant("perfloom-stacks"), signal.SIGKILL)
         Path("go").touch()
         stream.wait()
@@ -177,7 +185,9 @@ def test_the_counts_outlive_the_unwinder(callers):
 def test_stacks_outlive_a_killed_recorder_and_nothing_is_left(callers, spawn, victim):
     command = callers("faults", 300, "qsort", "await", "never")
     recorder = spawn([*PERFLOOM, "record", *EACH_FAULT, *command], stderr=-3)
-    wait_for(lambda: os.path.exists("run.loom/stacks.stream") and "poke" in load("run").stacks, "stacks")
+    wait_for(
+        lambda: os.path.exists("run.loom/stacks.stream") and "poke" in load("run").stacks, "stacks"
+    )
     os.kill(recorder.pid if victim == "recorder" else descendant(victim), signal.SIGKILL)
     recorder.wait()
     wait_for(lambda: not descendants(), "all to end")
@@ -208,7 +218,9 @@ def test_memory_and_the_file_of_stacks_do_not_grow_with_the_samples(callers):
 
 def test_the_program_sees_nothing_of_it():
     script = "env; ls /proc/$$/fd; ulimit -a; grep Sig[BI] /proc/$$/status"
-    plain, sampled = (perfloom("record", *flags, "--", "sh", "-c", script) for flags in ([], ["-g"]))
+    plain, sampled = (
+        perfloom("record", *flags, "--", "sh", "-c", script) for flags in ([], ["-g"])
+    )
     assert "PATH=" in plain.stdout
     assert sampled.stdout == plain.stdout
 
@@ -262,7 +274,9 @@ def test_bad_arguments_in_python():
     with pytest.raises(UnknownEventError):
         perf.run(stacks=StackSampling("nothing"))
     with pytest.raises(ArgumentError, match="-X perf"):
-        profiler(pid=os.getpid(), events_groups=["task-clock"]).run(stacks=StackSampling(python=True))
+        profiler(pid=os.getpid(), events_groups=["task-clock"]).run(
+            stacks=StackSampling(python=True)
+        )
     assert perf.run().stacks is None
 
 

@@ -80,12 +80,17 @@ def test_a_stack_of_too_many_frames_is_cut(callers):
 
 
 def test_code_without_unwind_information_is_cut_and_gets_no_false_caller():
-    program = build_callers("./bare", "-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+    program = build_callers(
+        "./bare", "-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"
+    )
     assert touching(faults_of([program, "faults", "200", "split"])) == {"[cut] touch": 200}
 
 
 def test_exec_replaces_the_mappings():
-    first, second = (build_callers(name, "-fno-pie", "-no-pie", o) for name, o in [("./a", "-O0"), ("./b", "-O2")])
+    first, second = (
+        build_callers(name, "-fno-pie", "-no-pie", o)
+        for name, o in [("./a", "-O0"), ("./b", "-O2")]
+    )
     stacks = faults_of([first, "faults", "30", "qsort", "exec", second, "faults", "200", "split"])
     assert touching(stacks.select(process="a")) == {"main compare work touch": 30}
     assert touching(stacks.select(process="b")) == SPLIT
@@ -142,8 +147,12 @@ def test_the_kernel_s_frames_follow_the_program_s(callers):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is x86's assembly")
 def test_a_32_bit_program_is_named_but_cut():
-    source = ".globl _start; _start: mov $200000000, %ecx; 1: dec %ecx; jnz 1b; mov $1, %eax; int $0x80"
-    output_of(["cc", "-m32", "-nostdlib", "-static", "-xassembler", "-", "-o", "old"], input=source + "\n")
+    source = (
+        ".globl _start; _start: mov $200000000, %ecx; 1: dec %ecx; jnz 1b; mov $1, %eax; int $0x80"
+    )
+    output_of(
+        ["cc", "-m32", "-nostdlib", "-static", "-xassembler", "-", "-o", "old"], input=source + "\n"
+    )
     try:
         execute(["./old"])
     except OSError:

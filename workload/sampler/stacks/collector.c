@@ -34,7 +34,8 @@ void loom_collector_init(struct loom_collector *collector, struct loom_namer *na
                          const struct loom_stack_settings *settings)
 {
     *collector = (struct loom_collector){namer, settings->period, loom_kernel_clock_offset()};
-    collector->family.compilers = (struct loom_compilers){namer, settings->asks_python != 0, .round = 1};
+    collector->family.compilers =
+        (struct loom_compilers){namer, settings->asks_python != 0, .round = 1};
     collector->walk.compilers = &collector->family.compilers;
     collector->walk.follows_frame_pointers = settings->unwinding == LOOM_UNWINDING_FRAME_POINTERS;
 }

@@ -15,6 +15,18 @@ struct range {
     uint64_t address;
 };
 
+uint64_t loom_file_version(const struct stat *file)
+{
+    uint64_t key = loom_blend(loom_blend(file->st_dev, file->st_ino), (uint64_t)file->st_size);
+    return loom_blend(loom_blend(key, (uint64_t)file->st_mtime), (uint64_t)file->st_mtim.tv_nsec);
+}
+
+bool loom_image_is_intact(const struct loom_image *image)
+{
+    struct stat file;
+    return fstat(image->fd, &file) == 0 && loom_file_version(&file) == image->version;
+}
+
 static void add_range(struct loom_list *ranges, struct range range)
 {
     struct range *slot = loom_list_add(ranges, sizeof *slot);

@@ -2,6 +2,8 @@
 #ifndef LOOM_SAMPLER_STACKS_IMAGE_H
 #define LOOM_SAMPLER_STACKS_IMAGE_H
 
+#include <sys/stat.h>
+
 #include "workload/base/map.h"
 #include "workload/sampler/stacks/spot.h"
 
@@ -9,8 +11,9 @@ struct loom_image {
     char *path;
     int pid;             /* the first that mapped it, under whose root its debug files may lie */
     uint64_t generation; /* of its inode, or 0 */
-    int fd;              /* -1 if it could not be opened; the naming thread's once it has a spot */
+    int fd;              /* -1 if it could not be opened */
     int code;            /* why not */
+    uint64_t version;    /* see loom_file_version() */
     char build_id[41];
 
     bool is_read;
@@ -31,6 +34,12 @@ struct loom_image {
     uint32_t module;
     struct loom_binary *binary;
 };
+
+/* Differs between two files, and after a file has been written to. */
+uint64_t loom_file_version(const struct stat *file);
+
+/* Whether its file is still what was mapped. Writing changes it under us, as removing does not. */
+bool loom_image_is_intact(const struct loom_image *image);
 
 /* `offset` is in the file. NULL if out of memory. */
 struct loom_spot *loom_image_spot(struct loom_image *image, uint64_t offset);

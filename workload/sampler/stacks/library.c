@@ -40,10 +40,11 @@ static struct loom_image *add(struct loom_library *library, uint64_t key,
         return NULL;
     }
     long generation = 0;
-    if (fd >= 0)
+    struct stat file = {0};
+    if (fd >= 0 && fstat(fd, &file) == 0)
         ioctl(fd, FS_IOC_GETVERSION, &generation);
     *image = (struct loom_image){path, mapped->pid, (uint32_t)generation, fd < 0 ? -1 : fd,
-                                 fd < 0 ? -fd : 0};
+                                 fd < 0 ? -fd : 0, loom_file_version(&file)};
     return image;
 }
 
@@ -76,8 +77,7 @@ static struct loom_image *try_path(struct loom_library *library,
     struct stat file;
     if (stat(path, &file) < 0 || !may_be_it(mapped, path, &file))
         return NULL;
-    uint64_t key = loom_blend(loom_blend(file.st_dev, file.st_ino), (uint64_t)file.st_size);
-    key = loom_blend(loom_blend(key, (uint64_t)file.st_mtime), (uint64_t)file.st_mtim.tv_nsec);
+    uint64_t key = loom_file_version(&file);
     struct loom_image *image = loom_map_get_pointer(&library->images, key);
     if (!image) {
         int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

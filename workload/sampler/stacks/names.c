@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "workload/analysis/symbols/binary.h"
 #include "workload/analysis/symbols/kernel.h"
@@ -73,7 +74,7 @@ static void open_image(struct loom_names *names, struct loom_image *image)
     char root[32];
     snprintf(root, sizeof root, "/proc/%d/root", image->pid);
     if (image->fd >= 0)
-        image->binary = loom_binary_open(image->fd, image->path, root);
+        image->binary = loom_binary_open(dup(image->fd), image->path, root);
     else if (image->code == ENOENT && image->path[0] == '/')
         loom_names_note(names,
                         "%.600s was removed or replaced before it could be read, so it has no "
@@ -106,6 +107,13 @@ static size_t describe_native(struct loom_names *names, struct loom_spot *spot, 
         open_image(names, image);
     struct loom_scope_line lines[LOOM_MAX_INLINED] = {{0}};
     size_t count = image->binary ? loom_binary_describe(image->binary, spot->address, lines) : 1;
+    if (image->binary && !loom_image_is_intact(image)) {
+        loom_names_note(names, "%.600s was overwritten while it was being read, so some of its functions have no names. Remove such a file before writing it again.", image->path);
+        loom_binary_close(image->binary);
+        image->binary = NULL;
+        lines[0] = (struct loom_scope_line){0};
+        count = 1;
+    }
     spot->starts_thread = lines[0].function && starts_thread(lines[0].function);
 
     char unnamed[320];

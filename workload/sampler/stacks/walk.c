@@ -68,7 +68,8 @@ static bool leave_trampoline(struct walker *walker, bool is_innermost)
     uint64_t top = registers[LOOM_SP];
     uint64_t found = 0;
     if (!is_innermost || pointer == top ||
-        (!LOOM_HAS_LINK_REGISTER && loom_context_read(context, top + 8, &found) && found == *usual)) {
+        (!LOOM_HAS_LINK_REGISTER && loom_context_read(context, top + 8, &found) &&
+         found == *usual)) {
         if (!leave_by_record(walker, top))
             return false;
         if (pointer != top)
