@@ -8,7 +8,7 @@ from pathlib import Path
 
 BENCHMARKS = [
     *("sampling", "startup", "memory", "recordings", "jobs", "regions", "calls", "exports"),
-    *("ranks", "interposer", "mpiprof_cost"),
+    *("ranks", "interposer", "mpiprof_cost", "stacks"),
 ]
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 

@@ -9,8 +9,8 @@ from helpers import output_of
 from profiler import StackSampling, profiler
 
 SOURCE = Path(__file__).parent.parent / "fixtures" / "callers.c"
-#: The flags of `record` that sample each page fault, so that the counts are exact. With small copies
-#: of the stack, a ring holds over 1,500 samples, however late it is read.
+#: The flags of `record` that sample each page fault, so that the counts are exact. With small
+#: copies of the stack, a ring holds over 1,500 samples, however late it is read.
 EACH_FAULT = ["--stack-event", "page-faults", "--stack-period", "1", "--stack-size", "2K"]
 
 

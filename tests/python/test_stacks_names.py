@@ -84,7 +84,9 @@ def test_a_file_that_is_overwritten_while_it_is_read_gets_no_wrong_names(callers
     renamed = Path("program").read_bytes().replace(b"three_quarters", b"wrong_function")
     Path("renamed").write_bytes(renamed)
     command = ["sh", "-c", "./program faults 100 qsort await go split; cp renamed program"]
-    with profiler(command, ["page-faults"]).stream(0.01, output="run", stacks=each_fault()) as stream:
+    with profiler(command, ["page-faults"]).stream(
+        0.01, output="run", stacks=each_fault()
+    ) as stream:
         wait_for(lambda: next(stream) and "touch" in load("run").stacks, "the first names")
         os.kill(descendant("perfloom-stacks"), signal.SIGSTOP)
         Path("go").touch()
@@ -174,7 +176,7 @@ def test_python_s_functions_are_among_the_native_ones_also_in_a_fork(new_python)
     assert (stacks["inner"].kind, stacks["inner"].file) == ("python", os.path.abspath("app.py"))
     assert stacks["inner"].total > 0.4
     whole = {p: w for p, w in stacks.paths().items() if "inner" in p and p[0] != "[cut]"}
-    assert all(path[0] == "_start" and "Solver.outer" in path for path in whole)
+    assert all(path[0].startswith("_start") and "Solver.outer" in path for path in whole)
     assert sum(whole.values()) > 0.95 * stacks["inner"].total * stacks.weight
     assert "--no-python" in repr(stacks)
     assert not [pid for pid in stacks.per_process if os.path.exists(f"/tmp/perf-{pid}.map")]

@@ -217,7 +217,7 @@ def test_memory_and_the_file_of_stacks_do_not_grow_with_the_samples(callers):
 
 
 def test_the_program_sees_nothing_of_it():
-    script = "env; ls /proc/$$/fd; ulimit -a; grep Sig[BI] /proc/$$/status"
+    script = "env; ls /proc/$$/fd; ulimit -a; grep Sig[BI] /proc/self/status"
     plain, sampled = (
         perfloom("record", *flags, "--", "sh", "-c", script) for flags in ([], ["-g"])
     )

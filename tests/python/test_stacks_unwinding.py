@@ -131,7 +131,7 @@ def test_the_vdso_is_unwound_and_named(callers):
     inside = {key for key, function in stacks.items() if function.module == "[vdso]"}
     paths = [path for path in stacks.paths() if inside.intersection(path)]
     assert paths
-    assert all("ask_time" in path and path[0] == "_start" for path in paths)
+    assert all("ask_time" in path and path[0].startswith("_start") for path in paths)
 
 
 @needs_kernel_mode

@@ -23,6 +23,7 @@ cc_library(
         "//workload/events",
         "//workload/record",
         "//workload/sampler",
+        "//workload/sampler/stacks",
     ],
 )
 
@@ -51,6 +52,7 @@ cc_binary(
     data = [
         ":target",
         "//daemon:perfloomd",
+        "//workload/sampler/stacks:perfloom-stacks",
     ],
     tags = [
         "external",

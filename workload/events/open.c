@@ -51,7 +51,8 @@ static int open_in_modes(const struct loom_event *event, struct perf_event_attr 
     attr.exclude_user = !(modes & LOOM_MODE_USER);
     attr.exclude_kernel = !(modes & LOOM_MODE_KERNEL);
     /* Newer kernels take a wish for their frames as one for kernel mode. */
-    attr.exclude_callchain_kernel = attr.exclude_kernel && (attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+    attr.exclude_callchain_kernel =
+        attr.exclude_kernel && (attr.sample_type & PERF_SAMPLE_CALLCHAIN);
     attr.exclude_hv = !(modes & LOOM_MODE_HYPERVISOR);
     attr.exclude_guest = event->host_only && !event->guest_only;
     attr.exclude_host = event->guest_only && !event->host_only;

@@ -48,7 +48,8 @@ static enum kind kind_of(char type, const char *name)
         (strstr(name, "text_start") || strstr(name, "text_end") || strcmp(name, "_text") == 0 ||
          strcmp(name, "_stext") == 0 || strcmp(name, "_sinittext") == 0))
         return SECTION_MARK;
-    return type == 'T' ? GLOBAL : LOCAL;
+    /* A system call without arguments has one body for both of x86's conventions. */
+    return type == 'T' && !strstr(name, "__ia32_") ? GLOBAL : LOCAL;
 }
 
 /* A line is ADDRESS TYPE NAME, and then perhaps [MODULE]. Returns false without memory. */

@@ -43,8 +43,12 @@ static struct loom_image *add(struct loom_library *library, uint64_t key,
     struct stat file = {0};
     if (fd >= 0 && fstat(fd, &file) == 0)
         ioctl(fd, FS_IOC_GETVERSION, &generation);
-    *image = (struct loom_image){path, mapped->pid, (uint32_t)generation, fd < 0 ? -1 : fd,
-                                 fd < 0 ? -fd : 0, loom_file_version(&file)};
+    *image = (struct loom_image){path,
+                                 mapped->pid,
+                                 (uint32_t)generation,
+                                 fd < 0 ? -1 : fd,
+                                 fd < 0 ? -fd : 0,
+                                 loom_file_version(&file)};
     return image;
 }
 

@@ -108,7 +108,10 @@ static size_t describe_native(struct loom_names *names, struct loom_spot *spot, 
     struct loom_scope_line lines[LOOM_MAX_INLINED] = {{0}};
     size_t count = image->binary ? loom_binary_describe(image->binary, spot->address, lines) : 1;
     if (image->binary && !loom_image_is_intact(image)) {
-        loom_names_note(names, "%.600s was overwritten while it was being read, so some of its functions have no names. Remove such a file before writing it again.", image->path);
+        loom_names_note(names,
+                        "%.600s was overwritten while it was being read, so some of its functions "
+                        "have no names. Remove such a file before writing it again.",
+                        image->path);
         loom_binary_close(image->binary);
         image->binary = NULL;
         lines[0] = (struct loom_scope_line){0};
