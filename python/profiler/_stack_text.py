@@ -15,6 +15,10 @@ from profiler._stack_caveats import amount, stack_caveats
 MOST_SHOWN = 25
 MOST_LINES = 10
 _LONGEST_CALLER = 48
+_SHORTEST_ORIGIN = 14
+_VERSIONS = re.compile(r"(\.cpython-[\w-]+|-[0-9a-f]{8})?\.so[.\d]*$")
+#: Of call paths: the depth, the smallest part that is shown, the indents, and the lines of a chain.
+_BRIEF, _USUAL, _FULL = (8, 10, 2, 1), (24, 20, 4, 2), (256, 1000, 16, 256)
 _NOT_BRACKETS = r"operator\s*(?:<=>|<<=?|>>=?|->\*?|[<>]=?|\(\))|->|\(anonymous namespace\)"
 _BRACKETS = re.compile(rf"{_NOT_BRACKETS}|[<>()]")
 
@@ -24,10 +28,10 @@ def _width() -> int:
 
 
 def _clip(text: str, width: int) -> str:
-    """Keeps more of the end, which has a function's own name and a file's line."""
+    """After scopes, the function's own name is at the end."""
     if len(text) <= width:
         return text
-    head = max(width - 3, 0) // 4
+    head = max(width - 3, 0) // (4 if "::" in text else 2)
     return f"{text[:head]}...{text[len(text) - max(width - 3 - head, 0) :]}"
 
 
@@ -70,7 +74,9 @@ def percent(share: float) -> str:
 
 
 def _mark(function: Hotspot) -> str:
-    return " [kernel]" * (function.kind == "kernel") + " [inlined]" * function.inlined
+    """The kernel's own functions are marked by their module."""
+    is_driver = function.kind == "kernel" and function.module != "[kernel]"
+    return " [kernel]" * is_driver + " [inlined]" * function.inlined
 
 
 def _base(path: str | None, line: int | None = None) -> str:
@@ -84,26 +90,49 @@ def hottest(stacks: Stacks, most: int | None, order: str) -> list[Hotspot]:
     return [Hotspot(stacks, one) for one in islice(sums, min(most or len(stacks), len(stacks)))]
 
 
+def _module(function: Hotspot, width: int) -> str:
+    """A long name loses its versions first."""
+    name = _base(function.module)
+    if len(name) > width:
+        name = _VERSIONS.sub(".so", name)
+    return name if len(name) <= width else f"{name[: width - 3]}..."
+
+
+def _source(function: Hotspot, width: int) -> str:
+    name, line = _base(function.file), f":{function.line}" * bool(function.line)
+    room = max(width - len(line), 4)
+    return (name if len(name) <= room else f"{name[: room - 3]}...") + line if name else ""
+
+
+def _origins(functions: list[Hotspot], spare: int, room: int) -> list[list[str]]:
+    """The last columns, with their headings. They take `spare` characters, or else a fair part of
+    `room`. If that is too little for two, they become one."""
+    fair = max(spare, room * 9 // 20)
+    modules = [_module(function, max(fair // 2, _SHORTEST_ORIGIN)) for function in functions]
+    if not any(function.file for function in functions):
+        return [["module"], *([_module(function, fair)] for function in functions)]
+    left = fair - 2 - max(map(len, ["module", *modules]))
+    if left >= min(_SHORTEST_ORIGIN, max(len(_source(f, room)) for f in functions)):
+        pairs = zip(modules, functions, strict=True)
+        return [["module", "source"], *([module, _source(f, left)] for module, f in pairs)]
+    return [["source or module"], *([_source(f, fair) or _module(f, fair)] for f in functions)]
+
+
 def table(functions: list[Hotspot]) -> list[str]:
     """A heading, and a line for each."""
     if not functions:
         return []
     counts = [f"{function.own_samples:,}" for function in functions]
-    modules = [_base(function.module) for function in functions]
-    places = [_base(function.file, function.line) for function in functions]
-    room = _width() - len("100.0%  100.0%  ") - max(map(len, ["samples", *counts])) - 6
+    room = _width() - len("100.0%  100.0%  ") - max(map(len, ["samples", *counts])) - 4
     spare = room - max(len(_text.printable(f.name) + _mark(f)) for f in functions)
-    longest_module, longest_place = max(map(len, ["module", *modules])), max(map(len, places))
-    for_place = min(longest_place, max(room * 3 // 10, spare - longest_module))
-    for_place = max(for_place, len("source") * any(places))
-    for_module = min(longest_module, max(room // 4, spare - for_place))
-    rows = [["own", "total", "samples", "function", "module", "source" * any(places)]]
-    for function, count, module, place in zip(functions, counts, modules, places, strict=True):
-        mark = _mark(function)
-        name = fit(function.name, room - for_module - for_place - len(mark)) + mark
+    headings, *origins = _origins(functions, spare, room)
+    room -= sum(max(map(len, column)) + 2 for column in zip(headings, *origins, strict=True)) - 2
+    rows = [["own", "total", "samples", "function", *headings]]
+    for function, count, origin in zip(functions, counts, origins, strict=True):
+        name = fit(function.name, room - len(_mark(function))) + _mark(function)
         shares = percent(function.own).rjust(6), percent(function.total).rjust(6)
-        rows.append([*shares, count, name, _clip(module, for_module), _clip(place, for_place)])
-    return _text.align(rows, ">>><<<")
+        rows.append([*shares, count, name, *origin])
+    return _text.align(rows, ">>><" + "<" * len(headings))
 
 
 def title(stacks: Stacks, selection: str = "") -> str:
@@ -174,10 +203,10 @@ def _chain(share: float, indent: int, names: list[str], most_lines: int) -> list
     return lines
 
 
-def call_paths(function: Hotspot, is_brief: bool) -> list[str]:
+def _call_paths(function: Hotspot, limits: tuple[int, int, int, int]) -> list[str]:
     """Each line goes outwards as far as its samples agree. Where they part, more are indented."""
     stacks, sums = function._stacks, function._sum
-    depth, one_in, most_forks, most_lines = (8, 10, 2, 1) if is_brief else (64, 50, 8, 6)
+    depth, one_in, most_forks, most_lines = limits
     least = -(-sums["total_weight"] // one_in)
     branches = _native.hotspots_climb(stacks._hotspots, sums["function"], depth + 1, least)["items"]
     callers: list[list[int]] = [[] for _ in branches]
@@ -198,18 +227,21 @@ def call_paths(function: Hotspot, is_brief: bool) -> list[str]:
             while len(above := callers[chain[-1]]) == 1 and weight(above[0]) == weight(first):
                 chain += above
             names = [*map(name, chain)]
-            goes_on = forks + 1 < most_forks and all(depths[i] <= depth for i in callers[chain[-1]])
-            names += ["..."] * bool(callers[chain[-1]] and not goes_on)
+            last = chain[-1]
+            goes_on = callers[last] and forks + 1 < most_forks and depths[last] < depth
+            is_start = branches[last]["own_weight"] == weight(last)
+            names += ["..."] * (not goes_on and not is_start and depths[last] <= depth)
             yield from _chain(stacks._share(weight(first)), forks, names, most_lines)
             if goes_on:
-                yield from lines_above(chain[-1], forks + 1)
+                yield from lines_above(last, forks + 1)
 
-    lines = list(lines_above(0, 0))
-    if rest := weight(0) - sum(map(weight, callers[0])):
-        has_callers = any(a["id"] != sums["function"] for a in function._relations()["callers"])
-        others = "(others)" if lines else "(many, each with little)"
-        lines.append(f"{percent(stacks._share(rest)):>8}  {others if has_callers else '(none)'}")
-    return lines
+    uncalled = branches[0]["own_weight"]
+    others = weight(0) - uncalled - sum(map(weight, callers[0]))
+    rests = {"(others)" if callers[0] else "(many, each with little)": others, "(none)": uncalled}
+    return [
+        *lines_above(0, 0),
+        *(f"{percent(stacks._share(rest)):>8}  {text}" for text, rest in rests.items() if rest),
+    ]
 
 
 def describe_callers(stacks: Stacks, most: int) -> str:
@@ -218,7 +250,7 @@ def describe_callers(stacks: Stacks, most: int) -> str:
     for function in hottest(stacks, most, "own"):
         if function.own_samples:
             name = fit(stacks._source.keys[function._sum["function"]], _width() - 8)
-            lines += [f"{percent(function.total):>6}  {name}", *call_paths(function, is_brief=True)]
+            lines += [f"{percent(function.total):>6}  {name}", *_call_paths(function, _BRIEF)]
     return "\n".join(lines) if lines[1:] else ""
 
 
@@ -241,7 +273,7 @@ def describe_hotspot(function: Hotspot, most: int | None = MOST_LINES) -> str:
         [
             _text.wrap(function.name + _mark(function)),
             *(_text.wrap(text, "  ") for text in (where, facts) if text),
-            *["", "Callers", *call_paths(function, is_brief=False)],
+            *["", "Callers", *_call_paths(function, _USUAL if most else _FULL)],
             *_shares("Callees", [*function.callees.items()], most),
             *_shares("Hottest lines", lines, most),
         ]

@@ -1,11 +1,14 @@
 """What `perfloom report` says about sampled stacks, on made-up recordings."""
 
+from array import array
+
 import pytest
 from helpers import output_of, python, unwrapped
 from stack_streams import KERNEL, MS, Entry, Frame, Hit, Task, write, write_rank
 
 from profiler import ProfilerWarning, load
 from profiler._cli.main import main
+from profiler._sparklines import sparklines
 
 WORKER = Task(tid=101, name="worker")
 LEAF = Frame("leaf", file="/src/app.c", line=10, at=12)
@@ -56,7 +59,7 @@ def test_the_hottest_functions_and_their_callers(path, report):
         "   own   total  samples  function         module    source",
         " 80.0%   95.0%      160  leaf             app       app.c:10",
         " 15.0%   15.0%       30  small [inlined]  app       app.h:3",
-        "  5.0%    5.0%       10  fault [kernel]   [kernel]",
+        "  5.0%    5.0%       10  fault            [kernel]",
         "... and 5 more functions",
         "",
         "Callers of the hottest",
@@ -99,6 +102,31 @@ def test_one_functions_paths_and_lines(path, report):
         "Hottest lines",
         "   68.0%  app.c:12",
         "   16.0%  app.c:15",
+    ]
+    assert "    0.4%  < rare" in report("--callers", "leaf", "-n", "0")
+
+
+def test_a_narrow_table_gives_the_room_to_the_names(path, report):
+    lock = Frame("pthread_mutex_lock_full", "/lib/libc.so.6", "pthread_mutex_lock.c", 76, 0, True)
+    sort = Frame("sort", "/lib/_multiarray_umath.cpython-311-x86_64-linux-gnu.so")
+    driver = Frame("ext4_read", "[ext4]", code=KERNEL)
+    write(path, [Hit(1, [lock], 3), Hit(2, [sort], 2), Hit(3, [driver], 1)])
+    assert [line[25:] for line in after(report(columns=80), "   own")[:4]] == [
+        "function                        source or module",
+        "pthread_...lock_full [inlined]  pthread_mutex_lock.c:76",
+        "sort                            _multiarray_umath.so",
+        "ext4_read [kernel]              [ext4]",
+    ]
+
+
+def test_a_path_shows_whether_it_has_reached_the_start(path, report):
+    deep = [Hit(1, [*(f"f{n}" for n in range(12, 0, -1)), "leaf"], 40), Hit(2, "leaf", 20)]
+    write(path, [*deep, *(Hit(3, f"c{n};common;leaf", 1) for n in range(40))])
+    assert after(report(), "Callers")[1:] == [
+        "100.0%  leaf",
+        "   40.0%  < common < ...",
+        "   40.0%  < f1 < f2 < f3 < f4 < f5 < f6 < f7 < f8 < ...",
+        "   20.0%  (none)",
     ]
 
 
@@ -175,7 +203,7 @@ def test_long_names_fit_and_keep_what_matters(path, report, columns):
         assert max(map(len, after(report(*arguments, columns=columns), "Stacks"))) <= columns
     row = after(report(columns=columns), "   own")[1]
     assert "<<(...) const" in row
-    assert row.endswith(".cpp:1234")
+    assert row.endswith("yyy...:1234")
     assert LONG in unwrapped("\n".join(report("--callers", LONG, columns=columns)))
 
 
@@ -251,6 +279,20 @@ def test_a_failure_makes_the_recording_incomplete(path, report, tmp_path):
         assert sum(problem in line for line in lines) == 1
     with pytest.warns(ProfilerWarning, match=problem):
         assert load(launch.ranks[1].samples.save(tmp_path / "saved")).problems == [problem]
+
+
+@pytest.mark.parametrize(
+    ("counts", "bars"),
+    [
+        ([800, 0, 400, 100], "@" * 5 + " " * 5 + "=" * 5 + "." * 5),
+        ([800, -(2**63), 400, 0], "@" * 5 + ":" * 5 + "?" + ":" * 4 + " " * 5),
+    ],
+)
+def test_the_timeline_spreads_each_count_since_the_last_one(path, counts, bars):
+    data = load(write(path, [])).samples
+    data._columns.times = array("d", [5, 10, 15, 20])
+    data._columns.counts = [array("q", counts)]
+    assert sparklines(data, 0, "ascii")[0] == f"  task-clock  {bars}".rstrip()
 
 
 def test_a_report_needs_no_numpy(path):

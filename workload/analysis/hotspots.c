@@ -223,6 +223,7 @@ static bool climb_from(const struct loom_hotspots *hotspots, const struct loom_b
         caller->is_called |= at->is_called;
         caller->total_weight += start->total_weight;
         caller->total_samples += start->total_samples;
+        caller->own_weight += at->parent ? 0 : start->total_weight;
         if (!depth || !at->parent)
             return true;
         at = branch_at(hotspots, at->parent);

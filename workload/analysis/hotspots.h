@@ -45,7 +45,8 @@ int loom_hotspots_relate(const struct loom_hotspots *hotspots, uint64_t function
                          struct loom_relations *relations, struct loom_error *error);
 
 /* The tree upside down: the root is the function's outermost call, and a branch's children are its
- * callers. It has only totals, and leaves out what is lighter or deeper than the limits. */
+ * callers. Its own weight is that of the stacks that start with it. What is lighter or deeper than
+ * the limits is left out. */
 int loom_hotspots_climb(const struct loom_hotspots *hotspots, uint64_t function, size_t depth,
                         uint64_t least_weight, struct loom_branches *callers,
                         struct loom_error *error);

@@ -7,36 +7,24 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
-from profiler._cli import (
-    config,
-    daemon,
-    doctor,
-    export,
-    follow,
-    jobs,
-    listing,
-    record,
-    report,
-    stat,
-    stop,
-)
 from profiler._cli.terminal import OUR_FAILURE, complain
 from profiler._errors import LaunchError, ProfilerError
 
 _COMMANDS = {
-    "stat": stat,
-    "record": record,
-    "report": report,
-    "export": export,
-    "jobs": jobs,
-    "follow": follow,
-    "stop": stop,
-    "daemon": daemon,
-    "list": listing,
-    "doctor": doctor,
-    "config": config,
+    "stat": "stat",
+    "record": "record",
+    "report": "report",
+    "export": "export",
+    "jobs": "jobs",
+    "follow": "follow",
+    "stop": "stop",
+    "daemon": "daemon",
+    "list": "listing",
+    "doctor": "doctor",
+    "config": "config",
 }
 
 _NOT_EXECUTABLE = 126
@@ -58,7 +46,8 @@ class _Version(argparse.Action):
         raise SystemExit(0)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(first: str) -> argparse.ArgumentParser:
+    """If the first word names a command, the others are not even imported."""
     parser = _Parser(
         prog="perfloom",
         description="Count and sample the perf_event counters of any Linux program.",
@@ -66,7 +55,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND")
-    for name, module in _COMMANDS.items():
+    for name in [first] if first in _COMMANDS else _COMMANDS:
+        module = import_module(f"profiler._cli.{_COMMANDS[name]}")
         summary, _, examples = (module.__doc__ or "").partition("\n\n")
         command = commands.add_parser(
             name,
@@ -93,7 +83,7 @@ def _end_by(number: int) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _parser()
+    parser = _parser(next(iter(sys.argv[1:] if argv is None else argv), ""))
     arguments = parser.parse_args(argv)
     if "run" not in arguments:
         parser.print_help()

@@ -10,6 +10,7 @@ examples:
 
 import argparse
 import contextlib
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -157,7 +158,6 @@ def _write_samples(recording: Recording, output: Output, most: int | None) -> No
 
 
 def _tables(recording: Recording, most: int | None, order: str) -> Iterator[str]:
-    from profiler._mpi_text import describe_mpi
     from profiler._rank_text import describe_spread
 
     regions = recording.regions._facts()
@@ -171,6 +171,8 @@ def _tables(recording: Recording, most: int | None, order: str) -> Iterator[str]
     if recording._has_calls and recording.calls and len(ranks) > 1:
         yield describe_spread(recording.calls, ranks, "function", most)
     if recording.mpi:
+        from profiler._mpi_text import describe_mpi
+
         yield describe_mpi(recording.mpi, most)
 
 
@@ -208,10 +210,13 @@ def _report(path: str, arguments: argparse.Namespace, output: Output) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from profiler import _mpiprof_stats
-
     path, *others = arguments.recording
     with Output("-") as output:
+        if not others and path.rstrip("/").endswith(".loom") and os.path.isdir(path):
+            _report(path, arguments, output)
+            return 0
+        from profiler import _mpiprof_stats
+
         if _mpiprof_stats.wants(arguments.recording):
             if arguments.rank is not None:
                 raise ArgumentError("--rank is for a recording. Name that rank's file instead.")
