@@ -7,7 +7,7 @@ import os
 from profiler import _arguments, _launches, _native
 from profiler._calls import Calls
 from profiler._columns import Columns
-from profiler._errors import ArgumentError, warn
+from profiler._errors import ArgumentError, RecordingError, warn
 from profiler._mpi import Mpi
 from profiler._regions import Regions, RegionsFacts
 from profiler._samples import Samples
@@ -196,7 +196,10 @@ class Recording(Summary):
         regions = f"\n\n{self.regions!r}" if self.regions._facts().has_news else ""
         calls = f"\n\n{self.calls!r}" if self._has_calls else ""
         mpi = f"\n\n{self.mpi!r}" if self.mpi else ""
-        stacks = "" if self.stacks is None else f"\n\n{self.stacks._describe()}"
+        try:
+            stacks = "" if self.stacks is None else f"\n\n{self.stacks._describe()}"
+        except RecordingError as error:
+            stacks = f"\n\nThe stacks can't be read. {printable(str(error))}"
         return f"{printable(self.path)}\n{self._describe_samples()}{regions}{calls}{mpi}{stacks}"
 
 

@@ -232,6 +232,7 @@ def test_the_stacks_of_a_later_recording_are_not_taken_for_its_own(path):
     write(path, TASKS, start_ns=2 * START_NS)
     with pytest.raises(RecordingError, match="recorded anew"):
         _ = recording.stacks
+    assert "recorded anew" in repr(recording)
 
 
 @pytest.mark.parametrize("name", ["stacks.stream", "samples-000000.stream"])

@@ -60,7 +60,7 @@ static struct loom_subset *begin(const struct loom_stack_table *table, size_t ro
                                  struct loom_error *error)
 {
     struct loom_subset *subset = calloc(1, sizeof *subset);
-    if (!subset || !(subset->hits = calloc(room + 1, sizeof(hit_pointer))))
+    if (!subset || !(subset->hits = calloc(room ? room : 1, sizeof(hit_pointer))))
         return run_out(subset, error);
     subset->table = table;
     subset->legend = table->names;
