@@ -111,7 +111,7 @@ def stack_caveats(facts: Facts) -> Iterator[str]:
     yield from _gaps(settings, tally)
     if facts.progress["starts_late"]:
         yield (
-            f"The earliest stack samples are not here either. Of all {tally['samples']:,}, the "
-            "functions' shares cover only those that are."
+            f"Early stack samples may be gone too. Of all {tally['samples']:,}, the functions' "
+            "shares cover only those that are left."
         )
     yield from tally["notes"]

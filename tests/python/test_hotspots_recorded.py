@@ -4,10 +4,11 @@ import json
 import pickle
 
 import pytest
-from helpers import PERFLOOM, output_of, perfloom, python, unwrapped
+from helpers import PATIENCE, PERFLOOM, output_of, perfloom, python, unwrapped, wait_for
 from mpi_helpers import mpiexec
 from region_helpers import build
 from stack_helpers import EACH_FAULT, SOURCE, build_callers, line_of
+from streams import parts
 
 from profiler import ArgumentError, StackSampling, load, profiler
 
@@ -127,13 +128,22 @@ def test_ranks_add_up(callers, tmp_path):
     assert (pokes(stacks), *map(pokes, stacks.per_rank.values())) == (400, 100, 300)
 
 
-def test_after_rotation_the_samples_that_are_left_have_their_names(callers, tmp_path):
-    path, command = tmp_path / "run.loom", callers("spin", 600_000, "split")
-    options = ["-g", "-I", "100us", "--rotate", "4K", "--keep", "8", "-o", path]
-    output_of([*PERFLOOM, "record", *options, *command])
+def test_after_rotation_the_samples_that_are_left_have_their_names(callers, spawn, tmp_path):
+    path, names = tmp_path / "run.loom", tmp_path / "run.loom" / "stacks.stream"
+    command = callers("faults", 100, "split", "await", tmp_path / "go", "thread", "late")
+    options = [*EACH_FAULT, "-I", "100us", "--rotate", "4K", "--keep", "8", "-o", path]
+    recorder = spawn([*PERFLOOM, "record", *options, *command])
+    wait_for(lambda: names.exists() and b"one_quarter" in names.read_bytes(), "the first stacks")
+    newest = parts(path)[-1]
+    wait_for(lambda: parts(path)[0] > newest, "their samples to be rotated away")
+    (tmp_path / "go").touch()
+    assert recorder.wait(PATIENCE) == 0
     recording = load(path)
     stacks = recording.stacks
-    assert (recording.rotated, stacks.damaged) == (True, 0)
-    assert 0 < stacks.samples < recording._facts().native["stacks"]["samples"]
-    assert "spin" in stacks
-    assert "earliest stack samples are not here" in unwrapped(perfloom("report", path).stdout)
+    assert (recording.rotated, stacks.damaged, pokes(stacks.select(thread="late"))) == (
+        True,
+        0,
+        100,
+    )
+    assert stacks.samples < recording._facts().native["stacks"]["samples"]
+    assert "Early stack samples may be gone" in unwrapped(perfloom("report", path).stdout)
