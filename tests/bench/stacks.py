@@ -97,7 +97,13 @@ def _slowdown(folder: Path, stack_kib: int) -> Figure:
     runs = alternate(SLOWDOWN_ROUNDS, {who: partial(lost, p) for who, p in prefixes.items()})
     bare, ours, perf = (median(shares) * 100 for shares in runs.values())
     others = f"perf {perf - bare:.2f}%"
-    return Figure(f"The target's slowdown, {stack_kib} KiB more stack", f"{ours - bare:.2f}%", others, "perf's", ours <= perf)
+    return Figure(
+        f"The target's slowdown, {stack_kib} KiB more stack",
+        f"{ours - bare:.2f}%",
+        others,
+        "perf's",
+        ours <= perf,
+    )
 
 
 def _peak(folder: Path, seconds: int) -> tuple[float, int]:

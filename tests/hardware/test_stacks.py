@@ -34,16 +34,21 @@ def test_cycles_are_the_default_and_split_75_to_25(stacks_of, frames, call_graph
 
 
 def test_the_samples_weigh_what_was_counted(programs):
-    perf = profiler([programs / "callers-omit", "spin", str(TURNS // 4), "split"], ["cycles:u"])
-    data = perf.run(stacks=StackSampling("cycles:u", period=TURNS * 10 + 1))
-    assert data.stacks.weight == pytest.approx(data.totals["cycles:u"], rel=0.03)
+    """In both modes: with one alone, QEMU's PMU misses overflows."""
+    perf = profiler([programs / "callers-omit", "spin", str(TURNS // 4), "split"], ["cycles"])
+    data = perf.run(stacks=StackSampling("cycles", period=TURNS * 10 + 1))
+    assert data.stacks.weight == pytest.approx(data.totals["cycles"], rel=0.03)
     assert data.stacks["spin"].own > 0.9
 
 
 def test_unusual_frames_are_unwound_to_the_start(stacks_of):
-    steps = ["signal", "qsort", "realigned", "thread", "one", "fork", "jit", "never"]
-    stacks = stacks_of("spin", TURNS // 20, *steps, event="cycles:u")
-    paths = [path for path in stacks.paths() if path[-1] == "spin"]
+    steps = ["signal", "qsort", "realigned", "thread", "one", "fork"]
+    # On arm64, only its caller's frame pointer tells where compiled code's frame ends.
+    both = (
+        stacks_of("spin", TURNS // 20, *steps),
+        stacks_of("spin", TURNS // 20, "jit", "never", frames="no-omit"),
+    )
+    paths = [path for stacks in both for path in stacks.paths() if path[-1] == "spin"]
     assert all(path[0] != "[cut]" for path in paths)
     for expected in (
         {"main", "interrupted", "in_handler"},

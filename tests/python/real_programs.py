@@ -63,9 +63,13 @@ def perf_shares(data, stacks, *options):
     """perf gives each address of a stripped function a line, so those are added up here."""
     paths = {os.path.basename(f.module): f.module for f in stacks.values() if f.module}
     options += ("--stdio", "--no-children", "--no-inline", "-gnone", "-t\t", "-Fperiod,dso,sym")
-    report = subprocess.run(["perf", "report", "-i", data, *options], capture_output=True, text=True)
+    report = subprocess.run(
+        ["perf", "report", "-i", data, *options], capture_output=True, text=True
+    )
     weights = Counter()
-    for weight, module, name in re.findall(r"(?m)^ *(\d+) *\t(\S+) *\t\[.\] (.*?) *$", report.stdout):
+    for weight, module, name in re.findall(
+        r"(?m)^ *(\d+) *\t(\S+) *\t\[.\] (.*?) *$", report.stdout
+    ):
         if name.startswith("0x") and (starts := _starts(paths.get(module, module))):
             start = starts[bisect.bisect(starts, int(name, 16)) - 1]
             weights[module, f"{module}+{start:#x}"] += int(weight)

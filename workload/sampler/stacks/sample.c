@@ -43,8 +43,7 @@ bool loom_sample_parse(const struct perf_event_header *record, uint64_t period,
                        struct loom_sample *sample)
 {
     struct words words = {(const void *)(record + 1), record->size / 8U - (record->size >= 8)};
-    *sample = (struct loom_sample){
-        .is_in_user_mode = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER};
+    *sample = (struct loom_sample){0};
     uint64_t ids = take_one(&words);
     sample->pid = (int)(uint32_t)ids;
     sample->tid = (int)(uint32_t)(ids >> 32);

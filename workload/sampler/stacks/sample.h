@@ -23,7 +23,6 @@ struct loom_sample {
     int tid;
     uint64_t time_ns;
     uint64_t weight;
-    bool is_in_user_mode;
     struct loom_chain kernel;
     struct loom_chain user; /* by frame pointers */
     uint64_t abi;           /* of the registers; none for a kernel thread */

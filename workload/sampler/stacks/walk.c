@@ -175,9 +175,10 @@ enum loom_reach loom_walk(struct loom_walk *walk, struct loom_relative *process,
     walk->count = 0;
     for (size_t i = 0; i < sample->kernel.count; i++)
         push(walk, kernel_spot(walk, sample->kernel.addresses[i] - (i > 0)));
-    if (!walk->count && !sample->is_in_user_mode)
-        push(walk, kernel_spot(walk, 0));
-    if (sample->abi == PERF_SAMPLE_REGS_ABI_NONE)
+    if (sample->abi == PERF_SAMPLE_REGS_ABI_NONE) {
+        if (!walk->count)
+            push(walk, kernel_spot(walk, 0));
         return LOOM_REACH_WHOLE;
+    }
     return walk_user(&(struct walker){walk, process, &sample->context, true}, sample);
 }
