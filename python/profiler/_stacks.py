@@ -137,7 +137,8 @@ class Source:
     def _marks(self, functions: list[_native.SampledFunction]) -> list[str]:
         modules = [self.legend["modules"][f["module"]]["path"] or "?" for f in functions]
         places = [
-            f"{self.legend['files'][f['file']]['path'] or '?'}:{f['line']}" for f in functions
+            (self.legend["files"][f["file"]]["path"] or "?") + f":{f['line']}" * bool(f["line"])
+            for f in functions
         ]
         shorteners: tuple[Callable[[str], str], ...] = os.path.basename, str
         for shorten in shorteners:
