@@ -1,4 +1,4 @@
-/* Prints the share of half a second in which it did not run. It reads the clock without a pause,
+/* Prints the share of a second and a half in which it did not run. It reads the clock without a pause,
  * and adds up the gaps, which is far steadier than timing some work on a machine that others share.
  *
  *     interrupted STACK_BYTES */
@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-#define RUN_NS 500000000
+#define RUN_NS 1500000000
 #define SHORTEST_GAP_NS 500
 
 static int64_t now(void)

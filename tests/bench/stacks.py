@@ -20,7 +20,7 @@ from real_programs import command, our_shares, perf_shares
 
 SECONDS = 5
 ROUNDS = 5
-SLOWDOWN_ROUNDS = 41
+SLOWDOWN_ROUNDS = 15
 PERFLOOM = [str(Path(sys.executable).with_name("perfloom"))]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "check": True}
 

@@ -11,13 +11,14 @@
 
 #include "workload/base/files.h"
 #include "workload/sampler/stacks/collector.h"
+#include "workload/sampler/stacks/courtesy.h"
 #include "workload/sampler/stacks/outlets.h"
 #include "workload/sampler/stacks/taps.h"
 
 #define SOCKET STDIN_FILENO
 
 /* Within this time, a file that has been mapped is opened. */
-#define ROUND_MS 10
+#define ROUND_MS 20
 
 static struct loom_stack_order order;
 static struct loom_taps taps;
@@ -97,6 +98,8 @@ static void drain(uint64_t until_ns)
 /* Until perfloomd has closed its end, or the names can't be written. */
 static void collect(void)
 {
+    struct loom_courtesy courtesy;
+    loom_courtesy_init(&courtesy, loom_namer_thread(collector.namer));
     size_t count = 1;
     struct pollfd watched[1 + taps.outlets.count];
     watched[0] = (struct pollfd){SOCKET, POLLIN};
@@ -107,6 +110,7 @@ static void collect(void)
             return;
         uint64_t now = loom_now();
         drain(now - collector.clock_offset);
+        loom_courtesy_move(&courtesy, &taps.outlets);
         if (now - swept_at > LOOM_SECOND) {
             loom_family_sweep(&collector.family);
             swept_at = now;

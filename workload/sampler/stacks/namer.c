@@ -1,6 +1,5 @@
 #include "workload/sampler/stacks/namer.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
@@ -181,6 +180,11 @@ struct loom_namer *loom_namer_start(int socket)
                       loom_row_batch_init(&namer.batch, LOOM_HIT_WIDTH) &&
                       pthread_create(&namer.thread, NULL, name_all, &namer) == 0;
     return is_running ? &namer : NULL;
+}
+
+pthread_t loom_namer_thread(const struct loom_namer *namer)
+{
+    return namer->thread;
 }
 
 static void add(struct loom_namer *namer, const struct message *message, const void *items)

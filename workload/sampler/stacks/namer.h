@@ -4,6 +4,8 @@
 #ifndef LOOM_SAMPLER_STACKS_NAMER_H
 #define LOOM_SAMPLER_STACKS_NAMER_H
 
+#include <pthread.h>
+
 #include "workload/sampler/stacks/names.h"
 #include "workload/sampler/stacks/walk.h"
 
@@ -11,6 +13,7 @@ struct loom_namer;
 
 /* It writes to `socket`, which it borrows. NULL if out of memory or threads. */
 struct loom_namer *loom_namer_start(int socket);
+pthread_t loom_namer_thread(const struct loom_namer *namer);
 
 /* The walk's spots are those of `sample`. If too much is waiting, the sample counts as lost. */
 void loom_namer_add(struct loom_namer *namer, const struct loom_sample *sample,

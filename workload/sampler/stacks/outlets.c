@@ -134,9 +134,11 @@ void loom_outlets_drain(struct loom_list *outlets, uint64_t until_ns,
 {
     struct loom_outlet *heap[outlets->count + 1];
     size_t count = 0;
-    LOOM_EACH(struct loom_outlet, outlet, *outlets)
-        if (peek(outlet, until_ns))
+    LOOM_EACH(struct loom_outlet, outlet, *outlets) {
+        outlet->was_busy = peek(outlet, until_ns);
+        if (outlet->was_busy)
             heap[count++] = outlet;
+    }
     for (size_t at = count / 2; at--;)
         sink(heap, count, at);
     while (count) {

@@ -11,6 +11,7 @@ struct loom_outlet {
     struct loom_ring ring;
     const struct perf_event_header *next; /* taken from the ring, and not yet due */
     uint64_t next_ns;
+    bool was_busy; /* it had records at the last drain */
 };
 
 /* Makes rings as large as the allowance of locked memory leaves them, and chooses `ring_bytes` and
