@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from profiler import _progress
 from profiler._cli.terminal import OUR_FAILURE, complain
 from profiler._errors import LaunchError, ProfilerError
 
@@ -89,7 +90,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 0
     try:
-        status: int = arguments.run(arguments)
+        with _progress.shown():
+            status: int = arguments.run(arguments)
         if sys.stdout:
             sys.stdout.flush()
         return status if status >= 0 else _end_by(-status)

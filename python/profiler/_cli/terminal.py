@@ -6,6 +6,7 @@ import select
 import shlex
 import sys
 
+from profiler import _progress
 from profiler._errors import ProfilerError
 from profiler._text import printable, wrap
 
@@ -35,7 +36,7 @@ def short_path(path: str) -> str:
 def complain(message: str) -> None:
     lines = (wrap(f"perfloom: {line}") for line in message.splitlines())
     if sys.stderr:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError), _progress.aside(2):
             # In one write, because other ranks share the stream.
             print("".join(f"{line}\n" for line in lines), end="", file=sys.stderr, flush=True)
 
@@ -83,7 +84,8 @@ class Output:
                 os.ftruncate(self._fd, 0)
                 self._is_stale = False
             if not self._failure:
-                _write_all(self._fd, text)
+                with _progress.aside(self._fd):
+                    _write_all(self._fd, text)
         except OSError as error:
             self._failure = error
 

@@ -1,0 +1,102 @@
+"""Long work says how far it is, and the command shows that on a terminal.
+
+    with Work("Reading rows", total) as work:
+        work.advance(count)
+
+Outside `shown()`, which the command enters, this costs next to nothing and shows nothing.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterator
+    from typing import TypeVar
+
+    from profiler._cli.status_line import StatusLine
+
+    Item = TypeVar("Item")
+
+_is_wanted = False
+_line: StatusLine | None = None
+
+
+class Work:
+    """Without a `total`, the bar pulses. Work may nest, and the labels are then joined.
+
+    `beside_target` is for work during which a target runs, and may write to the terminal. That is
+    drawn only by `advance` and `reach`, so call them between runs, where they cost the target
+    nothing.
+    """
+
+    def __init__(self, label: str, total: float | None = None, beside_target: bool = False) -> None:
+        self.label = label
+        self.total = total
+        self.beside_target = beside_target
+        self.done: float = 0
+        self.began = time.monotonic()
+
+    def advance(self, amount: float = 1) -> None:
+        self.reach(self.done + amount)
+
+    def reach(self, done: float) -> None:
+        self.done = done
+        if _line and self.beside_target:
+            _line.draw()
+
+    def __enter__(self) -> Work:
+        global _line  # noqa: PLW0603
+        if _is_wanted and not _line:
+            from profiler._cli.status_line import StatusLine
+
+            _line = StatusLine()
+        if _line:
+            _line.add(self)
+        return self
+
+    def __exit__(self, *unused: object) -> None:
+        if _line:
+            _line.remove(self)
+
+
+def each(label: str, items: Collection[Item]) -> Iterator[Item]:
+    """The items, as work that advances by one for each."""
+    with Work(label, len(items)) as work:
+        for item in items:
+            yield item
+            work.advance()
+
+
+class shown:
+    """Within it, work is shown on standard error, if that is a terminal that can erase a line."""
+
+    def __enter__(self) -> None:
+        global _is_wanted  # noqa: PLW0603
+        _is_wanted = os.isatty(2) and os.environ.get("TERM", "") not in ("", "dumb", "unknown")
+
+    def __exit__(self, *unused: object) -> None:
+        global _is_wanted, _line
+        line, _line, _is_wanted = _line, None, False
+        if line:
+            line.close()
+
+
+class aside:
+    """Keeps the terminal free while text is written to `fd`, unless that is a plain file.
+
+    A pipe counts, because its reader may well be a pager.
+    """
+
+    def __init__(self, fd: int) -> None:
+        self._line = _line if _line and not os.path.isfile(fd) else None
+
+    def __enter__(self) -> None:
+        if self._line:
+            self._line.pause()
+
+    def __exit__(self, *unused: object) -> None:
+        if self._line:
+            self._line.resume()
