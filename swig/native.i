@@ -25,6 +25,7 @@
 #include "workload/analysis/survey.h"
 #include "workload/analysis/traffic.h"
 #include "workload/events/catalogue.h"
+#include "workload/record/folder.h"
 %}
 
 %include <stdint.i>
@@ -61,6 +62,7 @@
     "^loom_client_(open|call|receive|start|signal|stop|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(timeline_(new|record|stage|facts)|recording_(open|check|close)|replay_(open|read))$";
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_folder_(check|remove)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(profile_(new|end_folder|dump|restore)|timeline_keep_stacks)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -132,6 +134,7 @@ STRUCT_RESULT(loom_stack_names)
 %include "workload/base/error.h"
 %include "workload/record/stack_records.h"
 %include "workload/record/records.h"
+%include "workload/record/folder.h"
 %include "workload/events/catalogue.h"
 %include "workload/sampler/request.h"
 %include "workload/record/recording.h"

@@ -30,11 +30,15 @@ from profiler._tracing import trace
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from profiler._hotspots import Hotspot, Stacks, StackSample
+    from profiler._mean_timeline import Curve
+    from profiler._repeats import Repeats
     from profiler._stack_options import StackSampling
+    from profiler._statistics import Statistic
 
 __all__ = [
     "ArgumentError",
     "Calls",
+    "Curve",
     "DaemonError",
     "EventInfo",
     "EventList",
@@ -52,6 +56,7 @@ __all__ = [
     "Region",
     "RegionCounts",
     "Regions",
+    "Repeats",
     "Row",
     "Samples",
     "Span",
@@ -59,6 +64,7 @@ __all__ = [
     "StackSample",
     "StackSampling",
     "Stacks",
+    "Statistic",
     "Stream",
     "UnknownEventError",
     "UnsupportedEventError",
@@ -76,16 +82,23 @@ for _name in __all__:
         globals()[_name].__module__ = __name__
 
 if not TYPE_CHECKING:
+    # Loaded when they are needed, to keep this import quick.
+    _LAZY = {
+        "Curve": "_mean_timeline",
+        "Hotspot": "_hotspots",
+        "Repeats": "_repeats",
+        "StackSample": "_hotspots",
+        "StackSampling": "_stack_options",
+        "Stacks": "_hotspots",
+        "Statistic": "_statistics",
+    }
 
     def __getattr__(name):
-        """The classes of stacks are loaded when they are needed, to keep this import quick."""
-        if name not in __all__:
+        if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        if name == "StackSampling":
-            from profiler import _stack_options as module
-        else:
-            from profiler import _hotspots as module
-        found = getattr(module, name)
+        from importlib import import_module
+
+        found = getattr(import_module(f"profiler.{_LAZY[name]}"), name)
         found.__module__ = __name__
         return found
 

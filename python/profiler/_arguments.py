@@ -188,6 +188,10 @@ def recording_path(path: object) -> str:
     return name if name.lower().endswith(".loom") else f"{name}.loom"
 
 
+class RunFolder(str):
+    """The path of one of several repeats, which no rank shares."""
+
+
 def destination(path: object, rotate: object = None, keep: object = None) -> _native.Destination:
     """Under a launcher, its path is that of the rank's folder inside the recording."""
     name = recording_path(path)
@@ -195,6 +199,7 @@ def destination(path: object, rotate: object = None, keep: object = None) -> _na
         raise ArgumentError("To keep only the newest parts, also give the size at which to rotate.")
     size = _launcher.size()
     is_shared = size != 1 and "{rank}" not in text(path, "The recording's path")
+    is_shared &= not isinstance(path, RunFolder)
     folder, host, signature = _launches.place(name) if is_shared else (name, None, None)
     return {
         "path": folder,

@@ -1,4 +1,4 @@
-"""Where a launch's ranks are in a recording: NAME.loom/launch-ID/rank-N. See docs/format.md."""
+"""Where ranks and repeats are in NAME.loom: launch-ID/rank-N and run-N.loom. See docs/format.md."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _LAUNCH, _RANK, _HOST, _STARTED = "launch-", "rank-", "host-", "started"
+PLANNED = "planned-"
 
 
 def _names(folder: str) -> list[str]:
@@ -20,17 +21,18 @@ def _names(folder: str) -> list[str]:
         return []
 
 
-def _numbered(folder: str, prefix: str) -> list[int]:
-    rests = (name[len(prefix) :] for name in _names(folder) if name.startswith(prefix))
+def numbered(folder: str, prefix: str, suffix: str = "") -> list[int]:
+    names = (name for name in _names(folder) if name.startswith(prefix) and name.endswith(suffix))
+    rests = (name[len(prefix) :].removesuffix(suffix) for name in names)
     return sorted(int(rest) for rest in rests if rest.isascii() and rest.isdecimal())
 
 
 def _latest_or_next(recording: str, prefix: str, is_over: Callable[[str], bool]) -> str:
     while True:
-        numbers = _numbered(recording, prefix) or [0]
+        numbers = numbered(recording, prefix) or [0]
         step = is_over(f"{recording}/{prefix}{numbers[-1]}")
         # Otherwise another rank has just begun the next, and may have moved this one away.
-        if numbers == (_numbered(recording, prefix) or [0]):
+        if numbers == (numbered(recording, prefix) or [0]):
             return f"{prefix}{numbers[-1] + step}"
 
 
@@ -82,5 +84,17 @@ def rank_folders(recording: str) -> dict[int, str] | None:
     if not started:
         return None
     launch = os.path.join(recording, max(started, key=started.__getitem__))
-    ranks = (rank for rank in _numbered(launch, _RANK) if rank <= _launcher.MOST_RANKS)
+    ranks = (rank for rank in numbered(launch, _RANK) if rank <= _launcher.MOST_RANKS)
     return {rank: f"{launch}/{_RANK}{rank}" for rank in ranks}
+
+
+def has_repeats(recording: str) -> bool:
+    return bool(numbered(recording, PLANNED))
+
+
+def run_numbers(recording: str) -> list[int]:
+    return numbered(recording, "run-", ".loom")
+
+
+def run_folder(recording: str, number: int) -> str:
+    return os.path.join(recording, f"run-{number}.loom")

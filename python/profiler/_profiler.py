@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
     from profiler._arguments import Path, Redirection
+    from profiler._repeats import Repeats
     from profiler._stack_options import StackSampling
     from profiler.service import Job
 
@@ -104,6 +105,8 @@ class profiler:
         self._is_rank = False
         #: The rows of the latest `run()`, even if Ctrl-C or an error cut it short.
         self.data: Samples | None = None
+        #: Likewise, the runs of the latest `repeat()`.
+        self.repeats: Repeats | None = None
 
     def __repr__(self) -> str:
         given = {
@@ -178,6 +181,20 @@ class profiler:
             finally:
                 self.data = part.data
         return results
+
+    def repeat(
+        self,
+        n: int,
+        sample_period: float | None = None,
+        *,
+        warmup: int = 0,
+        timeout: float | None = None,
+        stacks: bool | StackSampling = False,
+    ) -> Repeats:
+        """Makes `warmup` runs that are not kept, and then `n`. The other arguments are `run`'s."""
+        from profiler._repeating import repeat
+
+        return repeat(self, n, warmup, sample_period, timeout, stacks)
 
     def stream(
         self,

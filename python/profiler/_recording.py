@@ -16,17 +16,43 @@ from profiler._summary import Facts, Summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from profiler._arguments import Path
     from profiler._hotspots import Stacks
+    from profiler._repeats import Repeats
     from profiler._sites import Sites
     from profiler._stacks import Source
 
 
-def locate(path: Path, rank: int | None = None) -> str:
-    """The folder of a recording, or of one of its ranks."""
+def _locate_run(name: str, run: int | None) -> str:
+    if not _launches.has_repeats(name):
+        if run not in (None, 1) and os.path.isdir(name):
+            raise ArgumentError(f"{name} has no repeats. Leave out --run, or record with -r.")
+        return name
+    numbers = _launches.run_numbers(name)
+    if run in numbers or (run is None and len(numbers) == 1):
+        return _launches.run_folder(name, run or numbers[0])
+    from profiler._text import ranks
+
+    if not numbers:
+        raise RecordingError(f"{name} has no run left. Record it again.")
+    cause = "holds repeats, and this needs one run" if run is None else f"has no run {run}"
+    raise ArgumentError(
+        f"{name} {cause}. Choose from {ranks(numbers)}, as in --run {numbers[0]}, or give the "
+        f"path {_launches.run_folder(name, numbers[0])}."
+    )
+
+
+def find(path: Path) -> str:
+    """The folder that the user means."""
     name = os.path.expanduser(_arguments.text(path, "The recording's path"))
-    if not os.path.isdir(name) and os.path.isdir(f"{name}.loom"):
-        name += ".loom"
+    return name + ".loom" * (not os.path.isdir(name) and os.path.isdir(f"{name}.loom"))
+
+
+def locate(path: Path, rank: int | None = None, run: int | None = None) -> str:
+    """The folder of a recording, of one of its repeats, or of one of its ranks."""
+    name = _locate_run(find(path), run)
     if rank is None:
         return name
     folders = _launches.rank_folders(name)
@@ -233,12 +259,19 @@ def read(path: Path, differences: bool, keeps_rows: bool = True) -> Recording:
     return alone
 
 
-def load(path: Path, reset_on_sample: bool = False) -> Recording:
+def load(path: Path, reset_on_sample: bool = False) -> Recording | Any:
     """Reads a recording, also one that was cut short, is damaged or is still being written.
 
-    With `reset_on_sample`, each row holds the counts since the row before.
+    With `reset_on_sample`, each row holds the counts since the row before. A recording of repeats
+    gives a `Repeats`, whose `runs` are recordings.
     """
-    recording = read(path, bool(reset_on_sample))
+    recording: Recording | Repeats
+    if _launches.has_repeats(name := find(path)):
+        from profiler import _run_folders
+
+        recording = _run_folders.read(name, bool(reset_on_sample))
+    else:
+        recording = read(name, bool(reset_on_sample))
     if recording.problems:
         warn(f"{recording.path} is not whole. {' '.join(recording.problems)} The rest was read.")
     return recording

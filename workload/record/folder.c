@@ -32,7 +32,7 @@ bool loom_is_probe_name(const char *name)
            (loom_is_stream_name(name) || (dot && strcmp(dot, LOOM_TAIL_SUFFIX) == 0));
 }
 
-enum level { IN_RECORDING, IN_LAUNCH, IN_RANK };
+enum level { IN_RECORDING, IN_LAUNCH, IN_RANK_OR_RUN };
 
 enum errand { GLANCE, CHECK, REMOVE };
 
@@ -53,15 +53,33 @@ static bool is_stream(int folder, const char *name)
     return size > 0 && memcmp(start, LOOM_MAGIC, (size_t)size) == 0;
 }
 
+/* Whether `name` is `prefix`, a number and `suffix`. */
+static bool is_numbered(const char *name, const char *prefix, const char *suffix)
+{
+    const char *number = loom_after_prefix(name, prefix);
+    size_t digits = number ? strspn(number, "0123456789") : 0;
+    return digits && strcmp(number + digits, suffix) == 0;
+}
+
+static bool is_run(const char *name)
+{
+    return is_numbered(name, LOOM_RUN_PREFIX, LOOM_RUN_SUFFIX) ||
+           is_numbered(name, LOOM_RUN_PREFIX, LOOM_RUN_SUFFIX LOOM_NEW_SUFFIX);
+}
+
 static bool is_ours(int folder, const char *name, const struct stat *file, enum level level)
 {
     if (S_ISDIR(file->st_mode) && level == IN_LAUNCH)
         return loom_after_prefix(name, LOOM_RANK_PREFIX) ||
                loom_after_prefix(name, LOOM_PRESENT_PREFIX);
     if (S_ISDIR(file->st_mode))
-        return level == IN_RECORDING && loom_after_prefix(name, LOOM_LAUNCH_PREFIX);
+        return level == IN_RECORDING &&
+               (loom_after_prefix(name, LOOM_LAUNCH_PREFIX) || is_run(name));
     if (!S_ISREG(file->st_mode))
         return false;
+    if (is_numbered(name, LOOM_PLANNED_PREFIX, "") ||
+        is_numbered(name, LOOM_INTERRUPTED_PREFIX, ""))
+        return level == IN_RECORDING && !file->st_size;
     if (level != IN_LAUNCH)
         return is_stream(folder, name);
     const char *host = loom_after_prefix(name, LOOM_HOST_PREFIX);
@@ -104,7 +122,7 @@ static void walk(DIR *listing, enum level level, enum errand errand, char strang
         bool enters = is_known && S_ISDIR(file.st_mode) && errand != GLANCE;
         DIR *inner = enters ? open_listing(folder, name) : NULL;
         if (inner) {
-            walk(inner, level + 1, errand, stranger);
+            walk(inner, is_run(name) ? IN_RANK_OR_RUN : level + 1, errand, stranger);
             closedir(inner);
         }
         if (!is_known || (enters && !inner))

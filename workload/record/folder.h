@@ -31,6 +31,13 @@
 #define LOOM_STARTED_NAME "started"
 #define LOOM_PRESENT_PREFIX "present-"
 
+/* Repeats are the recordings RUN_PREFIX NUMBER RUN_SUFFIX. Beside them are empty files whose names
+ * say how many were planned, and which was interrupted. */
+#define LOOM_RUN_PREFIX "run-"
+#define LOOM_RUN_SUFFIX ".loom"
+#define LOOM_PLANNED_PREFIX "planned-"
+#define LOOM_INTERRUPTED_PREFIX "interrupted-"
+
 /* The process whose working folder is the recording for the probes among its descendants. */
 #define LOOM_KEEPER_NAME "perfloom-keeper"
 
@@ -42,7 +49,7 @@ bool loom_is_probe_name(const char *name); /* of a stream or a tail */
  */
 int loom_folder_check(const char *path, struct loom_error *error);
 
-/* The same, but it does not look into launches, and whoever is writing may go on. */
+/* The same, but it does not look into launches or runs, and whoever is writing may go on. */
 int loom_folder_glance(const char *path, struct loom_error *error);
 
 int loom_fail_busy(const char *path, struct loom_error *error);

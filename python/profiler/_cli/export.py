@@ -92,6 +92,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--per-rank", action="store_true", help="each rank's likewise")
     parser.add_argument("--rank", type=values.count, metavar="N", help="this rank alone")
+    parser.add_argument(
+        "--run", dest="run_number", type=values.count, metavar="N", help="of repeats, this run"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -101,7 +104,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"Say which format to write, as in --format csv: {', '.join(_FORMATS)}."
         )
     given = arguments.recording
-    arguments.recording = _recording.locate(given, arguments.rank)
+    arguments.recording = _recording.locate(given, arguments.rank, arguments.run_number)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ProfilerWarning)
         problems = _FORMATS[name](arguments)

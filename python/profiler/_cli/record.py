@@ -3,6 +3,7 @@
 examples:
   perfloom record -o xz.loom -- xz -k big.tar
   perfloom record -g -- ./app
+  perfloom record -r 10 --warmup 1 -o before.loom -- ./app
   perfloom record --calls --exclude numpy -- python app.py
   perfloom record --detach --name web -p 1234 -I 1s --rotate 10M --keep 5
 """
@@ -15,12 +16,15 @@ import shlex
 import signal
 import stat
 import warnings
+from typing import Any
 
 from profiler import _arguments, _launcher, _text
 from profiler._call_text import NO_CALLS
-from profiler._cli import probes, stack_flags, target, values
+from profiler._cli import probes, repeating, stack_flags, target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, short_path
+from profiler._columns import Columns
 from profiler._errors import ArgumentError, ProfilerWarning, RecordingError
+from profiler._samples import Samples
 from profiler._stream import Stream
 
 _DEFAULT_PERIOD = 0.01
@@ -37,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--rotate", type=values.size, metavar="SIZE", help="start another part beyond this size"
     )
     parser.add_argument("--keep", type=int, metavar="N", help="keep only the newest N parts")
+    repeating.add_arguments(parser)
     stack_flags.add_arguments(parser)
     probes.add_arguments(parser)
 
@@ -125,6 +130,35 @@ def _say_what_was_written(arguments: argparse.Namespace, stream: Stream, output:
         complain(f"Next: perfloom report {short_path(path)}")
 
 
+def _without_rows(stream: Stream) -> Samples:
+    if not _drain(stream):
+        raise RecordingError("No more runs are made, as they could not be written.")
+    return Samples(stream._facts(), Columns(), differences=True)
+
+
+def _record_repeats(arguments: argparse.Namespace, output: str, **options: Any) -> int:
+    from profiler import _repeats_text
+    from profiler._run_folders import RunFolders
+
+    series = repeating.Series(arguments)
+    with RunFolders(output, arguments.repeat) as folders:
+        repeats = series.make(_without_rows, folders, **options)
+    if repeats is None:
+        return series.status
+    runs = [folders.of_run(number) for number in repeats._numbers]
+    if cause := next(filter(None, map(_failure_of_probes, runs)), None):
+        complain(f"Not all calls and regions could be written: {cause}. The report says more.")
+    for line in _repeats_text.caveats(repeats):
+        complain(" ".join(line.split()))
+    if probes.wants_calls(arguments) and not glob.glob("probe-*", root_dir=runs[0]):
+        complain(NO_CALLS)
+    path, mean = short_path(folders.path), repeats.seconds.mean
+    length = "" if mean is None else f", {_text.duration(mean)} on average"
+    complain(f"Wrote {path}: {_text.plural(len(runs), 'run')}{length}.")
+    complain(f"Next: perfloom report {path}, or perfloom compare OTHER.loom {path}")
+    return series.status
+
+
 def run(arguments: argparse.Namespace) -> int:
     if arguments.name is not None and not arguments.detach:
         raise ArgumentError("--name is for a job. Add --detach, or name the recording with -o.")
@@ -132,11 +166,16 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.interval = _DEFAULT_PERIOD
     default = "run" if arguments.name is None else _arguments.job_name(arguments.name)
     output = default if arguments.output is None else arguments.output
+    repeats = repeating.is_wanted(arguments, "record")
+    if arguments.detach and repeats:
+        raise ArgumentError("A job is one run. Leave out --detach or -r.")
     if arguments.detach:
         return _detach(arguments, output)
 
     options = {"output": output, "rotate": arguments.rotate, "keep": arguments.keep}
     options["stacks"] = stack_flags.sampling(arguments)
+    if repeats:
+        return _record_repeats(arguments, **options)
     with target.measure(arguments, target.event_groups(arguments), **options) as stream:
         if not _drain(stream):
             return OUR_FAILURE

@@ -16,10 +16,10 @@ import sys
 from collections.abc import Iterator
 from datetime import datetime
 
-from profiler import _launcher, _recording, _text
+from profiler import _launcher, _launches, _recording, _text
 from profiler._call_text import MOST_SHOWN, describe_calls
 from profiler._cli import formats, values
-from profiler._cli.terminal import Output
+from profiler._cli.terminal import Output, short_path
 from profiler._errors import ArgumentError
 from profiler._recording import Recording
 from profiler._region_text import describe_regions
@@ -56,6 +56,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"how many functions and ranks to show, or 0 for all; by default {MOST_SHOWN}",
     )
     parser.add_argument("--rank", type=values.count, metavar="N", help="show this rank alone")
+    parser.add_argument(
+        "--run", dest="run_number", type=values.count, metavar="N", help="of repeats, show this run"
+    )
     _add_stack_arguments(parser)
 
 
@@ -123,14 +126,19 @@ def _clocks(recording: Recording) -> str:
     return ", ".join(filter(None, ways))
 
 
-def _heading(recording: Recording) -> list[str]:
+def _content(recording: Recording) -> str:
     header, ranks = recording._facts().native["header"], recording.ranks
     if recording._is_launch:
         content = _text.plural(len(ranks) + len(recording.absent_ranks), "rank")
     else:
         label = _launcher.label_of(header["rank"], header["rank_count"])
         content = f"{label}, " * bool(label) + _text.plural(len(recording.samples), "row")
-    facts = [["Recording", f"{recording.path}, {content}, {_state(recording)}"]]
+    return f"{recording.path}, {content}, {_state(recording)}"
+
+
+def _heading(recording: Recording, content: str = "") -> list[str]:
+    header, ranks = recording._facts().native["header"], recording.ranks
+    facts = [["Recording", content or _content(recording)]]
     if recording.host:
         started = datetime.fromtimestamp(recording.start_time).astimezone()
         others = len({own.host for own in ranks.values()}) - 1
@@ -197,9 +205,33 @@ def _stack_sections(recording: Recording, arguments: argparse.Namespace) -> list
     return [*sections(stacks, arguments), *filter(None, [said])]
 
 
+def _is_about_all_runs(path: str, arguments: argparse.Namespace) -> bool:
+    picks_one = arguments.run_number is not None or arguments.rank is not None
+    needs_one = picks_one or _is_about_stacks(arguments) or arguments.no_inline
+    return not needs_one and _launches.has_repeats(_recording.find(path))
+
+
+def _report_repeats(path: str, most: int | None, order: str, output: Output) -> None:
+    from profiler import _run_folders
+    from profiler._cli.repeat_report import sections
+
+    repeats = _run_folders.read(_recording.find(path), differences=True, keeps_rows=False)
+    state = "complete" if repeats.complete else "incomplete: see below"
+    content = f"{repeats.path}, {_text.plural(len(repeats.runs), 'run')}, {state}"
+    first = repeats.runs[0]
+    assert isinstance(first, Recording)
+    one = f"For one run: perfloom report {short_path(path)} --run {repeats._numbers[0]}"
+    parts = ["\n".join(_heading(first, content)), *sections(repeats, most, order), one]
+    output.write("\n\n".join(parts) + "\n")
+
+
 def _report(path: str, arguments: argparse.Namespace, output: Output) -> None:
-    recording = _recording.read(_recording.locate(path, arguments.rank), differences=True)
     most = MOST_SHOWN if arguments.limit is None else arguments.limit or None
+    if _is_about_all_runs(path, arguments):
+        _report_repeats(path, most, arguments.sort, output)
+        return
+    folder = _recording.locate(path, arguments.rank, arguments.run_number)
+    recording = _recording.read(folder, differences=True)
     tables = _stack_sections(recording, arguments)
     output.write("\n".join([*_heading(recording), ""]))
     if not _is_about_stacks(arguments):

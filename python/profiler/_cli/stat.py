@@ -4,6 +4,7 @@ examples:
   perfloom stat -- gzip -k big.tar
   perfloom stat -e '{cycles,instructions},page-faults' -I 10ms --csv -o rows.csv -- ./app
   perfloom stat --every instructions=1e9 --metrics -- ./app
+  perfloom stat -r 10 --warmup 1 -- ./app
   perfloom stat -p 1234 --duration 5s --per-thread
 """
 
@@ -11,7 +12,7 @@ import argparse
 
 from profiler import _launcher
 from profiler._catalogue import spread_over_runs
-from profiler._cli import formats, target
+from profiler._cli import formats, repeating, target
 from profiler._cli.rows import write_rows
 from profiler._cli.terminal import Output
 from profiler._errors import ArgumentError
@@ -25,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="run the command once for each group, so that nothing is estimated",
     )
+    repeating.add_arguments(parser)
     formats.add_arguments(parser)
     parser.add_argument(
         "-o",
@@ -55,6 +57,21 @@ def _write_totals(arguments: argparse.Namespace, writer: formats.Format) -> int:
     return next(filter(None, map(target.exit_status, runs)), 0)
 
 
+def _write_repeats(arguments: argparse.Namespace, writer: formats.Format) -> int:
+    from profiler._cli import repeat_formats
+
+    if arguments.run_per_group:
+        raise ArgumentError("Give either -r or --run-per-group. Or repeat each group by itself.")
+    if arguments.every is not None:
+        raise ArgumentError("Rows every N events can't be averaged over runs. Use -I with -r.")
+    if arguments.per_thread and arguments.format is not formats.Json:
+        raise ArgumentError("Threads are not averaged over runs. Add --json for those of each run.")
+    series = repeating.Series(arguments)
+    if repeats := series.make(repeating.keep_rows):
+        repeat_formats.write(repeats, writer)
+    return series.status
+
+
 def run(arguments: argparse.Namespace) -> int:
     has_rows = arguments.interval is not None or arguments.every is not None
     path = arguments.output
@@ -63,4 +80,6 @@ def run(arguments: argparse.Namespace) -> int:
     with Output(path) as output:
         writer = arguments.format(output, arguments.metrics)
         writer.rank = _launcher.rank() if _launcher.label() else None
+        if repeating.is_wanted(arguments, "stat"):
+            return _write_repeats(arguments, writer)
         return (_write_rows if has_rows else _write_totals)(arguments, writer)

@@ -20,7 +20,7 @@ from profiler._summary import Summary
 _SOFTWARE = [["task-clock", "context-switches", "cpu-migrations", "page-faults"]]
 _HARDWARE = [["cycles", "instructions"], ["branches", "branch-misses"]]
 
-_FORWARDED = {
+FORWARDED = {
     signal.SIGHUP,
     signal.SIGINT,
     signal.SIGQUIT,
@@ -136,9 +136,13 @@ def make_profiler(
     return perf
 
 
-def _forward_signals(stream: Stream, program: int | None, done: threading.Event) -> None:
+def _forward_signals(
+    stream: Stream, program: int | None, done: threading.Event, heard: list[int]
+) -> None:
     while True:
-        received = signal.sigwaitinfo(_FORWARDED)
+        received = signal.sigwaitinfo(FORWARDED)
+        if received.si_pid not in (os.getpid(), program):
+            heard.append(received.si_signo)
         if done.is_set():
             return
         if program is None:
@@ -155,9 +159,15 @@ def _forward_signals(stream: Stream, program: int | None, done: threading.Event)
 
 @contextmanager
 def measure(
-    arguments: argparse.Namespace, groups: list[list[str]], **recording: Any
+    arguments: argparse.Namespace,
+    groups: list[list[str]],
+    heard: list[int] | None = None,
+    **recording: Any,
 ) -> Iterator[Stream]:
-    """Runs the target. Signals are its to handle, and this process lives on to report."""
+    """Runs the target. Signals are its to handle, and this process lives on to report.
+
+    Those that came from others than the target are added to `heard`.
+    """
     perf = make_profiler(arguments, groups)
     perf._is_rank = bool(perf._argv and _launcher.label())
     with warnings.catch_warnings():
@@ -167,10 +177,11 @@ def measure(
         )
 
     # Blocked only now, because the target inherits the mask.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _FORWARDED)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
     done = threading.Event()
     program = stream.pid if perf._argv else None
-    forwarder = threading.Thread(target=_forward_signals, args=(stream, program, done), daemon=True)
+    errand = stream, program, done, [] if heard is None else heard
+    forwarder = threading.Thread(target=_forward_signals, args=errand, daemon=True)
     forwarder.start()
     try:
         with stream:

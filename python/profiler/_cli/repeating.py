@@ -1,0 +1,149 @@
+"""The options -r and --warmup, and making those runs."""
+
+import argparse
+import contextlib
+import signal
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from profiler import _launcher
+from profiler._cli import target, values
+from profiler._cli.terminal import OUR_FAILURE, complain
+from profiler._columns import Columns
+from profiler._errors import ArgumentError, ProfilerError
+from profiler._measurement import Measurement
+from profiler._stream import Stream
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from profiler._repeats import Repeats, Run
+    from profiler._run_folders import RunFolders
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-r", "--repeat", type=values.count, metavar="N", help="make N runs, for mean and spread"
+    )
+    parser.add_argument(
+        "--warmup", type=values.count, metavar="N", help="with -r, first make N that are not kept"
+    )
+
+
+def is_wanted(arguments: argparse.Namespace, command: str) -> bool:
+    if arguments.repeat is None:
+        if arguments.warmup is not None:
+            raise ArgumentError("--warmup is for repeats. Add -r N, or -r 1 for a single run.")
+        return False
+    from profiler._arguments import whole_number
+    from profiler._repeating import MOST_RUNS
+
+    whole_number(arguments.repeat, "The number of runs", 1, MOST_RUNS)
+    whole_number(arguments.warmup or 0, "--warmup", 0, MOST_RUNS)
+    if _launcher.label():
+        raise ArgumentError(
+            "A rank can't be repeated, as an MPI program starts only once in each launch. Repeat "
+            f"the launcher: perfloom {command} -r {arguments.repeat} -- mpiexec -n 4 ./app"
+        )
+    return True
+
+
+@contextlib.contextmanager
+def _noting_signals(heard: list[int]) -> Iterator[None]:
+    """Between runs there is no target to pass them to. It never inherits a handler."""
+    before = {number: signal.getsignal(number) for number in target.FORWARDED}
+    try:
+        for number, handler in before.items():
+            if handler != signal.SIG_IGN:
+                signal.signal(number, lambda number, _: heard.append(number))
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def keep_rows(stream: Stream) -> "Run":
+    measurement, columns = stream._measurement, Columns()
+    assert isinstance(measurement, Measurement)
+    while measurement.is_open:
+        measurement.receive(columns)
+    return measurement.result(columns)
+
+
+class Series:
+    """Makes the runs. Whatever ends them, what was measured stays."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._arguments = arguments
+        self._groups = target.event_groups(arguments)
+        self._heard: list[int] = []
+        self._runs: list[Run] = []
+        self._is_cut = False
+        #: The exit status.
+        self.status = 0
+
+    def _ending_signal(self) -> int:
+        from profiler._repeating import ENDING_SIGNALS
+
+        asked = (n for n in self._heard if signal.getsignal(n) != signal.SIG_IGN)
+        return next((number for number in asked if number in ENDING_SIGNALS), 0)
+
+    @contextlib.contextmanager
+    def _measure(self, **recording: Any) -> Iterator[Stream]:
+        with target.measure(self._arguments, self._groups, self._heard, **recording) as stream:
+            # It came while the target was starting.
+            if self._ending_signal():
+                stream.stop()
+            yield stream
+
+    def _make(
+        self, finish: "Callable[[Stream], Run]", folders: "RunFolders | None", **recording: Any
+    ) -> None:
+        from profiler._repeating import is_gone, turns, was_asked_to_end
+
+        arguments = self._arguments
+        perf = target.make_profiler(arguments, self._groups)
+        for number in turns(perf, arguments.repeat, arguments.warmup or 0, arguments.timeout):
+            if self._ending_signal():
+                return
+            options = recording | {"output": folders.of_run(number)} if folders and number else {}
+            with self._measure(**options) as stream:
+                if folders and number:
+                    folders.put_in_place()
+                if number:
+                    self._runs.append(finish(stream))
+                else:
+                    stream.wait()
+            is_cut = bool(self._ending_signal()) or was_asked_to_end(stream)
+            if number or is_cut:
+                self.status = self.status or target.exit_status(stream)
+            if is_cut and number:
+                self._is_cut = True
+                if folders:
+                    folders.mark_interrupted(number)
+            if is_cut or is_gone(stream):
+                return
+
+    def make(
+        self,
+        finish: "Callable[[Stream], Run]",
+        folders: "RunFolders | None" = None,
+        **recording: Any,
+    ) -> "Repeats | None":
+        """`finish` sees a run to its end. None if no run was made."""
+        from profiler._repeating import gather
+
+        with _noting_signals(self._heard):
+            try:
+                self._make(finish, folders, **recording)
+            except ProfilerError as error:
+                if not self._runs:
+                    raise
+                complain(error.args[0])
+                self.status = OUR_FAILURE
+            if number := self._ending_signal():
+                self.status = 128 + number
+        if self._runs:
+            return gather(self._runs, self._arguments.repeat, self._is_cut)
+        complain("Nothing was measured, as it ended before the first run that counts.")
+        self.status = self.status or OUR_FAILURE
+        return None

@@ -1,0 +1,84 @@
+"""Every figure that repeats have: of the whole run, and of regions and functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from profiler import _progress
+from profiler._recording import Recording
+from profiler._regions import Region
+from profiler._repeats import Repeats, Run
+from profiler._statistics import Statistic, worst
+
+if TYPE_CHECKING:
+    from profiler._counts import Status
+
+    Reading = tuple["Key", float | None, str, Status]
+
+
+class Key(NamedTuple):
+    #: "time", "event", "region", "function" or "sampled".
+    kind: str
+    name: str
+    #: "seconds", "count", "seconds.exclusive", "calls", an event's name, "own" or "total".
+    figure: str
+
+
+ELAPSED = Key("time", "elapsed", "seconds")
+
+
+def _of_regions(kind: str, regions: Mapping[str, Region]) -> Iterator[Reading]:
+    for name, region in regions.items():
+        if kind == "function":
+            yield Key(kind, name, "seconds.exclusive"), region.exclusive.seconds, "s", "exact"
+        yield Key(kind, name, "seconds"), region.seconds, "s", "exact"
+        yield Key(kind, name, "calls"), region.calls, "", "exact"
+        units, status = region.units, region.status
+        for event, total in region.totals.items():
+            yield Key(kind, name, event), total, units[event], status[event]
+
+
+def _readings(run: Run) -> Iterator[Reading]:
+    if isinstance(run, Recording):
+        yield from _of_regions("region", run.regions)
+        yield from _of_regions("function", run.calls)
+    if stacks := run.stacks:
+        unit = run._facts().run["stacks"]["unit"] or ""
+        for name, function in stacks.items():
+            yield Key("sampled", name, "own"), function._sum["own_weight"], unit, "estimated"
+            yield Key("sampled", name, "total"), function._sum["total_weight"], unit, "estimated"
+
+
+def _absent(run: Run, kind: str) -> int | None:
+    """What never ran has 0 of everything, if the run would have shown it."""
+    if kind == "sampled":
+        return 0 if run._facts().has_stacks and not run._facts().problems else None
+    if not isinstance(run, Recording) or run.regions.problems:
+        return None
+    return 0 if kind == "region" or run._has_calls or run.mpi else None
+
+
+def never_seen(repeats: Repeats, kind: str) -> list[float | None]:
+    return repeats._each(lambda run: _absent(run, kind))
+
+
+def figures_of(repeats: Repeats) -> dict[Key, Statistic]:
+    """Sampled functions have weights and not shares, which would move with the other functions."""
+    blanks = {kind: never_seen(repeats, kind) for kind in ("region", "function", "sampled")}
+    found: dict[Key, tuple[list[float | None], str, set[Status]]] = {}
+    for index, run in _progress.each("Adding up runs", repeats._used.items()):
+        for key, value, unit, status in _readings(run):
+            if key not in found:
+                found[key] = blanks[key.kind].copy(), unit, set()
+            found[key][0][index] = value
+            found[key][2].add(status)
+        if isinstance(run, Recording):
+            run._source = None  # Otherwise the samples of all runs would stay in memory.
+    figures = {ELAPSED: repeats.seconds}
+    figures |= {Key("event", name, "count"): total for name, total in repeats.totals.items()}
+    for key, (values, unit, statuses) in found.items():
+        status = worst(statuses)
+        is_counted = status in ("exact", "estimated")
+        figures[key] = Statistic(values if is_counted else [None] * len(values), unit, status)
+    return figures

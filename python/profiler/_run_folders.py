@@ -1,0 +1,124 @@
+"""Writes and reads repeats in a recording: NAME.loom/run-N.loom. See docs/format.md."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+
+from profiler import _arguments, _launcher, _launches, _native, _progress, _recording
+from profiler._errors import ArgumentError, RecordingError
+from profiler._repeats import Repeats
+from profiler._samples import Samples
+
+_INTERRUPTED = "interrupted-"
+
+
+class RunFolders:
+    """For a `with` block. It writes to NAME.loom.new until `put_in_place`, as one run does."""
+
+    def __init__(self, path: _arguments.Path, planned: int) -> None:
+        if _launcher.label() and "{rank}" not in _arguments.text(path, "The recording's path"):
+            raise ArgumentError(
+                "Ranks can't share a recording of repeats. Put {rank} into its name."
+            )
+        self.path = _arguments.recording_path(path)
+        self._planned = planned
+        self._new, self._old = f"{self.path}.new", f"{self.path}.old"
+        self._folder = self._new
+        self._lock = -1
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RecordingError(
+                f"Cannot write {self.path}: {error.strerror}. Record into a folder that exists, "
+                "has room, and that this user may write."
+            ) from None
+
+    def _mark(self, name: str) -> None:
+        with self._writing():
+            os.close(os.open(f"{self._folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o666))
+
+    def __enter__(self) -> RunFolders:
+        _native.folder_check(self.path)
+        if os.path.exists(self.path):
+            _native.folder_check(self._old)
+        _native.folder_remove(self._new)
+        with self._writing():
+            os.mkdir(self._new)
+            self._lock = os.open(self._new, os.O_RDONLY | os.O_DIRECTORY)
+        # Some network file systems have no locks.
+        with contextlib.suppress(OSError):
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        try:
+            self._mark(f"{_launches.PLANNED}{self._planned}")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def of_run(self, number: int) -> _arguments.RunFolder:
+        return _arguments.RunFolder(_launches.run_folder(self._folder, number))
+
+    def put_in_place(self) -> None:
+        """Call it once a run has started. An earlier recording then becomes NAME.loom.old."""
+        if self._folder == self.path:
+            return
+        _native.folder_check(self.path)
+        with self._writing():
+            if os.path.isdir(self.path) and os.listdir(self.path):
+                _native.folder_remove(self._old)
+                os.rename(self.path, self._old)
+            os.rename(self._new, self.path)
+        self._folder = self.path
+
+    def mark_interrupted(self, number: int) -> None:
+        """A program that handles Ctrl-C may end as if nothing had happened."""
+        self._mark(f"{_INTERRUPTED}{number}")
+
+    def __exit__(self, *exception: object) -> None:
+        # Closing would not be enough while a fork holds the descriptor too.
+        with contextlib.suppress(OSError):
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
+        os.close(self._lock)
+        if self._folder == self._new:
+            with contextlib.suppress(RecordingError):
+                _native.folder_remove(self._new)
+
+
+def save(repeats: Repeats, path: _arguments.Path) -> str:
+    results = [run for run in repeats.runs if isinstance(run, Samples)]
+    if len(results) < len(repeats.runs):
+        raise ArgumentError(
+            "These runs are recordings already, and saving would lose their regions and calls. "
+            "Copy their folders instead."
+        )
+    with RunFolders(path, repeats.planned) as folders:
+        for index, result in enumerate(results):
+            result.save(folders.of_run(index + 1))
+            if index in repeats._interrupted:
+                folders.mark_interrupted(index + 1)
+        folders.put_in_place()
+    return folders.path
+
+
+def read(path: str, differences: bool, keeps_rows: bool = True) -> Repeats:
+    runs, unreadable = {}, []
+    for number in _progress.each("Reading runs", _launches.run_numbers(path)):
+        try:
+            folder = _launches.run_folder(path, number)
+            runs[number] = _recording.read(folder, differences, keeps_rows)
+        except RecordingError as error:
+            unreadable.append(f"Run {number}: {error}")
+    if not runs:
+        raise RecordingError(" ".join([f"{path} has no run left. Record it again.", *unreadable]))
+    repeats = Repeats(runs.values())
+    repeats.path, repeats._numbers, repeats._unreadable = path, list(runs), unreadable
+    repeats.planned = max(len(runs) + len(unreadable), *_launches.numbered(path, _launches.PLANNED))
+    marked = _launches.numbered(path, _INTERRUPTED)
+    repeats._interrupted |= {index for index, number in enumerate(runs) if number in marked}
+    return repeats
