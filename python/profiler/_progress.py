@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
     Item = TypeVar("Item")
 
+_PIECE_BYTES = 64 << 10  # as in replay.c and survey.c
+
 _is_wanted = False
 _line: StatusLine | None = None
 
@@ -37,6 +39,7 @@ class Work:
         self.total = total
         self.beside_target = beside_target
         self.done: float = 0
+        self.shown_share: float = 0
         self.began = time.monotonic()
 
     def advance(self, amount: float = 1) -> None:
@@ -64,10 +67,22 @@ class Work:
 
 def each(label: str, items: Collection[Item]) -> Iterator[Item]:
     """The items, as work that advances by one for each."""
-    with Work(label, len(items)) as work:
+    with Work(label, len(items) if len(items) > 1 else None) as work:
         for item in items:
             yield item
             work.advance()
+
+
+def reading(label: str, folder: str, *prefixes: str) -> Work:
+    """Work on the files whose names start so, with a step for each read of a replay or survey."""
+    if not _is_wanted:
+        return Work(label)
+    try:
+        with os.scandir(folder) as files:
+            sizes = [file.stat().st_size for file in files if file.name.startswith(prefixes)]
+    except OSError:  # They are being rotated, or the reader will say what is wrong.
+        return Work(label)
+    return Work(label, sum(-(-size // _PIECE_BYTES) + 1 for size in sizes))
 
 
 class shown:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 
-from profiler import _launcher, _native
+from profiler import _launcher, _native, _progress
 from profiler._counts import add_up, is_counted
 from profiler._errors import ArgumentError, RecordingError
 from profiler._recording import Recording, read_folder
@@ -101,7 +101,7 @@ class Launch(Recording):
     def __init__(self, path: str, folders: dict[int, str], differences: bool) -> None:
         self._ranks: dict[int, Recording] = {}
         self._unreadable: dict[int, RecordingError] = {}
-        for rank, folder in folders.items():
+        for rank, folder in _progress.each(f"{len(folders):,} ranks", folders.items()):
             try:
                 self._ranks[rank] = read_folder(folder, differences, False, rank)
             except RecordingError as error:

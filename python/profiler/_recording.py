@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from profiler._arguments import Path
     from profiler._hotspots import Stacks
+    from profiler._progress import Work
     from profiler._repeats import Repeats
     from profiler._sites import Sites
     from profiler._stacks import Source
@@ -76,12 +77,22 @@ class Replay:
         self.path = locate(path)
         self.timeline = _native.timeline_new(differences)
         self._replay: _native.Replay | None = _native.replay_open(self.path)
+        self._work: Work | None = None
 
     @property
     def is_open(self) -> bool:
         return self._replay is not None
 
+    def work(self, label: str) -> Work:
+        """Reading advances it."""
+        from profiler._progress import reading
+
+        self._work = reading(label, self.path, "samples-", "stacks.")
+        return self._work
+
     def _read(self) -> None:
+        if self._work:
+            self._work.advance()
         if self._replay and not _native.replay_read(self._replay, self.timeline):
             self._replay = None
 
@@ -110,8 +121,9 @@ class Replay:
 def _read_rows(folder: str, differences: bool, keeps_rows: bool) -> Samples:
     replay, columns = Replay(folder, differences), Columns()
     try:
-        while replay.is_open:
-            replay.receive(columns if keeps_rows else Columns())
+        with replay.work("reading rows"):
+            while replay.is_open:
+                replay.receive(columns if keeps_rows else Columns())
     finally:
         replay.close(None)
     return Samples(Facts.of(replay.timeline), columns, differences)

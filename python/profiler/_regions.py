@@ -223,7 +223,7 @@ class Regions(Mapping[str, Region]):
                 ranks.get((site.rank, span["pid"]), site.rank),
             )
             for site in sites.sites
-            for found in findings(sites.survey(site, with_spans=True))
+            for found in findings(sites.survey(site, with_spans=True), site.folder)
             for span in found["spans"]
         )
 

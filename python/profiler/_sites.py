@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from profiler import _native
+from profiler import _native, _progress
 from profiler._clocks import Clocks
 
 TYPE_CHECKING = False
@@ -12,12 +12,18 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 
-def findings(survey: _native.Survey) -> Iterator[_native.Findings]:
+def findings(survey: _native.Survey, folder: str = "") -> Iterator[_native.Findings]:
+    """The survey's `folder` tells how much work that is."""
     has_more = True
-    while has_more:
-        found = _native.survey_read(survey)
-        has_more = bool(found["has_more"])
-        yield found
+    try:
+        with _progress.reading("reading regions and calls", folder, "probe-") as work:
+            while has_more:
+                found = _native.survey_read(survey)
+                has_more = bool(found["has_more"])
+                work.advance()
+                yield found
+    finally:
+        del survey  # An exception's traceback would keep its files open.
 
 
 class Site:
@@ -33,7 +39,7 @@ class Site:
         self.processes = self.read(_native.survey_open(folder, False))
 
     def read(self, survey: _native.Survey) -> list[_native.ProcessRegions]:
-        processes = [process for found in findings(survey) for process in found["processes"]]
+        processes = [p for found in findings(survey, self.folder) for p in found["processes"]]
         for process in processes:
             # With the launcher itself as the target, one folder has all ranks.
             has_own = not self._is_of_launch and process["mpi_size"]
@@ -115,7 +121,7 @@ class Sites:
     def _follow(self, found: Traffic, with_deliveries: bool) -> Iterator[_native.Delivery]:
         traffic = _native.traffic_open(with_deliveries)
         is_in_order = all(process["mpi_rank"] == process["rank"] for process in self.in_mpi)
-        for site in self.sites:
+        for site in _progress.each("matching messages", self.sites):
             survey = _survey(site, False, self._clocks)
             _native.traffic_watch(traffic, survey)
             end_ns = self._clocks.align(site.header["clock"], site.end_ns)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from profiler import _native
+from profiler import _native, _progress
 from profiler._columns import Columns
 from profiler._errors import RecordingError
 from profiler._recording import Recording, Replay
@@ -47,12 +47,13 @@ def without_caches(owner: object) -> dict[str, object]:
 
 def _read(sites: Sites) -> _native.Profile:
     profile = _native.profile_new()
-    for site in sites.sites:
+    for site in _progress.each("", sites.sites):
         replay = Replay(site.folder, differences=False)
         _native.timeline_keep_stacks(replay.timeline, profile)
         try:
-            while replay.is_open:
-                replay.receive(Columns())
+            with replay.work("reading stacks"):
+                while replay.is_open:
+                    replay.receive(Columns())
         finally:
             replay.close(None)
         if site.start_ns not in (0, Facts.of(replay.timeline).native["started"]["monotonic_ns"]):
@@ -152,10 +153,10 @@ class Source:
     def stays(self) -> _native.Stays:
         assert self.sites
         stays = _native.stays_new(self.profile)
-        for site in self.sites.sites:
+        for site in _progress.each("", self.sites.sites):
             survey = self.sites.survey(site)
             _native.stays_watch(stays, survey, site.rank)
-            for _ in findings(survey):
+            for _ in findings(survey, site.folder):
                 pass
             # A process that was killed was in its open regions for as long as it had samples.
             for process in (p for p in site.processes if not (p["has_ended"] or p["problems"])):

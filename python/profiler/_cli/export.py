@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 
-from profiler import _recording
+from profiler import _progress, _recording
 from profiler._cli import formats, tables, values
 from profiler._cli.terminal import Output, complain
 from profiler._errors import ArgumentError, ProfilerWarning
@@ -105,7 +105,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     given = arguments.recording
     arguments.recording = _recording.locate(given, arguments.rank, arguments.run_number)
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, _progress.Work(f"Export as {name}"):
         warnings.simplefilter("always", ProfilerWarning)
         problems = _FORMATS[name](arguments)
     for warning in caught:

@@ -16,7 +16,7 @@ import sys
 from collections.abc import Iterator
 from datetime import datetime
 
-from profiler import _launcher, _launches, _recording, _text
+from profiler import _launcher, _launches, _progress, _recording, _text
 from profiler._call_text import MOST_SHOWN, describe_calls
 from profiler._cli import formats, values
 from profiler._cli.terminal import Output, short_path
@@ -243,7 +243,7 @@ def _report(path: str, arguments: argparse.Namespace, output: Output) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     path, *others = arguments.recording
-    with Output("-") as output:
+    with Output("-") as output, _progress.Work("Report"):
         if not others and path.rstrip("/").endswith(".loom") and os.path.isdir(path):
             _report(path, arguments, output)
             return 0

@@ -31,11 +31,12 @@ _SCROLL_ALL = "\x1b[r"
 
 
 def _share(works: list[Work]) -> float | None:
-    """Inner work is a part of the outer one's next step."""
+    """Inner work is a part of the outer one's next step. If a step has several, the bar waits."""
     share = None
     for work in reversed(works):
         if work.total:
-            share = min((work.done + (share or 0)) / work.total, 1)
+            reached = min((work.done + (share or 0)) / work.total, 1)
+            share = work.shown_share = max(reached, work.shown_share)
     return share
 
 
@@ -55,7 +56,7 @@ def _render(works: list[Work], columns: int, encoding: str) -> str:
         f" {seconds // 60}:{seconds % 60:02}"
     )
     width = min(_BAR_COLUMNS, columns // 4)
-    line = Text(printable(": ".join(work.label for work in works)))
+    line = Text(printable(": ".join(work.label for work in works if work.label)))
     line.truncate(max(columns - width - len(figures) - 2, 0))
     bar = Text()
     if share is not None or console.color_system:

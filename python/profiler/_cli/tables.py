@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from profiler import _launches, _recording, _region_table, _text
+from profiler import _launches, _progress, _recording, _region_table, _text
 from profiler._cli import formats
 from profiler._cli.rows import write_rows
 from profiler._cli.terminal import Output, complain
@@ -21,7 +21,7 @@ def _open(folder: str) -> Replay:
 
 
 def _write_rows(replay: Replay, writer: formats.Format) -> bool:
-    with Stream(replay) as stream:
+    with Stream(replay) as stream, replay.work("writing rows"):
         write_rows(stream, writer, stops_with_reader=True)
     return stream.complete or writer.output.has_failed
 
@@ -89,7 +89,7 @@ def _ranks_as_csv(recording: Recording, arguments: argparse.Namespace) -> None:
     with Output(arguments.output) as output:
         output.is_apart = False  # The remarks are made once, below.
         writer = formats.Csv(output, arguments.metrics)
-        for rank, own in ranks.items():
+        for rank, own in _progress.each("", ranks.items()):
             writer.rank = rank
             if not output.has_failed:
                 _write_rows(_open(own._sites.sites[0].folder), writer)
@@ -141,7 +141,7 @@ def write_json(arguments: argparse.Namespace) -> bool:
             _rank_as_json(recording, tables, writer)
             return recording.complete or output.has_failed
         separator = '{"ranks": [\n'
-        for own in recording.ranks.values():
+        for own in _progress.each("", recording.ranks.values()):
             output.write(separator)
             separator = ","
             if not output.has_failed:
@@ -160,7 +160,7 @@ def write_hdf5(arguments: argparse.Namespace) -> bool:
     recording = _recording.read(arguments.recording, differences=True)
     _point_to_stacks(recording)
     with _hdf5.create(arguments.output) as file:
-        for rank, own in recording.ranks.items():
+        for rank, own in _progress.each("", recording.ranks.items()):
             place = file.create_group(f"ranks/{rank}") if recording._is_launch else file
             _hdf5.write_samples(place, own.samples, arguments.metrics)
             own._samples = None

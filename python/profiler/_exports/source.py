@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from profiler import _launcher, _launches, _native, _recording
+from profiler import _launcher, _launches, _native, _progress, _recording
 from profiler._errors import ArgumentError
 from profiler._exports.stacks import StackFeed, require_one_event
 from profiler._recording import Replay
 from profiler._regions import problems_of
-from profiler._sites import Site, Sites
+from profiler._sites import Site, Sites, findings
 from profiler._summary import Facts, Summary
 
 _NO_RANK = -1
@@ -149,21 +149,19 @@ class Source(Summary):
                     _native.exporter_name_rank(exporter, *key, rank, key in here)
             if stacks:
                 stacks.take(self._replay.path)
-            has_more = not self._stacks_for
-            while has_more:
-                findings = _native.survey_read(survey)
+            for found in () if self._stacks_for else findings(survey, self._replay.path):
                 _native.exporter_check(exporter)
-                has_more = bool(findings["has_more"])
-                for process in findings["processes"]:
+                for process in found["processes"]:
                     self._check(process["run"])
                     self.problems += [] if site else problems_of(process)
                     yield Process(process["run"], ranks.get(_key(process)), own)
         finally:
             del survey  # An exception's traceback would keep its files open.
         _native.exporter_take_rows(exporter, timeline)
-        while self._replay.is_open:
-            self._replay._read()
-            _native.exporter_take_rows(exporter, timeline)
+        with self._replay.work("writing rows"):
+            while self._replay.is_open:
+                self._replay._read()
+                _native.exporter_take_rows(exporter, timeline)
         _native.exporter_end_folder(exporter, timeline)
 
     def processes(self, exporter: _native.Exporter) -> Iterator[Process]:
@@ -173,10 +171,12 @@ class Source(Summary):
         try:
             _native.exporter_expect_ranks(exporter, self.rank_count)
             first, *others = self._sites.sites if self._sites else [None]
-            yield from self._read_folder(exporter, first, stacks)
-            for site in filter(None, others):
-                self._open(site.folder)
-                yield from self._read_folder(exporter, site, stacks)
+            with _progress.Work("", len(others) + 1 if others else None) as work:
+                yield from self._read_folder(exporter, first, stacks)
+                for site in filter(None, others):
+                    work.advance()
+                    self._open(site.folder)
+                    yield from self._read_folder(exporter, site, stacks)
             if stacks:
                 stacks.finish(self._of_all or self._facts())
             _native.exporter_finish(exporter)

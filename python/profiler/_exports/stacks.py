@@ -43,8 +43,9 @@ class StackFeed:
         replay = Replay(folder, differences=False)
         _native.timeline_keep_stacks(replay.timeline, self._profile)
         try:
-            while replay.is_open:
-                replay.receive(Columns())
+            with replay.work("reading stacks"):
+                while replay.is_open:
+                    replay.receive(Columns())
         finally:
             replay.close(None)
         _native.exporter_take_stacks(self._exporter, self._profile, replay.timeline)
