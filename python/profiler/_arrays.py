@@ -12,7 +12,7 @@ from profiler._metrics import Metric
 _MISSING = numpy.iinfo(numpy.int64).min
 
 
-def _values(stored: "array[int]", scale: float, length: int) -> NDArray[Any]:
+def value_column(stored: "array[int]", scale: float, length: int) -> NDArray[Any]:
     if len(stored) < length:
         return numpy.full(length, numpy.nan)
     counts = numpy.asarray(stored)[:length]
@@ -25,7 +25,7 @@ def _values(stored: "array[int]", scale: float, length: int) -> NDArray[Any]:
 def value_columns(columns: Columns, scales: list[float]) -> list[NDArray[Any]]:
     """Some are views of the storage, so copy them before they reach a user."""
     length = len(columns.times)
-    return [_values(*pair, length) for pair in zip(columns.counts, scales, strict=True)]
+    return [value_column(*pair, length) for pair in zip(columns.counts, scales, strict=True)]
 
 
 def as_matrix(columns: list[NDArray[Any]]) -> NDArray[Any]:
@@ -40,6 +40,24 @@ def coverage_columns(columns: Columns) -> list[NDArray[Any]]:
     ]
 
 
+def rates(
+    times: NDArray[Any], values: NDArray[Any], differences: bool, last: tuple[float, float] = (0, 0)
+) -> NDArray[Any]:
+    """Per second, since the time and the value `last`.
+
+    A value after a gap holds the gap's share too, so it is spread over the gap's time.
+    """
+    is_gap = numpy.isnan(values)
+    if is_gap.any():
+        rate = numpy.full(len(values), numpy.nan)
+        rate[~is_gap] = rates(times[~is_gap], values[~is_gap], differences, last)
+        return rate
+    seconds = numpy.diff(times, prepend=last[0])
+    seconds[seconds <= 0] = numpy.nan
+    steps = values if differences else numpy.diff(values, prepend=last[1])
+    return numpy.divide(steps, seconds, out=seconds)
+
+
 class Intervals:
     """Computes metrics row by row, over one batch of rows or several in turn."""
 
@@ -49,23 +67,17 @@ class Intervals:
         self._last_counted: dict[int, tuple[float, float]] = {}
 
     def _rate(self, column: int, times: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
-        """A value after a gap holds the gap's share too, so it is spread over the gap's time."""
-        time, value = self._last_counted.get(column, (0.0, 0))
-        is_counted = ~numpy.isnan(values)
-        times, values = times[is_counted], values[is_counted]
-        steps = values if self._differences else numpy.diff(values, prepend=value)
-        rate = numpy.full(len(is_counted), numpy.nan)
-        rate[is_counted] = steps / numpy.diff(times, prepend=time)
-        if len(times):
-            self._last_counted[column] = times[-1], values[-1]
+        rate = rates(times, values, self._differences, self._last_counted.get(column, (0, 0)))
+        for row in numpy.flatnonzero(~numpy.isnan(values))[-1:]:
+            self._last_counted[column] = times[row], values[row]
         return rate
 
     def metrics(self, times: NDArray[Any], values: list[NDArray[Any]]) -> dict[str, NDArray[Any]]:
         inputs = {column for metric in self._metrics.values() for column in metric.inputs}
-        rates = {column: self._rate(column, times, values[column]) for column in inputs}
+        each = {column: self._rate(column, times, values[column]) for column in inputs}
         results = {}
         for key, metric in self._metrics.items():
-            above, *below = (rates[column] for column in metric.inputs)
+            above, *below = (each[column] for column in metric.inputs)
             divisor = numpy.where(below[0] == 0, numpy.nan, below[0]) if below else 1
             results[key] = above * metric.factor / divisor
         return results

@@ -22,7 +22,7 @@ def _place(function: Function) -> str:
     return f"{file}:{function.line}" if function.line else file
 
 
-def _table(functions: list[Function]) -> list[str]:
+def _table(functions: list[Function]) -> _text.Table:
     events = [f"own {_text.heading(*pair)}" for pair in functions[0].units.items()]
     rows = [["calls", "own s", "total s", *events, "function", ""]]
     for function in functions:
@@ -31,17 +31,17 @@ def _table(functions: list[Function]) -> list[str]:
         rows.append([f"{function.calls:,}", own, cells(function)[0], *counts, *names])
     for row in rows:
         row[-2:] = ["  ".join(row[-2:])]
-    return _text.align(rows, ">" * (3 + len(events)) + "<")
+    return _text.Table(rows, ">" * (3 + len(events)) + "<")
 
 
-def describe_calls(
+def call_blocks(
     functions: Mapping[str, Function],
     processes: list[_native.ProcessRegions],
     most: int | None = MOST_SHOWN,
     order: str = "own",
-) -> str:
+) -> list[_text.Block]:
     if not functions:
-        return _text.wrap(NO_CALLS)
+        return [_text.wrap(NO_CALLS)]
 
     def weight(function: Function) -> float:
         if order == "calls":
@@ -49,7 +49,7 @@ def describe_calls(
         return (function if order == "total" else function.exclusive).seconds or 0
 
     shown = sorted(functions.values(), key=weight, reverse=True)[:most]
-    lines = _table(shown)
+    lines: list[_text.Block] = [_table(shown)]
     if len(shown) < len(functions):
         lines.append(f"... and {_text.plural(len(functions) - len(shown), 'more function')}")
     notes = list(count_caveats(shown))
@@ -60,4 +60,4 @@ def describe_calls(
         )
     if any(process["starts_late"] for process in processes):
         notes.append("The earliest calls were rotated away, and are not in these figures.")
-    return "\n".join([*lines, *map(_text.wrap, notes)])
+    return [*lines, *map(_text.wrap, notes)]

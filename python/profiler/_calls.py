@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from profiler._errors import require_extra
 from profiler._regions import Region, grouped
+from profiler._shown import Shown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 
     from profiler import _native
     from profiler._arguments import Path
+    from profiler._text import Block
 
 
 class Function(Region):
@@ -28,13 +31,13 @@ class Function(Region):
     def line(self) -> int | None:
         return self._parts[0][1]["line"] or None
 
-    def __repr__(self) -> str:
-        from profiler._call_text import describe_calls
+    def _blocks(self) -> list[Block]:
+        from profiler._call_text import call_blocks
 
-        return describe_calls({self.name: self}, [])
+        return call_blocks({self.name: self}, [])
 
 
-class Calls(Mapping[str, Function]):
+class Calls(Shown, Mapping[str, Function]):
     """A mapping from names such as "module.Class:method" to functions. It prints as a table.
 
     Functions that share a name, as lambdas do, are under "NAME (FILE:LINE)".
@@ -61,11 +64,20 @@ class Calls(Mapping[str, Function]):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
-    def to_pandas(self, per_thread: bool = False, per_rank: bool = False) -> pandas.DataFrame:
-        """A row for each function, or for each function and rank, or pid and thread id."""
-        from profiler._region_table import keys_for, to_pandas
+    def to_pandas(
+        self, per_thread: bool = False, per_rank: bool = False, *, tidy: bool = False
+    ) -> pandas.DataFrame:
+        """A row for each function, or for each function and rank, or pid and thread id.
 
-        return to_pandas(self, keys_for(self, "function", per_thread, per_rank))
+        If `tidy`, a row for each function, rank and event.
+        """
+        require_extra("to_pandas()", "pandas")
+        from profiler._frames import tidy_regions, wide_regions
+        from profiler._region_table import keys_for
+
+        if tidy:
+            return tidy_regions(self, "function", per_thread)
+        return wide_regions(self, keys_for(self, "function", per_thread, per_rank))
 
     def to_csv(self, path: Path, per_thread: bool = False, per_rank: bool = False) -> None:
         """Writes the columns of `to_pandas`, for which it needs no pandas."""
@@ -73,7 +85,7 @@ class Calls(Mapping[str, Function]):
 
         write_csv(self, path, keys_for(self, "function", per_thread, per_rank))
 
-    def __repr__(self) -> str:
-        from profiler._call_text import describe_calls
+    def _blocks(self) -> list[Block]:
+        from profiler._call_text import call_blocks
 
-        return describe_calls(self, self._processes)
+        return call_blocks(self, self._processes)

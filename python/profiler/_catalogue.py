@@ -87,6 +87,11 @@ class EventList:
         usable = sum(any(e.supported for e in (event, *event.unit_masks)) for event in self)
         return f"<EventList: {len(self)} events, of which {usable} can be counted here>"
 
+    def _repr_html_(self) -> str:
+        from profiler._display import as_html, event_blocks
+
+        return as_html(event_blocks(self))
+
 
 def check_event(name: str) -> EventInfo:
     return EventInfo(_native.catalogue_check(name)["entries"][0])

@@ -79,3 +79,10 @@ def missing_extra(feature: str, extra: str, package: str | None = None) -> Profi
     return ProfilerError(
         f"{feature} needs {package or extra}. Install it: pip install 'perfloom[{extra}]'"
     )
+
+
+def require_extra(feature: str, extra: str, package: str | None = None) -> None:
+    try:
+        __import__(package or extra)
+    except ImportError:
+        raise missing_extra(feature, extra, package) from None

@@ -6,12 +6,18 @@ from collections import namedtuple
 from collections.abc import Mapping
 
 from profiler import _native
+from profiler._errors import require_extra
+from profiler._shown import Shown
 from profiler._stacks import LOST, Source, once, without_caches
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Literal, NamedTuple
+
+    import pandas
+
+    from profiler._text import Block
 
     #: The ids of tasks, a region's name, or a span of time.
     Filter = frozenset[int] | str | tuple[int, int]
@@ -126,7 +132,7 @@ class Hotspot:
         return describe_hotspot(self)
 
 
-class Stacks(Mapping[str, Hotspot]):
+class Stacks(Shown, Mapping[str, Hotspot]):
     """A mapping from names to functions, with the hottest first. It prints as a table.
 
     Functions that share a name are under "NAME (MODULE)" or "NAME (FILE:LINE)".
@@ -332,15 +338,19 @@ class Stacks(Mapping[str, Hotspot]):
                     time, stack, hit["weight"], task["pid"], task["tid"], task["rank"]
                 )
 
-    def _describe(self) -> str:
-        from profiler._stack_text import describe_stacks
+    def to_pandas(
+        self, per_thread: bool = False, per_rank: bool = False, *, tidy: bool = False
+    ) -> pandas.DataFrame:
+        """A row for each function, split as `Calls.to_pandas` is. If `tidy`, for each sample."""
+        require_extra("to_pandas()", "pandas")
+        from profiler._frames import tidy_stacks, wide_stacks
 
-        return describe_stacks(self)
+        return tidy_stacks(self) if tidy else wide_stacks(self, per_thread, per_rank)
 
-    def __repr__(self) -> str:
-        from profiler._stack_text import caveats
+    def _blocks(self) -> list[Block]:
+        from profiler._stack_text import caveats, stack_blocks
 
-        return "\n".join([self._describe(), *caveats(self)])
+        return [*stack_blocks(self), *caveats(self)]
 
 
 # As for the names that the package imports itself.

@@ -6,6 +6,7 @@ from collections import namedtuple
 
 from profiler import _native
 from profiler._errors import ArgumentError, missing_extra
+from profiler._shown import Shown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from profiler._sites import Sites
+    from profiler._text import Block
 
     class MpiCall(NamedTuple):
         calls: int
@@ -57,7 +59,7 @@ def _add_up(calls: Iterable[MpiCall]) -> MpiCall:
     return MpiCall(*figures)
 
 
-class Mpi:
+class Mpi(Shown):
     """Ranks are those of MPI_COMM_WORLD. It prints as tables."""
 
     def __init__(self, sites: Sites) -> None:
@@ -206,7 +208,7 @@ class Mpi:
         unknown = frame.columns[frame.isna().any()]
         return frame.sort_index().astype(dict.fromkeys(unknown, float))
 
-    def __repr__(self) -> str:
-        from profiler._mpi_text import describe_mpi
+    def _blocks(self) -> list[Block]:
+        from profiler._mpi_text import mpi_blocks
 
-        return describe_mpi(self)
+        return mpi_blocks(self)

@@ -8,6 +8,7 @@ from profiler import _text
 from profiler._mpi import START_AND_END, Mpi
 from profiler._rank_text import MOST_SHOWN, SPREAD_HEADINGS, seconds, spread_cells
 from profiler._spread import Spread
+from profiler._text import Block, Table
 
 NO_MPI = (
     "No MPI call was recorded. The program has to call MPI_Init, link its MPI as a shared library, "
@@ -26,7 +27,7 @@ def _size(count: int | None) -> str:
     return f"{count / 1000**power:.1f}{'MGTPE'[power - 2]}"
 
 
-def _by_function(mpi: Mpi, most: int | None) -> list[str]:
+def _by_function(mpi: Mpi, most: int | None) -> list[Block]:
     rows = [["function", "calls", "seconds", *SPREAD_HEADINGS, "sent (B)", "received (B)"]]
     calls = mpi.calls
     for name, call in [*calls.items()][:most]:
@@ -36,11 +37,11 @@ def _by_function(mpi: Mpi, most: int | None) -> list[str]:
             [_text.short(name), *figures, *map(_size, (call.bytes_sent, call.bytes_received))]
         )
     more = len(calls) + 1 - len(rows)
-    lines = _text.align(rows, "<" + ">" * (len(rows[0]) - 1))
-    return lines + [f"... and {_text.plural(more, 'more function')}"] * bool(more)
+    table = Table(rows, "<" + ">" * (len(rows[0]) - 1))
+    return [table, f"... and {_text.plural(more, 'more function')}"] if more else [table]
 
 
-def _by_rank(mpi: Mpi, most: int | None) -> list[str]:
+def _by_rank(mpi: Mpi, most: int | None) -> list[Block]:
     """Of many ranks, those with the least time in MPI and those with the most."""
     names = [name for name in mpi.calls if name not in START_AND_END][:_FUNCTIONS_ACROSS]
     inside, late = mpi.seconds, mpi.late_sender_seconds
@@ -55,13 +56,13 @@ def _by_rank(mpi: Mpi, most: int | None) -> list[str]:
     spreads = zip(spread_cells(Spread.of(inside)), spread_cells(Spread.of(late)), strict=True)
     for heading, cells in zip(SPREAD_HEADINGS, spreads, strict=True):
         rows.append([heading, *cells, *[""] * len(names)])
-    lines = _text.align(rows, ">" * len(rows[0]))
+    lines: list[list[str] | str] = [*rows]
     if more := len(inside) - len(shown):
         lines.insert(len(shown) + 1, f"... and {_text.plural(more, 'rank')} between these in time")
-    return lines
+    return [Table(lines, ">" * len(rows[0]))]
 
 
-def _matrix(mpi: Mpi) -> list[str]:
+def _matrix(mpi: Mpi) -> list[Block]:
     size = max(mpi.size, *(max(pair) + 1 for pair in mpi.pairs))
     block = -(-size // _WIDEST_MATRIX)
     starts = range(0, size, block)
@@ -76,16 +77,16 @@ def _matrix(mpi: Mpi) -> list[str]:
     blocks = f", in blocks of {block:,} ranks" if block > 1 else ""
     return [
         f"Bytes from rank to rank, in {messages}{blocks}",
-        *_text.align(rows, ">" * len(rows[0])),
+        Table(rows, ">" * len(rows[0])),
     ]
 
 
-def _late_senders(mpi: Mpi) -> list[str]:
+def _late_senders(mpi: Mpi) -> list[Block]:
     waits = {key: pair.late_sender_seconds or 0 for key, pair in mpi.pairs.items()}
     worst = sorted(filter(waits.get, waits), key=lambda key: -waits[key])[:_LATE_PAIRS]
     rows = [["late sender", "kept waiting", "seconds", "messages"]]
     rows += [[*map(str, key), seconds(waits[key]), f"{mpi.pairs[key].messages:,}"] for key in worst]
-    return _text.align(rows, ">>>>") if worst else []
+    return [Table(rows, ">>>>")] if worst else []
 
 
 def _about_ranks(mpi: Mpi) -> Iterator[str]:
@@ -140,14 +141,14 @@ def _about_messages(mpi: Mpi) -> Iterator[str]:
         )
 
 
-def describe_mpi(mpi: Mpi, most: int | None = MOST_SHOWN) -> str:
+def mpi_blocks(mpi: Mpi, most: int | None = MOST_SHOWN) -> list[Block]:
     if not mpi.per_rank:
-        return _text.wrap(NO_MPI)
-    tables = [
+        return [_text.wrap(NO_MPI)]
+    sections: list[list[Block]] = [
         _by_function(mpi, most),
         _by_rank(mpi, most),
         _matrix(mpi) if mpi.pairs else [],
         _late_senders(mpi),
         [*map(_text.wrap, [*_about_ranks(mpi), *_about_messages(mpi)])],
     ]
-    return "\n\n".join("\n".join(lines) for lines in tables if lines)
+    return [block for section in sections if section for block in ("", *section)][1:]

@@ -29,14 +29,14 @@ def _count(value: float) -> str:
     return _text.number(round(value) if value >= 1000 or value == round(value) else value)
 
 
-def _totals_table(recording: Recording) -> list[str]:
+def _totals_table(recording: Recording) -> _text.Table:
     elapsed = Spread.of({rank: own.seconds or None for rank, own in recording.ranks.items()})
     rows = [["", "total", *SPREAD_HEADINGS], ["elapsed (s)", "", *spread_cells(elapsed)]]
     units, status, spread = recording.units, recording.status, recording.spread
     for key, total in recording.totals.items():
         cell = status[key] if total is None else "~" * (status[key] == "estimated") + _count(total)
         rows.append([_text.heading(key, units[key]), cell, *spread_cells(spread[key], _count)])
-    return _text.align(rows, "<>>>>>>")
+    return _text.Table(rows, "<>>>>>>")
 
 
 def _endings(recording: Recording) -> dict[str, list[int]]:
@@ -47,7 +47,7 @@ def _endings(recording: Recording) -> dict[str, list[int]]:
     return {how: endings[how] for how in sorted(endings, key=lambda how: len(endings[how]))}
 
 
-def _ranks_table(recording: Recording, chosen: Iterable[int]) -> list[str]:
+def _ranks_table(recording: Recording, chosen: Iterable[int]) -> _text.Table:
     units, ranks = recording.units, recording.ranks
     rows = [["rank", "host", "seconds", *(_text.heading(*pair) for pair in units.items()), "end"]]
     for rank in sorted(chosen):
@@ -63,31 +63,29 @@ def _ranks_table(recording: Recording, chosen: Iterable[int]) -> list[str]:
         else:
             cells = [*["-"] * (2 + len(units)), "absent"]
         rows.append([str(rank), *cells])
-    return _text.align(rows, "><>" + ">" * len(units) + "<")
+    return _text.Table(rows, "><>" + ">" * len(units) + "<")
 
 
-def describe_ranks(recording: Recording, most: int | None = MOST_SHOWN) -> str:
+def rank_blocks(recording: Recording, most: int | None = MOST_SHOWN) -> list[_text.Block]:
     endings = _endings(recording)
     everyone = [rank for ranks in endings.values() for rank in ranks]
     others = len({(*own.command,) for own in recording.ranks.values() if own.command}) - 1
     also = f" and {_text.plural(others, 'other command')}" * (others > 0)
     title = f"{_text.subject(recording)}{also}: {_text.plural(len(everyone), 'rank')}"
-    lines = [title + _text.ticks(recording), "", *_totals_table(recording), ""]
-    lines += _ranks_table(recording, everyone[:most])
+    lines: list[_text.Block] = [title + _text.ticks(recording), "", _totals_table(recording), ""]
+    lines.append(_ranks_table(recording, everyone[:most]))
     notes = [f"{names}: {text}" for names, text in by_text(_text.estimates(recording))]
     if hidden := len(everyone[most:] if most else []):
         lines.append(f"... and {_text.plural(hidden, 'more rank')}")
         notes += [f"{_text.named_ranks(ranks)}: {how}" for how, ranks in endings.items() if ranks]
     notes += filter(None, [", ".join(_text.metrics(recording).values())])
     problems = recording.problems[: len(recording.problems) - len(recording.regions.problems)]
-    return "\n".join(
-        [
-            *lines,
-            *map(_text.wrap, notes),
-            *_text.caveats(recording),
-            *map(_text.wrap, problems[:most]),
-        ]
-    )
+    return [
+        *lines,
+        *map(_text.wrap, notes),
+        *_text.caveats(recording),
+        *map(_text.wrap, problems[:most]),
+    ]
 
 
 def describe_spread(

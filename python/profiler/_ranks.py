@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Final
 
     from profiler._samples import Samples
+    from profiler._text import Block
 
 _STACK_SUMS: Final = (
     "samples",
@@ -167,7 +168,7 @@ class Launch(Recording):
     def complete(self) -> bool:
         return len(self._ranks) == self._size and all(r.complete for r in self._ranks.values())
 
-    def _describe_samples(self) -> str:
-        from profiler._rank_text import describe_ranks
+    def _sample_blocks(self) -> list[Block]:
+        from profiler._rank_text import rank_blocks
 
-        return describe_ranks(self)
+        return rank_blocks(self)

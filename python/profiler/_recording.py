@@ -7,23 +7,31 @@ import os
 from profiler import _arguments, _launches, _native
 from profiler._calls import Calls
 from profiler._columns import Columns
-from profiler._errors import ArgumentError, RecordingError, warn
+from profiler._errors import ArgumentError, RecordingError, require_extra, warn
 from profiler._mpi import Mpi
 from profiler._regions import Regions, RegionsFacts
 from profiler._samples import Samples
+from profiler._shown import Shown
 from profiler._spread import Spread
 from profiler._summary import Facts, Summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
+
+    import pandas
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from profiler._arguments import Path
     from profiler._hotspots import Stacks
+    from profiler._plots.curves import Names
     from profiler._progress import Work
     from profiler._repeats import Repeats
     from profiler._sites import Sites
     from profiler._stacks import Source
+    from profiler._text import Block
 
 
 def _locate_run(name: str, run: int | None) -> str:
@@ -129,7 +137,7 @@ def _read_rows(folder: str, differences: bool, keeps_rows: bool) -> Samples:
     return Samples(Facts.of(replay.timeline), columns, differences)
 
 
-class Recording(Summary):
+class Recording(Shown, Summary):
     """What a NAME.loom folder holds. It has the attributes of `samples`, apart from the rows.
 
     If several ranks wrote it, totals, regions, calls and stacks are added up over them.
@@ -225,20 +233,52 @@ class Recording(Summary):
         """Whether its earliest rows were rotated away. The totals still count from the start."""
         return bool(self._facts().progress["starts_late"])
 
-    def _describe_samples(self) -> str:
-        return repr(self.samples)
+    def to_pandas(self, *, tidy: bool = False) -> pandas.DataFrame:
+        """That of `samples`. For a launch it has all ranks, on one clock."""
+        require_extra("to_pandas()", "pandas")
+        from profiler._frames import launch_samples
 
-    def __repr__(self) -> str:
+        return launch_samples(self, tidy) if self._is_launch else self.samples.to_pandas(tidy=tidy)
+
+    def plot(
+        self,
+        events: Names | None = None,
+        *,
+        metrics: Names | bool = False,
+        cumulative: bool = False,
+        regions: Names | bool = True,
+        ax: Axes | Iterable[Axes] | None = None,
+    ) -> Figure:
+        """As `Samples.plot`, with the longest regions or the named ones shaded.
+
+        A launch has a line for each rank instead.
+        """
+        require_extra("plot()", "plot", "matplotlib")
+        from profiler._plots.timelines import plot_recording
+
+        return plot_recording(self, events, metrics, cumulative, regions, ax)
+
+    def _sample_blocks(self) -> list[Block]:
+        return self.samples._blocks()
+
+    def _blocks(self) -> list[Block]:
         from profiler._text import printable
 
-        regions = f"\n\n{self.regions!r}" if self.regions._facts().has_news else ""
-        calls = f"\n\n{self.calls!r}" if self._has_calls else ""
-        mpi = f"\n\n{self.mpi!r}" if self.mpi else ""
+        blocks = [printable(self.path), *self._sample_blocks()]
+        if self.regions._facts().has_news:
+            blocks += "", *self.regions._blocks()
+        if self._has_calls:
+            blocks += "", *self.calls._blocks()
+        if self.mpi:
+            blocks += "", *self.mpi._blocks()
         try:
-            stacks = "" if self.stacks is None else f"\n\n{self.stacks._describe()}"
+            if self.stacks is not None:
+                from profiler._stack_text import stack_blocks
+
+                blocks += "", *stack_blocks(self.stacks)
         except RecordingError as error:
-            stacks = f"\n\nThe stacks can't be read. {printable(str(error))}"
-        return f"{printable(self.path)}\n{self._describe_samples()}{regions}{calls}{mpi}{stacks}"
+            blocks += "", f"The stacks can't be read. {printable(str(error))}"
+        return blocks
 
 
 def read_folder(

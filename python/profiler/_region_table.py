@@ -7,12 +7,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from profiler import _arguments
-from profiler._errors import ProfilerError, missing_extra
+from profiler._errors import ProfilerError
 from profiler._text import csv_lines, inert
 
 if TYPE_CHECKING:
-    import pandas
-
     from profiler._regions import Region
 
     Regions = Mapping[str, Region]
@@ -51,7 +49,8 @@ def _figures(region: Region) -> dict[str, Any]:
     return row
 
 
-def rows(regions: Regions, keys: list[str]) -> list[dict[str, Any]]:
+def split(regions: Regions, keys: list[str]) -> list[tuple[dict[str, Any], Region]]:
+    """Each part, after its values of `keys`."""
     kind, *splits = keys
     parts: list[tuple[dict[str, Any], Region]] = [({kind: n}, r) for n, r in regions.items()]
     for key in splits:
@@ -60,8 +59,13 @@ def rows(regions: Regions, keys: list[str]) -> list[dict[str, Any]]:
             for row, whole in parts
             for number, part in getattr(whole, _SPLITS[key]).items()
         ]
+    return parts
+
+
+def rows(regions: Regions, keys: list[str]) -> list[dict[str, Any]]:
     return [
-        row | (_place(part) if kind == "function" else {}) | _figures(part) for row, part in parts
+        row | (_place(part) if keys[0] == "function" else {}) | _figures(part)
+        for row, part in split(regions, keys)
     ]
 
 
@@ -69,20 +73,6 @@ def columns(regions: Regions, keys: list[str]) -> dict[str, list[Any]]:
     table = rows(regions, keys)
     headings = table[0] if table else keys + _FIGURES
     return {heading: [row.get(heading) for row in table] for heading in headings}
-
-
-def to_pandas(regions: Regions, keys: list[str]) -> pandas.DataFrame:
-    try:
-        import pandas
-    except ImportError:
-        raise missing_extra("to_pandas()", "pandas") from None
-    table = {
-        heading: [float("nan") if value is None else value for value in values]
-        for heading, values in columns(regions, keys).items()
-    }
-    frame = pandas.DataFrame(table).set_index(keys)
-    # pandas warns of a look-up in an unsorted index of several levels.
-    return frame.sort_index() if len(keys) > 1 else frame
 
 
 def csv_text(regions: Regions, keys: list[str]) -> str:

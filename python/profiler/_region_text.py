@@ -20,7 +20,7 @@ def cells(counts: RegionCounts) -> list[str]:
     return ["-" if counts.seconds is None else f"{counts.seconds:,.6f}", *values]
 
 
-def _table(regions: list[Region]) -> list[str]:
+def _table(regions: list[Region]) -> _text.Table:
     units = regions[0].units
     rows = [["region", "calls", "seconds", *(_text.heading(*pair) for pair in units.items())]]
     for region in regions:
@@ -28,7 +28,7 @@ def _table(regions: list[Region]) -> list[str]:
         if region.exclusive.seconds != region.seconds:
             rows.append(["  exclusive", "", *cells(region.exclusive)])
     width = len(rows[0])
-    return _text.align([(row + [""] * width)[:width] for row in rows], "<" + ">" * (width - 1))
+    return _text.Table([(row + [""] * width)[:width] for row in rows], "<" + ">" * (width - 1))
 
 
 def _listed(names: list[str]) -> str:
@@ -86,17 +86,15 @@ def _caveats(regions: list[Region], processes: list[_native.ProcessRegions]) -> 
         yield from problems_of(process)
 
 
-def describe_regions(
+def region_blocks(
     regions: Mapping[str, Region], processes: list[_native.ProcessRegions], most: int | None = None
-) -> str:
+) -> list[_text.Block]:
     """The longest come first."""
     ordered = sorted(regions.values(), key=lambda region: -(region.seconds or 0))
     shown = ordered[:most]
-    lines = (
-        _table(shown)
-        if shown
-        else ["No region was entered."] * (not any(p["problems"] for p in processes))
-    )
+    lines: list[_text.Block] = [_table(shown)] if shown else []
+    if not shown and not any(process["problems"] for process in processes):
+        lines.append("No region was entered.")
     if len(shown) < len(ordered):
         lines.append(f"... and {_text.plural(len(ordered) - len(shown), 'shorter region')}")
-    return "\n".join([*lines, *map(_text.wrap, _caveats(shown, processes))])
+    return [*lines, *map(_text.wrap, _caveats(shown, processes))]

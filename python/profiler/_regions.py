@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 from profiler import _native
 from profiler._counts import Counts, add_up, is_counted, unique_keys
-from profiler._errors import ArgumentError
+from profiler._errors import ArgumentError, require_extra
+from profiler._shown import Shown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from profiler._arguments import Path
     from profiler._counts import Event
     from profiler._sites import Sites
+    from profiler._text import Block
 
     #: One name on one thread, with its process.
     Part = tuple[_native.ProcessRegions, _native.Region]
@@ -89,7 +91,7 @@ class RegionCounts(Counts):
         return f"<RegionCounts seconds={self.seconds} totals={self.totals}>"
 
 
-class Region(RegionCounts):
+class Region(Shown, RegionCounts):
     """One name's figures. They include the regions inside it, and count a recursion once."""
 
     @property
@@ -126,10 +128,10 @@ class Region(RegionCounts):
     def per_rank(self) -> dict[int, Self]:
         return self._split(lambda part: part[0].get("rank", 0))
 
-    def __repr__(self) -> str:
-        from profiler._region_text import describe_regions
+    def _blocks(self) -> list[Block]:
+        from profiler._region_text import region_blocks
 
-        return describe_regions({self.name: self}, [])
+        return region_blocks({self.name: self}, [])
 
 
 if TYPE_CHECKING:
@@ -170,7 +172,7 @@ class RegionsFacts:
         return {column["name"]: column["reason"] for column in columns if column["reason"]}
 
 
-class Regions(Mapping[str, Region]):
+class Regions(Shown, Mapping[str, Region]):
     """A mapping from each name that was entered to its `Region`. It prints as a table."""
 
     def __init__(self, facts: RegionsFacts) -> None:
@@ -227,11 +229,20 @@ class Regions(Mapping[str, Region]):
             for span in found["spans"]
         )
 
-    def to_pandas(self, per_thread: bool = False, per_rank: bool = False) -> pandas.DataFrame:
-        """A row for each name, or for each name and rank, or pid and thread id."""
-        from profiler._region_table import keys_for, to_pandas
+    def to_pandas(
+        self, per_thread: bool = False, per_rank: bool = False, *, tidy: bool = False
+    ) -> pandas.DataFrame:
+        """A row for each name, or for each name and rank, or pid and thread id.
 
-        return to_pandas(self, keys_for(self, "region", per_thread, per_rank))
+        If `tidy`, a row for each name, rank and event.
+        """
+        require_extra("to_pandas()", "pandas")
+        from profiler._frames import tidy_regions, wide_regions
+        from profiler._region_table import keys_for
+
+        if tidy:
+            return tidy_regions(self, "region", per_thread)
+        return wide_regions(self, keys_for(self, "region", per_thread, per_rank))
 
     def to_csv(self, path: Path, per_thread: bool = False, per_rank: bool = False) -> None:
         """Writes the columns of `to_pandas`, for which it needs no pandas."""
@@ -247,8 +258,8 @@ class Regions(Mapping[str, Region]):
         with create(path) as file:
             write_regions(file, self, keys_for(self, "region", per_thread, per_rank))
 
-    def __repr__(self) -> str:
-        from profiler._region_text import describe_regions
+    def _blocks(self) -> list[Block]:
+        from profiler._region_text import region_blocks
 
         facts = self._facts()
-        return describe_regions(facts.regions, facts.processes, most=50)
+        return region_blocks(facts.regions, facts.processes, most=50)

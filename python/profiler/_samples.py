@@ -5,26 +5,32 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from profiler import _arguments, _native
-from profiler._errors import missing_extra
+from profiler._errors import require_extra
+from profiler._shown import Shown
 from profiler._summary import Facts, Summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from array import array
+    from collections.abc import Iterable
     from typing import Any, SupportsIndex, overload
 
     import pandas
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
     from numpy.typing import DTypeLike, NDArray
 
     from profiler._arguments import Path
     from profiler._columns import Columns
     from profiler._hotspots import Stacks
+    from profiler._plots.curves import Names
     from profiler._stacks import Source
+    from profiler._text import Block
 
 _ROWS_AT_ONCE = 4096
 
 
-class Samples(Summary, Sequence[list[float | None]]):
+class Samples(Shown, Summary, Sequence[list[float | None]]):
     """A list of rows, each a list with a value for each of `columns`. The last is the final one.
 
     Rows are made when they are asked for, so changing one changes nothing here.
@@ -96,10 +102,10 @@ class Samples(Summary, Sequence[list[float | None]]):
 
     __hash__ = None  # type: ignore[assignment]
 
-    def __repr__(self) -> str:
-        from profiler._text import describe_samples
+    def _blocks(self) -> list[Block]:
+        from profiler._text import sample_blocks
 
-        return describe_samples(self)
+        return sample_blocks(self)
 
     @property
     def raw(self) -> Samples:
@@ -149,16 +155,30 @@ class Samples(Summary, Sequence[list[float | None]]):
         matrix = self.to_numpy()
         return matrix if dtype is None else matrix.astype(dtype, copy=False)
 
-    def to_pandas(self) -> pandas.DataFrame:
-        """A column for each event, indexed by time."""
-        try:
-            import pandas
-        except ImportError:
-            raise missing_extra("to_pandas()", "pandas") from None
-        import numpy
+    def to_pandas(self, *, tidy: bool = False) -> pandas.DataFrame:
+        """A column for each event, indexed by time. If `tidy`, a row for each time and event."""
+        require_extra("to_pandas()", "pandas")
+        from profiler._frames import tidy_samples, wide_samples
 
-        from profiler._arrays import value_columns
+        return tidy_samples(self) if tidy else wide_samples(self)
 
-        values = value_columns(self._columns, self._known.scales())
-        index = pandas.Index(numpy.array(self.times), name="time")
-        return pandas.DataFrame(dict(zip(self._known.keys, values, strict=True)), index=index)
+    def plot(
+        self,
+        events: Names | None = None,
+        *,
+        metrics: Names | bool = False,
+        cumulative: bool = False,
+        ax: Axes | Iterable[Axes] | None = None,
+    ) -> Figure:
+        """Draws each event's rate over time in a panel of its own, and returns the figure.
+
+        Args:
+            events: Which ones; by default all.
+            metrics: Panels for these derived metrics too, or with True for all.
+            cumulative: The counts since the start, instead of rates.
+            ax: matplotlib's axes to draw into, one for each panel.
+        """
+        require_extra("plot()", "plot", "matplotlib")
+        from profiler._plots.timelines import plot_samples
+
+        return plot_samples(self, events, metrics, cumulative, ax)

@@ -114,6 +114,10 @@ class Sites:
         starts = (clocks.align(s.header["clock"], s.start_ns) for s in self.sites if s.start_ns)
         return min(starts, default=0)
 
+    def seconds_late(self, site: Site, origin_ns: int) -> float:
+        """By how much it started after `origin_ns`."""
+        return (self.clocks.align(site.header["clock"], site.start_ns) - origin_ns) / 1e9
+
     def survey(self, site: Site, with_spans: bool = False) -> _native.Survey:
         """One that gives times on the common clock."""
         return _survey(site, with_spans, self.clocks)

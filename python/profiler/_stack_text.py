@@ -120,8 +120,10 @@ def _origins(functions: list[Hotspot], spare: int, room: int) -> list[list[str]]
 
 def table(functions: list[Hotspot]) -> list[str]:
     """A heading, and a line for each."""
-    if not functions:
-        return []
+    return _table(functions).lines() if functions else []
+
+
+def _table(functions: list[Hotspot]) -> _text.Table:
     counts = [f"{function.own_samples:,}" for function in functions]
     room = _width() - len("100.0%  100.0%  ") - max(map(len, ["samples", *counts])) - 4
     spare = room - max(len(_text.printable(f.name) + _mark(f)) for f in functions)
@@ -132,7 +134,7 @@ def table(functions: list[Hotspot]) -> list[str]:
         name = fit(function.name, room - len(_mark(function))) + _mark(function)
         shares = percent(function.own).rjust(6), percent(function.total).rjust(6)
         rows.append([*shares, count, name, *origin])
-    return _text.align(rows, ">>><" + "<" * len(headings))
+    return _text.Table(rows, ">>><" + "<" * len(headings))
 
 
 def title(stacks: Stacks, selection: str = "") -> str:
@@ -175,14 +177,16 @@ def caveats(stacks: Stacks) -> Iterator[str]:
     return map(_text.wrap, [*stack_caveats(stacks._source.facts), *stacks._source.problems])
 
 
-def describe_stacks(
+def stack_blocks(
     stacks: Stacks, most: int | None = MOST_SHOWN, order: str = "own", selection: str = ""
-) -> str:
+) -> list[_text.Block]:
     shown = hottest(stacks, most, order)
-    lines = [title(stacks, selection), *([""] if shown else []), *table(shown)]
+    lines: list[_text.Block] = [title(stacks, selection)]
+    if shown:
+        lines += "", _table(shown)
     if len(shown) < len(stacks):
         lines.append(f"... and {_text.plural(len(stacks) - len(shown), 'more function')}")
-    return "\n".join([*lines, *damage(stacks)])
+    return [*lines, *damage(stacks)]
 
 
 def _chain(share: float, indent: int, names: list[str], most_lines: int) -> list[str]:

@@ -5,7 +5,7 @@ import shlex
 import shutil
 import signal
 import textwrap
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from types import SimpleNamespace
 
 from profiler import _native
@@ -177,7 +177,26 @@ def align(rows: list[list[str]], sides: str) -> list[str]:
     ]
 
 
-def describe_samples(data: Samples) -> str:
+class Table:
+    """The first row has the headings. One that is a string spans all columns."""
+
+    def __init__(self, rows: Sequence[list[str] | str], sides: str) -> None:
+        self.rows, self.sides = rows, sides
+
+    def lines(self) -> list[str]:
+        aligned = iter(align([row for row in self.rows if not isinstance(row, str)], self.sides))
+        return [row if isinstance(row, str) else next(aligned) for row in self.rows]
+
+
+#: Results are described in these, for both `as_text` and a notebook's HTML.
+Block = Table | str
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    return "\n".join(b if isinstance(b, str) else "\n".join(b.lines()) for b in blocks)
+
+
+def sample_blocks(data: Samples) -> list[Block]:
     shown: list[int | None] = list(range(min(len(data), 2 * _ROWS_AT_EACH_END + 1)))
     if len(shown) < len(data):
         shown[_ROWS_AT_EACH_END:] = [None, *range(len(data) - _ROWS_AT_EACH_END, len(data))]
@@ -195,9 +214,9 @@ def describe_samples(data: Samples) -> str:
         f"{subject(data)}: {plural(len(data), 'row')} in {duration(data.seconds)}"
         f"{ticks(data)}, {ending(data)}"
     )
-    rows = align(table, ">" * len(table[0])) if units else []
-    lines = [title, *rows, wrap(", ".join(metrics(data).values()))]
+    rows = [Table(table, ">" * len(table[0]))] if units else []
+    lines: list[Block] = [title, *rows, wrap(", ".join(metrics(data).values()))]
     if data._facts().has_stacks:
         taken = data._facts().native["stacks"]["samples"]
         lines.append(f"{plural(taken, 'sample')} of call stacks: see .stacks")
-    return "\n".join(filter(None, [*lines, *estimated, *caveats(data)]))
+    return [*filter(None, [*lines, *estimated, *caveats(data)])]

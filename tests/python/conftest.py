@@ -42,7 +42,7 @@ import importlib, json, os, pkgutil, resource, sys, warnings
 sys.path.insert(0, sys.argv.pop(1))
 import profiler
 for module in pkgutil.walk_packages(profiler.__path__, "profiler."):
-    if module.name not in ("profiler.__main__", "profiler._arrays"):
+    if module.name.split(".")[1] not in ("__main__", "_arrays", "_frames", "_plots"):
         importlib.import_module(module.name)
 import linecache, locale, tokenize, traceback
 if os.geteuid() == 0:

@@ -138,7 +138,7 @@ def sections(whole: Stacks, arguments: argparse.Namespace) -> Iterator[str]:
     selection = _selection(arguments)
     if arguments.callers is None and arguments.by is None:
         most = _stack_text.MOST_SHOWN if arguments.limit is None else arguments.limit or None
-        yield _stack_text.describe_stacks(stacks, most, arguments.sort, selection)
+        yield _text.as_text(_stack_text.stack_blocks(stacks, most, arguments.sort, selection))
         explained = min(most or _MOST_EXPLAINED, _MOST_EXPLAINED)
         yield from filter(None, [_stack_text.describe_callers(stacks, explained)])
         return

@@ -17,12 +17,12 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from profiler import _launcher, _launches, _progress, _recording, _text
-from profiler._call_text import MOST_SHOWN, describe_calls
+from profiler._call_text import MOST_SHOWN, call_blocks
 from profiler._cli import formats, values
 from profiler._cli.terminal import Output, short_path
 from profiler._errors import ArgumentError
 from profiler._recording import Recording
-from profiler._region_text import describe_regions
+from profiler._region_text import region_blocks
 
 _GROUPINGS = {
     "thread": "threads",
@@ -153,11 +153,11 @@ def _heading(recording: Recording, content: str = "") -> list[str]:
 
 
 def _write_samples(recording: Recording, output: Output, most: int | None) -> None:
-    from profiler._rank_text import describe_ranks
+    from profiler._rank_text import rank_blocks
     from profiler._sparklines import sparklines
 
     if recording._is_launch:
-        output.write(f"\n{describe_ranks(recording, most)}\n")
+        output.write(f"\n{_text.as_text(rank_blocks(recording, most))}\n")
         return
     width = min(shutil.get_terminal_size((100, 24)).columns, 120)
     if timeline := sparklines(recording.samples, width, sys.stdout.encoding if sys.stdout else ""):
@@ -171,17 +171,17 @@ def _tables(recording: Recording, most: int | None, order: str) -> Iterator[str]
     regions = recording.regions._facts()
     ranks = {*recording.ranks, *(process["rank"] for process in regions.processes)}
     if regions.has_news:
-        yield describe_regions(regions.regions, regions.processes)
+        yield _text.as_text(region_blocks(regions.regions, regions.processes))
     if regions.regions and len(ranks) > 1:
         yield describe_spread(regions.regions, ranks, "region", None)
     if recording._has_calls:
-        yield describe_calls(recording.calls, regions.processes, most, order)
+        yield _text.as_text(call_blocks(recording.calls, regions.processes, most, order))
     if recording._has_calls and recording.calls and len(ranks) > 1:
         yield describe_spread(recording.calls, ranks, "function", most)
     if recording.mpi:
-        from profiler._mpi_text import describe_mpi
+        from profiler._mpi_text import mpi_blocks
 
-        yield describe_mpi(recording.mpi, most)
+        yield _text.as_text(mpi_blocks(recording.mpi, most))
 
 
 def _is_about_stacks(arguments: argparse.Namespace) -> bool:

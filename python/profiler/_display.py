@@ -1,0 +1,108 @@
+"""Results as HTML for notebooks, from the same lines and tables as their text.
+
+It sets no colours, so that it follows the notebook's theme.
+"""
+
+from __future__ import annotations
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from profiler._catalogue import EventInfo, EventList
+from profiler._text import Block, Table, plural, printable
+
+_MOST_COLUMNS = 24
+_MOST_LINES = 40
+_MOST_EVENTS = 50
+_LONGEST_CELL = 160
+_LONGEST_LINE = 1000
+_SIDES = {"<": "left", ">": "right"}
+
+
+def _escaped(text: str, longest: int) -> str:
+    """MathJax sees through entities, but finds no formula across elements."""
+    text = text if len(text) <= longest else f"{text[: longest - 3]}..."
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(text))
+
+
+def _row(row: list[str] | str, sides: str, tag: str) -> str:
+    if isinstance(row, str):
+        cell = f'<td colspan="{len(sides)}" style="text-align:left">'
+        return f"<tr>{cell}{_escaped(row, _LONGEST_CELL)}</td></tr>"
+    cells = (
+        f'<{tag} style="text-align:{_SIDES[side]};white-space:pre">'
+        f"{_escaped(cell, _LONGEST_CELL)}</{tag}>"
+        for cell, side in zip(_narrowed(row, "..."), sides, strict=True)
+    )
+    return f"<tr>{''.join(cells)}</tr>"
+
+
+def _narrowed(cells: Iterable[str], gap: str) -> list[str]:
+    """The last column stays, as it may hold the names."""
+    row = list(cells)
+    return row if len(row) <= _MOST_COLUMNS else [*row[: _MOST_COLUMNS - 2], gap, row[-1]]
+
+
+def _table(table: Table) -> str:
+    heading, *rows = table.rows
+    sides = "".join(_narrowed(table.sides, ">"))
+    body = "".join(_row(row, sides, "td") for row in rows)
+    return (
+        '<div style="overflow-x:auto"><table style="margin:0.5em 0;table-layout:auto;'
+        f'font-variant-numeric:tabular-nums"><thead>{_row(heading, sides, "th")}</thead>'
+        f"<tbody>{body}</tbody></table></div>"
+    )
+
+
+def _line(text: str, is_apart: bool) -> str:
+    margin = "1em" if is_apart else "0.2em"
+    return f'<p style="margin:{margin} 0 0">{_escaped(text, _LONGEST_LINE)}</p>'
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    """An empty line ends a section. Each section has its own allowance of lines."""
+    parts: list[str] = []
+    lines, is_apart = 0, False
+    for block in [*blocks, ""]:
+        if isinstance(block, Table):
+            parts.append(_table(block))
+        elif block:
+            lines += 1
+            if lines <= _MOST_LINES:
+                parts.append(_line(block, is_apart))
+        else:
+            if lines > _MOST_LINES:
+                more = plural(lines - _MOST_LINES, "more note")
+                parts.append(_line(f"... and {more}, which print() shows", False))
+            lines = 0
+        is_apart = not block
+    return f'<div class="perfloom tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _event_row(event: EventInfo) -> list[str]:
+    marks = [
+        "user mode only" * event.user_only,
+        "machine-wide" * event.machine_wide,
+        plural(len(event.unit_masks), "unit mask") * bool(event.unit_masks),
+    ]
+    cells = event.name, event.pmu, event.unit, ", ".join(filter(None, marks)), event.description
+    return [*map(printable, cells)]
+
+
+def event_blocks(events: EventList) -> list[Block]:
+    """Those that can be counted, and why the others can't."""
+    usable = [e for e in events if any(one.supported for one in (e, *e.unit_masks))]
+    blocks: list[Block] = [f"{plural(len(events), 'event')}, {len(usable):,} countable here"]
+    if usable:
+        rows = map(_event_row, usable[:_MOST_EVENTS])
+        blocks.append(Table([["event", "PMU", "unit", "note", "description"], *rows], "<<<<<"))
+    if more := len(usable[_MOST_EVENTS:]):
+        blocks.append(f"... and {plural(more, 'more event')}. list_events(pattern) narrows them.")
+    shown = set(usable)
+    reasons = Counter(event.reason for event in events if event not in shown)
+    return blocks + [
+        printable(f"{plural(count, 'event')} can't be counted: {reason}")
+        for reason, count in reasons.most_common()
+    ]
