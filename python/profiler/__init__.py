@@ -29,6 +29,7 @@ from profiler._tracing import trace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from profiler._comparison import Change, Comparison, compare
     from profiler._hotspots import Hotspot, Stacks, StackSample
     from profiler._mean_timeline import Curve
     from profiler._repeats import Repeats
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
 __all__ = [
     "ArgumentError",
     "Calls",
+    "Change",
+    "Comparison",
     "Curve",
     "DaemonError",
     "EventInfo",
@@ -68,6 +71,7 @@ __all__ = [
     "Stream",
     "UnknownEventError",
     "UnsupportedEventError",
+    "compare",
     "list_events",
     "load",
     "profiler",
@@ -84,6 +88,8 @@ for _name in __all__:
 if not TYPE_CHECKING:
     # Loaded when they are needed, to keep this import quick.
     _LAZY = {
+        "Change": "_comparison",
+        "Comparison": "_comparison",
         "Curve": "_mean_timeline",
         "Hotspot": "_hotspots",
         "Repeats": "_repeats",
@@ -91,6 +97,7 @@ if not TYPE_CHECKING:
         "StackSampling": "_stack_options",
         "Stacks": "_hotspots",
         "Statistic": "_statistics",
+        "compare": "_comparison",
     }
 
     def __getattr__(name):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 BENCHMARKS = [
     *("sampling", "startup", "memory", "recordings", "jobs", "regions", "calls", "exports"),
-    *("ranks", "interposer", "mpiprof_cost", "stacks"),
+    *("ranks", "interposer", "mpiprof_cost", "stacks", "compare"),
 ]
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 

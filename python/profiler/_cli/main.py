@@ -18,6 +18,7 @@ _COMMANDS = {
     "stat": "stat",
     "record": "record",
     "report": "report",
+    "compare": "compare",
     "export": "export",
     "jobs": "jobs",
     "follow": "follow",

@@ -45,6 +45,13 @@ def count(text: str) -> int:
     return int(re.sub("[,_]", "", text))
 
 
+def percentage(text: str) -> float:
+    """A share, from such as `5%`, `5 %` or `5`."""
+    if not (match := re.fullmatch(r"\s*\+?(\d{1,9}(?:\.\d*)?|\.\d+)\s*%?\s*", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is no percentage. Write it like 5% or 2.5")
+    return float(match[1]) / 100
+
+
 def size(text: str) -> int:
     """Bytes, from such as `100M`, `1.5 GiB` or `64kb`. Each step is 1024."""
     match = re.fullmatch(r"\s*(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?\s*", text.lower())

@@ -1,0 +1,117 @@
+"""Show what has changed between two recordings, and what is noise.
+
+examples:
+  perfloom record -r 10 -o before.loom -- ./app
+  perfloom compare before.loom after.loom
+  perfloom compare before.loom after.loom --fail-above 5% --gate elapsed --gate 'region:solve*'
+
+exit status: 1 if --fail-above finds an increase, 125 if it can't tell or perfloom fails, else 0
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import TYPE_CHECKING
+
+from profiler import _text
+from profiler._call_text import MOST_SHOWN
+from profiler._cli import values
+from profiler._cli.terminal import Output, complain
+from profiler._errors import ArgumentError
+
+if TYPE_CHECKING:
+    from profiler._cli.gate import Gate
+    from profiler._comparison import Change, Comparison
+    from profiler._repeats import Repeats
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("a", metavar="A.loom", help="the baseline")
+    parser.add_argument("b", metavar="B.loom", help="what is compared with it")
+    parser.add_argument(
+        "-n",
+        "--limit",
+        type=values.count,
+        default=MOST_SHOWN,
+        metavar="N",
+        help=f"how many regions and functions to show, or 0 for all; by default {MOST_SHOWN}",
+    )
+    parser.add_argument("--json", action="store_true", help="one object, with every row")
+    parser.add_argument(
+        "--floor",
+        type=values.percentage,
+        metavar="PERCENT",
+        help="differences up to this are noise; by default 3%%, or --fail-above if that is less",
+    )
+    parser.add_argument(
+        "--fail-above",
+        type=values.percentage,
+        metavar="PERCENT",
+        help="exit with 1 if a gated row is higher by more than this, and that is no noise",
+    )
+    parser.add_argument(
+        "--gate",
+        action="append",
+        type=str.strip,
+        default=[],
+        metavar="[KIND:]NAME[:FIGURE]",
+        help="gate these rows; a glob, and repeatable. By default the time and the events of the "
+        "run and of each region, without context-switches and cpu-migrations",
+    )
+
+
+def _side(side: Repeats) -> dict[str, object]:
+    example = side._example
+    facts = {name: getattr(example, name) for name in ("command", "host", "cpu", "kernel")}
+    return {"path": side.path, **facts, "runs": len(side._used), "complete": side.complete}
+
+
+def _row(change: Change) -> dict[str, object]:
+    figures = "mean", "deviation", "runs", "status"
+    return {
+        **{name: getattr(change, name) for name in ("kind", "name", "figure")},
+        "unit": change.a.unit,
+        "a": {name: getattr(change.a, name) for name in figures},
+        "b": {name: getattr(change.b, name) for name in figures},
+        **{n: getattr(change, n) for n in ("difference", "relative", "interval", "verdict")},
+    }
+
+
+def _document(comparison: Comparison, gate: Gate | None) -> dict[str, object]:
+    gated, failed = (set(gate.rows), set(gate.failed)) if gate else (set(), set())
+    return {
+        "a": _side(comparison.a),
+        "b": _side(comparison.b),
+        "floor": comparison.floor,
+        "warnings": comparison.warnings,
+        "gate": gate and {"limit": gate.limit, "status": gate.status, "problems": gate.obstacles},
+        "changes": [
+            _row(change) | {"gated": change in gated, "failed": change in failed}
+            for change in comparison.changes
+        ],
+    }
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from profiler._cli.gate import Gate
+    from profiler._comparison import FLOOR, compare
+    from profiler._comparison_text import describe_comparison
+
+    limit, floor = arguments.fail_above, arguments.floor
+    if arguments.gate and limit is None:
+        raise ArgumentError("--gate chooses the rows for --fail-above. Add --fail-above 5%.")
+    if floor is None:
+        floor = FLOOR if limit is None else min(FLOOR, limit)
+    comparison = compare(arguments.a, arguments.b, floor=floor)
+    gate = None if limit is None else Gate(comparison, limit, arguments.gate)
+    with Output("-") as output:
+        if arguments.json:
+            output.write(json.dumps(_document(comparison, gate), indent=2) + "\n")
+        else:
+            output.write(describe_comparison(comparison, arguments.limit or None) + "\n")
+            if gate:
+                output.write("\n".join(["", *map(_text.wrap, gate.describe()), ""]))
+    for obstacle in gate.obstacles if gate else ():
+        complain(f"The gate can't pass. {_text.printable(obstacle)}")
+    return gate.status if gate else 0

@@ -1,0 +1,130 @@
+"""A comparison in plain words and plain tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from profiler import _text
+from profiler._call_text import MOST_SHOWN
+from profiler._comparison import Change, Comparison
+from profiler._repeats import Repeats
+from profiler._repeats_text import amount, named_runs
+from profiler._statistics import Statistic
+
+# For each table its kinds, and the figure that is shown whether or not it has changed.
+_TABLES = {
+    "": (("time", "event"), None),
+    "region": (("region",), "seconds"),
+    "function": (("function",), "seconds.exclusive"),
+    "sampled function": (("sampled",), "own"),
+}
+_FIGURES = {"seconds": "time", "seconds.exclusive": "own time"}
+_VERDICTS = {"only-a": "only in A", "only-b": "only in B"}
+_CHANGED = "higher", "lower"
+
+
+def change_of(change: Change) -> str:
+    if change.relative is not None:
+        return f"{change.relative:+,.1%}"
+    return "new" if change.difference else ""
+
+
+def _interval(change: Change) -> str:
+    if (interval := change.interval) is None or change.verdict == "same":
+        return ""
+    if base := change.a.mean:
+        return " to ".join(f"{end / base:+,.1%}" for end in interval)
+    return " to ".join(amount(end, change.a.unit) for end in interval)
+
+
+def _mean(change: Change, side: Statistic) -> str:
+    is_estimate = side.status == "estimated" and change.kind != "sampled"
+    return "~" * is_estimate + amount(side.mean, side.unit)
+
+
+def _cells(change: Change) -> list[str]:
+    means = _mean(change, change.a), _mean(change, change.b)
+    verdict = _VERDICTS.get(change.verdict, change.verdict)
+    return [*means, change_of(change), _interval(change), verdict]
+
+
+def _size(change: Change) -> float:
+    difference = change.difference
+    return abs(difference) if difference is not None else change.a.mean or change.b.mean or 0
+
+
+def ranked(changes: list[Change], main: str) -> list[list[Change]]:
+    """Each name's changes, with the main one first. Names that have changed come first."""
+    by_name: dict[str, list[Change]] = {}
+    for change in changes:
+        by_name.setdefault(change.name, []).append(change)
+    groups = [sorted(group, key=lambda c: c.figure != main) for group in by_name.values()]
+    return sorted(
+        groups,
+        key=lambda group: (
+            not any(c.verdict in _CHANGED for c in group) and group[0].difference is not None,
+            -_size(group[0]),
+        ),
+    )
+
+
+def _table(heading: str, changes: list[Change], main: str | None, most: int | None) -> list[str]:
+    has_intervals = any(change._has_repeats for change in changes)
+    table = [[heading, "", "A", "B", "change", "95% interval" * has_intervals, ""]]
+    groups = ranked(changes, main) if main else [[change] for change in changes]
+    hidden = groups[most:] if main and most else []
+    for first, *others in groups[: len(groups) - len(hidden)]:
+        # With nothing to judge them by, a region's counts are left to the reader.
+        shown = (*_CHANGED, "unknown") if first.kind == "region" else _CHANGED
+        for change in first, *(c for c in others if c.verdict in shown and c.difference):
+            name = _text.short(change.name) * (change is first)
+            figure = _text.printable(_FIGURES.get(change.figure, change.figure)) * bool(main)
+            table.append([name, figure, *_cells(change)])
+    lines = _text.align([["", *row] for row in table], "<<<>>>><")
+    if hidden:
+        changed = sum(any(c.verdict in _CHANGED for c in group) for group in hidden)
+        lonely = sum(group[0].difference is None for group in hidden)
+        among = f", {changed:,} changed" * bool(changed) + f", {lonely:,} on one side" * bool(
+            lonely
+        )
+        lines.append(f"  and {len(hidden):,} more{among}; -n 0 shows all")
+    return lines
+
+
+def _title(label: str, side: Repeats) -> list[str]:
+    runs, subject = _text.plural(len(side._used), "run"), _text.subject(side._example)
+    return [label, _text.printable(side.path or ""), runs, subject]
+
+
+def _notes(comparison: Comparison) -> Iterator[str]:
+    changes, sides = comparison.changes, (("A", comparison.a), ("B", comparison.b))
+    if any(change._has_repeats for change in changes):
+        found = sum(change.verdict in _CHANGED for change in changes)
+        yield (
+            f"{found or 'None'} of {_text.plural(len(changes), 'figure')} changed. Noise is what "
+            f"chance, drift or a floor of {comparison.floor * 100:g}% can explain, over all rows "
+            "together, so its interval may well exclude 0."
+        )
+    else:
+        sampled = " A sampled function is noise if the error of sampling alone explains it."
+        yield (
+            "Without repeats on both sides, it is unknown how much one run differs from the next. "
+            "Record both with -r 10. Calls are exact, for these runs."
+            + sampled
+            * any(change.kind == "sampled" for change in changes)
+        )
+    if any("~" in _mean(c, c.a) + _mean(c, c.b) for c in changes):
+        yield "~ marks an estimate, from a counter that had to take turns."
+    for label, side in sides:
+        if outliers := side.seconds.outliers:
+            yield f"Outlying in elapsed time, but kept: {named_runs(side, outliers)} of {label}."
+    yield from (f"Warning: {warning}" for warning in comparison.warnings)
+
+
+def describe_comparison(comparison: Comparison, most: int | None = MOST_SHOWN) -> str:
+    parts = [_text.align([_title("A", comparison.a), _title("B", comparison.b)], "<<><")]
+    for heading, (kinds, main) in _TABLES.items():
+        if changes := [change for change in comparison.changes if change.kind in kinds]:
+            parts.append(_table(heading, changes, main, most))
+    parts.append([*map(_text.wrap, _notes(comparison))])
+    return "\n\n".join(map("\n".join, parts))

@@ -1,0 +1,87 @@
+"""What makes two measurements unfit to be compared, or less fit than they look."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Iterator
+
+from profiler import _native, _text
+from profiler._recording import Recording
+from profiler._repeats import Repeats, Run
+from profiler._repeats_text import shortfalls
+from profiler._stack_caveats import losses
+
+
+def _target(run: Run) -> str:
+    return shlex.join(run.command) or _text.subject(run)
+
+
+def _machine(run: Run) -> str:
+    return f"{run.host} ({run._facts().native['header']['cpu_count']} x {run.cpu}, {run.kernel})"
+
+
+def _ranks(run: Run) -> str:
+    return str(len(run.ranks) + len(run.absent_ranks) if isinstance(run, Recording) else 1)
+
+
+def _rows(run: Run) -> str:
+    if every := run.every:
+        return f"every {every[1]:,} {every[0]}"
+    return f"every {_text.duration(run.sample_period)}" if run.sample_period else "none"
+
+
+def _stacks(run: Run) -> str:
+    stacks = run._facts().run["stacks"]
+    if not stacks["unwinding"]:
+        return "none"
+    rate = f"every {stacks['period']:,}" if stacks["period"] else f"at {stacks['frequency']:,} Hz"
+    way = "DWARF" if stacks["unwinding"] == _native.UNWINDING_DWARF else "frame pointers"
+    return f"{stacks['event']} {rate} by {way}{' in user mode' * (stacks['modes'] == 1)}"
+
+
+def _probes(run: Run) -> str:
+    probe = run._facts().run["probe"]
+    calls = probe["calls"]
+    parts = [
+        "calls" * calls["is_wanted"],
+        "counters at each call" * calls["has_readings"],
+        "Python's calls of C" * calls["has_c_calls"],
+        *(f"filter {rule['pattern']}" for rule in calls["rules"]),
+        "MPI" * probe["has_mpi"],
+        "regions by thread" * probe["per_thread"],
+    ]
+    return ", ".join(filter(None, parts)) or "none"
+
+
+_TRAITS: dict[str, Callable[[Run], str]] = {
+    "commands": _target,
+    "machines": _machine,
+    "numbers of ranks": _ranks,
+    "rows, which cost time,": _rows,
+    "stacks, which cost time,": _stacks,
+    "probes, which cost time,": _probes,
+    "events that leave out the kernel": lambda run: ", ".join(sorted(run.user_only)) or "none",
+}
+
+
+def _of_one_side(side: Repeats) -> Iterator[str]:
+    yield from shortfalls(side)
+    yield from side.problems
+    if not side._used:
+        yield "No run of it has ended, so it has no figures."
+    for run in side._used.values():
+        facts = run._facts()
+        if facts.has_stacks and any(losses(facts.run["stacks"], facts.native["stacks"])):
+            yield "Some stack samples were lost or never taken, so its weights are too low."
+        if facts.progress["starts_late"]:
+            yield "Its early parts were rotated away, so regions and functions may fall short."
+
+
+def mismatches(a: Repeats, b: Repeats) -> Iterator[str]:
+    for what, describe in _TRAITS.items():
+        if (of_a := describe(a._example)) != (of_b := describe(b._example)):
+            yield f"The {what} differ. A: {of_a}. B: {of_b}."
+    for label, side in ("A", a), ("B", b):
+        yield from (f"{label}: {text}" for text in dict.fromkeys(_of_one_side(side)))
+    if a.path and a.path == b.path:
+        yield "A and B are the same recording."

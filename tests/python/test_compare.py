@@ -1,0 +1,191 @@
+"""`perfloom compare` on real recordings."""
+
+import json
+
+import pytest
+from helpers import FAULT_NOISE, python, unwrapped
+from repeat_helpers import in_turn
+from simulated import write_ring
+from stack_helpers import each_fault
+
+from profiler import ProfilerWarning, compare, profiler
+from profiler._cli.main import main
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+FAULTS = "page-faults"
+
+
+def record(path, *words):
+    assert main(["record", "-o", str(path), "-e", FAULTS, *words]) == 0
+    return str(path)
+
+
+def rows(comparison):
+    return {(c.kind, c.name, c.figure): c for c in comparison.changes}
+
+
+@pytest.fixture
+def command(capfd):
+    """Returns the status, the output and the errors."""
+
+    def run(*words):
+        capfd.readouterr()
+        try:
+            status = main(["compare", *words])
+        except SystemExit as end:
+            status = end.code
+        return status, *map(unwrapped, capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def nests(marked, tmp_path_factory):
+    """In "more", the regions outer and inner have a tenth more page faults."""
+    folder, pages = tmp_path_factory.mktemp("nests"), {"base": 1000, "again": 1000, "more": 1100}
+    return {n: record(folder / n, "-r", "5", "--", *marked("nest", p)) for n, p in pages.items()}
+
+
+def test_a_known_change_is_found_in_the_run_and_in_its_regions(nests):
+    found = rows(compare(nests["base"], nests["more"]))
+    whole, inner = found["event", FAULTS, "count"], found["region", "inner", FAULTS]
+    assert whole.difference == pytest.approx(300, abs=FAULT_NOISE)
+    assert whole.interval[0] <= whole.difference <= whole.interval[1]
+    assert inner.relative == pytest.approx(0.1, abs=0.002)
+    assert (whole.verdict, inner.verdict) == ("higher", "higher")
+    assert found["region", "inner", "calls"].verdict == "same"
+    assert rows(compare(nests["more"], nests["base"]))["region", "inner", FAULTS].verdict == "lower"
+
+
+@pytest.mark.parametrize(
+    ("other", "limit", "status"),
+    [
+        ("more", "5%", 1),
+        ("more", "5", 1),
+        ("more", " 5 %", 1),
+        ("more", "12", 0),
+        ("again", "5", 0),
+    ],
+)
+def test_the_gate_fails_above_its_limit(command, nests, other, limit, status):
+    gates = "--gate", FAULTS, "--gate", f"region:*:{FAULTS}"
+    result = command(nests["base"], nests[other], "--fail-above", limit, *gates)
+    assert result[0] == status
+    assert "The gate has 3 rows" in result[1]
+    assert ("Failed. Higher by more than 5%: page-faults +" in result[1]) == bool(status)
+
+
+def test_a_decrease_passes(command, nests):
+    assert command(nests["more"], nests["base"], "--fail-above", "5", "--gate", FAULTS)[0] == 0
+
+
+def test_json_says_which_rows_gate_by_default(command, nests):
+    status, text, _ = command(nests["base"], nests["more"], "--json", "--fail-above", "5")
+    document = json.loads(text)
+    assert status == document["gate"]["status"] == 1
+    gated = {(row["name"], row["figure"]): row for row in document["changes"] if row["gated"]}
+    regions = {(name, figure) for name in ("outer", "inner") for figure in ("seconds", FAULTS)}
+    assert gated.keys() == {("elapsed", "seconds"), (FAULTS, "count"), *regions}
+    assert gated["inner", FAULTS]["failed"]
+    assert document["warnings"][0].startswith("The commands differ")
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("--fail-above 5 --gate innr", "matches nothing that both sides have"),
+        ("--gate inner", "Add --fail-above"),
+        ("--fail-above much", "Write it like 5%"),
+        ("--floor 500", "Give 0 to 100%"),
+    ],
+)
+def test_mistakes_are_no_pass(command, nests, words, said):
+    status, _, errors = command(nests["base"], nests["again"], *words.split())
+    assert status == 125
+    assert said in errors
+
+
+def test_a_program_that_gives_up_early_is_no_pass(command, workload):
+    profiler(workload("pages", 1000), [FAULTS]).repeat(2).save("good")
+    flaky = in_turn(workload("pages", 1), workload("exit", 3), workload("pages", 1))
+    with pytest.warns(ProfilerWarning):
+        profiler(flaky, [FAULTS]).repeat(3).save("flaky")
+    status, text, errors = command("good", "flaky", "--fail-above", "5", "--gate", FAULTS)
+    assert status == 125
+    assert "B: Left out of the figures: run 2 (exit status 3)" in text
+    assert "ended in different ways" in errors
+    assert "Passed" not in text
+
+
+def test_without_repeats_only_calls_are_known(command, marked):
+    record("a", "--", *marked("repeat", 100))
+    record("b", "--", *marked("repeat", 120))
+    verdicts = {change.figure: change.verdict for change in compare("a", "b").changes}
+    assert verdicts == dict.fromkeys(["seconds", "count", FAULTS], "unknown") | {"calls": "higher"}
+    status, text, errors = command("a", "b", "--fail-above", "5")
+    assert status == 125
+    assert "Without repeats on both sides" in text
+    assert "-r 10" in errors
+    assert command("a", "b", "--fail-above", "5", "--gate", "step:calls")[0] == 1
+    assert command("a", "b", "--fail-above", "20", "--gate", "step:calls")[0] == 0
+
+
+def test_what_one_side_lacks_is_no_zero(command, marked, nests):
+    record("steps", "-e", "task-clock", "-I", "1ms", "-r", "2", "--", *marked("repeat", 1))
+    comparison = compare(nests["base"], "steps")
+    found = rows(comparison)
+    assert found["region", "inner", "seconds"].verdict == "only-a"
+    assert found["region", "step", "calls"].verdict == "only-b"
+    assert found["event", "task-clock", "count"].a.mean is None
+    assert any("every 10 ms. B: every 1 ms" in warning for warning in comparison.warnings)
+    text = command(nests["base"], "steps", "-n", "1", "--fail-above", "5")[1]
+    assert "and 2 more, 2 on one side; -n 0 shows all" in text
+    assert "Not gated, as they are on one side only" in text
+
+
+def test_sampled_functions_are_compared_by_weight_and_not_by_share(callers):
+    def measure(*steps):
+        return profiler(callers("faults", 400, *steps), [FAULTS]).repeat(3, stacks=each_fault())
+
+    a, b = measure("split"), measure("split", "qsort")
+    found = rows(compare(a, b))
+    steady, new = found["sampled", "three_quarters", "total"], found["sampled", "compare", "total"]
+    assert (steady.a.mean, steady.b.mean) == pytest.approx((300, 300), abs=2)
+    assert steady.verdict in ("same", "noise")
+    assert (new.a.mean, new.relative, new.verdict) == (0, None, "higher")
+    once = rows(compare(a.runs[0], b.runs[0]))
+    assert once["sampled", "three_quarters", "total"].verdict == "noise"
+    assert once["sampled", "compare", "total"].verdict == "unknown"
+    unsampled = profiler(callers("faults", 400, "split"), [FAULTS]).repeat(2)
+    assert rows(compare(unsampled, a))["sampled", "three_quarters", "total"].verdict == "only-b"
+
+
+def test_traced_functions_are_compared_and_names_stay_text(command):
+    code = """
+        import sys, profiler
+        def step(): pass
+        with profiler.region("\\x1b[31m[red]"):
+            for _ in range(int(sys.argv[1])): step()
+    """
+    record("a", "--include", "__main__", "--", *python(code, "10"))
+    record("b", "--include", "__main__", "--", *python(code, "15"))
+    text = command("a", "b")[1]
+    assert "calls 10 15 +50.0% higher" in text
+    assert "__main__:step own time" in text
+    assert "\\x1b[31m[red]" in text
+    assert "\x1b" not in text
+
+
+def test_launches_are_compared_by_their_sums():
+    write_ring("two.loom", 2, rounds=3)
+    write_ring("four.loom", 4, rounds=3)
+    comparison = compare("two", "four")
+    found = rows(comparison)
+    assert found["event", FAULTS, "count"].difference == 300
+    assert found["function", "MPI_Allreduce", "calls"].difference == 6
+    assert "The numbers of ranks differ. A: 2. B: 4." in comparison.warnings
+
+
+def test_a_missing_recording_is_named(command, nests):
+    status, _, errors = command(nests["base"], "nowhere.loom")
+    assert (status, "nowhere.loom" in errors) == (125, True)
