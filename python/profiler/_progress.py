@@ -13,7 +13,7 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator
+    from collections.abc import Callable, Collection, Iterator
     from typing import TypeVar
 
     from profiler._cli.status_line import StatusLine
@@ -73,16 +73,16 @@ def each(label: str, items: Collection[Item]) -> Iterator[Item]:
             work.advance()
 
 
-def reading(label: str, folder: str, *prefixes: str) -> Work:
-    """Work on the files whose names start so, with a step for each read of a replay or survey."""
+def reading(label: str, folder: str, steps: Callable[[str, int], int]) -> Work:
+    """The work of a replay or a survey. `steps` tells a file's from its name and its pieces."""
     if not _is_wanted:
         return Work(label)
     try:
         with os.scandir(folder) as files:
-            sizes = [file.stat().st_size for file in files if file.name.startswith(prefixes)]
+            sizes = {file.name: file.stat().st_size for file in files}
     except OSError:  # They are being rotated, or the reader will say what is wrong.
         return Work(label)
-    return Work(label, sum(-(-size // _PIECE_BYTES) + 1 for size in sizes))
+    return Work(label, sum(steps(name, -(-size // _PIECE_BYTES)) for name, size in sizes.items()))
 
 
 class shown:

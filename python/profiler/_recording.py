@@ -95,7 +95,10 @@ class Replay:
         """Reading advances it."""
         from profiler._progress import reading
 
-        self._work = reading(label, self.path, "samples-", "stacks.")
+        def steps(name: str, pieces: int) -> int:
+            return pieces + 1 if name.startswith(("samples-", "stacks.")) else 0
+
+        self._work = reading(label, self.path, steps)
         return self._work
 
     def _read(self) -> None:

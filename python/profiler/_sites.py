@@ -12,11 +12,16 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 
+def _steps(name: str, pieces: int) -> int:
+    """A survey looks at each name. A probe's stream takes two more, for its end and its report."""
+    return 1 + (pieces + 2 if name.startswith("probe-") and name.endswith(".stream") else 0)
+
+
 def findings(survey: _native.Survey, folder: str = "") -> Iterator[_native.Findings]:
     """The survey's `folder` tells how much work that is."""
     has_more = True
     try:
-        with _progress.reading("reading regions and calls", folder, "probe-") as work:
+        with _progress.reading("reading regions and calls", folder, _steps) as work:
             while has_more:
                 found = _native.survey_read(survey)
                 has_more = bool(found["has_more"])
