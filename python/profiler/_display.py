@@ -13,6 +13,7 @@ from collections.abc import Iterable
 from profiler._catalogue import EventInfo, EventList
 from profiler._text import Block, Table, plural, printable
 
+_MOST_ROWS = 100
 _MOST_COLUMNS = 24
 _MOST_LINES = 40
 _MOST_EVENTS = 50
@@ -45,12 +46,15 @@ def _narrowed(cells: Iterable[str], gap: str) -> list[str]:
     return row if len(row) <= _MOST_COLUMNS else [*row[: _MOST_COLUMNS - 2], gap, row[-1]]
 
 
-def _table(table: Table) -> str:
+def _table(table: Table, is_apart: bool) -> str:
     heading, *rows = table.rows
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS:] = [f"... and {plural(len(rows) - _MOST_ROWS, 'more row')}"]
     sides = "".join(_narrowed(table.sides, ">"))
+    margin = "1.2em" if is_apart else "0.5em"
     body = "".join(_row(row, sides, "td") for row in rows)
     return (
-        '<div style="overflow-x:auto"><table style="margin:0.5em 0;table-layout:auto;'
+        f'<div style="overflow-x:auto"><table style="margin:{margin} 0 0.5em;table-layout:auto;'
         f'font-variant-numeric:tabular-nums"><thead>{_row(heading, sides, "th")}</thead>'
         f"<tbody>{body}</tbody></table></div>"
     )
@@ -67,7 +71,7 @@ def as_html(blocks: Iterable[Block]) -> str:
     lines, is_apart = 0, False
     for block in [*blocks, ""]:
         if isinstance(block, Table):
-            parts.append(_table(block))
+            parts.append(_table(block, is_apart))
         elif block:
             lines += 1
             if lines <= _MOST_LINES:

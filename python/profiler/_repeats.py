@@ -7,14 +7,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from profiler import _native, _text
-from profiler._errors import ArgumentError
+from profiler._errors import ArgumentError, require_extra
 from profiler._recording import Recording
 from profiler._samples import Samples
+from profiler._shown import Shown
 from profiler._statistics import Statistic, worst
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
     from profiler._arguments import Path
     from profiler._mean_timeline import Curve
+    from profiler._plots.curves import Names
 
 Run = Samples | Recording
 
@@ -35,7 +40,7 @@ def has_succeeded(run: Run) -> bool:
     )
 
 
-class Repeats:
+class Repeats(Shown):
     """Results or recordings of the same measurement, in the order in which they were made.
 
     The figures are of the runs that succeeded. If none did, they are of those that ran to an end.
@@ -160,10 +165,23 @@ class Repeats:
 
         return save(self, path)
 
-    def __repr__(self) -> str:
-        from profiler._repeats_text import describe_repeats
+    def plot(
+        self,
+        events: Names | None = None,
+        *,
+        metrics: Names | bool = False,
+        ax: Axes | Iterable[Axes] | None = None,
+    ) -> Figure:
+        """As `Samples.plot`: the mean of `timeline`, in a band from the least to the most."""
+        require_extra("plot()", "plot", "matplotlib")
+        from profiler._plots.repeats import plot_repeats
 
-        return describe_repeats(self)
+        return plot_repeats(self, events, metrics, ax)
+
+    def _blocks(self) -> list[_text.Block]:
+        from profiler._repeats_text import repeat_blocks
+
+        return repeat_blocks(self)
 
 
 Repeats.__module__ = "profiler"

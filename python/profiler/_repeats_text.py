@@ -65,9 +65,13 @@ def cells(repeats: Repeats, figure: Statistic, is_ratio: bool = False) -> list[s
     return [mean, deviation, reach, least, most, "; ".join(filter(None, remarks))]
 
 
+def _table(rows: list[list[str]]) -> _text.Table:
+    return _text.Table([["", *row] for row in rows], "<<>>>>><")
+
+
 def align(table: list[list[str]]) -> list[str]:
     """Each row is a name and its `cells`."""
-    return _text.align([["", *row] for row in table], "<<>>>>><")
+    return _table(table).lines()
 
 
 def caveats(repeats: Repeats) -> Iterator[str]:
@@ -78,7 +82,7 @@ def caveats(repeats: Repeats) -> Iterator[str]:
         yield f"{_text.plural(missed, 'tick')} missed in all runs together."
 
 
-def describe_repeats(repeats: Repeats) -> str:
+def repeat_blocks(repeats: Repeats) -> list[_text.Block]:
     title = f"{_text.subject(repeats._example)}: {_text.plural(len(repeats._used), 'run')}"
     if len(endings := {repeats._ending(index) for index in repeats._used}) == 1:
         title += f", {endings.pop()}"
@@ -88,8 +92,12 @@ def describe_repeats(repeats: Repeats) -> str:
         *((key, figure, True) for key, figure in repeats.metrics.items() if figure.runs),
     ]
     table = [[_text.printable(key), *cells(repeats, f, is_ratio)] for key, f, is_ratio in figures]
-    lines = ["", *align([["", *HEADINGS, ""], *table])] if repeats._used else []
+    lines: list[_text.Block] = ["", _table([["", *HEADINGS, ""], *table])] if repeats._used else []
     notes = [*caveats(repeats)]
     if any(figure.outliers for _, figure, _ in figures):
         notes.append("Outlying runs count in all figures.")
-    return "\n".join([title, *lines, *[""] * bool(notes), *notes])
+    return [title, *lines, *[""] * bool(notes), *notes]
+
+
+def describe_repeats(repeats: Repeats) -> str:
+    return _text.as_text(repeat_blocks(repeats))

@@ -34,7 +34,7 @@ class Panel(NamedTuple):
 class Curve(NamedTuple):
     """`values[i]` belongs to the time from `edges[i]` to `edges[i + 1]`. NaN is a gap.
 
-    If it stands for several rows, `low` and `high` are their extremes.
+    If it stands for several rows or runs, `low` and `high` are their extremes.
     """
 
     edges: NDArray[Any]
@@ -58,7 +58,7 @@ def chosen(names: Names | bool, known: Iterable[str], kind: str) -> list[str]:
     return wanted
 
 
-def event_panel(key: str, unit: str, cumulative: bool, remark: str = "") -> Panel:
+def _event_panel(key: str, unit: str, cumulative: bool, remark: str = "") -> Panel:
     if unit == "ns":
         is_clock = "clock" in key.lower()
         return Panel(key, False, "s" if cumulative else "CPUs" if is_clock else "s/s", 1e-9, remark)
@@ -79,7 +79,7 @@ def panels_for(
     remarks = dict.fromkeys(summary.user_only, "user mode only") | _text.estimates(summary)
     remarks |= {key: status[key] for key in summary.reasons}
     panels = [
-        event_panel(key, units[key], cumulative, remarks.get(key, ""))
+        _event_panel(key, units[key], cumulative, remarks.get(key, ""))
         for key in chosen(True if events is None else events, units, "event")
     ]
     known, keys = summary._metrics(), [*units]
@@ -87,10 +87,10 @@ def panels_for(
         doubts = (status[keys[index]] for index in known[key].inputs)
         remark = max((doubt for doubt in doubts if doubt != "exact"), default="")
         panels.append(Panel(key, True, _metric_unit(key), remark=remark))
-    return checked(panels)
+    return _checked(panels)
 
 
-def checked(panels: list[Panel]) -> list[Panel]:
+def _checked(panels: list[Panel]) -> list[Panel]:
     if not panels:
         raise ArgumentError("There is nothing to plot. Choose at least one event or metric.")
     if len(panels) > _MOST_PANELS:
@@ -122,9 +122,11 @@ def _values(data: Samples, panel: Panel, cumulative: bool) -> NDArray[Any]:
     return numpy.where(numpy.isnan(counts), numpy.nan, numpy.nancumsum(counts))
 
 
-def _reduced(curve: Curve, bins: int) -> Curve:
+def reduced(curve: Curve, bins: int = BINS) -> Curve:
     """A row is never split, so a long one keeps its own step."""
     edges, values = curve.edges, curve.values
+    if len(values) <= 2 * bins or edges[-1] <= edges[0]:
+        return curve
     borders = numpy.linspace(edges[0], edges[-1], bins + 1)[1:-1]
     crossing = numpy.searchsorted(edges, borders, "right") - 1
     is_long = edges[crossing + 1] - edges[crossing] > (edges[-1] - edges[0]) / bins
@@ -134,22 +136,19 @@ def _reduced(curve: Curve, bins: int) -> Curve:
     amounts = values * seconds
     is_gap = numpy.isnan(values)
     seconds[is_gap] = amounts[is_gap] = 0
+    with numpy.errstate(invalid="ignore"):
+        means = numpy.add.reduceat(amounts, starts) / numpy.add.reduceat(seconds, starts)
     return Curve(
         numpy.append(edges[starts], edges[-1]),
-        numpy.add.reduceat(amounts, starts) / numpy.add.reduceat(seconds, starts),
-        numpy.fmin.reduceat(values, starts),
-        numpy.fmax.reduceat(values, starts),
+        means,
+        numpy.fmin.reduceat(values if curve.low is None else curve.low, starts),
+        numpy.fmax.reduceat(values if curve.high is None else curve.high, starts),
     )
 
 
 def curve_of(data: Samples, panel: Panel, cumulative: bool, bins: int = BINS) -> Curve:
-    with numpy.errstate(divide="ignore", invalid="ignore"):
-        values = _values(data, panel, cumulative) * float(panel.factor)
-        edges = numpy.asarray(data.times)
-        # If earlier rows are gone, the first holds their counts too.
-        if data._facts().progress["starts_late"]:
-            values = values[1:]
-        else:
-            edges = numpy.concatenate([[0], edges])
-        curve = Curve(edges, values)
-        return _reduced(curve, bins) if len(values) > 2 * bins and edges[-1] > edges[0] else curve
+    values = _values(data, panel, cumulative) * float(panel.factor)
+    # If earlier rows are gone, the first holds their counts too.
+    if data._facts().progress["starts_late"]:
+        return reduced(Curve(numpy.asarray(data.times), values[1:]), bins)
+    return reduced(Curve(numpy.append(0, data.times), values), bins)

@@ -10,6 +10,7 @@ import numpy
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.transforms import offset_copy
@@ -17,6 +18,8 @@ from matplotlib.transforms import offset_copy
 from profiler import _text
 from profiler._errors import ArgumentError
 from profiler._plots.curves import Curve, Panel
+
+BAND_ALPHA = 0.35
 
 _WIDTH_INCHES, _PANEL_INCHES, _TITLE_INCHES, _MARGIN_INCHES = 9, 1.2, 0.3, 1
 _LEGEND_COLUMNS = 5
@@ -71,7 +74,7 @@ class Sheet:
         self._panels = panels
         self._are_empty = [not one.has_data() for one in self.axes]
 
-    def draw(self, index: int, curve: Curve, is_level: bool = False, **style: Any) -> Artist:
+    def draw(self, index: int, curve: Curve, is_level: bool = False, **style: Any) -> Line2D:
         """A level holds at the end of its interval, and a rate during all of it."""
         axes = self.axes[index]
         if is_level:
@@ -89,7 +92,7 @@ class Sheet:
         if not is_level and curve.low is not None and curve.high is not None:
             low, high, colour = curve.low.repeat(2), curve.high.repeat(2), line.get_color()
             # With an edge, a peak that is narrower than a pixel still shows.
-            axes.fill_between(times, low, high, color=colour, alpha=0.35, linewidth=0.8)
+            axes.fill_between(times, low, high, color=colour, alpha=BAND_ALPHA, linewidth=0.8)
         self._are_empty[index] &= bool(numpy.isnan(curve.values).all())
         return line
 
