@@ -3,6 +3,7 @@
 examples:
   perfloom daemon start --metrics 9464
   perfloom daemon status
+  perfloom daemon stop
 """
 
 import argparse

@@ -27,6 +27,7 @@ _COMMANDS = {
     "list": "listing",
     "doctor": "doctor",
     "config": "config",
+    "completion": "completion",
 }
 
 _NOT_EXECUTABLE = 126

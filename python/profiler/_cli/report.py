@@ -83,8 +83,8 @@ def _add_stack_arguments(parser: argparse.ArgumentParser) -> None:
     view.add_argument(
         "--by",
         type=_grouping,
-        metavar="WHAT",
-        help="split by thread, process, rank, region or time, or into spans such as 100ms",
+        metavar="|".join([*_GROUPINGS, "DURATION"]),
+        help="split by one of these, or into spans such as 100ms",
     )
     for what in ("thread", "process"):
         stacks.add_argument(
