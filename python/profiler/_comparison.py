@@ -11,7 +11,9 @@ from profiler._figures import Key, figures_of, never_seen
 from profiler._mismatches import mismatches
 from profiler._recording import Recording
 from profiler._repeats import Repeats, Run
+from profiler._shown import Shown
 from profiler._statistics import Statistic
+from profiler._text import Block
 
 if TYPE_CHECKING:
     from profiler._arguments import Path
@@ -102,7 +104,7 @@ def _pair(a: Repeats, b: Repeats) -> list[Change]:
     return [change for change in changes if change.a.runs or change.b.runs]
 
 
-class Comparison:
+class Comparison(Shown):
     """A `Change` for each figure that A or B has. It prints as tables."""
 
     def __init__(self, a: Repeats, b: Repeats, floor: float) -> None:
@@ -175,10 +177,10 @@ class Comparison:
                 change = members[index][0]
                 change.verdict = change._direction if change._has_repeats else "unknown"
 
-    def __repr__(self) -> str:
-        from profiler._comparison_text import describe_comparison
+    def _blocks(self) -> list[Block]:
+        from profiler._comparison_text import comparison_blocks
 
-        return describe_comparison(self)
+        return comparison_blocks(self)
 
 
 def _as_repeats(side: object, label: str) -> Repeats:

@@ -68,7 +68,9 @@ def ranked(changes: list[Change], main: str) -> list[list[Change]]:
     )
 
 
-def _table(heading: str, changes: list[Change], main: str | None, most: int | None) -> list[str]:
+def _table(
+    heading: str, changes: list[Change], main: str | None, most: int | None
+) -> list[_text.Block]:
     has_intervals = any(change._has_repeats for change in changes)
     table = [[heading, "", "A", "B", "change", "95% interval" * has_intervals, ""]]
     groups = ranked(changes, main) if main else [[change] for change in changes]
@@ -80,7 +82,7 @@ def _table(heading: str, changes: list[Change], main: str | None, most: int | No
             name = _text.short(change.name) * (change is first)
             figure = _text.printable(_FIGURES.get(change.figure, change.figure)) * bool(main)
             table.append([name, figure, *_cells(change)])
-    lines = _text.align([["", *row] for row in table], "<<<>>>><")
+    lines: list[_text.Block] = [_text.Table([["", *row] for row in table], "<<<>>>><")]
     if hidden:
         changed = sum(any(c.verdict in _CHANGED for c in group) for group in hidden)
         lonely = sum(group[0].difference is None for group in hidden)
@@ -121,10 +123,14 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in comparison.warnings)
 
 
-def describe_comparison(comparison: Comparison, most: int | None = MOST_SHOWN) -> str:
-    parts = [_text.align([_title("A", comparison.a), _title("B", comparison.b)], "<<><")]
+def comparison_blocks(comparison: Comparison, most: int | None = MOST_SHOWN) -> list[_text.Block]:
+    titles = _text.align([_title("A", comparison.a), _title("B", comparison.b)], "<<><")
+    blocks: list[_text.Block] = [*titles]
     for heading, (kinds, main) in _TABLES.items():
         if changes := [change for change in comparison.changes if change.kind in kinds]:
-            parts.append(_table(heading, changes, main, most))
-    parts.append([*map(_text.wrap, _notes(comparison))])
-    return "\n\n".join(map("\n".join, parts))
+            blocks += "", *_table(heading, changes, main, most)
+    return [*blocks, "", *map(_text.wrap, _notes(comparison))]
+
+
+def describe_comparison(comparison: Comparison, most: int | None = MOST_SHOWN) -> str:
+    return _text.as_text(comparison_blocks(comparison, most))

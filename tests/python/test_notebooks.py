@@ -10,7 +10,7 @@ from made_up import samples, with_unsupported_event
 from simulated import write_ring
 from stack_streams import Entry, Hit, write
 
-from profiler import Repeats, list_events, load, profiler, region, regions
+from profiler import Repeats, compare, list_events, load, profiler, region, regions
 
 HOSTILE = r"</td><img src=x onerror=1> $a$ \(b\) &amp;"
 
@@ -46,6 +46,7 @@ def results(tmp_path_factory):
         "calls": ring.calls,
         "mpi": ring.mpi,
         "repeats": Repeats([with_unsupported_event()] * 2),
+        "comparison": compare(one, one),
     }
 
 
