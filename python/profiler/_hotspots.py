@@ -190,14 +190,13 @@ class Stacks(Shown, Mapping[str, Hotspot]):
         return [k for k, s in self._functions.items() if functions[s["function"]]["name"] == name]
 
     def __getitem__(self, name: str) -> Hotspot:
-        if name in self._functions:
-            return Hotspot(self, self._functions[name])
-        if namesakes := self._namesakes(name):
-            raise KeyError(f"Several functions are named {name!r}. Choose from {namesakes}.")
-        raise KeyError(name)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._functions
+        """The name alone will do where none of its namesakes is among these samples."""
+        keys = [name] if name in self._functions else self._namesakes(name)
+        if len(keys) > 1:
+            raise KeyError(f"Several functions are named {name!r}. Choose from {keys}.")
+        if not keys:
+            raise KeyError(name)
+        return Hotspot(self, self._functions[keys[0]])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._functions)

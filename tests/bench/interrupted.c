@@ -1,5 +1,6 @@
-/* Prints the share of a second and a half in which it did not run. It reads the clock without a pause,
- * and adds up the gaps, which is far steadier than timing some work on a machine that others share.
+/* Prints the share of a second and a half in which it did not run. It reads the clock without a
+ * pause, and adds up the gaps, which is far steadier than timing some work on a machine that others
+ * share.
  *
  *     interrupted STACK_BYTES */
 #include <alloca.h>

@@ -20,6 +20,7 @@ from helpers import (
     wait_for,
 )
 from streams import has_rows
+from stack_helpers import each_fault, touching
 
 from profiler import ArgumentError, load, profiler
 
@@ -219,6 +220,24 @@ def test_a_cgroup_counts_its_members_only(cgroup, waiting, spawn, workload, per_
     assert set(stream.status.values()) == {"exact"}
     assert 5000 <= sum(stream.totals.values()) < 5100
     assert len(stream.per_cpu) == per_cpu * os.sysconf("SC_NPROCESSORS_ONLN")
+
+
+@needs_all_cpus
+def test_a_cgroup_s_stacks_are_its_members_only(cgroup, callers, spawn):
+    inside = spawn(callers("faults", 100, "await", "go", "qsort", "fork", "await", "end"))
+    outside = spawn(callers("faults", 100, "await", "go", "realigned"))
+    (cgroup / "cgroup.procs").write_text(str(inside.pid))
+    perf = profiler(None, ["page-faults"], cgroup=cgroup)
+    with perf.stream(0.01, output="run", stacks=each_fault()) as stream:
+        Path("go").touch()
+        assert outside.wait(PATIENCE) == 0
+        wait_for(lambda: next(stream) and touching(load("run").stacks).total() >= 200, "the stacks")
+    Path("end").touch()
+    inside.wait(PATIENCE)
+    assert touching(load("run").stacks) == {
+        "main compare work touch": 100,
+        "main in_child work touch": 100,
+    }
 
 
 @needs_all_cpus

@@ -200,3 +200,13 @@ def test_maps_that_the_user_asked_for_stay(new_python):
     for pid in data.stacks.per_process:
         os.remove(f"/tmp/perf-{pid}.map")
     assert (variable, "inner" in data.stacks) == ("None", True)
+
+
+def test_a_go_program_s_stacks_are_whole():
+    if not shutil.which("go"):
+        pytest.skip("there is no Go compiler")
+    Path("a.go").write_text("package main\nfunc main() { for i := 0; i < 3e8; i++ {} }\n")
+    output_of(["go", "build", "a.go"], env={**os.environ, "GOCACHE": os.path.abspath("cache")})
+    stacks = profiler(["./a"], ["task-clock"]).run(stacks=True).stacks
+    start, *others = next(iter(stacks.paths()))
+    assert (start.startswith("runtime.goexit"), others) == (True, ["runtime.main", "main.main"])

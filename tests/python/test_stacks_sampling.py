@@ -85,7 +85,6 @@ def test_attaching_covers_old_and_new_threads_and_children(callers, spawn):
     with profiler(pid=target.pid, events_groups=["page-faults"]).stream(
         0.01, output="run", stacks=each_fault()
     ) as stream:
-        next(stream), next(stream), next(stream)
         Path("go").touch()
         stream.wait()
     assert touching(load("run").stacks) == {
@@ -110,7 +109,7 @@ def test_the_whole_machine(callers):
     require_event("SYSTEMWIDE:page-faults")
     perf = profiler(callers("spin", 300_000, "qsort"), ["task-clock"], system_wide=True)
     stacks = perf.run(stacks=StackSampling("cpu-clock")).stacks
-    assert next(iter(stacks.select(process="callers"))) == "spin"
+    assert stacks.select(process="callers")["spin"].own > 0.5
     assert 0 not in stacks.per_thread
 
 

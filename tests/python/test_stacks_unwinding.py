@@ -94,6 +94,7 @@ def test_exec_replaces_the_mappings():
     stacks = faults_of([first, "faults", "30", "qsort", "exec", second, "faults", "200", "split"])
     assert touching(stacks.select(process="a")) == {"main compare work touch": 30}
     assert touching(stacks.select(process="b")) == SPLIT
+    assert ("touch" in stacks, stacks.select(process="b")["touch"].total_samples) == (False, 200)
 
 
 def test_a_library_may_take_the_place_of_one_that_was_unloaded(callers):

@@ -95,7 +95,7 @@ void save_and_load(const Timeline &from, Timeline &to)
     loom_destination destination{path.data()};
     loom_table *table = loom_timeline_table(from.handle);
     ASSERT_EQ(loom_save(&destination, loom_timeline_facts(from.handle), &table->times,
-                        loom_table_cells(table, 0), table->differences, &to.error),
+                        loom_table_cells(table, 0), table->differences, nullptr, &to.error),
               0);
     loom_replay *replay = loom_replay_open(path.c_str(), &to.error);
     ASSERT_NE(replay, nullptr);

@@ -146,9 +146,10 @@ struct loom_sampler *loom_sampler_open(const struct loom_request *request, const
 
 int loom_sampler_start(struct loom_sampler *sampler, struct loom_error *error)
 {
-    loom_unwinder_start(&sampler->unwinder);
     int status =
         loom_target_start(&sampler->target, &sampler->counters, &sampler->ticker.start, error);
+    if (status == 0)
+        status = loom_unwinder_start(&sampler->unwinder, !launched_pid(sampler), error);
     if (status < 0)
         return status;
     if (sampler->request->is_one_of_many)

@@ -116,10 +116,12 @@ int loom_unwinder_open(struct loom_unwinder *unwinder, const struct loom_request
     return has_memory ? await_answer(unwinder, error) : loom_fail_memory(error);
 }
 
-void loom_unwinder_start(const struct loom_unwinder *unwinder)
+int loom_unwinder_start(struct loom_unwinder *unwinder, bool waits, struct loom_error *error)
 {
-    if (unwinder->pid)
-        send(unwinder->socket, "", 1, MSG_NOSIGNAL);
+    if (!unwinder->pid)
+        return 0;
+    send(unwinder->socket, "", 1, MSG_NOSIGNAL);
+    return waits ? await_answer(unwinder, error) : 0;
 }
 
 static void note_end(struct loom_unwinder *unwinder, bool is_silent, struct loom_bytes *out)

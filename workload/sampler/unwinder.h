@@ -2,8 +2,8 @@
  * Apart, it can't delay a tick, and a binary that crashes elfutils ends only the stacks.
  *
  * Its standard input is a socket with a record stream each way. It gets an order, and answers with
- * the settings that it chose, or a failure. One further byte starts it, and the end of its input
- * makes it send its last records and exit. */
+ * the settings that it chose, or a failure. One further byte starts it, which it answers likewise
+ * if the target was running. The end of its input makes it send its last records and exit. */
 #ifndef LOOM_SAMPLER_UNWINDER_H
 #define LOOM_SAMPLER_UNWINDER_H
 
@@ -35,7 +35,8 @@ struct loom_unwinder {
 int loom_unwinder_open(struct loom_unwinder *unwinder, const struct loom_request *request,
                        int launched, struct loom_error *error);
 
-void loom_unwinder_start(const struct loom_unwinder *unwinder);
+/* It `waits` unless the target was launched, whose exec has started the sampling. */
+int loom_unwinder_start(struct loom_unwinder *unwinder, bool waits, struct loom_error *error);
 
 /* Appends the records that have arrived to `out`. If the process has died, or has been silent up to
  * `give_up_at`, the last of them is a tally that says so. */

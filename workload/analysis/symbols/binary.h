@@ -15,8 +15,8 @@
 struct loom_scope_line {
     const char *function; /* demangled; NULL if nothing names it */
     const char *function_file;
-    unsigned function_line;
     const char *file; /* of the address, or of the call of the next, inlined function */
+    unsigned function_line;
     unsigned line;
 };
 

@@ -63,9 +63,9 @@ static void take_mapping(struct loom_collector *collector, const struct mmap_rec
     loom_family_map(&collector->family, record->tid, &mapped);
 }
 
-void loom_collector_take(void *argument, const struct perf_event_header *record)
+void loom_collector_take(void *context, const struct perf_event_header *record)
 {
-    struct loom_collector *collector = argument;
+    struct loom_collector *collector = context;
     const struct comm_record *comm = (const void *)record;
     const struct task_record *task = (const void *)record;
     switch (record->type) {

@@ -16,8 +16,8 @@ struct loom_collector {
 void loom_collector_init(struct loom_collector *collector, struct loom_namer *namer,
                          const struct loom_stack_settings *settings);
 
-/* `collector` is one. The records come in the order of their times. */
-void loom_collector_take(void *collector, const struct perf_event_header *record);
+/* `context` is a collector. The records come in the order of their times. */
+void loom_collector_take(void *context, const struct perf_event_header *record);
 
 /* After the last record. */
 void loom_collector_end(struct loom_collector *collector);

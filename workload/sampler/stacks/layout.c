@@ -58,13 +58,13 @@ static struct loom_layout *read_frame(Dwarf_Frame *frame)
     else
         return NULL;
 
-    for (uint8_t number = 0; number < LOOM_REGISTERS; number++) {
+    for (int number = 0; number < LOOM_REGISTERS; number++) {
         Dwarf_Op room[3];
         if (dwarf_frame_register(frame, number, room, &operations, &count) != 0)
             return NULL;
         /* Any other undefined register keeps its value: some releases of elfutils call rbx so. */
         head.is_outermost |= number == return_register && !count && operations;
-        saved[head.count] = (struct loom_recipe){.target = number};
+        saved[head.count] = (struct loom_recipe){.target = (uint8_t)number};
         if (count && simplify(operations, count, room, &saved[head.count]))
             head.count++;
     }
@@ -94,8 +94,8 @@ struct loom_layout *loom_layout_of_sigreturn(void)
     struct loom_layout head = {
         {NULL, SIGNAL_REGISTERS_OFFSET, LOOM_SP}, LOOM_PC, false, true, LOOM_REGISTERS};
     struct loom_recipe saved[LOOM_REGISTERS];
-    for (uint8_t number = 0; number < LOOM_REGISTERS; number++)
-        saved[number] = (struct loom_recipe){NULL, 8 * number, LOOM_CFA, number, true};
+    for (int number = 0; number < LOOM_REGISTERS; number++)
+        saved[number] = (struct loom_recipe){NULL, 8 * number, LOOM_CFA, (uint8_t)number, true};
     return new_layout(&head, saved);
 }
 

@@ -70,6 +70,20 @@ static int receive_order(struct loom_error *error)
     return status < 0 ? status : loom_get_record(&frame, &loom_stack_order_schema, &order, error);
 }
 
+/* With the settings, unless there is an error. */
+static void answer(bool is_first, const struct loom_error *error)
+{
+    struct loom_bytes out = {0};
+    if (is_first)
+        loom_put_preamble(&out);
+    if (error)
+        loom_put_failure(&out, error);
+    else
+        loom_put_record(&out, LOOM_UNWINDER_READY, &loom_stack_settings_schema, &order.settings);
+    send(SOCKET, out.data, out.size, MSG_NOSIGNAL);
+    loom_bytes_free(&out);
+}
+
 static bool open_and_answer(void)
 {
     struct loom_error error = {0};
@@ -77,14 +91,7 @@ static bool open_and_answer(void)
     if (receive_order(&error) == 0 && loom_taps_open(&taps, &order, &error) == 0 &&
         !(namer = loom_namer_start(SOCKET)))
         loom_fail_system(&error, EAGAIN, "start the thread that names the stacks");
-    struct loom_bytes out = {0};
-    loom_put_preamble(&out);
-    if (namer)
-        loom_put_record(&out, LOOM_UNWINDER_READY, &loom_stack_settings_schema, &order.settings);
-    else
-        loom_put_failure(&out, &error);
-    send(SOCKET, out.data, out.size, MSG_NOSIGNAL);
-    loom_bytes_free(&out);
+    answer(true, namer ? NULL : &error);
     loom_collector_init(&collector, namer, &order.settings);
     return namer != NULL;
 }
@@ -134,6 +141,8 @@ int main(int argc, char **argv)
     /* Now, in case the process does not last until its first sample is read. */
     LOOM_EACH(int, thread, taps.threads)
         loom_family_find(&collector.family, (int)order.pid, *thread);
+    if (!order.starts_at_exec)
+        answer(false, NULL);
     collect();
 
     loom_taps_stop(&taps);

@@ -47,13 +47,15 @@ struct loom_namer {
     uint64_t sent_at;
 };
 
-/* glibc keeps no frame pointers, so their chain ends where it calls main() or a thread. */
+/* Go does not mark its outermost frame. glibc keeps no frame pointers, so their chain ends where it
+ * calls main() or a thread. */
 static bool is_whole(const struct message *message, struct loom_spot *const *spots)
 {
     size_t count = message->count;
-    return message->reach == LOOM_REACH_WHOLE ||
-           (message->reach == LOOM_REACH_CHAIN_ENDS &&
-            (spots[count - 1]->starts_thread || (count > 1 && spots[count - 2]->starts_thread)));
+    if (message->reach == LOOM_REACH_WHOLE || message->reach == LOOM_REACH_TOO_DEEP)
+        return message->reach == LOOM_REACH_WHOLE;
+    return spots[count - 1]->starts_thread || (message->reach == LOOM_REACH_CHAIN_ENDS &&
+                                               count > 1 && spots[count - 2]->starts_thread);
 }
 
 static bool take_sample(struct loom_namer *namer, struct message *message,
