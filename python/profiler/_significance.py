@@ -48,7 +48,9 @@ def chance(a: Statistic, b: Statistic, excess: float, grain: float = 0) -> float
     # More runs don't average drift away. In a random walk, the means of two adjacent stretches
     # differ with four times the variance that is seen within one.
     variance += 2 * max(_slow_variance(a) + _slow_variance(b), 0)
-    variance = max(variance, grain**2 * (1 / a.runs + 1 / b.runs))
+    # So few runs may hide their drift, and what scatters runs also shifts whole stretches of them.
+    scatter = sum(_variance(side) / side.runs ** (2 / 3) for side in (a, b))
+    variance = max(variance, scatter, grain**2 * (1 / a.runs + 1 / b.runs))
     return beyond(excess / math.sqrt(variance), freedom) if variance else 0
 
 

@@ -53,6 +53,12 @@ def test_equal_programs_rarely_differ_in_any_row(judge, rows, noise, walk, floor
     assert sum(any(map(excludes_0, changes)) for changes in trials) > 0.5 * TRIALS
 
 
+def test_a_busy_machine_whose_load_shifts_between_the_sides_rarely_alarms(judge):
+    chance = random.Random(3)
+    trials = (sides(chance, 1, 0.15, factor=chance.gauss(1, 0.08)) for _ in range(3 * TRIALS))
+    assert sum(judge(*trial)[0].verdict != "noise" for trial in trials) <= 0.03 * 3 * TRIALS
+
+
 @pytest.mark.parametrize(("factor", "verdict"), [(1.1, "higher"), (0.9, "lower")])
 def test_a_tenth_is_found_among_rows_that_stay(judge, factor, verdict):
     chance = random.Random(2)
