@@ -21,6 +21,7 @@ _TABLES = {
 _FIGURES = {"seconds": "time", "seconds.exclusive": "own time"}
 _VERDICTS = {"only-a": "only in A", "only-b": "only in B"}
 _CHANGED = "higher", "lower"
+_FEW_RUNS = 5
 
 
 def change_of(change: Change) -> str:
@@ -107,6 +108,8 @@ def _notes(comparison: Comparison) -> Iterator[str]:
             f"chance, drift or a floor of {comparison.floor * 100:g}% can explain, over all rows "
             "together, so its interval may well exclude 0."
         )
+        if min(len(side._used) for _, side in sides) < _FEW_RUNS:
+            yield "With so few runs, even large changes may pass for noise. Record both with -r 10."
     else:
         sampled = " A sampled function is noise if the error of sampling alone explains it."
         yield (

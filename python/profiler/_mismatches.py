@@ -10,6 +10,7 @@ from profiler._recording import Recording
 from profiler._repeats import Repeats, Run
 from profiler._repeats_text import shortfalls
 from profiler._stack_caveats import losses
+from profiler._tracing import own_rules
 
 
 def _target(run: Run) -> str:
@@ -21,7 +22,11 @@ def _machine(run: Run) -> str:
 
 
 def _ranks(run: Run) -> str:
-    return str(len(run.ranks) + len(run.absent_ranks) if isinstance(run, Recording) else 1)
+    if not isinstance(run, Recording):
+        return "1"
+    # With the launcher itself as the target, only MPI's probes know.
+    sizes = (process["mpi_size"] for process in run._sites.processes)
+    return str(max([len(run.ranks) + len(run.absent_ranks), *sizes]))
 
 
 def _rows(run: Run) -> str:
@@ -42,11 +47,13 @@ def _stacks(run: Run) -> str:
 def _probes(run: Run) -> str:
     probe = run._facts().run["probe"]
     calls = probe["calls"]
+    own = {rule["pattern"] for rule in own_rules()} | {"*"}
+    rules = (rule for rule in calls["rules"] if rule["pattern"] not in own)
     parts = [
         "calls" * calls["is_wanted"],
         "counters at each call" * calls["has_readings"],
         "Python's calls of C" * calls["has_c_calls"],
-        *(f"filter {rule['pattern']}" for rule in calls["rules"]),
+        *(f"{'with' if rule['includes'] else 'without'} {rule['pattern']}" for rule in rules),
         "MPI" * probe["has_mpi"],
         "regions by thread" * probe["per_thread"],
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from profiler import _text
@@ -74,9 +75,20 @@ def align(table: list[list[str]]) -> list[str]:
     return _table(table).lines()
 
 
+def _of_runs(repeats: Repeats) -> Iterator[str]:
+    """Each caveat once, also if its numbers differ from run to run."""
+    alike: dict[str, dict[str, int]] = {}
+    for index, run in repeats._used.items():
+        for text in (" ".join(lines.split()) for lines in _text.caveats(run)):
+            alike.setdefault(re.sub(r"\d[\d.,]*", "", text), {}).setdefault(text, index)
+    for texts in alike.values():
+        (text, index), *others = texts.items()
+        yield f"Run {repeats._numbers[index]}, like others: {text}" if others else text
+
+
 def caveats(repeats: Repeats) -> Iterator[str]:
     yield from map(_text.wrap, shortfalls(repeats))
-    yield from dict.fromkeys(text for run in repeats._used.values() for text in _text.caveats(run))
+    yield from map(_text.wrap, _of_runs(repeats))
     yield from map(_text.wrap, repeats._unreadable)
     if missed := sum(run.missed for run in repeats._used.values()):
         yield f"{_text.plural(missed, 'tick')} missed in all runs together."

@@ -139,6 +139,7 @@ def test_what_one_side_lacks_is_no_zero(command, marked, nests):
     assert found["event", "task-clock", "count"].a.mean is None
     assert any("every 10 ms. B: every 1 ms" in warning for warning in comparison.warnings)
     text = command(nests["base"], "steps", "-n", "1", "--fail-above", "5")[1]
+    assert "With so few runs" in text
     assert "and 2 more, 2 on one side; -n 0 shows all" in text
     assert "Not gated, as they are on one side only" in text
 
