@@ -8,6 +8,7 @@ cc_library(
         "//daemon:client",
         "//workload/analysis",
         "//workload/base",
+        "//workload/digest",
         "//workload/events",
         "//workload/export",
         "//workload/probe",

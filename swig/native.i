@@ -24,6 +24,7 @@
 #include "workload/analysis/stays.h"
 #include "workload/analysis/survey.h"
 #include "workload/analysis/traffic.h"
+#include "workload/digest/digest.h"
 #include "workload/events/catalogue.h"
 #include "workload/record/folder.h"
 %}
@@ -91,6 +92,7 @@ struct type {};
 HANDLE(Client, loom_client, loom_client_open)
 %newobject loom_client_call;
 HANDLE(Exporter, loom_exporter, loom_forest_open)
+%newobject loom_exporter_open_digest;
 %newobject loom_exporter_open_folded;
 %newobject loom_exporter_open_otf2;
 %newobject loom_exporter_open_perfetto;
@@ -149,6 +151,7 @@ STRUCT_RESULT(loom_stack_names)
 %include "workload/analysis/hotspots.h"
 %include "workload/export/exporter.h"
 %include "workload/export/forest.h"
+%include "workload/digest/digest.h"
 %include "daemon/protocol.h"
 %include "daemon/status.h"
 %include "daemon/client.h"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from profiler import _native, _text
 from profiler._calls import Function
@@ -34,6 +34,21 @@ def _table(functions: list[Function]) -> _text.Table:
     return _text.Table(rows, ">" * (3 + len(events)) + "<")
 
 
+def call_caveats(
+    functions: Mapping[str, Function],
+    shown: list[Function],
+    processes: list[_native.ProcessRegions],
+) -> Iterator[str]:
+    yield from count_caveats(shown)
+    if unfinished := sum(function.unfinished for function in functions.values()):
+        yield (
+            f"{_text.plural(unfinished, 'call')} had not returned when the trace or the process "
+            "ended. They count up to their thread's last event."
+        )
+    if any(process["starts_late"] for process in processes):
+        yield "The earliest calls were rotated away, and are not in these figures."
+
+
 def call_blocks(
     functions: Mapping[str, Function],
     processes: list[_native.ProcessRegions],
@@ -52,12 +67,4 @@ def call_blocks(
     lines: list[_text.Block] = [_table(shown)]
     if len(shown) < len(functions):
         lines.append(f"... and {_text.plural(len(functions) - len(shown), 'more function')}")
-    notes = list(count_caveats(shown))
-    if unfinished := sum(function.unfinished for function in functions.values()):
-        notes.append(
-            f"{_text.plural(unfinished, 'call')} had not returned when the trace or the process "
-            "ended. They count up to their thread's last event."
-        )
-    if any(process["starts_late"] for process in processes):
-        notes.append("The earliest calls were rotated away, and are not in these figures.")
-    return [*lines, *map(_text.wrap, notes)]
+    return [*lines, *map(_text.wrap, call_caveats(functions, shown, processes))]

@@ -3,7 +3,10 @@ cc_library(
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],
-    visibility = ["//:consumers"],
+    visibility = [
+        "//:consumers",
+        "//workload/digest:__pkg__",
+    ],
     deps = [
         "//third_party:zlib",
         "//workload/analysis",

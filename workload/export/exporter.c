@@ -161,6 +161,8 @@ static void put_row(struct loom_exporter *exporter, const struct loom_facts *fac
     uint64_t time =
         facts->started.monotonic_ns + (elapsed > 0 && elapsed < 0x1p63 ? (uint64_t)elapsed : 0);
     time = loom_align(&exporter->alignment, time);
+    exporter->rows++;
+    exporter->row_before_ns = exporter->row_ns;
     if (time > exporter->row_ns)
         exporter->row_ns = time;
     const struct loom_cells *cells;

@@ -24,6 +24,7 @@ struct loom_exporter {
     uint32_t rank_count;
     struct loom_map trusted_pairs;
     size_t folders;        /* that have begun */
+    uint64_t rows;         /* that have been put */
     uint64_t monotonic_ns; /* one moment, on the common clock and on the wall */
     uint64_t realtime_ns;
     struct loom_list remarks;
@@ -37,6 +38,7 @@ struct loom_exporter {
     struct loom_hit_index stacks;
     struct loom_alignment alignment;
     uint64_t row_ns;
+    uint64_t row_before_ns; /* also if that row had no counts; 0 for the first */
 
     struct loom_error error; /* the first failure, as a visitor can return none */
 };

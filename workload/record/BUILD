@@ -6,6 +6,7 @@ cc_library(
         "//:consumers",
         "//workload/analysis:__pkg__",
         "//workload/calls:__pkg__",
+        "//workload/digest:__pkg__",
         "//workload/export:__pkg__",
         "//workload/launch:__pkg__",
         "//workload/probe:__pkg__",

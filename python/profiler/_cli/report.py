@@ -2,6 +2,7 @@
 
 examples:
   perfloom report run.loom
+  perfloom report run.loom --html run.html
   perfloom report run.loom --rank 3
   perfloom report run.loom --by thread --from 2s --to 5s
   perfloom report run.loom --callers malloc
@@ -14,14 +15,14 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from datetime import datetime
 
-from profiler import _launcher, _launches, _progress, _recording, _text
+from profiler import _launches, _progress, _recording, _text
 from profiler._call_text import MOST_SHOWN, call_blocks
 from profiler._cli import formats, values
-from profiler._cli.terminal import Output, short_path
+from profiler._cli.terminal import Output, complain, short_path
 from profiler._errors import ArgumentError
 from profiler._recording import Recording
+from profiler._recording_text import contents, heading
 from profiler._region_text import region_blocks
 
 _GROUPINGS = {
@@ -58,6 +59,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rank", type=values.count, metavar="N", help="show this rank alone")
     parser.add_argument(
         "--run", dest="run_number", type=values.count, metavar="N", help="of repeats, show this run"
+    )
+    parser.add_argument(
+        "--html", metavar="FILE", help="write a page to explore in a browser, which works offline"
     )
     _add_stack_arguments(parser)
 
@@ -106,49 +110,11 @@ def _add_stack_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _state(recording: Recording) -> str:
-    if recording.complete:
-        return "complete"
-    if recording.problems:
-        return "incomplete: see below"
-    if recording._facts().end:
-        return "incomplete: the program crashed or was killed, and all up to then is here"
-    return "incomplete: it is still being written, or its recorder was killed"
-
-
-def _clocks(recording: Recording) -> str:
-    clocks = recording._sites.clocks
-    measured, closeness = len(clocks.doubts_ns), max(clocks.doubts_ns.values(), default=0) / 1e9
-    ways = [
-        f"{measured:,} aligned by messages to within {_text.duration(closeness)}" * bool(measured),
-        f"{len(clocks) - measured:,} aligned by their wall clocks" * (measured < len(clocks)),
-    ]
-    return ", ".join(filter(None, ways))
-
-
-def _content(recording: Recording) -> str:
-    header, ranks = recording._facts().native["header"], recording.ranks
-    if recording._is_launch:
-        content = _text.plural(len(ranks) + len(recording.absent_ranks), "rank")
-    else:
-        label = _launcher.label_of(header["rank"], header["rank_count"])
-        content = f"{label}, " * bool(label) + _text.plural(len(recording.samples), "row")
-    return f"{recording.path}, {content}, {_state(recording)}"
-
-
 def _heading(recording: Recording, content: str = "") -> list[str]:
-    header, ranks = recording._facts().native["header"], recording.ranks
-    facts = [["Recording", content or _content(recording)]]
-    if recording.host:
-        started = datetime.fromtimestamp(recording.start_time).astimezone()
-        others = len({own.host for own in ranks.values()}) - 1
-        hosts = recording.host + f" and {_text.plural(others, 'other host')}" * bool(others)
-        facts.append(["Started", f"{started:%Y-%m-%d %H:%M:%S %Z} on {hosts}"])
-        facts.append(
-            ["Machine", f"{header['cpu_count']} x {recording.cpu}, Linux {recording.kernel}"]
-        )
-    if len(recording._sites.clocks) > 1:
-        facts.append(["Clocks", _clocks(recording)])
+    if not content:
+        rows = 0 if recording._is_launch else len(recording.samples)
+        content = f"{recording.path}, {contents(recording, rows)}"
+    facts = heading(recording, content)
     return [*map(_text.printable, _text.align(facts, "<<"))]
 
 
@@ -241,7 +207,32 @@ def _report(path: str, arguments: argparse.Namespace, output: Output) -> None:
         output.write(f"\n{table}\n")
 
 
+def _write_page(arguments: argparse.Namespace) -> None:
+    from profiler._html import write_html
+
+    path, *others = arguments.recording
+    if others or os.path.isfile(path):
+        raise ArgumentError("--html is for one recording. Name one NAME.loom folder.")
+    is_sorted = arguments.sort != "own" or arguments.limit is not None
+    if is_sorted or arguments.no_inline or _is_about_stacks(arguments):
+        raise ArgumentError(
+            "With --html, only --rank and --run apply. Leave out the other options, and select, "
+            "search and sort in the page."
+        )
+    if arguments.html in ("", "-"):
+        raise ArgumentError("The page can't go to standard output. Name a file: --html run.html")
+    folder = _recording.locate(path, arguments.rank, arguments.run_number)
+    size, is_complete = write_html(folder, arguments.html)
+    complain(
+        f"Wrote {short_path(arguments.html)}: {size / 1e6:.1f} MB. Open it in a browser."
+        + " The recording is incomplete, and the page tells why." * (not is_complete)
+    )
+
+
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.html is not None:
+        _write_page(arguments)
+        return 0
     path, *others = arguments.recording
     with Output("-") as output, _progress.Work("Report"):
         if not others and path.rstrip("/").endswith(".loom") and os.path.isdir(path):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from profiler import _launcher, _launches, _native, _progress, _recording
 from profiler._errors import ArgumentError
 from profiler._exports.stacks import StackFeed, require_one_event
-from profiler._recording import Replay
+from profiler._recording import Recording, Replay
 from profiler._regions import problems_of
 from profiler._sites import Site, Sites, findings
 from profiler._summary import Facts, Summary
@@ -34,14 +34,20 @@ class Source(Summary):
     """With `timeline_for`, the name of a format, it refuses a recording that has only trees.
 
     With `stacks_for`, it refuses one that has no sampled stacks, and reads no calls or regions.
-    With neither, it reads no stacks.
+    With neither, it reads no stacks. With `known`, which is the recording as it has been read
+    before, it reads all that there is and refuses nothing.
     """
 
     def __init__(
-        self, recording: str, timeline_for: str | None = None, stacks_for: str | None = None
+        self,
+        recording: str,
+        timeline_for: str | None = None,
+        stacks_for: str | None = None,
+        known: Recording | None = None,
     ) -> None:
         self.path = _recording.locate(recording)
         self._timeline_for, self._stacks_for = timeline_for, stacks_for
+        self._known = known
         #: Whole once the processes have been read.
         self.problems: list[str] = []
         #: 0 if there are neither several ranks nor MPI calls.
@@ -51,7 +57,7 @@ class Source(Summary):
         self._sites: Sites | None = None
         self._of_folders: list[Facts] = []
         self._of_all: Facts | None = None
-        if _launches.rank_folders(self.path) is None:
+        if not known and _launches.rank_folders(self.path) is None:
             self._open(self.path)
             if self._facts().run["probe"]["has_mpi"]:
                 self._look_ahead()
@@ -73,7 +79,7 @@ class Source(Summary):
         """Only the whole recording tells who is which rank, and how the clocks differ."""
         from profiler._text import named_ranks
 
-        recording = _recording.read(self.path, differences=False, keeps_rows=False)
+        recording = self._known or _recording.read(self.path, differences=False, keeps_rows=False)
         sites = self._sites = recording._sites
         sizes = [process["mpi_size"] for process in sites.in_mpi]
         self.problems = recording.problems
@@ -166,7 +172,7 @@ class Source(Summary):
 
     def processes(self, exporter: _native.Exporter) -> Iterator[Process]:
         """Yields each process once the exporter has seen all of it. Then finishes the export."""
-        shows_stacks = self.has_stacks and (self._timeline_for or self._stacks_for)
+        shows_stacks = self.has_stacks and (self._timeline_for or self._stacks_for or self._known)
         stacks = StackFeed(self.path, exporter) if shows_stacks else None
         try:
             _native.exporter_expect_ranks(exporter, self.rank_count)

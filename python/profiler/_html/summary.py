@@ -1,0 +1,117 @@
+"""What the page says first. The words are those of the text report."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from profiler import _stack_text, _text
+from profiler._counts import by_text
+from profiler._hotspots import Stacks
+from profiler._html.digest import Content
+from profiler._rank_text import _endings
+from profiler._recording import Recording
+from profiler._recording_text import contents, heading
+from profiler._stacks import Source
+
+_MOST_NOTES = 200
+_LONGEST_COMMAND = 2000
+
+
+def _unwrapped(text: str) -> str:
+    return _text.printable(" ".join(text.split()))
+
+
+class StackFacts(NamedTuple):
+    title: str
+    notes: list[str]
+    functions: int
+    last_ns: int
+
+    @staticmethod
+    def of(recording: Recording) -> StackFacts | None:
+        if not recording._facts().has_stacks:
+            return None
+        # Not the recording's own, which would stay in memory while the digest reads them again.
+        stacks = Stacks(Source(recording._facts(), recording.problems, recording._sites))
+        said = _unwrapped(_stack_text.title(stacks)).removeprefix("Stacks: ")
+        return StackFacts(said, _stack_text.damage(stacks), len(stacks), stacks._extent["last_ns"])
+
+
+def title(recording: Recording) -> str:
+    return _text.subject(recording)
+
+
+def _name(path: str) -> str:
+    """Pages get passed on, so it leaves out the folders above the recording."""
+    parts = os.path.abspath(path).split(os.sep)
+    inner = (at for at in range(len(parts) - 1, 0, -1) if parts[at].endswith(".loom"))
+    return os.sep.join(parts[next(inner, -1) :])
+
+
+def _facts(recording: Recording, rows: int, stacks: StackFacts | None) -> Iterator[list[str]]:
+    command = shlex.join(recording.command)
+    if _text.short(command) != _text.printable(command):
+        yield ["Command", command[:_LONGEST_COMMAND] + "…" * (len(command) > _LONGEST_COMMAND)]
+    yield from heading(recording, f"{_name(recording.path)}, {contents(recording, rows)}")
+    run, usage = recording._facts().run, recording._facts().end
+    elapsed = f"{_text.duration(recording.seconds)} elapsed"
+    if usage and not (run["pid"] or run["cgroup"] or run["system_wide"]):
+        elapsed += f", {_text.duration(usage['user_ns'] / 1e9)} user"
+        elapsed += f", {_text.duration(usage['system_ns'] / 1e9)} system"
+    yield ["Time", elapsed + _text.ticks(recording)]
+    if recording._is_launch:
+        endings = ((how, ranks) for how, ranks in _endings(recording).items() if ranks)
+        yield ["End", "; ".join(f"{_text.named_ranks(ranks)}: {how}" for how, ranks in endings)]
+    else:
+        yield ["End", _text.ending(recording)]
+    if stacks:
+        yield ["Stacks", stacks.title]
+
+
+def _totals(recording: Recording) -> Iterator[Content]:
+    status, units = recording.status, recording.units
+    for key, value in recording.totals.items():
+        if value is None:
+            text: str = status[key]
+        elif units[key] == "ns":
+            text = f"{value / 1e6:,.2f} ms"
+        else:
+            text = f"{_text.number(value)} {_text.printable(units[key])}".rstrip()
+        yield {
+            "name": _text.printable(key),
+            "value": "~" * (status[key] == "estimated") + text,
+            "status": status[key],
+        }
+
+
+def _notes(recording: Recording) -> Iterator[str]:
+    yield from recording.problems
+    if recording.missed:
+        yield (
+            f"{_text.plural(recording.missed, 'tick')} produced no row. The totals are whole, and "
+            "the rates are means over the longer intervals."
+        )
+    if recording.lost:
+        yield f"The kernel lost {_text.plural(recording.lost, 'sample')}, so rows are missing."
+    if recording.throttled:
+        yield "The kernel throttled the samples, so rows are missing."
+    yield from (f"{names}: {text}" for names, text in by_text(_text.estimates(recording)))
+    yield from _text.caveats(recording)
+
+
+def summary(recording: Recording, rows: int, stacks: StackFacts | None, more: list[str]) -> Content:
+    notes = [*dict.fromkeys(map(_unwrapped, [*_notes(recording), *more]))]
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"`perfloom report` has {len(notes) - _MOST_NOTES:,} more of these."]
+    metrics = (said.split(" ", 1) for said in _text.metrics(recording).values())
+    return {
+        "title": title(recording),
+        "isComplete": recording.complete,
+        "facts": [[label, _text.printable(t)] for label, t in _facts(recording, rows, stacks)],
+        "totals": list(_totals(recording)),
+        "metrics": [{"name": name, "value": value} for value, name in metrics],
+        "notes": notes,
+    }
