@@ -94,12 +94,13 @@ class Steps:
     def __iter__(self) -> Generator[Any, Any, Any]: ...
     def __await__(self) -> Generator[Any, Any, Any]: ...
 
-class Program(TypedDict):
+class Program(TypedDict, total=False):
     argv: list[str]
     env: list[str] | list[bytes]
     cwd: str | None
     recording: str | None
     is_rank: bool
+    leaves_terminal: bool
 
 class Wanted(TypedDict):
     name: str

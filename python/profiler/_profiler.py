@@ -102,7 +102,7 @@ class profiler:
             self._groups if region_events is None else region_events, region_scope, "region_events"
         )
         self._has_region_events = region_events is not None
-        self._is_rank = False
+        self._is_rank = self._leaves_terminal = False
         #: The rows of the latest `run()`, even if Ctrl-C or an error cut it short.
         self.data: Samples | None = None
         #: Likewise, the runs of the latest `repeat()`.
@@ -333,6 +333,8 @@ class profiler:
             "every": 0,
             "trigger": 0,
         }
+        if self._leaves_terminal:
+            request["program"]["leaves_terminal"] = True
         if every is not None:
             _set_trigger(request, *_arguments.every(every))
         if stacks is not False and stacks is not None:

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -28,7 +29,8 @@ LOOM_SCHEMA(loom_program,
     LOOM_FIELD(4, UNSIGNED, loom_program, blocked_signals),
     LOOM_FIELD(5, UNSIGNED, loom_program, ignored_signals),
     LOOM_FIELD(6, TEXT, loom_program, recording),
-    LOOM_FIELD(7, UNSIGNED, loom_program, is_rank));
+    LOOM_FIELD(7, UNSIGNED, loom_program, is_rank),
+    LOOM_FIELD(8, UNSIGNED, loom_program, leaves_terminal));
 /* clang-format on */
 
 static uint64_t bit_of(int signal)
@@ -144,8 +146,18 @@ static struct loom_attempt exec_program(const struct loom_program *program, int 
     }
 }
 
+static void leave_terminal(void)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (terminal >= 0)
+        ioctl(terminal, TIOCNOTTY);
+    loom_close(&terminal);
+}
+
 _Noreturn void loom_child_run(const struct loom_program *program, const int stdio[3], int gate)
 {
+    if (program->leaves_terminal)
+        leave_terminal();
     for (int fd = 0; fd < 3; fd++)
         if (stdio[fd] >= 0)
             dup2(stdio[fd], fd);

@@ -21,6 +21,8 @@ struct loom_program {
     char *recording;
     /* An MPI launcher signals the whole process group, so what reaches us all has reached it. */
     uint64_t is_rank;
+    /* It can't open /dev/tty, but stays in the process group, which Ctrl-C and Ctrl-Z reach. */
+    uint64_t leaves_terminal;
 };
 
 extern const struct loom_schema loom_program_schema;
