@@ -49,6 +49,16 @@ def _line(edges: list[float], times: Sequence[float], counts: Sequence[int], bar
     )
 
 
+def sparkline(rates: Sequence[float | None], is_unicode: bool) -> str:
+    """A character for each rate, from 0 to the highest. None is a gap."""
+    bars = _BARS if is_unicode else _PLAIN_BARS
+    highest = max(filter(None, rates), default=1)
+    return "".join(
+        _GAP if rate is None else bars[math.ceil(rate / highest * (len(bars) - 1))]
+        for rate in rates
+    )
+
+
 def sparklines(data: Samples, width: int, encoding: str) -> list[str]:
     """`data` holds differences. Each line shows a rate, from 0 to that event's highest."""
     # If earlier rows are gone, the first holds their counts too.

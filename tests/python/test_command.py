@@ -153,7 +153,7 @@ def test_the_script_and_the_module_are_one_command():
     assert execute([script, "stat", "sh", "-c", "exit 43"]).returncode == 43
 
 
-@pytest.mark.parametrize("command", ["stat", "list", "doctor"])
+@pytest.mark.parametrize("command", ["stat", "top", "list", "doctor"])
 def test_help_has_an_example(command):
     assert command in output_of(PERFLOOM)
     assert f"\n  perfloom {command}" in output_of([*PERFLOOM, command, "--help"])

@@ -17,6 +17,7 @@ from profiler._errors import LaunchError, ProfilerError
 _COMMANDS = {
     "stat": "stat",
     "record": "record",
+    "top": "top",
     "report": "report",
     "compare": "compare",
     "export": "export",

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -162,6 +162,7 @@ def measure(
     arguments: argparse.Namespace,
     groups: list[list[str]],
     heard: list[int] | None = None,
+    prepare: Callable[[profiler], None] | None = None,
     **recording: Any,
 ) -> Iterator[Stream]:
     """Runs the target. Signals are its to handle, and this process lives on to report.
@@ -169,6 +170,8 @@ def measure(
     Those that came from others than the target are added to `heard`.
     """
     perf = make_profiler(arguments, groups)
+    if prepare:
+        prepare(perf)
     perf._is_rank = bool(perf._argv and _launcher.label())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ProfilerWarning)  # The report gives the reasons.

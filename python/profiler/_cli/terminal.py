@@ -26,6 +26,21 @@ def _write_all(fd: int, text: str) -> None:
             room.poll()
 
 
+def is_our_terminal(fd: int) -> bool:
+    """Whether it is the one that /dev/tty names."""
+    try:
+        return os.isatty(fd) and os.tcgetpgrp(fd) >= 0
+    except OSError:
+        return False
+
+
+def window_size(fd: int) -> os.terminal_size:
+    columns = lines = 0
+    with contextlib.suppress(OSError):
+        columns, lines = os.get_terminal_size(fd)
+    return os.terminal_size((columns or 80, lines or 24))
+
+
 def short_path(path: str) -> str:
     """As one would type it in this folder."""
     with contextlib.suppress(OSError):
@@ -72,6 +87,9 @@ class Output:
         return ProfilerError(
             f"Cannot write to {self._name}: {error.strerror}. Give another with -o."
         )
+
+    def fileno(self) -> int:
+        return self._fd
 
     @property
     def has_failed(self) -> bool:
