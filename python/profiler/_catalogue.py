@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from profiler import _arguments, _native
-from profiler._errors import UnsupportedEventError
+from profiler._errors import UnsupportedEventError, as_text
 from profiler._summary import describe_refusals
 
 _NEEDS_MASK = "it needs a unit mask. Use one of the names in its unit_masks."
@@ -31,7 +31,7 @@ class EventInfo:
         self.unit_masks: list[EventInfo] = []
 
     def __repr__(self) -> str:
-        return f"<EventInfo {self.name}: {self.reason or 'supported'}>"
+        return as_text(f"<EventInfo {self.name}: {self.reason or 'supported'}>")
 
 
 class EventList:

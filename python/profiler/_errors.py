@@ -11,6 +11,26 @@ TYPE_CHECKING = False  # Importing typing takes as long as starting Python.
 if TYPE_CHECKING:
     from profiler._samples import Samples
 
+# The only messages of the C library that have several lines start each with this.
+_REFUSAL = "Cannot count "
+
+
+class Lines(str):
+    """A message of several lines. In any other, a line break is part of a name, and is escaped."""
+
+    @staticmethod
+    def of(*parts: str) -> Lines:
+        return Lines("\n".join(map(as_text, parts)))
+
+
+def as_text(message: str) -> str:
+    """Messages quote names and paths, and a traceback or a warning takes them to the terminal."""
+    if isinstance(message, Lines) or message.isprintable():
+        return message
+    from profiler._text import printable
+
+    return printable(message)
+
 
 class ProfilerError(RuntimeError):
     """A measurement failed. `args[0]` names the cause and the remedy."""
@@ -19,6 +39,9 @@ class ProfilerError(RuntimeError):
     errno: int | None = None
     #: The rows that `run()` had received when it failed.
     data: Samples | None = None
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(as_text(each) if isinstance(each, str) else each for each in args))
 
 
 class ArgumentError(ProfilerError, ValueError):
@@ -57,7 +80,7 @@ def warn(message: str) -> None:
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, ProfilerWarning, stacklevel=level)
+    warnings.warn(as_text(message), ProfilerWarning, stacklevel=level)
 
 
 def from_native(fault: int, errno: int, message: str) -> ProfilerError:
@@ -70,6 +93,9 @@ def from_native(fault: int, errno: int, message: str) -> ProfilerError:
         _native.FAULT_DAEMON: DaemonError,
         _native.FAULT_RECORDING: RecordingError,
     }
+    first, *others = message.split(f"\n{_REFUSAL}")
+    if others:
+        message = Lines.of(first, *(_REFUSAL + other for other in others))
     error = kinds.get(fault, ProfilerError)(message)
     error.errno = errno
     return error

@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from profiler import _launcher, _tracing
-from profiler._errors import ProfilerError
+from profiler._errors import Lines, ProfilerError
 
 SOURCES = os.path.join(os.path.dirname(os.path.abspath(__file__)), "src")
 
@@ -241,7 +241,7 @@ def _compile(compiler: list[str], output: str) -> list[str]:
     if result.returncode != 0 or not os.path.exists(output):
         lines = (result.stderr or result.stdout).decode(errors="replace").strip().splitlines()
         causes = [line for line in lines if "error:" in line and "ld returned" not in line]
-        raise ProfilerError("\n".join([f"{failure}:", *(causes or lines)[:5], _INSTALL]))
+        raise ProfilerError(Lines.of(f"{failure}:", *(causes or lines)[:5], _INSTALL))
     found = re.findall(
         r"(/[^\n()]*/lib[^/\n]*mpi[^/\n]*\.so)\)?$", os.fsdecode(result.stdout), re.M
     )

@@ -66,7 +66,7 @@ class Measurement:
         events = Facts.of(self.timeline).events()
         reasons = {key: column["reason"] for key, column, _ in events if column["reason"]}
         if reasons:
-            warn(f"{describe_refusals(reasons)}\nThe other events are measured.")
+            warn(describe_refusals(reasons, "The other events are measured."))
         self._is_ours = not detached
         _native.client_start(self._client)
         self.join()

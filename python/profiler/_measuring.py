@@ -50,7 +50,7 @@ class regions(Regions):
         self._gauge = _native.gauge_open(self._settings, self._strict, self._destination or {})
         try:
             if reasons := self._facts().refusals():
-                warn(f"{describe_refusals(reasons)}\nThe other events are measured.")
+                warn(describe_refusals(reasons, "The other events are measured."))
         except BaseException:
             self.stop()
             raise

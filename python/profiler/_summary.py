@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from profiler import _native
 from profiler._counts import MACHINE_WIDE, Counts, by_text, unique_keys, value_of
+from profiler._errors import Lines
 from profiler._metrics import cpu_suffix
 
 TYPE_CHECKING = False
@@ -22,8 +23,8 @@ _POLLING = {
 }
 
 
-def describe_refusals(reasons: dict[str, str]) -> str:
-    return "\n".join(f"Cannot count {names}: {reason}" for names, reason in by_text(reasons))
+def describe_refusals(reasons: dict[str, str], *more: str) -> str:
+    return Lines.of(*(f"Cannot count {names}: {why}" for names, why in by_text(reasons)), *more)
 
 
 class Facts:

@@ -27,7 +27,7 @@ def printable(text: str) -> str:
 
 def inert(text: str) -> str:
     """A spreadsheet would take a cell that starts with one of these for a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r", "\n")) else text
 
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> str:
@@ -168,11 +168,23 @@ def caveats(summary: Summary) -> Iterator[str]:
     yield from map(wrap, facts.problems)
 
 
+def _cells(text: str) -> int:
+    """How wide a terminal shows it."""
+    if text.isascii():
+        return len(text)
+    from unicodedata import category, east_asian_width
+
+    return sum(1 + (east_asian_width(c) in "WF") for c in text if category(c) not in ("Mn", "Me"))
+
+
 def align(rows: list[list[str]], sides: str) -> list[str]:
     """Pads the cells of each column. `sides` has < or > for each."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(_cells, column)) for column in zip(*rows, strict=True)]
     return [
-        "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, sides, widths, strict=True)).rstrip()
+        "  ".join(
+            f"{text:{side}{width + len(text) - _cells(text)}}"
+            for text, side, width in zip(row, sides, widths, strict=True)
+        ).rstrip()
         for row in rows
     ]
 

@@ -194,7 +194,7 @@ class trace:
         events = [check_event(wanted["name"]) for wanted in self._settings["events"]]
         reasons = {event.name: event.reason for event in events if event.reason}
         if 0 < len(reasons) < len({event.name for event in events}):
-            warn(f"{describe_refusals(reasons)}\nThe other events are measured.")
+            warn(describe_refusals(reasons, "The other events are measured."))
         # That also keeps it running if the program drops it.
         atexit.register(self.stop)
         self._tracer = Tracer(self._settings, self._destination)

@@ -13,7 +13,7 @@ import time
 from typing import TYPE_CHECKING
 
 from profiler import _arguments, _launcher, _launches, _native
-from profiler._errors import ArgumentError, DaemonError, RecordingError
+from profiler._errors import ArgumentError, DaemonError, Lines, RecordingError
 from profiler._measurement import DAEMON, Measurement
 from profiler._stream import Stream
 from profiler._summary import Facts, Summary
@@ -146,7 +146,8 @@ def _spawn(metrics: int | str | None) -> None:
             env=os.environ | {"PERFLOOM_SOCKET": _socket_path()},
         )
     if result.returncode not in (0, _ALREADY_RUNNING):
-        raise DaemonError(os.fsdecode(result.stderr).strip() or "perfloomd failed to start.")
+        said = os.fsdecode(result.stderr).strip() or "perfloomd failed to start."
+        raise DaemonError(Lines.of(*said.split("\n")))
 
 
 def start(metrics: int | str | None = None) -> Status:

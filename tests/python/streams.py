@@ -35,3 +35,16 @@ def has_rows(recording, count=1):
     """Whether the first part holds that many records of rows."""
     stream = b"".join(part.read_bytes() for part in parts(recording)[:1])
     return sum(kind == ROWS for kind, _, _ in records(stream)) >= count
+
+
+def rewrite(path, swaps):
+    """Replaces texts in the header and the run record by others of the same length."""
+    (part,) = parts(path)
+    stream = part.read_bytes()
+    changed = stream[:PREAMBLE]
+    for kind, start, end in records(stream):
+        payload = stream[start + HEAD : end]
+        for old, new in swaps.items():
+            payload = payload.replace(old, new) if kind < 3 else payload
+        changed += frame(kind, payload)
+    part.write_bytes(changed)

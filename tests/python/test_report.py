@@ -6,7 +6,7 @@ import os
 
 import pytest
 from helpers import perfloom, unwrapped
-from streams import HEAD, PREAMBLE, frame, parts, records
+from streams import rewrite
 
 from profiler import load, profiler
 
@@ -64,19 +64,6 @@ def test_a_failed_export_says_why_and_overwrites_nothing(path, tmp_path):
         assert result.returncode != 0
         assert message in unwrapped(result.stderr)
     assert output.read_text() == "mine"
-
-
-def rewrite(path, swaps):
-    """Replaces texts in the header and the run record by others of the same length."""
-    (part,) = parts(path)
-    stream = part.read_bytes()
-    changed = stream[:PREAMBLE]
-    for kind, start, end in records(stream):
-        payload = stream[start + HEAD : end]
-        for old, new in swaps.items():
-            payload = payload.replace(old, new) if kind < 3 else payload
-        changed += frame(kind, payload)
-    part.write_bytes(changed)
 
 
 def test_a_recordings_units_stay_text(path):

@@ -16,6 +16,10 @@ def say(message: str) -> None:
     if message in _said or not sys.stderr:
         return
     _said.add(message)
+    if not message.isprintable():
+        from profiler._text import printable
+
+        message = printable(message)
     try:
         sys.stderr.write(f"scorep: {message}\n")  # in one piece, as ranks share the stream
         sys.stderr.flush()

@@ -38,7 +38,7 @@ def _as_folded(arguments: argparse.Namespace) -> list[str]:
     if arguments.output != "-":
         return write_folded(arguments.recording, arguments.output, *roots)
     with Output("-") as output:
-        return print_folded(arguments.recording, output.write, *roots)
+        return print_folded(arguments.recording, output.write_data, *roots)
 
 
 def _as_table(name: str, arguments: argparse.Namespace) -> list[str]:

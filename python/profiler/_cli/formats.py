@@ -144,11 +144,13 @@ class Csv(Format):
 
     def _write(self, lines: Iterable[Sequence[object]]) -> None:
         labelled = lines if self.rank is None else ((self.rank, *line) for line in lines)
-        self.output.write(_text.csv_lines(labelled))
+        self.output.write_data(_text.csv_lines(labelled))
 
     def _write_headings(self, headings: Iterable[str]) -> None:
         if not self._has_headings:
-            self.output.write(_text.csv_lines([["rank"] * (self.rank is not None) + [*headings]]))
+            self.output.write_data(
+                _text.csv_lines([["rank"] * (self.rank is not None) + [*headings]])
+            )
         self._has_headings = True
 
     def totals(self, runs: Sequence[Summary], per_group: bool) -> None:
@@ -184,8 +186,8 @@ class Csv(Format):
 
 def remarks(summary: Summary) -> Iterator[str]:
     for texts in (summary.reasons, _text.estimates(summary), summary.notes):
-        yield from (f"{names}: {text}" for names, text in by_text(texts))
-    yield from summary._facts().problems
+        yield from (_text.printable(f"{names}: {text}") for names, text in by_text(texts))
+    yield from map(_text.printable, summary._facts().problems)
     if summary.missed:
         yield f"Sampled{_text.ticks(summary)[1:]}. A missed tick's counts are in the next row."
 

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from profiler import _progress
 from profiler._cli.terminal import OUR_FAILURE, complain
-from profiler._errors import LaunchError, ProfilerError
+from profiler._errors import LaunchError, ProfilerError, as_text
 
 _COMMANDS = {
     "stat": "stat",
@@ -38,7 +38,7 @@ _NOT_FOUND = 127
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         # argparse's own status, 2, could be mistaken for the target's.
-        complain(f"{message}. See `{self.prog} --help`.")
+        complain(f"{as_text(message)}. See `{self.prog} --help`.")
         raise SystemExit(OUR_FAILURE)
 
 

@@ -113,7 +113,7 @@ def _as_json(repeats: Repeats, with_metrics: bool) -> str:
 def write(repeats: Repeats, writer: formats.Format) -> None:
     """In the writer's format, to its output."""
     render = {formats.Text: _as_text, formats.Csv: _as_csv, formats.Json: _as_json}[type(writer)]
-    writer.output.write(render(repeats, writer.with_metrics))
+    writer.output.write_data(render(repeats, writer.with_metrics))
     # The rows have no place for these, and on their own stream they would spoil them.
     if render is _as_csv and writer.output.is_apart and repeats.sample_period:
         remarks = (text for run in repeats._used.values() for text in formats.remarks(run))

@@ -107,7 +107,7 @@ def write_csv(arguments: argparse.Namespace) -> bool:
     recording = _recording.read(arguments.recording, differences=True, keeps_rows=False)
     if wants_table:
         with Output(arguments.output) as output:
-            output.write(_table_as_csv(recording, arguments))
+            output.write_data(_table_as_csv(recording, arguments))
     else:
         _ranks_as_csv(recording, arguments)
     return recording.complete

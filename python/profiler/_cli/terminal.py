@@ -49,7 +49,7 @@ def short_path(path: str) -> str:
 
 
 def complain(message: str) -> None:
-    lines = (wrap(f"perfloom: {line}") for line in message.splitlines())
+    lines = (wrap(f"perfloom: {line}") for line in message.split("\n"))
     if sys.stderr:
         with contextlib.suppress(OSError), _progress.aside(2):
             # In one write, because other ranks share the stream.
@@ -106,6 +106,10 @@ class Output:
                     _write_all(self._fd, text)
         except OSError as error:
             self._failure = error
+
+    def write_data(self, text: str) -> None:
+        """Names stay exact for the program that reads them, but a terminal would obey them."""
+        self.write("\n".join(map(printable, text.split("\n"))) if os.isatty(self._fd) else text)
 
     def __enter__(self) -> "Output":
         return self
