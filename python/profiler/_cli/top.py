@@ -140,7 +140,7 @@ def _watch_job(job: "Job", output: Output) -> None:
             watch = Watch(stream, job, output)
             with handling(watch.quit, *_ENDING):
                 if view:
-                    watch.draw(view, title, "leaving the job running", None)
+                    watch.draw(view, title, "quit, leaving the job running", None)
                 else:
                     watch.print_lines()
         if stream.seconds >= job.seconds:
@@ -173,7 +173,8 @@ def _watch_target(arguments: argparse.Namespace, output: Output) -> int:
         # Before the spool closes, so that it gets the command's last words after an error too.
         stack.callback(stream.close)
         if view:
-            on_quit = "ending the command" if spool else "leaving it running"
+            on_quit = "quit, leaving it running" if arguments.pid else "quit"
+            on_quit = "quit, ending the command" if spool else on_quit
             watch.draw(view, _text.subject(stream), on_quit, spool)
         else:
             watch.print_lines()

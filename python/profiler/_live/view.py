@@ -28,7 +28,7 @@ class State:
     """What the view shows apart from the measurement."""
 
     title: str
-    #: What quitting does to the target, in words.
+    #: What the key q does, in words.
     on_quit: str
     is_paused: bool = False
     is_quitting: bool = False
@@ -77,7 +77,12 @@ def _metric_rows(moment: Moment, steps: int) -> list[_Row]:
             "-" if value is None else metric.describe(value).split()[0]
             for value in (values[-1] if values else None, overall[key])
         )
-        rows.append(_Row(key, now, total, rates=values, colour="green"))
+        # While the target sleeps a ratio has no value either, but nothing is missing.
+        line = [
+            None if any(rates[column] is None for column in metric.inputs) else value or 0
+            for value, rates in zip(values, recent, strict=True)
+        ]
+        rows.append(_Row(key, now, total, rates=line * (total != "-"), colour="green"))
     return rows
 
 
@@ -175,7 +180,7 @@ class View:
             return Text("Ending the command...", "reverse")
         place = f"{state.scrolled + 1}-{state.scrolled + state.page} of {state.lines}"
         longest_first = [
-            (" PAUSED: the measurement goes on ", f"quit, {state.on_quit}", f"scroll ({place})"),
+            (" PAUSED: the measurement goes on ", state.on_quit, f"scroll ({place})"),
             (" PAUSED: the measurement goes on ", "quit", f"scroll ({place})"),
             (" PAUSED, still measuring ", "quit", "scroll"),
         ]
