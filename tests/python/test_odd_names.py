@@ -120,6 +120,12 @@ def test_a_recording_on_a_terminal(request, words):
     assert is_text(text.replace("\nZ", "") if "csv" in options else text)
 
 
+def test_a_comparison_on_a_terminal(traced):
+    text = on_terminal("compare", traced, traced)
+    assert SHOWN in text
+    assert is_text(text)
+
+
 def test_reprs(traced, sampled):
     one, other = load(traced), load(sampled)
     function = next(function for key, function in one.calls.items() if ODD in key)
