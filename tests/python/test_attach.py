@@ -19,8 +19,8 @@ from helpers import (
     require_event,
     wait_for,
 )
-from streams import has_rows
 from stack_helpers import each_fault, touching
+from streams import has_rows
 
 from profiler import ArgumentError, load, profiler
 
