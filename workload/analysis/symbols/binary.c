@@ -6,8 +6,8 @@
 
 #include "workload/analysis/symbols/debug_file.h"
 #include "workload/analysis/symbols/demangle.h"
+#include "workload/analysis/symbols/elf_file.h"
 #include "workload/analysis/symbols/functions.h"
-#include "workload/analysis/symbols/image.h"
 #include "workload/analysis/symbols/plt.h"
 #include "workload/analysis/symbols/symtab.h"
 #include "workload/base/text.h"
@@ -32,7 +32,7 @@ struct loom_binary {
 
 struct loom_binary *loom_binary_open(int fd, const char *path, const char *root)
 {
-    Elf *elf = loom_image_adopt(fd);
+    Elf *elf = loom_elf_adopt(fd);
     struct loom_binary *binary = elf ? calloc(1, sizeof *binary) : NULL;
     if (!binary) {
         elf_end(elf);
@@ -51,9 +51,9 @@ static void load(struct loom_binary *binary)
 {
     char found[PATH_MAX];
     binary->is_loaded = true;
-    if (!loom_image_section(binary->elf, ".debug_info"))
+    if (!loom_elf_section(binary->elf, ".debug_info"))
         binary->debug = loom_debug_file_find(binary->elf, binary->path, binary->root, found);
-    loom_image_code(binary->elf, &binary->code);
+    loom_elf_code(binary->elf, &binary->code);
     loom_symtab_read(&binary->symtab, binary->elf, binary->debug, &binary->code);
     binary->dies.code = &binary->code;
     loom_units_open(&binary->units, &binary->dies, binary->debug ? binary->debug : binary->elf,

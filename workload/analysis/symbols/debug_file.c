@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "workload/analysis/symbols/image.h"
+#include "workload/analysis/symbols/elf_file.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 #define MAX_BUILD_ID 64
@@ -40,9 +40,9 @@ static uint32_t checksum_of(Elf *elf)
 static bool is_wanted(const struct search *search, Elf *elf)
 {
     /* A link may lead back to the stripped binary, which has the right build id too. */
-    if (!loom_image_section(elf, ".debug_info") && !loom_image_section(elf, ".zdebug_info") &&
-        !loom_image_section(elf, ".debug_str") &&
-        (!loom_image_section(elf, ".symtab") || loom_image_section(elf, ".text")))
+    if (!loom_elf_section(elf, ".debug_info") && !loom_elf_section(elf, ".zdebug_info") &&
+        !loom_elf_section(elf, ".debug_str") &&
+        (!loom_elf_section(elf, ".symtab") || loom_elf_section(elf, ".text")))
         return false;
     const void *id;
     ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
@@ -66,7 +66,7 @@ __attribute__((format(printf, 2, 3))) static void try_path(struct search *search
     for (size_t i = 0; i < LOOM_COUNT(roots) && !search->elf; i++) {
         if (!roots[i] || snprintf(search->path, PATH_MAX, "%s%s", roots[i], path) >= PATH_MAX)
             continue;
-        Elf *elf = loom_image_open(search->path);
+        Elf *elf = loom_elf_open(search->path);
         if (elf && is_wanted(search, elf))
             search->elf = elf;
         else

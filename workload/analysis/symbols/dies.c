@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "workload/analysis/symbols/image.h"
+#include "workload/analysis/symbols/elf_file.h"
 #include "workload/analysis/symbols/spans.h"
 
 #define MAX_DEPTH 128
@@ -49,7 +49,7 @@ bool loom_dies_add_ranges(const struct loom_dies *dies, Dwarf_Die *die, struct l
     size_t before = spans->count;
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        if (loom_image_is_kept(dies->code, start))
+        if (loom_elf_is_kept(dies->code, start))
             loom_spans_add(spans, start, end, value);
     return spans->count > before;
 }

@@ -10,7 +10,7 @@
 
 /* Ready for use when zeroed, but for `code`. */
 struct loom_dies {
-    const struct loom_list *code; /* from loom_image_code() */
+    const struct loom_list *code; /* from loom_elf_code() */
     struct loom_list groups;
     struct loom_map contents; /* from where an entry is to the group of the functions in it */
     struct loom_map children; /* likewise, to the group of its children */

@@ -1,6 +1,6 @@
 #include <dwarf.h>
 
-#include "workload/analysis/symbols/image.h"
+#include "workload/analysis/symbols/elf_file.h"
 #include "workload/analysis/symbols/lines.h"
 #include "workload/analysis/symbols/spans.h"
 
@@ -42,7 +42,7 @@ static void end_sequence(struct machine *machine)
     struct loom_lines *lines = machine->lines;
     if (lines->rows.count > machine->first) {
         uint64_t start = LOOM_AT(struct row, lines->rows, machine->first)->address;
-        struct sequence *sequence = loom_image_is_kept(machine->code, start)
+        struct sequence *sequence = loom_elf_is_kept(machine->code, start)
                                         ? loom_list_add(&lines->sequences, sizeof *sequence)
                                         : NULL;
         if (sequence) {

@@ -39,7 +39,7 @@ void loom_lines_open(struct loom_lines *lines, const struct loom_line_sections *
 const char *loom_lines_file(struct loom_lines *lines, uint64_t index);
 
 /* Returns the line of `address` and sets `*file`, or returns 0. Sequences that start outside
- * `code`, which is from loom_image_code(), are ignored. */
+ * `code`, which is from loom_elf_code(), are ignored. */
 unsigned loom_lines_find(struct loom_lines *lines, const struct loom_list *code, uint64_t address,
                          const char **file);
 

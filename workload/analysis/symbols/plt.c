@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "workload/analysis/symbols/image.h"
+#include "workload/analysis/symbols/elf_file.h"
 #include "workload/analysis/symbols/spans.h"
 
 struct reading {
@@ -28,7 +28,7 @@ bool loom_plt_holds(Elf *elf, uint64_t address)
 {
     GElf_Shdr header;
     const char *name;
-    for (Elf_Scn *section = NULL; (section = loom_image_next(elf, section, &header, &name));)
+    for (Elf_Scn *section = NULL; (section = loom_elf_next(elf, section, &header, &name));)
         if (address - header.sh_addr < header.sh_size && is_plt(name))
             return true;
     return false;
@@ -39,8 +39,8 @@ static void add_relocations(struct reading *reading, Elf *elf, Elf_Scn *section,
 {
     GElf_Shdr header;
     Elf_Scn *table = elf_getscn(elf, link);
-    Elf_Data *symbols = table && gelf_getshdr(table, &header) ? loom_image_contents(table) : NULL;
-    Elf_Data *relocations = loom_image_contents(section);
+    Elf_Data *symbols = table && gelf_getshdr(table, &header) ? loom_elf_contents(table) : NULL;
+    Elf_Data *relocations = loom_elf_contents(section);
     GElf_Rela relocation;
     for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
         const char *name = NULL;
@@ -127,12 +127,12 @@ void loom_plt_read(struct loom_plt *plt, Elf *elf, const struct loom_symtab *sym
     struct reading reading = {.plt = plt, .is_arm64 = file.e_machine == EM_AARCH64};
     GElf_Shdr header;
     const char *name;
-    for (Elf_Scn *section = NULL; (section = loom_image_next(elf, section, &header, &name));)
+    for (Elf_Scn *section = NULL; (section = loom_elf_next(elf, section, &header, &name));)
         if (header.sh_type == SHT_RELA && header.sh_flags & SHF_ALLOC)
             add_relocations(&reading, elf, section, header.sh_link, strcmp(name, ".rela.plt") == 0,
                             symtab);
-    for (Elf_Scn *section = NULL; (section = loom_image_next(elf, section, &header, &name));) {
-        Elf_Data *data = is_plt(name) ? loom_image_contents(section) : NULL;
+    for (Elf_Scn *section = NULL; (section = loom_elf_next(elf, section, &header, &name));) {
+        Elf_Data *data = is_plt(name) ? loom_elf_contents(section) : NULL;
         if (data)
             add_stubs(&reading, &(struct code){data->d_buf, data->d_size, header.sh_addr});
     }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "workload/analysis/symbols/demangle.h"
-#include "workload/analysis/symbols/image.h"
+#include "workload/analysis/symbols/elf_file.h"
 #include "workload/analysis/symbols/spans.h"
 
 #define OLD_VERSION 0x8000 /* in .gnu.version: no new program links to this symbol */
@@ -47,12 +47,12 @@ static bool add_table(const struct reading *reading, Elf *elf, GElf_Word type)
     GElf_Shdr header;
     const char *name;
     Elf_Scn *section = NULL;
-    while ((section = loom_image_next(elf, section, &header, &name)) && header.sh_type != type) {}
-    Elf_Data *table = loom_image_contents(section);
+    while ((section = loom_elf_next(elf, section, &header, &name)) && header.sh_type != type) {}
+    Elf_Data *table = loom_elf_contents(section);
     if (!table)
         return false;
     Elf_Data *versions =
-        type == SHT_DYNSYM ? loom_image_contents(loom_image_section(elf, ".gnu.version")) : NULL;
+        type == SHT_DYNSYM ? loom_elf_contents(loom_elf_section(elf, ".gnu.version")) : NULL;
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(table, i, &entry); i++) {
         GElf_Versym version;
@@ -170,7 +170,7 @@ static void index_symbols(struct loom_symtab *symtab, Elf *elf, const struct loo
          * lasts until something else is known to begin. */
         if (end == start && start >= covered) {
             uint64_t section_end = loom_spans_find(code, start)->end;
-            end = loom_image_next_function(elf, start);
+            end = loom_elf_next_function(elf, start);
             if (end > section_end)
                 end = section_end;
             if (next < count && end > all[next].start)
@@ -193,7 +193,7 @@ void loom_symtab_read(struct loom_symtab *symtab, Elf *elf, Elf *debug,
     bool has_all =
         (debug && add_table(&reading, debug, SHT_SYMTAB)) || add_table(&reading, elf, SHT_SYMTAB);
     bool has_dynamic = add_table(&reading, elf, SHT_DYNSYM);
-    if (!has_all && (!has_dynamic || loom_image_section(elf, ".gnu_debugdata")))
+    if (!has_all && (!has_dynamic || loom_elf_section(elf, ".gnu_debugdata")))
         add_hidden_tables(&reading, elf);
     index_symbols(symtab, elf, code);
 }

@@ -15,7 +15,7 @@ struct loom_symtab {
     Dwfl *unpacker;          /* holds the names from .gnu_debugdata */
 };
 
-/* `debug` is the separate debug file, or NULL. `code` is from loom_image_code(). */
+/* `debug` is the separate debug file, or NULL. `code` is from loom_elf_code(). */
 void loom_symtab_read(struct loom_symtab *symtab, Elf *elf, Elf *debug,
                       const struct loom_list *code);
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "workload/analysis/symbols/debug_file.h"
-#include "workload/analysis/symbols/image.h"
+#include "workload/analysis/symbols/elf_file.h"
 #include "workload/analysis/symbols/spans.h"
 
 struct unit {
@@ -28,7 +28,7 @@ static void hide_unused_sections(Elf *elf)
                                          "frame", "aranges",  "pubnames", "pubtypes"};
     GElf_Shdr header;
     const char *name;
-    for (Elf_Scn *section = NULL; (section = loom_image_next(elf, section, &header, &name));) {
+    for (Elf_Scn *section = NULL; (section = loom_elf_next(elf, section, &header, &name));) {
         for (size_t i = 0; i < LOOM_COUNT(unused); i++) {
             if (strcmp(dwarf_name(name), unused[i]) == 0) {
                 header.sh_type = SHT_NOBITS;
@@ -40,7 +40,7 @@ static void hide_unused_sections(Elf *elf)
 
 static struct loom_dwarf_cursor contents_of(Elf_Scn *section)
 {
-    Elf_Data *data = loom_image_contents(section);
+    Elf_Data *data = loom_elf_contents(section);
     return (struct loom_dwarf_cursor){data ? data->d_buf : NULL, data ? data->d_size : 0, false};
 }
 
@@ -57,7 +57,7 @@ static Dwarf *open_dwarf(Elf *elf, struct loom_line_sections *sections)
         return NULL;
     GElf_Shdr header;
     const char *name;
-    for (Elf_Scn *section = NULL; (section = loom_image_next(elf, section, &header, &name));) {
+    for (Elf_Scn *section = NULL; (section = loom_elf_next(elf, section, &header, &name));) {
         if (strcmp(dwarf_name(name), "line") == 0)
             sections->lines = contents_of(section);
         else if (strcmp(dwarf_name(name), "str") == 0)
@@ -88,7 +88,7 @@ void loom_units_open(struct loom_units *units, const struct loom_dies *dies, Elf
 {
     units->dwarf = open_dwarf(elf, &units->sections);
     if (!units->dwarf ||
-        (loom_image_section(elf, ".gnu_debugaltlink") && !attach_shared(units, path, root)))
+        (loom_elf_section(elf, ".gnu_debugaltlink") && !attach_shared(units, path, root)))
         return;
     /* Not from .debug_aranges, which lacks the units that clang has compiled. */
     Dwarf_Die die;

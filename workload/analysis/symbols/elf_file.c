@@ -1,4 +1,4 @@
-#include "workload/analysis/symbols/image.h"
+#include "workload/analysis/symbols/elf_file.h"
 
 #include <dwarf.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 
 #include "workload/analysis/symbols/spans.h"
 
-Elf *loom_image_adopt(int fd)
+Elf *loom_elf_adopt(int fd)
 {
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
@@ -23,17 +23,17 @@ Elf *loom_image_adopt(int fd)
     return elf;
 }
 
-Elf *loom_image_open(const char *path)
+Elf *loom_elf_open(const char *path)
 {
     /* The path comes out of a binary. Opening a pipe would block, and a device might act on it. */
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    return fd < 0 ? NULL : loom_image_adopt(fd);
+    return fd < 0 ? NULL : loom_elf_adopt(fd);
 }
 
-Elf_Scn *loom_image_next(Elf *elf, Elf_Scn *section, GElf_Shdr *header, const char **name)
+Elf_Scn *loom_elf_next(Elf *elf, Elf_Scn *section, GElf_Shdr *header, const char **name)
 {
     size_t names;
     section = elf_nextscn(elf, section);
@@ -45,17 +45,17 @@ Elf_Scn *loom_image_next(Elf *elf, Elf_Scn *section, GElf_Shdr *header, const ch
     return section;
 }
 
-Elf_Scn *loom_image_section(Elf *elf, const char *name)
+Elf_Scn *loom_elf_section(Elf *elf, const char *name)
 {
     GElf_Shdr header;
     const char *found;
-    for (Elf_Scn *section = NULL; (section = loom_image_next(elf, section, &header, &found));)
+    for (Elf_Scn *section = NULL; (section = loom_elf_next(elf, section, &header, &found));)
         if (header.sh_type != SHT_NOBITS && strcmp(found, name) == 0)
             return section;
     return NULL;
 }
 
-Elf_Data *loom_image_contents(Elf_Scn *section)
+Elf_Data *loom_elf_contents(Elf_Scn *section)
 {
     GElf_Shdr header;
     if (!section || !gelf_getshdr(section, &header) ||
@@ -65,11 +65,11 @@ Elf_Data *loom_image_contents(Elf_Scn *section)
     return data && data->d_buf && data->d_size ? data : NULL;
 }
 
-void loom_image_code(Elf *elf, struct loom_list *spans)
+void loom_elf_code(Elf *elf, struct loom_list *spans)
 {
     GElf_Shdr header;
     const char *name;
-    for (Elf_Scn *section = NULL; (section = loom_image_next(elf, section, &header, &name));)
+    for (Elf_Scn *section = NULL; (section = loom_elf_next(elf, section, &header, &name));)
         if (header.sh_flags & SHF_EXECINSTR)
             loom_spans_add(spans, header.sh_addr, header.sh_addr + header.sh_size, 0);
     GElf_Phdr segment;
@@ -80,20 +80,20 @@ void loom_image_code(Elf *elf, struct loom_list *spans)
     loom_spans_sort(spans);
 }
 
-bool loom_image_is_kept(const struct loom_list *spans, uint64_t address)
+bool loom_elf_is_kept(const struct loom_list *spans, uint64_t address)
 {
     return address > 1 && loom_spans_find(spans, address);
 }
 
-uint64_t loom_image_next_function(Elf *elf, uint64_t address)
+uint64_t loom_elf_next_function(Elf *elf, uint64_t address)
 {
     /* The one layout that linkers write: this, a pointer, a count, and sorted pairs of offsets. */
     static const uint8_t layout[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                                      DW_EH_PE_datarel | DW_EH_PE_sdata4};
     enum { HEADER_SIZE = 12, PAIR_SIZE = 8 };
     GElf_Shdr header;
-    Elf_Scn *section = loom_image_section(elf, ".eh_frame_hdr");
-    Elf_Data *data = loom_image_contents(section);
+    Elf_Scn *section = loom_elf_section(elf, ".eh_frame_hdr");
+    Elf_Data *data = loom_elf_contents(section);
     if (!data || data->d_size < HEADER_SIZE || memcmp(data->d_buf, layout, sizeof layout) != 0 ||
         !gelf_getshdr(section, &header))
         return UINT64_MAX;

@@ -1,34 +1,34 @@
 /* An ELF file, mapped into memory. It holds no descriptor, and goes to elf_end(). */
-#ifndef LOOM_ANALYSIS_SYMBOLS_IMAGE_H
-#define LOOM_ANALYSIS_SYMBOLS_IMAGE_H
+#ifndef LOOM_ANALYSIS_SYMBOLS_ELF_FILE_H
+#define LOOM_ANALYSIS_SYMBOLS_ELF_FILE_H
 
 #include <gelf.h>
 
 #include "workload/base/containers.h"
 
 /* Closes `fd`. Returns NULL if it is no ELF file. */
-Elf *loom_image_adopt(int fd);
+Elf *loom_elf_adopt(int fd);
 
 /* Returns NULL for all but a regular ELF file. */
-Elf *loom_image_open(const char *path);
+Elf *loom_elf_open(const char *path);
 
 /* Goes from NULL through each section to NULL. `*name` is "" if the section has none. */
-Elf_Scn *loom_image_next(Elf *elf, Elf_Scn *section, GElf_Shdr *header, const char **name);
+Elf_Scn *loom_elf_next(Elf *elf, Elf_Scn *section, GElf_Shdr *header, const char **name);
 
 /* The section of that name, if its contents are in this file. */
-Elf_Scn *loom_image_section(Elf *elf, const char *name);
+Elf_Scn *loom_elf_section(Elf *elf, const char *name);
 
 /* NULL if there are none. Accepts NULL. */
-Elf_Data *loom_image_contents(Elf_Scn *section);
+Elf_Data *loom_elf_contents(Elf_Scn *section);
 
 /* Fills `spans` with the addresses that hold code. */
-void loom_image_code(Elf *elf, struct loom_list *spans);
+void loom_elf_code(Elf *elf, struct loom_list *spans);
 
 /* Whether debug information that starts at `address` is of code in `spans`. For a function that it
  * has discarded, a linker writes 0, an address near 0, or one near the end of all addresses. */
-bool loom_image_is_kept(const struct loom_list *spans, uint64_t address);
+bool loom_elf_is_kept(const struct loom_list *spans, uint64_t address);
 
 /* The first address after `address` at which the unwind tables start a function, or UINT64_MAX. */
-uint64_t loom_image_next_function(Elf *elf, uint64_t address);
+uint64_t loom_elf_next_function(Elf *elf, uint64_t address);
 
 #endif
