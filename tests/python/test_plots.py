@@ -9,6 +9,7 @@ from made_up import MISSING, samples, with_unsupported_event
 from matplotlib import pyplot
 from simulated import MS, Rank
 from stack_streams import Entry, Hit, write
+from streams import STARTED, records
 
 from profiler import ArgumentError, ProfilerError, Repeats, load, profiler
 
@@ -200,3 +201,18 @@ def test_repeats_show_their_mean_in_a_band():
     assert {y for x, y in band if x == 0} == {10, 30}
     assert points(axes, 1)[0] == [4, 4]
     assert "mean of 2 runs" in figure.texts[0].get_text()
+
+
+def test_a_rank_that_never_started_is_left_out(tmp_path):
+    for number in (0, 1):
+        Rank(number, 2).write(tmp_path / "a.loom")
+    (part,) = tmp_path.glob("a.loom/*/rank-1/samples-*")
+    stream = part.read_bytes()
+    part.write_bytes(stream[: next(at for kind, at, _ in records(stream) if kind == STARTED)])
+    recording = load(tmp_path / "a.loom")
+    figure = recording.plot(cumulative=True)
+    assert legend(figure) == ["rank 0"]
+    assert figure.axes[0].get_xlim() == near((0, 0.101))
+    assert "incomplete" in figure.texts[0].get_text()
+    for tidy in False, True:
+        assert len(recording.to_pandas(tidy=tidy)) == 11

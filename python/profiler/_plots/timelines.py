@@ -67,6 +67,8 @@ def _draw_ranks(sheet: Sheet, launch: Recording, panels: list[Panel], cumulative
     legend: dict[str, Artist] = {}
     for place, site in enumerate(sites.sites):
         data = _read_rows(site.folder, differences=False, keeps_rows=True)
+        if not data:  # It was killed at once, and may have no start either.
+            continue
         late = sites.seconds_late(site, origin_ns)
         colour = f"C{place}" if are_few else matplotlib.colormaps["viridis"](0.9 * place / count)
         for index, panel in enumerate(panels):
