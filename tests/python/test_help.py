@@ -45,6 +45,7 @@ USES = [
     ["report"],
     ["export", "-f", "json"],
     ["compare", "run.loom", "run.loom"],
+    ["top", "true", RED],
     ["jobs"],
     ["follow", RED],
     ["stop", RED],

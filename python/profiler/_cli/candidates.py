@@ -152,7 +152,9 @@ def _offer(parser: argparse.ArgumentParser, words: list[str], at: int, typed: st
         return Offer({})
     if isinstance(places[0], argparse._SubParsersAction):
         return Offer({action.dest: _about(action) for action in places[0]._choices_actions})
-    offer = _values(places[0], typed)
+    # Beside a command, `top` takes the bare name of a job.
+    job = parser._option_string_actions.get("--job") if target else None
+    offer = _values(job or places[0], typed)
     if target and not any(name.startswith(typed) for name in offer.names):
         return Offer({}, command_at=len(words))
     return offer
