@@ -31,7 +31,7 @@ FORWARDED = {
 _SENT_BY_KERNEL = 0x80
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, last: str = "-- COMMAND ARG...") -> None:
     parser.add_argument(
         "-e",
         "--events",
@@ -77,9 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="refuse to run unless every event can be counted"
     )
-    parser.add_argument(
-        "command", nargs=argparse.REMAINDER, metavar="-- COMMAND ARG...", help="what to measure"
-    )
+    parser.add_argument("command", nargs=argparse.REMAINDER, metavar=last, help="what to measure")
 
 
 def _original_environment() -> dict[str, str]:

@@ -45,7 +45,7 @@ _FIXED_FOR_A_JOB = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    target.add_arguments(parser)
+    target.add_arguments(parser, "JOB | -- COMMAND ARG...")
     parser.add_argument("--job", help="watch this job of the service; its bare name does too")
     parser.add_argument(
         "-o",
