@@ -122,12 +122,17 @@ def test_without_repeats_only_calls_are_known(command, marked):
     record("b", "--", *marked("repeat", 120))
     verdicts = {change.figure: change.verdict for change in compare("a", "b").changes}
     assert verdicts == dict.fromkeys(["seconds", "count", FAULTS], "unknown") | {"calls": "higher"}
-    status, text, errors = command("a", "b", "--fail-above", "5")
-    assert status == 125
-    assert "Without repeats on both sides" in text
-    assert "-r 10" in errors
+    assert "Without repeats on both sides" in command("a", "b")[1]
     assert command("a", "b", "--fail-above", "5", "--gate", "step:calls")[0] == 1
     assert command("a", "b", "--fail-above", "20", "--gate", "step:calls")[0] == 0
+
+
+def test_single_runs_are_gated_as_they_are_with_a_warning(command, nests):
+    base, more = (f"{nests[name]}.loom/run-1.loom" for name in ("base", "more"))
+    for a, b, limit, expected in (base, more, "5", 1), (base, more, "15", 0), (more, base, "5", 0):
+        status, text, errors = command(a, b, "--fail-above", limit, "--gate", FAULTS)
+        assert status == expected
+        assert "Without repeats, noise can cause an increase" in text + errors
 
 
 def test_what_one_side_lacks_is_no_zero(command, marked, nests):

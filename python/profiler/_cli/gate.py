@@ -66,7 +66,12 @@ class Gate:
         ]
         self._compared = [row for row in self.rows if row.difference is not None]
         self._above = [row for row in self._compared if self._rise(row) > limit * (1 + 1e-9)]
-        self.failed = [row for row in self._above if row.verdict == "higher"]
+        self.failed = [
+            row
+            for row in self._above
+            if row.verdict == "higher"
+            or (row.verdict == "unknown" and (row.difference or 0) > comparison._least(row))
+        ]
         #: Why it can't pass, even if no row fails.
         self.obstacles = [*_failed_runs(comparison), *self._gaps()]
 
@@ -83,12 +88,6 @@ class Gate:
                 )
         if not self._compared and not self._patterns:
             yield "The two sides have nothing in common. Record both again."
-        # A single run's samples may be within their error, and still say nothing about the next.
-        if unsure := [r for r in self._compared if not r._has_repeats and r.figure != "calls"]:
-            yield (
-                f"Without repeats, noise can't be told from a change in {_listed(unsure)}. Record "
-                "both sides with -r 10."
-            )
 
     @property
     def status(self) -> int:
@@ -100,8 +99,13 @@ class Gate:
         yield f"The gate has {_text.plural(len(self._compared), 'row')}: {which}."
         if lonely := [row for row in self.rows if row.difference is None]:
             yield f"Not gated, as they are on one side only: {_listed(lonely)}."
-        if noisy := [row for row in self._above if row.verdict == "noise"]:
+        if noisy := [row for row in self._above if row not in self.failed]:
             yield f"Above {limit}, but within the noise: {_listed(noisy)}. More runs may tell."
+        if any(not row._has_repeats and row.figure != "calls" for row in self._compared):
+            yield (
+                "Without repeats, noise can cause an increase or hide one, above all in times. "
+                "Record both sides with -r 10."
+            )
         if self.failed:
             yield f"Failed. Higher by more than {limit}: {_listed(self.failed)}."
         elif not self.obstacles:
