@@ -491,8 +491,8 @@ def exporter_open_pprof(fd: int, /) -> Exporter: ...
 def exporter_open_digest(
     fd: int,
     start_ns: int,
+    length_ns: int,
     step_ns: int,
-    steps: int,
     bin_shift: int,
     most_series: int,
     has_calls: bool,

@@ -8,8 +8,10 @@ from pathlib import Path
 
 BENCHMARKS = [
     *("sampling", "startup", "memory", "recordings", "jobs", "regions", "calls", "exports"),
-    *("ranks", "interposer", "mpiprof_cost", "stacks", "compare"),
+    *("ranks", "interposer", "mpiprof_cost", "stacks", "compare", "html"),
 ]
+# A module called html would hide Python's own.
+MODULES = {"html": "html_report"}
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 
@@ -25,7 +27,8 @@ def main() -> None:
     print("| Figure | perfloom | Beside it | Target | |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
-            for *cells, is_met in importlib.import_module(name).measure(Path(folder)):
+            module = importlib.import_module(MODULES.get(name, name))
+            for *cells, is_met in module.measure(Path(folder)):
                 print("|", " | ".join([*cells, VERDICTS[is_met]]), "|", flush=True)
 
 

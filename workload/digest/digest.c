@@ -140,12 +140,12 @@ static void close_digest(struct loom_exporter *exporter)
     loom_ledger_free(&digest->ledger);
 }
 
-struct loom_exporter *loom_exporter_open_digest(int fd, uint64_t start_ns, uint64_t step_ns,
-                                                unsigned steps, unsigned bin_shift,
+struct loom_exporter *loom_exporter_open_digest(int fd, uint64_t start_ns, uint64_t length_ns,
+                                                uint64_t step_ns, unsigned bin_shift,
                                                 unsigned most_series, bool has_calls,
                                                 struct loom_error *error)
 {
-    if (!step_ns || step_ns > LONGEST_STEP_NS || !steps || steps > LOOM_MOST_STEPS ||
+    if (!step_ns || step_ns > LONGEST_STEP_NS || length_ns / step_ns >= LOOM_MOST_STEPS ||
         bin_shift > 16) {
         loom_fail(error, LOOM_FAULT_ARGUMENT, EINVAL,
                   "The recording's times fit on no axis, so it must be damaged. Record it again, "
@@ -158,7 +158,7 @@ struct loom_exporter *loom_exporter_open_digest(int fd, uint64_t start_ns, uint6
         return NULL;
     }
     struct loom_exporter *exporter = &digest->exporter;
-    struct loom_axis axis = {start_ns, step_ns, step_ns * steps};
+    struct loom_axis axis = {start_ns, step_ns, length_ns};
     *digest = (struct digest){
         {{begin_process, visit, end_process},
          .begin_folder = begin_folder,

@@ -6,12 +6,11 @@
 
 #include "workload/export/exporter.h"
 
-/* Writes to the empty file `fd`, which it borrows. The time axis is `steps` times `step_ns` from
- * `start_ns` on, and what lies outside it counts only for the whole run. Rates are kept for
- * `most_series` events, in bins of 2 to the `bin_shift` steps. Without `has_calls`, the only calls
- * are MPI's. */
-struct loom_exporter *loom_exporter_open_digest(int fd, uint64_t start_ns, uint64_t step_ns,
-                                                unsigned steps, unsigned bin_shift,
+/* Writes to the empty file `fd`, which it borrows. What lies outside the time axis counts only for
+ * the whole run. Rates are kept for `most_series` events, in bins of 2 to the `bin_shift` steps.
+ * Without `has_calls`, the only calls are MPI's. */
+struct loom_exporter *loom_exporter_open_digest(int fd, uint64_t start_ns, uint64_t length_ns,
+                                                uint64_t step_ns, unsigned bin_shift,
                                                 unsigned most_series, bool has_calls,
                                                 struct loom_error *error);
 

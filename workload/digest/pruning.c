@@ -33,8 +33,7 @@ static int by_weight(const void *first, const void *second)
 static struct ranked *drop_all(struct loom_ledger *ledger, enum loom_book book)
 {
     struct ranked *order = calloc(ledger->entries[book].count + 1, sizeof *order);
-    if (!loom_exporter_require(ledger->exporter, order))
-        return NULL;
+    loom_exporter_require(ledger->exporter, order);
     LOOM_EACH(struct loom_entry, entry, ledger->entries[book])
         entry->heir = LOOM_DROPPED;
     return order;

@@ -42,7 +42,7 @@ class Axis:
         start_ns = self.origin_ns
         if all(own.rotated for own in recording.ranks.values()):
             start_ns = max(start_ns, min(self._aligned(s, _first_row_ns(s)) for s in sites.sites))
-        self.end_ns = max(start_ns + 1, last_sample_ns, *self._ends())
+        self.end_ns = max(start_ns + 1, last_sample_ns + 1, *self._ends())
 
         threads = len(sites.sites) + sum(
             len({part["tid"] for part in (*process["regions"], *process["functions"])})
@@ -51,10 +51,11 @@ class Axis:
         most = max(_FEWEST_STEPS, min(_MOST_STEPS, _MOST_WORK // threads))
         self.step_ns = _round_step((self.end_ns - start_ns) / (most - 2))
         self.start_ns = start_ns - (start_ns - self.origin_ns) % self.step_ns
-        self.steps = (self.end_ns - self.start_ns) // self.step_ns + 1
+        self.length_ns = self.end_ns - self.start_ns
+        steps = self.length_ns // self.step_ns
 
         series = min(sum(not c["reason"] for c in recording._facts().run["columns"]), MOST_SERIES)
-        self.bin_shift = next(n for n in count() if series * (self.steps >> n) <= _MOST_BINS)
+        self.bin_shift = next(n for n in count() if series * (steps >> n) <= _MOST_BINS)
 
     def _aligned(self, site: Site, time_ns: int) -> int:
         return self._sites.clocks.align(site.header["clock"], time_ns)

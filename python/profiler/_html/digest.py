@@ -90,7 +90,7 @@ def _reduce(recording: Recording, axis: Axis) -> bytes:
     with open(os.memfd_create("digest"), "rb") as file, warnings.catch_warnings():
         # The page says which samples are missing.
         warnings.simplefilter("ignore", ProfilerWarning)
-        division = axis.start_ns, axis.step_ns, axis.steps, axis.bin_shift
+        division = axis.start_ns, axis.length_ns, axis.step_ns, axis.bin_shift
         source.export(
             _native.exporter_open_digest(
                 file.fileno(), *division, MOST_SERIES, recording._has_calls

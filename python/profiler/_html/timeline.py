@@ -153,7 +153,7 @@ def timeline(
 ) -> Content:
     return {
         "start": axis.start_ns - axis.origin_ns,
-        "length": axis.end_ns - axis.start_ns,
+        "length": axis.length_ns,
         "bin": axis.step_ns << axis.bin_shift,
         "slice": digest.slice_ns,
         "ranks": len(recording.ranks),

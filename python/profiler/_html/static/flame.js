@@ -118,7 +118,8 @@ class Flame {
     return matches;
   }
 
-  /** The frames that are wide enough to see, row by row. Places are shares of the width. */
+  /** The frames that are wide enough to see, row by row. Places are shares of the width. The rest
+   * go to `crowds`, as a blank would pass for their caller's own time. */
   layOut(pixels) {
     const { tree, total, root } = this;
     const callers = [];
@@ -133,6 +134,8 @@ class Flame {
         placed.push({ node: child, row: row + 1, left, width: total[child] / total[root] });
         left += placed.at(-1).width;
       }
+      const width = placed[at].left + placed[at].width - left - this.own[node] / total[root];
+      if (width * pixels >= 2) this.crowds.push({ row: row + 1, left, width });
     }
     return placed;
   }
@@ -141,23 +144,27 @@ class Flame {
     const { tree } = this;
     const matches = this.search();
     const pixels = this.frames.clientWidth;
+    this.crowds = [];
     this.placed = this.total[0] ? this.layOut(pixels) : [];
     this.nodes = new Map();
+    const at = ({ row, left, width }) =>
+      `left: ${left * 100}%; width: ${width * 100}%; top: ${row * FRAME_HEIGHT}px`;
     for (const place of this.placed) {
-      const { node, row, left, width } = place;
+      const { node, width } = place;
       const name = this.names[tree.names[node]];
       const attributes = {
         class: `${matches[node] ? "match" : ""} ${node < this.root ? "above" : ""}`.trim() || null,
         tabindex: node === this.root ? 0 : -1,
         "aria-label": this.describe(node).join(", "),
-        style: `left: ${left * 100}%; width: ${width * 100}%; top: ${row * FRAME_HEIGHT}px; ` +
-          `background: ${colourOf(name, tree.kinds[node], "var(--bar-light)")}`,
+        style: `${at(place)}; background: ${colourOf(name, tree.kinds[node], "var(--bar-light)")}`,
       };
       place.element = element("button", attributes, width * pixels > 24 && name);
       this.nodes.set(place.element, node);
     }
-    this.frames.replaceChildren(...this.nodes.keys());
-    this.frames.style.height = `${((this.placed.at(-1)?.row ?? -1) + 1) * FRAME_HEIGHT}px`;
+    const crowd = (place) => element("div", { style: at(place), title: "Frames too narrow to draw" });
+    this.frames.replaceChildren(...this.nodes.keys(), ...this.crowds.map(crowd));
+    const rows = Math.max(...[this.placed, this.crowds].map((all) => (all.at(-1)?.row ?? -1) + 1));
+    this.frames.style.height = `${rows * FRAME_HEIGHT}px`;
     this.unzoom.disabled = this.root === 0;
     this.scroll(matches);
   }

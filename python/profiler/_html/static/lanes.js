@@ -53,7 +53,14 @@ class LaneTrack {
     this.rows = lanes.flatMap((lane) => lane.rows.map((bars, depth) => ({ lane, bars, depth })));
     const fitting = Math.max(1, Math.floor(400 / this.rows.length));
     this.rowHeight = kind === "calls" ? ROW_HEIGHT - 2 : Math.min(ROW_HEIGHT, fitting);
-    this.height = this.rows.length * this.rowHeight;
+  }
+
+  /** A thread's calls take only as many rows as they have in view. */
+  get height() {
+    const { left, right } = this.span;
+    const isInView = ({ bars }) => bars[firstBar(bars, left)]?.begin <= right;
+    const rows = this.kind === "calls" ? this.rows.findLastIndex(isInView) + 1 : this.rows.length;
+    return Math.max(rows, 1) * this.rowHeight;
   }
 
   colourOf(name, lightness) {

@@ -116,10 +116,12 @@ function spanControls(span) {
   const step = (text, label, action) => button(text, action, { "aria-label": label, title: label });
   const reset = button("Reset", () => span.reset(), { id: "reset" });
 
-  function typed() {
-    const [left, right] = [from, to].map((input) => span.timeOf(input.valueAsNumber));
-    if (left < right) span.select(Math.max(left, 0), Math.min(right, span.length));
-    else if (left >= 0 && left < span.length && this === from) span.select(left, span.length);
+  /** If the other end is then on the wrong side, it goes to that of the run. */
+  function typed({ target }) {
+    const time = Math.min(Math.max(span.timeOf(target.valueAsNumber), 0), span.length);
+    if (target === from && time < span.length) {
+      span.select(time, time < span.right ? span.right : span.length);
+    } else if (target === to && time > 0) span.select(time > span.left ? span.left : 0, time);
     else update();
   }
 
