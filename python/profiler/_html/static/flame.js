@@ -22,7 +22,8 @@ class Flame {
     this.found = element("span", { id: "found", class: "scope", role: "status" });
     const label = "Search the flame graph";
     const oninput = () => this.draw();
-    this.query = element("input", { type: "search", placeholder: "Search", "aria-label": label, oninput });
+    this.query = element("input", { type: "search", "aria-label": label, oninput });
+    this.query.placeholder = "Search";
     this.unzoom = button("Show all", () => this.zoom(0));
     this.switches = this.trees.map((tree) => button(tree.title, () => this.choose(tree.id)));
     const nodeOf = (event) => this.nodes.get(event.target);
@@ -30,7 +31,8 @@ class Flame {
       id: "frames",
       onclick: (event) => this.nodes.has(event.target) && this.zoom(nodeOf(event), true),
       onkeydown: (event) => this.press(event, nodeOf(event)),
-      onpointermove: (event) => showTip(event, this.nodes.has(event.target) && this.describe(nodeOf(event))),
+      onpointermove: (event) =>
+        showTip(event, this.nodes.has(event.target) && this.describe(nodeOf(event))),
       onpointerleave: hideTip,
     });
     this.hint = element("p", { class: "hint" });
@@ -74,17 +76,20 @@ class Flame {
     this.scope.textContent = `${span.scope(tree.cells)}: ${this.amount(0)}`;
     this.switches.forEach((one, at) => one.setAttribute("aria-pressed", this.trees[at] === tree));
     const widths = tree.event ? `shares of ${tree.event}` : "elapsed time, added up over threads";
-    const hasOthers = tree.names.some((name, node) => this.total[node] && this.names[name] === "[others]");
+    const isOthers = (name, node) => this.total[node] && this.names[name] === "[others]";
+    const others = " [others] stands for paths too light to keep; the table still counts them.";
     this.hint.textContent = this.total[0]
-      ? `Callers are above their callees, and widths are ${widths}. Click a frame to zoom, and scroll for deep stacks.` +
-        (hasOthers ? " [others] stands for paths too light to keep; the table still counts them." : "")
+      ? `Callers are above their callees, and widths are ${widths}. ` +
+        "Click a frame to zoom, and scroll for deep stacks." +
+        (tree.names.some(isOthers) ? others : "")
       : `No ${tree.id === "samples" ? "stack was sampled" : "call was open"} in this span.`;
     this.draw();
   }
 
   amount(node) {
     if (this.tree.id === "samples") return plural(this.times[node], "sample");
-    return duration(this.total[node]) + (node ? `, ${plural(this.times[node], "call")} begun` : " in calls");
+    const calls = node ? `, ${plural(this.times[node], "call")} begun` : " in calls";
+    return duration(this.total[node]) + calls;
   }
 
   describe(node) {
@@ -113,7 +118,8 @@ class Flame {
       isWithin[node] ||= isWithin[parent];
       if (isWithin[node]) sum += this.own[node];
     });
-    this.found.textContent = query && (sum ? `${percent(sum / this.total[0])} matches` : "no match");
+    const outcome = sum ? `${percent(sum / this.total[0])} matches` : "no match";
+    this.found.textContent = query && outcome;
     this.frames.classList.toggle("searched", query !== "");
     return matches;
   }
@@ -128,7 +134,7 @@ class Flame {
     const placed = [...callers, root].map((node, row) => ({ node, row, left: 0, width: 1 }));
     for (let at = callers.length; at < placed.length && placed.length < MOST_FRAMES; at++) {
       const { node, row } = placed[at];
-      const wide = tree.children[node].filter((child) => (total[child] / total[root]) * pixels >= 2);
+      const wide = tree.children[node].filter((child) => total[child] * pixels >= 2 * total[root]);
       let { left } = placed[at];
       for (const child of wide.sort((a, b) => total[b] - total[a])) {
         placed.push({ node: child, row: row + 1, left, width: total[child] / total[root] });
@@ -161,7 +167,7 @@ class Flame {
       place.element = element("button", attributes, width * pixels > 24 && name);
       this.nodes.set(place.element, node);
     }
-    const crowd = (place) => element("div", { style: at(place), title: "Frames too narrow to draw" });
+    const crowd = (place) => element("div", { style: at(place), title: "Too narrow to draw" });
     this.frames.replaceChildren(...this.nodes.keys(), ...this.crowds.map(crowd));
     const rows = Math.max(...[this.placed, this.crowds].map((all) => (all.at(-1)?.row ?? -1) + 1));
     this.frames.style.height = `${rows * FRAME_HEIGHT}px`;

@@ -74,7 +74,8 @@ class LaneTrack {
   remarks() {
     if (this.rows[0].lane.isAlone) return [];
     return this.leaders.map((name) => {
-      const patch = element("i", { style: `background: ${this.colourOf(name, "var(--bar-light)")}` });
+      const style = `background: ${this.colourOf(name, "var(--bar-light)")}`;
+      const patch = element("i", { style });
       return element("span", {}, patch, this.names[name]);
     });
   }
@@ -83,7 +84,10 @@ class LaneTrack {
   draw(pen, area) {
     const [lightness, ink, faint] = ["bar-light", "bar-text", "faint"].map(colour);
     const known = new Map();
-    const fillOf = (name) => known.get(name) ?? known.set(name, this.colourOf(name, lightness)).get(name);
+    const fillOf = (name) => {
+      if (!known.has(name)) known.set(name, this.colourOf(name, lightness));
+      return known.get(name);
+    };
     let freeFrom = -Infinity;
     this.rows.forEach(({ lane, bars, depth }, index) => {
       const top = area.top + index * this.rowHeight;
@@ -91,7 +95,8 @@ class LaneTrack {
       if (lane.isAlone || depth > 0 || top < freeFrom) return;
       pen.fillStyle = faint;
       pen.textAlign = "right";
-      pen.fillText(lane.title.split(",")[0], area.left - 4, top + this.rowHeight / 2, area.left - 4);
+      const room = area.left - 4;
+      pen.fillText(lane.title.split(",")[0], room, top + this.rowHeight / 2, room);
       pen.textAlign = "left";
       freeFrom = top + (this.rowHeight < 12 ? 24 : 0);
     });
@@ -127,8 +132,12 @@ class LaneTrack {
       const gap = size > 4 && bar.visits === 1 ? 1 : 0;
       paint(x, size - gap, bar.name, bar.busy / (bar.end - bar.begin));
       if (size > 30 && height > 11) {
-        const text = this.names[bar.name] + (bar.visits > 1 ? ` and ${fixed(bar.visits - 1)} more` : "");
+        const more = bar.visits > 1 ? ` and ${fixed(bar.visits - 1)} more` : "";
         const room = Math.floor((size - 6) / 6.4);
+        // Where room is short, a function's own name says more than its module does.
+        const name = this.names[bar.name];
+        const isBare = this.kind === "calls" && name.length > room;
+        const text = (isBare ? name.replace(/^[\w.:]+:/, "") : name) + more;
         pen.fillStyle = ink;
         const clipped = text.length > room ? `${text.slice(0, room - 1)}…` : text;
         pen.fillText(clipped, left + x + 3, top + height / 2 + 0.5, size - 6);

@@ -48,13 +48,15 @@ async function main() {
       span.select(span.left, span.right);
     };
     redraw();
-    new ResizeObserver(() => page.clientWidth !== drawnWidth && requestAnimationFrame(redraw)).observe(page);
+    const onResize = () => page.clientWidth !== drawnWidth && requestAnimationFrame(redraw);
+    new ResizeObserver(onResize).observe(page);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
     document.body.dataset.state = "ready";
   } catch (error) {
     const advice = "It needs a browser from 2023 or later, and the whole file as it was written.";
     loading.remove();
-    page.prepend(element("p", { role: "alert" }, `This report can't be shown: ${error}. ${advice}`));
+    const message = `This report can't be shown: ${error}. ${advice}`;
+    page.prepend(element("p", { role: "alert" }, message));
     document.body.dataset.state = "failed";
     throw error;
   }

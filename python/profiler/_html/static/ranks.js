@@ -35,7 +35,8 @@ class Imbalance {
       this.draw();
     });
     this.span.listeners.push(() => this.draw());
-    const head = element("div", { class: "bar" }, element("h3", {}, "Imbalance", this.scope), choice);
+    const title = element("h3", {}, "Imbalance", this.scope);
+    const head = element("div", { class: "bar" }, title, choice);
     return element("div", {}, head, this.plot, this.spread);
   }
 
@@ -55,26 +56,28 @@ class Imbalance {
     const values = this.values();
     const known = values.filter((value) => value !== null);
     const mean = known.reduce((sum, value) => sum + value, 0) / known.length;
-    const [least, most] = [Math.min, Math.max].map((pick) => known.reduce((a, b) => pick(a, b), known[0]));
+    const sorted = Float64Array.from(known).sort();
+    const [least, most] = [sorted[0], sorted.at(-1)];
+    const imbalance = mean > 0 && most > least ? most / mean - 1 : 0;
     const show = FORMATS[this.figure.kind];
     this.scope.textContent = this.span.scope(this.figure.cells);
     this.spread.textContent = known.length
-      ? `Imbalance ${fixed(mean > 0 ? (most / mean - 1) * 100 : 0, 1)}%, which is the maximum over the ` +
-        `mean (dashed), less 1. Minimum ${show(least)}, mean ${show(mean >= 1000 ? Math.round(mean) : mean)}, ` +
+      ? `Imbalance ${fixed(imbalance * 100, 1)}%, which is the maximum over the mean (dashed), ` +
+        `less 1. Minimum ${show(least)}, mean ${show(mean >= 1e4 ? Math.round(mean) : mean)}, ` +
         `maximum ${show(most)} on rank ${numbers[values.indexOf(most)]}.`
       : "This is not known for any rank.";
 
     const style = numbers.length <= MOST_BARS
       ? { type: "bar", marker: { color: colour("accent") } }
-      : { type: "scatter", mode: "lines", line: { shape: "hvh", width: 1, color: colour("accent") } };
+      : { mode: "lines", line: { shape: "hvh", width: 1, color: colour("accent") } };
     const dashes = { color: colour("warn"), width: 1.5, dash: "dash" };
-    const meanLine = { type: "line", xref: "paper", x0: 0, x1: 1, y0: mean, y1: mean, line: dashes };
+    const meanLine = { xref: "paper", x0: 0, x1: 1, y0: mean, y1: mean, line: dashes };
     const layout = {
       margin: { l: 50, r: 8, t: 10, b: 38 },
       hovermode: "x",
       xaxis: rankAxis("rank", numbers.length, { showspikes: false }),
       yaxis: plotAxis({ rangemode: "tozero", exponentformat: "SI" }),
-      shapes: known.length ? [meanLine] : [],
+      shapes: known.length ? [{ type: "line", ...meanLine }] : [],
     };
     drawWithTip(this.plot, [{ x: numbers, y: values, ...style }], layout, ({ pointIndex, y }) => [
       [`rank ${numbers[pointIndex]}`, hosts[pointIndex]].filter(Boolean).join(" on "),
@@ -112,7 +115,9 @@ class Matrix {
     const { figures, block, size } = this.content;
     const ranks = (at) =>
       block > 1 ? `ranks ${at * block}-${Math.min((at + 1) * block, size) - 1}` : `rank ${at}`;
-    const [messages, bytes, late] = ["messages", "bytes", "late"].map((key) => figures[key]?.[row][column]);
+    const [bytes, messages, late] = Object.keys(MATRIX_TITLES).map((key) =>
+      figures[key] ? figures[key][row][column] : null,
+    );
     return [
       `${ranks(row)} to ${ranks(column)}`,
       messages ? `${plural(messages, "message")}, ${plural(bytes, "byte")}` : "no messages",

@@ -43,7 +43,9 @@ class RateTrack {
 
   traces(yaxis, withPeaks) {
     const edge = (steps, figure) =>
-      steps.flatMap((step) => [step.begin, step.end].map((t) => [this.span.shown(t), step[figure]]));
+      steps.flatMap((step) =>
+        [step.begin, step.end].map((time) => [this.span.shown(time), step[figure]]),
+      );
     const trace = (outline, style) => {
       const points = this.stretches().flatMap((steps) => [...outline(steps), [null, null]]);
       const [x, y] = [0, 1].map((axis) => points.map((point) => point[axis]));

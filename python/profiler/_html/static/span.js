@@ -24,7 +24,8 @@ class Span {
     this.right = this.left + width;
     this.isWhole = width === this.length;
     this.from = Math.floor(this.left / this.grain) * this.grain;
-    this.to = this.right === this.length ? Infinity : Math.ceil(this.right / this.grain) * this.grain;
+    const isToEnd = this.right === this.length;
+    this.to = isToEnd ? Infinity : Math.ceil(this.right / this.grain) * this.grain;
     for (const listener of this.listeners) listener();
   }
 

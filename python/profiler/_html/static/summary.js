@@ -4,7 +4,10 @@ const MOST_TILES = 12;
 
 function summarySection(summary) {
   const tile = ({ name, value, status }) =>
-    element("div", { class: status ?? "metric" }, element("dt", {}, name), element("dd", {}, value));
+    element("div", { class: status ?? "metric" }, [
+      element("dt", {}, name),
+      element("dd", {}, value),
+    ]);
   const tiles = [...summary.metrics.slice(0, MOST_TILES), ...summary.totals.slice(0, MOST_TILES)];
   const more = summary.totals.length - MOST_TILES;
   const state = summary.isComplete ? "complete" : "incomplete";
@@ -20,7 +23,7 @@ function summarySection(summary) {
       element("span", { class: `badge ${state}` }, state),
     ),
     element("dl", { class: "tiles" }, tiles.map(tile)),
-    more > 0 && element("p", { class: "hint" }, `The table below has ${plural(more, "more event")}.`),
+    more > 0 && element("p", { class: "hint" }, `The table has ${plural(more, "more event")}.`),
     element("dl", { class: "facts" }, summary.facts.flatMap(fact)),
     summary.notes.length > 0 &&
       element("ul", { class: "notes", "aria-label": "Caveats" }, summary.notes.map(note)),

@@ -81,7 +81,8 @@ class Table {
       sums.own[rows.findIndex(([name]) => name === call.name)] += call.time;
     }
     const tree = id === "sampled" && this.flame.trees.find((one) => one.id === "samples");
-    const weight = tree && this.span.sums(tree.names.length, tree.cells).own.reduce((a, b) => a + b);
+    const weights = tree ? this.span.sums(tree.names.length, tree.cells).own : [];
+    const weight = weights.reduce((sum, own) => sum + own, 0);
     const divisors = { count: 1, seconds: 1e9, share: weight };
     const cell = (row, at) => ({ kind, figure }, place) =>
       sums[figure] ? sums[figure][at] / divisors[kind] : row[place];
@@ -114,9 +115,11 @@ class Table {
       const mark = status === "estimated" ? "~" : "";
       const isExact = doubt < 0.5 && Number.isInteger(total);
       const text = isExact ? fixed(value) : doubtful(value, doubt);
-      const digits = Math.max(1, Math.min(3, Math.floor(Math.log10(Math.abs(value) / doubt)) + 1 || 1));
+      const sure = Math.floor(Math.log10(Math.abs(value) / doubt)) + 1 || 1;
+      const digits = Math.max(1, Math.min(3, sure));
       const rate = value / seconds;
-      return [name, [value, mark + text], unit, [rate, mark + brief(Number(rate.toPrecision(digits)))]];
+      const rateText = brief(Number(rate.toPrecision(digits)));
+      return [name, [value, mark + text], unit, [rate, mark + rateText]];
     });
   }
 
@@ -143,7 +146,8 @@ class Table {
     const [cell, value] = [row[at], valueOf(row[at])];
     if (isWords(column)) {
       const { flame } = this.content;
-      const link = at === 0 && flame && this.flame && button(cell, () => this.flame.find(flame, cell));
+      const isLink = at === 0 && flame && this.flame;
+      const link = isLink && button(cell, () => this.flame.find(flame, cell));
       return element("td", { class: "words", title: cell }, link || cell);
     }
     const text = Array.isArray(cell) ? cell[1] : value === null ? "-" : FORMATS[column.kind](value);
@@ -167,11 +171,11 @@ class Table {
     const heading = (column) =>
       element(
         "th",
-        { scope: "col", class: isWords(column) && "words", "aria-sort": column === order && direction },
+        { class: isWords(column) && "words", "aria-sort": column === order && direction },
         button(column.title, () => this.sortBy(column)),
       );
     const line = (row) =>
-      element("tr", {}, columns.map((column) => this.cell(row, column, column === order ? largest : 0)));
+      element("tr", {}, columns.map((one) => this.cell(row, one, one === order ? largest : 0)));
     this.table.replaceChildren(
       element("thead", {}, element("tr", {}, columns.map(heading))),
       element("tbody", {}, rows.slice(0, this.limit).map(line)),

@@ -72,11 +72,12 @@ class Timeline {
     yield `${bars}Ctrl and the wheel zoom, and a double click resets.`;
     if (series.length) {
       yield `Rates are kept in steps of ${duration(bin)}: the line is the mean, the band reaches ` +
-        `from the lowest row to the highest${ranks > 1 ? " of any rank" : ""}, and a gap was not counted.`;
+        `from the lowest row to the highest${ranks > 1 ? " of any rank" : ""}, ` +
+        "and a gap was not counted.";
     }
     for (const { kind, grain } of groups.filter((group) => group.grain)) {
       yield `Neighbouring ${kind === "MPI" ? "MPI calls" : kind} within ${duration(grain)} are ` +
-        "drawn as one bar, in the colour of the longest, and paler the more time lies between them.";
+        "drawn as one bar, in the colour of the longest. The paler it is, the more of it is idle.";
     }
   }
 
@@ -150,7 +151,8 @@ class Timeline {
   }
 
   dragged(change) {
-    const ends = [0, 1].map((end) => change[`xaxis.range[${end}]`] ?? this.plot.layout.xaxis.range[end]);
+    const { range } = this.plot.layout.xaxis;
+    const ends = range.map((known, end) => change[`xaxis.range[${end}]`] ?? known);
     // plotly has yet to finish the drag.
     setTimeout(() => this.span.select(...ends.map((end) => this.span.timeOf(end))));
   }
