@@ -68,13 +68,15 @@ def test_many_calls_are_joined_and_a_long_one_keeps_its_bar():
 
 def test_many_functions_with_long_names_fit_and_no_time_is_lost():
     count, hot = 16_000, 15_900
-    names = [random.Random(n).randbytes(200).hex() for n in range(count)]
+    chance = random.Random(3)
+    names = [chance.randbytes(450).hex() for _ in range(count)]
     names[hot] = "hot"
     indexes = numpy.tile(numpy.arange(count), 10)
     lengths = numpy.where(indexes == hot, MS, 1000)
     ends = numpy.cumsum(lengths + 10)
     page = content_of(with_calls(names, [flat_calls(ends - lengths, ends, indexes)], ends[-1]))
     assert page.size < MOST_BYTES
+    assert max(map(len, page.names)) == 200
     assert page.rows("functions")["hot"][:2] == [10, 0.010]
     assert page.tables["functions"]["more"] == count - len(page.tables["functions"]["rows"]) > 0
     tree = page.flames["calls"]

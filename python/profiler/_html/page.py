@@ -11,6 +11,7 @@ import gzip
 import hashlib
 import html
 import json
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from string import Template
@@ -45,6 +46,10 @@ def _packed(data: bytes) -> str:
     return base64.b64encode(gzip.compress(data, compresslevel=5, mtime=0)).decode()
 
 
+#: The library is the same for all pages, and packing it takes longer than the rest of a small one.
+_packed_library = lru_cache(maxsize=1)(_packed)
+
+
 def _packed_json(value: object) -> str:
     return _packed(json.dumps(value, separators=(",", ":"), allow_nan=False).encode())
 
@@ -69,7 +74,7 @@ def render(title: str, content: Content, names: Names, library: bytes) -> bytes:
         "allowed": f"{_allowed(script.encode())} {_allowed(library)}",
         "style": static("page.css"),
         "licence": _licence(library),
-        "library": _packed(library),
+        "library": _packed_library(library),
         "content": _packed_json(content),
         "script": script,
     }

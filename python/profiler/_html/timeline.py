@@ -41,9 +41,9 @@ def stuck_calls(recording: Recording, axis: Axis) -> list[Stuck]:
 
 
 def _rounded(values: list[float], factor: float, digits: int) -> list[float | None]:
-    return [
-        float(f"{v * factor:.{digits}g}") if math.isfinite(v * factor) else None for v in values
-    ]
+    """A row gives the same value to all the bins that it covers, so few are distinct."""
+    known = {v: float(f"{v * factor:.{digits}g}") for v in set(values) if math.isfinite(v * factor)}
+    return [*map(known.get, values)]
 
 
 def _series(recording: Recording, digest: Digest) -> Iterator[Content]:
