@@ -54,10 +54,10 @@ class RateTrack {
     const band = trace((steps) => [...edge(steps, "high"), ...edge(steps, "low").reverse()], {
       fill: "toself",
       fillcolor: colour("band"),
-      line: { width: 1, color: colour("band") },
+      line: { width: 1, color: colour("band"), simplify: false },
       visible: withPeaks,
     });
-    const line = { width: 1.4, color: colour("accent") };
+    const line = { width: 1.4, color: colour("accent"), simplify: false };
     return [band, trace((steps) => edge(steps, "mean"), { line })];
   }
 
