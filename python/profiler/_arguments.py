@@ -290,3 +290,10 @@ class Streams:
         for fd in self._fds:
             if fd >= 0:
                 os.close(fd)
+
+
+def check_not_recorded(output: str) -> None:
+    """Refuses an output that would replace one of a recording's own files."""
+    folder, name = os.path.split(os.path.realpath(output))
+    if name.endswith((".stream", ".tail")) and ".loom" in folder and os.path.exists(output):
+        raise ArgumentError(f"{output} is part of a recording. Give another path.")

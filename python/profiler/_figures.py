@@ -29,7 +29,8 @@ ELAPSED = Key("time", "elapsed", "seconds")
 
 
 def _of_regions(kind: str, regions: Mapping[str, Region]) -> Iterator[Reading]:
-    for name, region in regions.items():
+    for key, region in regions.items():
+        name = region._parts[0][1]["name"] or key
         if kind == "function":
             yield Key(kind, name, "seconds.exclusive"), region.exclusive.seconds, "s", "exact"
         yield Key(kind, name, "seconds"), region.seconds, "s", "exact"
@@ -45,7 +46,8 @@ def _readings(run: Run) -> Iterator[Reading]:
         yield from _of_regions("function", run.calls)
     if stacks := run.stacks:
         unit = run._facts().run["stacks"]["unit"] or ""
-        for name, function in stacks.items():
+        for function in stacks.values():
+            name = function.name
             yield Key("sampled", name, "own"), function._sum["own_weight"], unit, "estimated"
             yield Key("sampled", name, "total"), function._sum["total_weight"], unit, "estimated"
 
@@ -64,14 +66,20 @@ def never_seen(repeats: Repeats, kind: str) -> list[float | None]:
 
 
 def figures_of(repeats: Repeats) -> dict[Key, Statistic]:
-    """Sampled functions have weights and not shares, which would move with the other functions."""
+    """Sampled functions have weights and not shares, which would move with the other functions.
+
+    Functions that share a name are added up, since the lines that tell them apart move with edits.
+    """
     blanks = {kind: never_seen(repeats, kind) for kind in ("region", "function", "sampled")}
     found: dict[Key, tuple[list[float | None], str, set[Status]]] = {}
     for index, run in _progress.each("Adding up runs", repeats._used.items()):
+        sums: dict[Key, float | None] = {}
         for key, value, unit, status in _readings(run):
             if key not in found:
                 found[key] = blanks[key.kind].copy(), unit, set()
-            found[key][0][index] = value
+            before = sums.get(key, 0)
+            sums[key] = None if value is None or before is None else before + value
+            found[key][0][index] = sums[key]
             found[key][2].add(status)
         if isinstance(run, Recording):
             run._source = None  # Otherwise the samples of all runs would stay in memory.

@@ -37,6 +37,7 @@ def create(path: _arguments.Path) -> Iterator[Any]:
     except ImportError:
         raise missing_extra("HDF5", "hdf5", "h5py") from None
     name = os.path.realpath(os.path.expanduser(_arguments.text(path, "The file's path")))
+    _arguments.check_not_recorded(name)
     if os.path.exists(name) and not os.path.isfile(name):
         raise ProfilerError(f"Cannot write HDF5 to {name}, which is no plain file. Name a file.")
     draft = os.path.join(os.path.dirname(name), f".perfloom-{os.urandom(6).hex()}.h5")

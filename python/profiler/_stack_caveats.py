@@ -10,6 +10,7 @@ from profiler._text import duration, plural
 
 _USER, _KERNEL = 1, 2
 _FEW_SAMPLES = 100
+_LARGEST_RING = 4 << 20
 _NOTABLY_CUT = 0.01
 _NOTABLY_SHORT = 0.1
 
@@ -30,12 +31,15 @@ def amount(settings: _native.StackSettings, weight: int) -> str:
 
 def losses(settings: _native.StackSettings, tally: _native.StackTally) -> Iterator[str]:
     if lost := tally["lost"]:
-        smaller = ", give a smaller --stack-size" * (
+        smaller = ", or give a smaller --stack-size" * (
             settings["unwinding"] == _native.UNWINDING_DWARF
+        )
+        larger = " A higher `ulimit -l` may give larger rings." * (
+            settings["ring_bytes"] < _LARGEST_RING
         )
         yield (
             f"{plural(lost, 'stack sample')} ({lost / (lost + tally['samples']):.1%}) found no "
-            f"room and got lost. {_fewer(settings)}{smaller}, or raise `ulimit -l`."
+            f"room and got lost, which skews the shares. {_fewer(settings)}{smaller}.{larger}"
         )
     if throttled := tally["throttled"]:
         yield (
@@ -68,7 +72,7 @@ def _cuts(settings: _native.StackSettings, tally: _native.StackTally) -> Iterato
             said.append("For deeper ones, build with frame pointers and use --call-graph fp.")
         said += ["The rest pass through code without unwind information."] * (too_deep < cut)
     else:
-        said.append("They pass through code without unwind information.")
+        said.append("The usual cause is code without unwind information.")
     yield " ".join(said)
 
 
@@ -92,10 +96,13 @@ def _gaps(settings: _native.StackSettings, tally: _native.StackTally) -> Iterato
             "or CAP_PERFMON, and an event without :u."
         )
     if _falls_short(settings, tally):
-        kernel = "the kernel's part, or " * (is_user_only and settings["unit"] == "ns")
+        other = {_USER: "the kernel's part, or ", _KERNEL: "in user mode, or "}
+        is_clock = settings["unit"] == "ns"
+        causes = other.get(settings["modes"] & (_USER | _KERNEL), "") * is_clock
+        causes += "time that a virtual machine's host took, or " * is_clock
         yield (
             f"The stack samples stand for only {tally['weight'] / tally['count']:.0%} of "
-            f"{settings['event']} ({amount(settings, tally['count'])}). The rest is {kernel}in "
+            f"{settings['event']} ({amount(settings, tally['count'])}). The rest is {causes}in "
             f"threads that ended within a period; for those, {_more(settings)}."
         )
 
@@ -106,6 +113,8 @@ def stack_caveats(facts: Facts) -> Iterator[str]:
         few = f"With only {plural(tally['samples'], 'stack sample')}, the shares are rough."
         none = f"No stack was sampled, as there was too little of {settings['event']}."
         yield f"{few if tally['samples'] else none} Measure for longer, or {_more(settings)}."
+    if not facts.end and not tally["failure"]:
+        yield "The latest stack samples are not here: they are written once they have their names."
     yield from losses(settings, tally)
     yield from _cuts(settings, tally)
     yield from _gaps(settings, tally)

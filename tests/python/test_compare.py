@@ -1,6 +1,8 @@
 """`perfloom compare` on real recordings."""
 
 import json
+import sys
+from pathlib import Path
 
 import pytest
 from helpers import FAULT_NOISE, python, unwrapped
@@ -195,3 +197,13 @@ def test_launches_are_compared_by_their_sums():
 def test_a_missing_recording_is_named(command, nests):
     status, _, errors = command(nests["base"], "nowhere.loom")
     assert (status, "nowhere.loom" in errors) == (125, True)
+
+
+def test_namesakes_still_match_after_their_lines_have_moved():
+    source = "a = lambda: 1\nb = lambda: 2\na(), b(), b()\n"
+    for name, comment in (("a", ""), ("b", "# A new line.\n")):
+        Path("app.py").write_text(comment + source)
+        record(name, "--calls", "--include", "__main__", "--", sys.executable, "app.py")
+    found = {key: c for key, c in rows(compare("a", "b")).items() if "lambda" in key[1]}
+    calls = [(c.a.mean, c.b.mean, c.verdict) for key, c in found.items() if key[2] == "calls"]
+    assert calls == [(3, 3, "same")]

@@ -83,3 +83,16 @@ def test_a_recordings_text_stays_text(path):
     assert heading == ["time", "'" + os.fsdecode(name), "task-clock"]
     document = json.loads(perfloom("export", path, "-f", "json").stdout)
     assert document["columns"][1] == os.fsdecode(name)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["report", "--html"], *(["export", "-f", f, "-o"] for f in ("csv", "hdf5", "perfetto"))],
+)
+def test_no_output_replaces_a_part_of_the_recording(tmp_path, words):
+    assert perfloom("record", "true", cwd=tmp_path).returncode == 0
+    part = tmp_path / "run.loom/samples-000000.stream"
+    before = part.read_bytes()
+    result = perfloom(*words, part, cwd=tmp_path)
+    assert (result.returncode, part.read_bytes()) == (125, before)
+    assert "part of a recording" in " ".join(result.stderr.split())

@@ -210,3 +210,12 @@ def test_a_go_program_s_stacks_are_whole():
     stacks = profiler(["./a"], ["task-clock"]).run(stacks=True).stacks
     start, *others = next(iter(stacks.paths()))
     assert (start.startswith("runtime.goexit"), others) == (True, ["runtime.main", "main.main"])
+
+
+@pytest.mark.parametrize("flag", ["--python", "--no-python"])
+def test_the_report_lists_python_s_functions_or_says_how_to_get_them(new_python, flag):
+    Path("app.py").write_text(SCRIPT)
+    assert perfloom("record", flag, new_python, "app.py").returncode == 0
+    report = perfloom("report", "-n", "6").stdout
+    assert ("Solver.outer" in report.partition("Python's functions")[2]) == (flag == "--python")
+    assert ("record with --python" in unwrapped(report)) == (flag == "--no-python")

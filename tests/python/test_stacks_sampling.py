@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from helpers import (
+    PARANOID,
     PERFLOOM,
     descendant,
     descendants,
@@ -142,8 +143,19 @@ def test_an_ordinary_user_gets_rings_that_fit(as_ordinary_user, callers, limit):
     assert (hottest, share > 0.9) == ("spin", True)
     allowance = int(Path("/proc/sys/kernel/perf_event_mlock_kb").read_text()) << 10
     assert allowance / 2 <= ring <= allowance + limit / os.cpu_count()
-    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-    assert ("user mode only" in text) == (paranoid > 1)
+    assert ("user mode only" in text) == (PARANOID > 1)
+
+
+def test_an_ordinary_user_never_gets_user_mode_for_the_kernel_s(as_ordinary_user):
+    if PARANOID < 2:
+        pytest.skip("ordinary users may sample the kernel here")
+    code = """
+        try:
+            profiler(["true"], ["task-clock"]).run(stacks=StackSampling("cpu-clock:k"))
+        except UnsupportedEventError as error:
+            result = str(error)
+    """
+    assert "kernel mode needs perf_event_paranoid 1" in as_ordinary_user(code)
 
 
 def test_samples_that_find_no_room_are_counted_to_the_last(callers):

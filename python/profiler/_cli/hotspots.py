@@ -4,9 +4,9 @@ import argparse
 import math
 from collections.abc import Iterator
 
-from profiler import _stack_choices, _stack_text, _text
+from profiler import _native, _stack_choices, _stack_text, _text
 from profiler._errors import ArgumentError
-from profiler._hotspots import Stacks
+from profiler._hotspots import Hotspot, Stacks
 
 _MOST_EXPLAINED = 3
 _MOST_IN_A_PART = 5
@@ -126,6 +126,24 @@ def _functions(stacks: Stacks, keys: list[str], limit: int | None) -> Iterator[s
         yield _text.wrap(f"These match too: {_stack_choices.listed(others)}.")
 
 
+def _python(stacks: Stacks, most: int | None) -> Iterator[str]:
+    """Its functions have no share of their own, as the interpreter's run in their place."""
+    legend = stacks._source.legend["functions"]
+    found = [
+        Hotspot(stacks, sums)
+        for sums in stacks._functions.values()
+        if legend[sums["function"]]["code"] == _native.CODE_PYTHON
+    ]
+    if found:
+        shown = sorted(found, key=lambda function: -function.total)[:most]
+        yield "\n".join(["Python's functions, by their totals", *_stack_text.table(shown)])
+    elif (interpreter := stacks.get("_PyEval_EvalFrameDefault")) and interpreter.total > 0.1:
+        yield _text.wrap(
+            "Python's own functions are not among these. For Python 3.12 and later, record with "
+            "--python, or start it with -X perf. For older ones, record with --calls."
+        )
+
+
 def sections(whole: Stacks, arguments: argparse.Namespace) -> Iterator[str]:
     stacks = whole.select(
         thread=arguments.thread,
@@ -139,6 +157,7 @@ def sections(whole: Stacks, arguments: argparse.Namespace) -> Iterator[str]:
     if arguments.callers is None and arguments.by is None:
         most = _stack_text.MOST_SHOWN if arguments.limit is None else arguments.limit or None
         yield _text.as_text(_stack_text.stack_blocks(stacks, most, arguments.sort, selection))
+        yield from _python(stacks, most)
         explained = min(most or _MOST_EXPLAINED, _MOST_EXPLAINED)
         yield from filter(None, [_stack_text.describe_callers(stacks, explained)])
         return

@@ -7,6 +7,7 @@ import shlex
 import sys
 
 from profiler import _progress
+from profiler._arguments import check_not_recorded
 from profiler._errors import ProfilerError
 from profiler._text import printable, wrap
 
@@ -77,6 +78,7 @@ class Output:
             elif path == "-":
                 self._fd = os.dup(1)
             else:
+                check_not_recorded(path)
                 self._is_stale = os.path.isfile(path) and not path.startswith("/dev/")
                 self._unused_path = None if os.path.lexists(path) else path
                 self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)

@@ -32,6 +32,7 @@ def explained(path: str) -> Iterator[None]:
 @contextlib.contextmanager
 def new_file(path: str) -> Iterator[BufferedWriter]:
     name = full_path(path)
+    _arguments.check_not_recorded(name)
     if os.path.exists(name) and not os.path.isfile(name):
         raise ProfilerError(f"Cannot write to {name}, which is no plain file. Name a file.")
     draft = draft_beside(name)

@@ -134,6 +134,7 @@ void loom_family_name(struct loom_family *family, int pid, int tid, const char *
         /* Another thread may have made the call, and has then taken over the first one's id. */
         thread->sweeps_since_exit = 0;
         thread->process->space.mappings.size = 0;
+        thread->process->is_in_exec = true;
         thread->process->losses = family->losses;
         loom_compiled_exec(thread->process->compiled);
     }

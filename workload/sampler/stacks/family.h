@@ -14,6 +14,7 @@ struct loom_relative {
     struct loom_compiled *compiled;
     uint64_t trampoline_return; /* where the last of its Python trampolines returned to */
     unsigned threads;
+    bool is_in_exec; /* it has not been seen in its new program yet */
     bool may_live;   /* one of its threads was dropped before its exit */
     uint64_t losses; /* the family's, when its mappings were last known to be whole */
     uint64_t read_at;

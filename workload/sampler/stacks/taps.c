@@ -164,6 +164,9 @@ static int try_event(struct loom_taps *taps, const char *name, struct loom_error
     loom_event_free(event);
     if (loom_event_resolve(event, &taps->machine, name, error) < 0)
         return -error->code;
+    /* A clock counts in all modes alike, but is sampled only in those that are asked for. */
+    taps->is_clock = event->ignores_modes;
+    event->ignores_modes = false;
     if (event->term_count > 1)
         loom_event_refuse(event, "it is computed from several counters. Choose one of them.");
     if (event->machine_wide)
@@ -188,7 +191,7 @@ static int open_event(struct loom_taps *taps, struct loom_error *error)
     if (!taps->opened.count)
         return loom_fail_no_process((int)taps->order->pid, error);
     /* The kernel would sample less often, and each sample would stand for more than it says. */
-    if (event->ignores_modes && settings->period && settings->period < LOOM_SHORTEST_PERIOD_NS)
+    if (taps->is_clock && settings->period && settings->period < LOOM_SHORTEST_PERIOD_NS)
         return loom_fail(error, LOOM_FAULT_ARGUMENT, EINVAL,
                          "The period of %s is in nanoseconds, and at least %d. Give a longer one, "
                          "or a frequency.",
@@ -196,7 +199,7 @@ static int open_event(struct loom_taps *taps, struct loom_error *error)
     free(settings->event);
     free(settings->unit);
     settings->event = strdup(event->name);
-    settings->unit = event->ignores_modes ? strdup("ns") : NULL;
+    settings->unit = taps->is_clock ? strdup("ns") : NULL;
     settings->modes = event->modes;
     return settings->event ? 0 : loom_fail_memory(error);
 }
@@ -253,7 +256,7 @@ void loom_taps_read(const struct loom_taps *taps, struct loom_stack_tally *tally
     const struct loom_source *source = taps->event.sources.items;
     if (source->kind != LOOM_SOURCE_SOFTWARE && enabled > tally->running_ns)
         tally->lost_ns = enabled - tally->running_ns;
-    if (!taps->order->pid && taps->event.ignores_modes)
+    if (!taps->order->pid && taps->is_clock)
         tally->count = 0;
     /* A ring tells of a loss only with its next record, and there may have been none. */
     if (lost > tally->lost)

@@ -9,6 +9,7 @@ struct loom_taps {
     struct loom_stack_order *order;
     struct loom_machine machine;
     struct loom_event event;
+    bool is_clock;
     int cgroup;
     struct loom_list outlets;
     struct loom_list threads;

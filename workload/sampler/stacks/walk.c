@@ -180,5 +180,9 @@ enum loom_reach loom_walk(struct loom_walk *walk, struct loom_relative *process,
             push(walk, kernel_spot(walk, 0));
         return LOOM_REACH_WHOLE;
     }
+    /* Until exec returns, the registers are of a program that is gone, and so are its frames. */
+    if (process->is_in_exec && walk->count && !sample->context.stack_size)
+        return LOOM_REACH_WHOLE;
+    process->is_in_exec = false;
     return walk_user(&(struct walker){walk, process, &sample->context, true}, sample);
 }
