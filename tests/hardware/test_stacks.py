@@ -34,10 +34,12 @@ def test_cycles_are_the_default_and_split_75_to_25(stacks_of, frames, call_graph
 
 
 def test_the_samples_weigh_what_was_counted(programs):
-    """In both modes: with one alone, QEMU's PMU misses overflows."""
-    perf = profiler([programs / "callers-omit", "spin", str(TURNS // 4), "split"], ["cycles"])
+    """Against the sampled event's own count. A column of cycles would take the cycle counter, and
+    on the others QEMU notices an overflow only at the next interrupt."""
+    perf = profiler([programs / "callers-omit", "spin", str(TURNS // 4), "split"], ["task-clock"])
     data = perf.run(stacks=StackSampling("cycles", period=TURNS * 10 + 1))
-    assert data.stacks.weight == pytest.approx(data.totals["cycles"], rel=0.03)
+    assert data.stacks.samples > 100
+    assert data.stacks.weight == pytest.approx(data._facts().native["stacks"]["count"], rel=0.03)
     assert data.stacks["spin"].own > 0.9
 
 
