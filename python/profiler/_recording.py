@@ -12,7 +12,7 @@ from profiler._mpi import Mpi
 from profiler._regions import Regions, RegionsFacts
 from profiler._samples import Samples
 from profiler._shown import Shown
-from profiler._spread import Spread
+from profiler._spread import Spread, spread_of
 from profiler._summary import Facts, Summary
 
 TYPE_CHECKING = False
@@ -199,7 +199,7 @@ class Recording(Shown, Summary):
         """Each event's total across the ranks. None if no rank counted it."""
         totals = {rank: recording.totals for rank, recording in self.ranks.items()}
         return {
-            key: Spread.of({rank: own.get(key) for rank, own in totals.items()})
+            key: spread_of({rank: own.get(key) for rank, own in totals.items()})
             for key in self._facts().keys
         }
 

@@ -19,10 +19,14 @@ class Spread:
 
     @staticmethod
     def of(values: Mapping[int, float | None]) -> Spread | None:
-        """None if no rank has a value."""
-        known = {rank: value for rank, value in values.items() if value is not None}
-        return Spread(known) if known else None
+        return spread_of(values)
 
     def __repr__(self) -> str:
         figures = ("minimum", "mean", "maximum", "imbalance")
         return f"Spread({', '.join(f'{name}={getattr(self, name):g}' for name in figures)})"
+
+
+def spread_of(values: Mapping[int, float | None]) -> Spread | None:
+    """None if no rank has a value."""
+    known = {rank: value for rank, value in values.items() if value is not None}
+    return Spread(known) if known else None

@@ -19,7 +19,7 @@ from profiler._html.timeline import is_folded
 from profiler._mpi import Mpi
 from profiler._recording import Recording
 from profiler._regions import Region, RegionCounts
-from profiler._spread import Spread
+from profiler._spread import Spread, spread_of
 
 #: Of the events of regions and functions. Each is a column.
 _MOST_EVENTS = 16
@@ -41,7 +41,7 @@ def _spread_of(region: Region, ranks: Iterable[int], is_own: bool) -> list[objec
     times: dict[int, float | None] = dict.fromkeys(ranks, 0.0)
     for rank, part in region.per_rank.items():
         times[rank] = (part.exclusive if is_own else part).seconds
-    return _spread(Spread.of(times))
+    return _spread(spread_of(times))
 
 
 def _count(value: float | None, status: str) -> object:
@@ -200,7 +200,7 @@ def _mpi_calls(recording: Recording, mpi: Mpi, digest: Digest, names: Names) -> 
     rows = []
     for name, call in mpi.calls.items():
         times = {r: own[name].seconds if name in own else 0.0 for r, own in mpi.per_rank.items()}
-        figures = call.calls, call.seconds, *_spread(Spread.of(times)), call.late_sender_seconds
+        figures = call.calls, call.seconds, *_spread(spread_of(times)), call.late_sender_seconds
         rows.append([names.number(name), *figures, call.bytes_sent, call.bytes_received])
     columns = [
         _column("function", "name", "same"),
