@@ -1,6 +1,7 @@
 """What this machine allows, running things in other processes, and watching those processes."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -78,6 +79,16 @@ def output_of(command, **options):
     result = execute(command, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def copy_package(folder):
+    """The installed package, with the libraries that a wheel brings beside it."""
+    import profiler
+
+    package = Path(profiler.__file__).parent
+    for source in (package, package.with_name("perfloom.libs")):
+        if source.exists():
+            shutil.copytree(source, Path(folder, source.name))
 
 
 def unwrapped(text):

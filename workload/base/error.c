@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "workload/base/containers.h"
+
 int loom_fail(struct loom_error *error, enum loom_fault fault, int code, const char *format, ...)
 {
     va_list arguments;
@@ -17,32 +19,44 @@ int loom_fail(struct loom_error *error, enum loom_fault fault, int code, const c
     return -error->code;
 }
 
+static const struct shortage {
+    int code;
+    const char *cause;
+    const char *remedy;
+} SHORTAGES[] = {
+    {EMFILE, "out of file descriptors", "Raise the limit with `ulimit -n`."},
+    {ENFILE, "the machine is out of file descriptors", "Raise the sysctl fs.file-max."},
+    {EAGAIN, "no more processes are allowed", "Raise `ulimit -u`, or the cgroup's pids.max."},
+    {ENOMEM, "out of memory", "Free some memory, or raise `ulimit -v`."},
+};
+
+static const struct shortage *find_shortage(int code)
+{
+    for (size_t i = 0; i < LOOM_COUNT(SHORTAGES); i++)
+        if (SHORTAGES[i].code == code)
+            return &SHORTAGES[i];
+    return NULL;
+}
+
+const char *loom_remedy(int code, const char *fallback)
+{
+    const struct shortage *shortage = find_shortage(code);
+    return shortage ? shortage->remedy : fallback;
+}
+
 int loom_fail_system(struct loom_error *error, int code, const char *action)
 {
-    struct rlimit limit = {0};
-    switch (code) {
-    case EMFILE:
-        getrlimit(RLIMIT_NOFILE, &limit);
-        return loom_fail(error, LOOM_FAULT_SYSTEM, code,
-                         "Cannot %s: out of file descriptors (the limit is %llu, and each event "
-                         "takes one). Raise it with `ulimit -n`, or count fewer events.",
-                         action, (unsigned long long)limit.rlim_cur);
-    case ENFILE:
-        return loom_fail(error, LOOM_FAULT_SYSTEM, code,
-                         "Cannot %s: the machine is out of file descriptors. Raise the sysctl "
-                         "fs.file-max.",
-                         action);
-    case EAGAIN:
-        return loom_fail(error, LOOM_FAULT_SYSTEM, code,
-                         "Cannot %s: no more processes are allowed. Raise `ulimit -u`, or the "
-                         "cgroup's pids.max.",
-                         action);
-    case ENOMEM:
-        return loom_fail(error, LOOM_FAULT_SYSTEM, code,
-                         "Cannot %s: out of memory. Free some, or raise `ulimit -v`.", action);
-    default:
+    const struct shortage *shortage = find_shortage(code);
+    struct rlimit limit;
+    if (!shortage)
         return loom_fail(error, LOOM_FAULT_SYSTEM, code, "Cannot %s: %s.", action, strerror(code));
-    }
+    if (code == EMFILE && getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        return loom_fail(error, LOOM_FAULT_SYSTEM, code,
+                         "Cannot %s: %s (the limit is %llu, and each event takes one). Raise it "
+                         "with `ulimit -n`, or count fewer events.",
+                         action, shortage->cause, (unsigned long long)limit.rlim_cur);
+    return loom_fail(error, LOOM_FAULT_SYSTEM, code, "Cannot %s: %s. %s", action, shortage->cause,
+                     shortage->remedy);
 }
 
 int loom_fail_memory(struct loom_error *error)

@@ -27,6 +27,10 @@ int loom_fail(struct loom_error *error, enum loom_fault fault, int code, const c
 /* Reports that `action` ("create a socket") failed with `code`, with the remedy for a limit. */
 int loom_fail_system(struct loom_error *error, int code, const char *action);
 
+/* The remedy, as a sentence, if `code` says that descriptors, processes or memory have run out.
+ * Otherwise `fallback`. */
+const char *loom_remedy(int code, const char *fallback);
+
 int loom_fail_memory(struct loom_error *error);
 
 #endif

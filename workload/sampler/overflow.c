@@ -15,12 +15,6 @@ struct sample {
     uint64_t read[];
 };
 
-struct lost {
-    struct perf_event_header header;
-    uint64_t id;
-    uint64_t count;
-};
-
 struct task {
     struct perf_event_header header;
     uint32_t ids[4];
@@ -151,7 +145,7 @@ bool loom_overflow_next(struct loom_overflow *overflow, uint64_t *reading, uint6
 
         const struct sample *sample = (const void *)record;
         if (record->type == PERF_RECORD_LOST) {
-            overflow->lost += ((const struct lost *)record)->count;
+            overflow->lost += loom_ring_lost(record);
         } else if (record->type == PERF_RECORD_THROTTLE) {
             /* A throttled counter stands still, so the copy has fallen behind for good. */
             overflow->throttled++;

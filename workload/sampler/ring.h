@@ -23,6 +23,17 @@ int loom_ring_open(struct loom_ring *ring, int fd, size_t size);
 /* The next record, or NULL. It is borrowed until the next call, which lets the kernel reuse it. */
 const struct perf_event_header *loom_ring_next(struct loom_ring *ring);
 
+/* How many records a PERF_RECORD_LOST stands for. */
+static inline uint64_t loom_ring_lost(const struct perf_event_header *record)
+{
+    const struct {
+        struct perf_event_header header;
+        uint64_t id;
+        uint64_t count;
+    } *lost = (const void *)record;
+    return lost->count;
+}
+
 void loom_ring_close(struct loom_ring *ring);
 
 #endif
