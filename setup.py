@@ -1,11 +1,14 @@
 """Builds the extension module, its libraries and perfloomd from the sources that Bazel builds."""
 
+import os
+import re
 import shutil
+import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from glob import glob
-from os import cpu_count
 from pathlib import Path
+from typing import NamedTuple
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -18,12 +21,6 @@ LINK_FLAGS = ["-pthread", "-Wl,--gc-sections", "-Wl,--as-needed"]
 PROBE_LINK_FLAGS = ["-Wl,-soname,libperfloom.so", "-Wl,-z,nodelete", "-Wl,-z,now", "-Wl,-z,defs"]
 MODULE_LINK_FLAGS = ["-lperfloom", "-Wl,-rpath,$ORIGIN/lib"]
 LIBRARIES = ["pfm", "z", "dl"]
-HEADERS = {
-    "perfmon/pfmlib.h": ("libpfm4-dev", "libpfm-devel"),
-    "zlib.h": ("zlib1g-dev", "zlib-devel"),
-}
-OTF2_NAMES = ["otf2", "open-trace-format2"]  # Some releases of Debian and Ubuntu use the second.
-UNWINDER_HEADERS = ["elfutils/libdw.h", "libiberty/demangle.h"]
 UNWINDER_SOURCES = ["workload/sampler/stacks/*.c", "workload/analysis/symbols/*.c"]
 UNWINDER_LIBRARIES = ["dw", "elf", "iberty"]
 DAEMON_MAIN = "daemon/main.c"
@@ -39,6 +36,68 @@ COMPAT_SOURCES = Path("python/compat")
 COMPAT_FOLDER = "perfloom-compat"  # With a hyphen, it can't be imported as a package itself.
 # Python runs this line whenever it starts.
 TRACE_HOOK = 'import os; "PERFLOOM_TRACE" in os.environ and __import__("_perfloom_boot")\n'
+
+
+class Need(NamedTuple):
+    """Something that the system must provide. Of several headers or libraries, any one will do."""
+
+    headers: list[str]
+    libraries: list[str]
+    debian: str
+    fedora: str
+    part: str = ""  # What PERFLOOM_WITHOUT calls the only part that needs it
+
+
+COMPILER = Need(["stdio.h"], [], "gcc libc6-dev", "gcc")
+# Some releases of Debian and Ubuntu use the second name.
+OTF2 = Need(
+    ["otf2/otf2.h"], ["otf2", "open-trace-format2"], "libotf2-trace-dev", "otf2-devel", "otf2"
+)
+NEEDS = [
+    Need(["Python.h"], [], "python3-dev", "python3-devel"),
+    Need(["perfmon/pfmlib.h"], ["pfm"], "libpfm4-dev", "libpfm-devel"),
+    Need(["zlib.h"], ["z"], "zlib1g-dev", "zlib-devel"),
+    Need(["elfutils/libdw.h"], ["dw"], "libdw-dev", "elfutils-devel", "stacks"),
+    Need(
+        ["libiberty/demangle.h", "demangle.h"],
+        ["iberty"],
+        "libiberty-dev",
+        "binutils-devel",
+        "stacks",
+    ),
+    OTF2,
+]
+
+
+def parts_left_out() -> set[str]:
+    given = set(re.findall(r"[^\s,;]+", os.environ.get("PERFLOOM_WITHOUT", "").lower()))
+    known = {need.part for need in NEEDS if need.part}
+    if unknown := given - known:
+        raise PlatformError(
+            f"PERFLOOM_WITHOUT names '{min(unknown)}', which is no part that can be left out. "
+            f"Those are: {', '.join(sorted(known))}."
+        )
+    return given
+
+
+def refusal(missing: list[Need]) -> PlatformError:
+    lines = [
+        "perfloom can't be built, because system packages are missing. Install them:",
+        f"  Debian, Ubuntu: sudo apt install {' '.join(need.debian for need in missing)}",
+        f"  Fedora, RHEL:   sudo dnf install {' '.join(need.fedora for need in missing)}",
+        "If they lie elsewhere, add their folders to CPATH and LIBRARY_PATH.",
+    ]
+    if all(need.part for need in missing):
+        parts = ",".join(sorted({need.part for need in missing} | parts_left_out()))
+        lines.append(f"Or leave out what needs them, with PERFLOOM_WITHOUT={parts}.")
+    return PlatformError("\n".join(lines))
+
+
+def require_platform() -> None:
+    if sys.platform != "linux":
+        raise PlatformError(f"perfloom needs Linux's perf_event, and this is {sys.platform}.")
+    if sys.implementation.name != "cpython" or sysconfig.get_config_var("Py_GIL_DISABLED"):
+        raise PlatformError("perfloom needs CPython with its GIL. Use the usual build of python3.")
 
 
 class BuildPython(build_py):
@@ -66,9 +125,12 @@ class BuildPython(build_py):
 
 class Build(build_ext):
     def build_extension(self, ext: Extension) -> None:
+        require_platform()
         scratch = Path(self.build_temp)
         scratch.mkdir(parents=True, exist_ok=True)
-        self.require_headers()
+        left_out = parts_left_out()
+        self.require([COMPILER])
+        self.require([need for need in NEEDS if need.part not in left_out])
 
         wrapper = str(scratch / "native_wrap.c")
         self.spawn(
@@ -76,19 +138,22 @@ class Build(build_ext):
         )
         probe = sorted(glob("workload/probe/*.c"))
         common = sorted({*glob("workload/*/*.c"), *glob("daemon/*.c")} - {DAEMON_MAIN, *probe})
-        with ThreadPoolExecutor(cpu_count()) as pool:
-            main, *objects = pool.map(self.compile_one, [DAEMON_MAIN, *common])
-            probe_objects = list(pool.map(self.compile_one, probe))
+        main, *objects = self.compile_all([DAEMON_MAIN, *common])
 
         package = Path(self.get_ext_fullpath(ext.name)).parent
         self.compiler.link_shared_object(
-            [*probe_objects, *objects],
+            [*self.compile_all(probe), *objects],
             str(package / "lib/libperfloom.so"),
             libraries=LIBRARIES,
             extra_postargs=LINK_FLAGS + PROBE_LINK_FLAGS,
         )
-        self.build_otf2_writer(objects, package / "lib/libperfloom-otf2.so")
-        self.build_unwinder(objects, package / "perfloom-stacks")
+        for part, build, output in [
+            ("otf2", self.build_otf2_writer, package / "lib/libperfloom-otf2.so"),
+            ("stacks", self.build_unwinder, package / "perfloom-stacks"),
+        ]:
+            output.unlink(missing_ok=True)
+            if part not in left_out:
+                build(objects, output)
         (package / "include").mkdir(exist_ok=True)
         shutil.copy("workload/probe/perfloom.h", package / "include")
         self.copy_interposer(package / "src")
@@ -99,8 +164,8 @@ class Build(build_ext):
             libraries=LIBRARIES,
             extra_postargs=LINK_FLAGS,
         )
-        ext.sources = [wrapper, *sorted(glob("swig/*.c"))]
-        ext.extra_objects = objects
+        ext.sources = [wrapper]
+        ext.extra_objects = [*self.compile_all(sorted(glob("swig/*.c"))), *objects]
         ext.library_dirs = [str(package / "lib")]
         super().build_extension(ext)
 
@@ -111,34 +176,17 @@ class Build(build_ext):
             shutil.copy(source, root / source)
 
     def build_otf2_writer(self, common: list[str], output: Path) -> None:
-        """Without libotf2 all else works, and the export says what to install."""
-        output.unlink(missing_ok=True)
-        if not self.has_header("otf2/otf2.h"):
-            self.warn("There is no <otf2/otf2.h>, so this build can't export OTF2.")
-            return
-        own = [self.compile_one(source) for source in sorted(glob("workload/export/otf2/*.c"))]
-        for name in OTF2_NAMES:
-            with suppress(LinkError):
-                self.compiler.link_shared_object(
-                    [*own, *common],
-                    str(output),
-                    libraries=[name, "m", *LIBRARIES],
-                    extra_postargs=[*LINK_FLAGS, "-Wl,-z,defs"],
-                )
-                return
-        self.warn("libotf2 can't be linked, so this build can't export OTF2.")
+        self.compiler.link_shared_object(
+            [*self.compile_all(sorted(glob("workload/export/otf2/*.c"))), *common],
+            str(output),
+            libraries=[next(filter(self.has_library, OTF2.libraries)), "m", *LIBRARIES],
+            extra_postargs=[*LINK_FLAGS, "-Wl,-z,defs"],
+        )
 
     def build_unwinder(self, common: list[str], output: Path) -> None:
-        """Without its libraries all else works, and sampling stacks says what to install."""
-        output.unlink(missing_ok=True)
-        if missing := [header for header in UNWINDER_HEADERS if not self.has_header(header)]:
-            self.warn(f"There is no <{missing[0]}>, so this build can't sample stacks.")
-            return
         sources = sorted(source for pattern in UNWINDER_SOURCES for source in glob(pattern))
-        with ThreadPoolExecutor(cpu_count()) as pool:
-            own = list(pool.map(self.compile_one, sources))
         self.compiler.link_executable(
-            [*own, *common],
+            [*self.compile_all(sources), *common],
             str(output),
             libraries=[*UNWINDER_LIBRARIES, *LIBRARIES],
             extra_postargs=LINK_FLAGS,
@@ -163,24 +211,32 @@ class Build(build_ext):
             [source], output_dir=self.build_temp, include_dirs=["."], extra_postargs=FLAGS
         )[0]
 
-    def has_header(self, header: str) -> bool:
-        probe = Path(self.build_temp, "probe.c")
-        probe.write_text(f"#include <{header}>\n")
+    def compile_all(self, sources: list[str]) -> list[str]:
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            return list(pool.map(self.compile_one, sources))
+
+    def can_build(self, code: str, libraries: list[str]) -> bool:
+        trial = Path(self.build_temp, "trial.c")
+        trial.write_text(f"{code}\nint main(void) {{ return 0; }}\n")
         try:
-            self.compile_one(str(probe))
-        except CompileError:
+            self.compiler.link_executable(
+                [self.compile_one(str(trial))], str(trial.with_suffix("")), libraries=libraries
+            )
+        except (CompileError, LinkError):
             return False
         return True
 
-    def require_headers(self) -> None:
-        if not shutil.which(self.compiler.compiler_so[0]):
-            raise PlatformError("perfloom needs a C compiler. Install the package gcc.")
-        for header, (debian, fedora) in HEADERS.items():
-            if not self.has_header(header):
-                raise PlatformError(
-                    f"perfloom needs <{header}>. Install {debian} (Debian, Ubuntu) "
-                    f"or {fedora} (Fedora, RHEL)."
-                )
+    def has_library(self, name: str) -> bool:
+        return self.can_build("", [name])
+
+    def has(self, need: Need) -> bool:
+        return any(self.can_build(f"#include <{name}>", []) for name in need.headers) and (
+            not need.libraries or any(map(self.has_library, need.libraries))
+        )
+
+    def require(self, needs: list[Need]) -> None:
+        if missing := [need for need in needs if not self.has(need)]:
+            raise refusal(missing)
 
 
 setup(
