@@ -33,7 +33,9 @@ class User:
 
     def run(self, *command, **variables):
         env = self.env | variables
-        return execute(command, cwd=self.home, env=env, timeout=280, **self.identity)
+        # Unlike Python's, this limit ends the command's children too.
+        limited = ["timeout", "--signal=KILL", "280", *command]
+        return execute(limited, cwd=self.home, env=env, timeout=None, **self.identity)
 
     def output(self, *command, **variables):
         result = self.run(*command, **variables)
@@ -67,6 +69,17 @@ def _fetch(folder):
     shutil.copytree(kept, folder, ignore=shutil.ignore_patterns("perfloom-*"))
 
 
+def _copy_last_commit(folder):
+    """Not a clone: if this checkout is shallow, pip's partial clone of it would fetch for ever."""
+    folder.mkdir()
+    archive = folder.with_suffix(".tar")
+    output_of(["git", "-c", "safe.directory=*", "archive", "-o", archive, "HEAD"], cwd=CHECKOUT)
+    output_of(["tar", "-xf", archive], cwd=folder)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgSign=false"]
+    for step in (["init"], ["add", "--all"], ["commit", "--message=The last commit"]):
+        output_of([*git, *step], cwd=folder)
+
+
 @pytest.fixture(scope="session")
 def user():
     assert list(DIST.glob("*.whl")), "There is no wheel. Run: ./dev test install"
@@ -75,8 +88,7 @@ def user():
         shutil.copytree(DIST, home / "dist")
         _fetch(home / "packages")
         if (CHECKOUT / ".git").exists():
-            clone = ["git", "-c", "safe.directory=*", "clone", "--depth=1", CHECKOUT.as_uri()]
-            output_of([*clone, home / "repository"])
+            _copy_last_commit(home / "repository")
         (home / "traps").mkdir()
         for name in ("bazel", "bazelisk", "java"):
             (home / "traps" / name).write_text(f"#!/bin/sh\ntouch '{home}/trapped'\nexit 1\n")
