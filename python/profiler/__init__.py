@@ -5,7 +5,6 @@
 >>> data.totals
 """
 
-from profiler._calls import Calls, Function
 from profiler._catalogue import EventInfo, EventList, list_events
 from profiler._errors import (
     ArgumentError,
@@ -18,21 +17,22 @@ from profiler._errors import (
     UnsupportedEventError,
 )
 from profiler._measuring import region, regions
-from profiler._mpi import Mpi, MpiCall, MpiMessage, MpiPair
 from profiler._profiler import profiler
-from profiler._recording import Recording, load
 from profiler._regions import Region, RegionCounts, Regions, Span
 from profiler._samples import Samples
-from profiler._spread import Spread
 from profiler._stream import Row, Stream
 from profiler._tracing import trace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from profiler._calls import Calls, Function
     from profiler._comparison import Change, Comparison, compare
     from profiler._hotspots import Hotspot, Stacks, StackSample
     from profiler._mean_timeline import Curve
-    from profiler._repeats import Repeats
+    from profiler._mpi import Mpi, MpiCall, MpiMessage, MpiPair
+    from profiler._recording import Recording, load
+    from profiler._repeats import Repeats, load_repeats
+    from profiler._spread import Spread
     from profiler._stack_options import StackSampling
     from profiler._statistics import Statistic
 
@@ -74,6 +74,7 @@ __all__ = [
     "compare",
     "list_events",
     "load",
+    "load_repeats",
     "profiler",
     "region",
     "regions",
@@ -86,28 +87,30 @@ for _name in __all__:
         globals()[_name].__module__ = __name__
 
 if not TYPE_CHECKING:
-    # Loaded when they are needed, to keep this import quick.
+    # Loaded when they are needed, to keep this import quick. Their classes set their own
+    # __module__, as a result may bring one along that nobody has asked for here.
     _LAZY = {
-        "Change": "_comparison",
-        "Comparison": "_comparison",
-        "Curve": "_mean_timeline",
-        "Hotspot": "_hotspots",
-        "Repeats": "_repeats",
-        "StackSample": "_hotspots",
-        "StackSampling": "_stack_options",
-        "Stacks": "_hotspots",
-        "Statistic": "_statistics",
-        "compare": "_comparison",
+        "_calls": ("Calls", "Function"),
+        "_comparison": ("Change", "Comparison", "compare"),
+        "_hotspots": ("Hotspot", "StackSample", "Stacks"),
+        "_mean_timeline": ("Curve",),
+        "_mpi": ("Mpi", "MpiCall", "MpiMessage", "MpiPair"),
+        "_recording": ("Recording", "load"),
+        "_repeats": ("Repeats", "load_repeats"),
+        "_spread": ("Spread",),
+        "_stack_options": ("StackSampling",),
+        "_statistics": ("Statistic",),
     }
 
     def __getattr__(name):
-        if name not in _LAZY:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from importlib import import_module
-
-        found = getattr(import_module(f"profiler.{_LAZY[name]}"), name)
-        found.__module__ = __name__
-        return found
+        for module, names in _LAZY.items():
+            if name in names:
+                found = getattr(__import__(f"{__name__}.{module}", fromlist=names), name)
+                found.__module__, globals()[name] = __name__, found
+                return found
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():
         return sorted({*globals(), *__all__})
+
+    del TYPE_CHECKING

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 
 from profiler import _native, _text
 from profiler._calls import Function
 from profiler._region_text import cells, count_caveats
-
-MOST_SHOWN = 25
 
 NO_CALLS = (
     "No call was recorded. Python's calls need perfloom installed for the interpreter that runs "
@@ -17,17 +14,12 @@ NO_CALLS = (
 )
 
 
-def _place(function: Function) -> str:
-    file = os.path.basename(function.file or "")
-    return f"{file}:{function.line}" if function.line else file
-
-
 def _table(functions: list[Function]) -> _text.Table:
     events = [f"own {_text.heading(*pair)}" for pair in functions[0].units.items()]
     rows = [["calls", "own s", "total s", *events, "function", ""]]
     for function in functions:
         own, *counts = cells(function.exclusive)
-        names = map(_text.printable, (function.name, _place(function)))
+        names = map(_text.printable, (function.name, _text.place(function.file, function.line)))
         rows.append([f"{function.calls:,}", own, cells(function)[0], *counts, *names])
     for row in rows:
         row[-2:] = ["  ".join(row[-2:])]
@@ -52,7 +44,7 @@ def call_caveats(
 def call_blocks(
     functions: Mapping[str, Function],
     processes: list[_native.ProcessRegions],
-    most: int | None = MOST_SHOWN,
+    most: int | None = _text.MOST_SHOWN,
     order: str = "own",
 ) -> list[_text.Block]:
     if not functions:

@@ -65,7 +65,7 @@ class Calls(Shown, Mapping[str, Function]):
     __hash__ = object.__hash__
 
     def to_pandas(
-        self, per_thread: bool = False, per_rank: bool = False, *, tidy: bool = False
+        self, *, per_thread: bool = False, per_rank: bool = False, tidy: bool = False
     ) -> pandas.DataFrame:
         """A row for each function, or for each function and rank, or pid and thread id.
 
@@ -79,7 +79,7 @@ class Calls(Shown, Mapping[str, Function]):
             return tidy_regions(self, "function", per_thread)
         return wide_regions(self, keys_for(self, "function", per_thread, per_rank))
 
-    def to_csv(self, path: Path, per_thread: bool = False, per_rank: bool = False) -> None:
+    def to_csv(self, path: Path, *, per_thread: bool = False, per_rank: bool = False) -> None:
         """Writes the columns of `to_pandas`, for which it needs no pandas."""
         from profiler._region_table import keys_for, write_csv
 
@@ -89,3 +89,6 @@ class Calls(Shown, Mapping[str, Function]):
         from profiler._call_text import call_blocks
 
         return call_blocks(self, self._processes)
+
+
+Calls.__module__ = Function.__module__ = "profiler"

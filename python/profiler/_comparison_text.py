@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from profiler import _text
-from profiler._call_text import MOST_SHOWN
 from profiler._comparison import Change, Comparison
 from profiler._repeats import Repeats
 from profiler._repeats_text import amount, named_runs
@@ -87,9 +86,8 @@ def _table(
     if hidden:
         changed = sum(any(c.verdict in _CHANGED for c in group) for group in hidden)
         lonely = sum(group[0].difference is None for group in hidden)
-        among = f", {changed:,} changed" * bool(changed) + f", {lonely:,} on one side" * bool(
-            lonely
-        )
+        among = f", {changed:,} changed" * bool(changed)
+        among += f", {lonely:,} on one side" * bool(lonely)
         lines.append(f"  and {len(hidden):,} more{among}; -n 0 shows all")
     return lines
 
@@ -112,11 +110,10 @@ def _notes(comparison: Comparison) -> Iterator[str]:
             yield "With so few runs, even large changes may pass for noise. Record both with -r 10."
     else:
         sampled = " A sampled function is noise if the error of sampling alone explains it."
+        sampled *= any(change.kind == "sampled" for change in changes)
         yield (
             "Without repeats on both sides, it is unknown how much one run differs from the next. "
-            "Record both with -r 10. Calls are exact, for these runs."
-            + sampled
-            * any(change.kind == "sampled" for change in changes)
+            f"Record both with -r 10. Calls are exact, for these runs.{sampled}"
         )
     if any("~" in _mean(c, c.a) + _mean(c, c.b) for c in changes):
         yield "~ marks an estimate, from a counter that had to take turns."
@@ -126,14 +123,12 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in comparison.warnings)
 
 
-def comparison_blocks(comparison: Comparison, most: int | None = MOST_SHOWN) -> list[_text.Block]:
+def comparison_blocks(
+    comparison: Comparison, most: int | None = _text.MOST_SHOWN
+) -> list[_text.Block]:
     titles = _text.align([_title("A", comparison.a), _title("B", comparison.b)], "<<><")
     blocks: list[_text.Block] = [*titles]
     for heading, (kinds, main) in _TABLES.items():
         if changes := [change for change in comparison.changes if change.kind in kinds]:
             blocks += "", *_table(heading, changes, main, most)
     return [*blocks, "", *map(_text.wrap, _notes(comparison))]
-
-
-def describe_comparison(comparison: Comparison, most: int | None = MOST_SHOWN) -> str:
-    return _text.as_text(comparison_blocks(comparison, most))

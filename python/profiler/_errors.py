@@ -9,6 +9,7 @@ from profiler import _native
 
 TYPE_CHECKING = False  # Importing typing takes as long as starting Python.
 if TYPE_CHECKING:
+    from profiler._repeats import Repeats
     from profiler._samples import Samples
 
 # The only messages of the C library that have several lines start each with this.
@@ -39,6 +40,8 @@ class ProfilerError(RuntimeError):
     errno: int | None = None
     #: The rows that `run()` had received when it failed.
     data: Samples | None = None
+    #: Likewise, the runs that `repeat()` had made.
+    repeats: Repeats | None = None
 
     def __init__(self, *args: object) -> None:
         super().__init__(*(as_text(each) if isinstance(each, str) else each for each in args))

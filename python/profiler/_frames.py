@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from profiler import _region_table
 from profiler._arrays import coverage_columns, rates, value_columns
+from profiler._recording import Recording, read_rows
 
 if TYPE_CHECKING:
     from profiler._hotspots import Stacks
-    from profiler._recording import Recording
+    from profiler._repeats import Repeats
     from profiler._samples import Samples
 
 _EXACT, _ESTIMATED, _NOT_COUNTED, _UNSUPPORTED = range(4)
@@ -22,7 +23,7 @@ _STATUS = pandas.CategoricalDtype(["exact", "estimated", "not-counted", "unsuppo
 
 #: A column has one type in all frames, also in an empty one.
 _TYPES: dict[str, Any] = {
-    **dict.fromkeys(["rank", "pid", "tid", "calls", "unfinished", "weight"], "int64"),
+    **dict.fromkeys(["run", "rank", "pid", "tid", "calls", "unfinished", "weight"], "int64"),
     **dict.fromkeys(["own_samples", "total_samples"], "int64"),
     **dict.fromkeys(["time", "value", "exclusive", "rate", "coverage", "own", "total"], "float64"),
     **dict.fromkeys(["event", "unit", "kind"], "category"),
@@ -101,12 +102,10 @@ def tidy_samples(data: Samples, rank: int | None = None) -> pandas.DataFrame:
 
 def launch_samples(launch: Recording, tidy: bool) -> pandas.DataFrame:
     """The times count from the earliest rank's start, as those of spans and stacks do."""
-    from profiler._recording import _read_rows
-
     sites, frames = launch._sites, []
     origin_ns = sites.origin_ns
     for site in sites.sites:
-        data = _read_rows(site.folder, launch._differences, keeps_rows=True)
+        data = read_rows(site.folder, launch._differences, keeps_rows=True)
         late = sites.seconds_late(site, origin_ns)
         if tidy:
             frame = tidy_samples(data, site.rank)
@@ -119,6 +118,25 @@ def launch_samples(launch: Recording, tidy: bool) -> pandas.DataFrame:
     whole = pandas.concat([frame for frame in frames if len(frame)] or frames, ignore_index=tidy)
     # Ranks may differ in their events, and then the categories are lost.
     return whole.astype({"event": "category", "unit": "category"}) if tidy else whole
+
+
+def wide_repeats(repeats: Repeats) -> pandas.DataFrame:
+    runs = [*repeats._used]
+    columns = {
+        key: [numpy.nan if figure.values[run] is None else figure.values[run] for run in runs]
+        for key, figure in {"seconds": repeats.seconds, **repeats.totals}.items()
+    }
+    return pandas.DataFrame(columns, index=pandas.Index(runs, dtype="int64", name="run"))
+
+
+def tidy_repeats(repeats: Repeats) -> pandas.DataFrame:
+    """The elapsed time is one of the events, as it is for regions."""
+    rows: list[tuple[object, ...]] = []
+    for index, run in repeats._used.items():
+        rows.append((index, "seconds", run.seconds, "s", "exact", 1))
+        figures: list[Mapping[str, object]] = [run.totals, run.units, run.status, run.coverage]
+        rows += [(index, key, *(figure[key] for figure in figures)) for key in figures[0]]
+    return _frame(["run", "event", "value", "unit", "status", "coverage"], rows)
 
 
 def wide_regions(regions: _region_table.Regions, keys: list[str]) -> pandas.DataFrame:

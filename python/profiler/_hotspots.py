@@ -253,7 +253,7 @@ class Stacks(Shown, Mapping[str, Hotspot]):
         process: int | str | Iterable[int | str] | None = None,
         rank: int | Iterable[int] | None = None,
         region: str | None = None,
-        start: float | None = None,
+        begin: float | None = None,
         end: float | None = None,
         inlined: bool | None = None,
     ) -> Stacks:
@@ -262,14 +262,14 @@ class Stacks(Shown, Mapping[str, Hotspot]):
         Args:
             thread, process: An id or a name, or several.
             region: Those of its process, or of its thread, while it was open. Needs a recording.
-            start, end: In seconds, as in `times`. A sample at `end` is left out.
+            begin, end: In seconds, as in `times`. A sample at `end` is left out.
             inlined: If False, an inlined function counts as part of the one that holds it.
         """
         from profiler import _stack_choices as choices
 
         source, chosen = self._source, self
-        if start is not None or end is not None:
-            chosen = chosen._only(choices.span_ns(source, start, end))
+        if begin is not None or end is not None:
+            chosen = chosen._only(choices.span_ns(source, begin, end))
         if thread is not None:
             chosen = chosen._only(frozenset(choices.tasks_named(source, thread, "thread")))
         if process is not None:
@@ -338,7 +338,7 @@ class Stacks(Shown, Mapping[str, Hotspot]):
                 )
 
     def to_pandas(
-        self, per_thread: bool = False, per_rank: bool = False, *, tidy: bool = False
+        self, *, per_thread: bool = False, per_rank: bool = False, tidy: bool = False
     ) -> pandas.DataFrame:
         """A row for each function, split as `Calls.to_pandas` is. If `tidy`, for each sample."""
         require_extra("to_pandas()", "pandas")
@@ -352,5 +352,4 @@ class Stacks(Shown, Mapping[str, Hotspot]):
         return [*stack_blocks(self), *caveats(self)]
 
 
-# As for the names that the package imports itself.
 Hotspot.__module__ = Stacks.__module__ = StackSample.__module__ = "profiler"

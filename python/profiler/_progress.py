@@ -30,8 +30,7 @@ class Work:
     """Without a `total`, the bar pulses. Work may nest, and the labels are then joined.
 
     `beside_target` is for work during which a target runs, and may write to the terminal. That is
-    drawn only by `advance` and `reach`, so call them between runs, where they cost the target
-    nothing.
+    drawn only by `advance`, so call that between runs, where it costs the target nothing.
     """
 
     def __init__(self, label: str, total: float | None = None, beside_target: bool = False) -> None:
@@ -43,10 +42,7 @@ class Work:
         self.began = time.monotonic()
 
     def advance(self, amount: float = 1) -> None:
-        self.reach(self.done + amount)
-
-    def reach(self, done: float) -> None:
-        self.done = done
+        self.done += amount
         if _line and self.beside_target:
             _line.draw()
 
@@ -85,12 +81,16 @@ def reading(label: str, folder: str, steps: Callable[[str, int], int]) -> Work:
     return Work(label, sum(steps(name, -(-size // _PIECE_BYTES)) for name, size in sizes.items()))
 
 
+def is_terminal_dumb() -> bool:
+    return os.environ.get("TERM", "") in ("", "dumb", "unknown")
+
+
 class shown:
     """Within it, work is shown on standard error, if that is a terminal that can erase a line."""
 
     def __enter__(self) -> None:
         global _is_wanted  # noqa: PLW0603
-        _is_wanted = os.isatty(2) and os.environ.get("TERM", "") not in ("", "dumb", "unknown")
+        _is_wanted = os.isatty(2) and not is_terminal_dumb()
 
     def __exit__(self, *unused: object) -> None:
         global _is_wanted, _line

@@ -18,7 +18,6 @@ from profiler._summary import Facts, Summary
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any
 
     import pandas
     from matplotlib.axes import Axes
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
     from profiler._hotspots import Stacks
     from profiler._plots.curves import Names
     from profiler._progress import Work
-    from profiler._repeats import Repeats
     from profiler._sites import Sites
     from profiler._stacks import Source
     from profiler._text import Block
@@ -129,7 +127,7 @@ class Replay:
         self.close(None)
 
 
-def _read_rows(folder: str, differences: bool, keeps_rows: bool) -> Samples:
+def read_rows(folder: str, differences: bool, keeps_rows: bool) -> Samples:
     replay, columns = Replay(folder, differences), Columns()
     try:
         with replay.work("reading rows"):
@@ -166,7 +164,7 @@ class Recording(Shown, Summary):
     def samples(self) -> Samples:
         """A rank's are read when they are first asked for."""
         if self._samples is None:
-            self._samples = _read_rows(self._sites.sites[0].folder, self._differences, True)
+            self._samples = read_rows(self._sites.sites[0].folder, self._differences, True)
             self._known = self._samples._facts()
         self._samples._stack_source = self._stack_source()
         return self._samples
@@ -290,7 +288,7 @@ def read_folder(
     """With `rank`, it is one of a launch's."""
     from profiler._sites import Site, Sites
 
-    samples = _read_rows(folder, differences, keeps_rows)
+    samples = read_rows(folder, differences, keeps_rows)
     sites = Sites([Site(folder, samples._facts().native, rank)])
     recording = Recording(folder, samples._facts(), sites, differences)
     recording._samples = samples if keeps_rows else None
@@ -314,19 +312,24 @@ def read(path: Path, differences: bool, keeps_rows: bool = True) -> Recording:
     return alone
 
 
-def load(path: Path, reset_on_sample: bool = False) -> Recording | Any:
+def warn_of_problems(path: str, problems: list[str]) -> None:
+    if problems:
+        warn(f"{path} is not whole. {' '.join(problems)} The rest was read.")
+
+
+def load(path: Path, *, reset_on_sample: bool = False) -> Recording:
     """Reads a recording, also one that was cut short, is damaged or is still being written.
 
-    With `reset_on_sample`, each row holds the counts since the row before. A recording of repeats
-    gives a `Repeats`, whose `runs` are recordings.
+    With `reset_on_sample`, each row holds the counts since the row before.
     """
-    recording: Recording | Repeats
     if _launches.has_repeats(name := find(path)):
-        from profiler import _run_folders
-
-        recording = _run_folders.read(name, bool(reset_on_sample))
-    else:
-        recording = read(name, bool(reset_on_sample))
-    if recording.problems:
-        warn(f"{recording.path} is not whole. {' '.join(recording.problems)} The rest was read.")
+        raise ArgumentError(
+            f"{name} holds repeats. Read all with load_repeats(), or one by its path, such as "
+            f"{_launches.run_folder(name, min(_launches.run_numbers(name), default=1))}."
+        )
+    recording = read(name, bool(reset_on_sample))
+    warn_of_problems(recording.path, recording.problems)
     return recording
+
+
+Recording.__module__ = "profiler"

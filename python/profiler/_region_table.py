@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     Regions = Mapping[str, Region]
 
 _FIGURES = ["calls", "unfinished", "seconds", "seconds.exclusive"]
-
-
 _SPLITS = {"rank": "per_rank", "pid": "per_process", "tid": "per_thread"}
 
 

@@ -8,8 +8,6 @@ from profiler import _native, _text
 from profiler._counts import by_text
 from profiler._regions import Region, RegionCounts, problems_of
 
-_MOST_NAMED = 5
-
 
 def cells(counts: RegionCounts) -> list[str]:
     status = counts.status
@@ -32,8 +30,7 @@ def _table(regions: list[Region]) -> _text.Table:
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(map(_text.short, names[:_MOST_NAMED])) + more
+    return _text.listed([*map(_text.short, names)])
 
 
 def _is_counted_twice(region: Region) -> bool:
@@ -63,7 +60,7 @@ def count_caveats(regions: Sequence[Region]) -> Iterator[str]:
     yield from dict.fromkeys(f"{names}: {text}" for pairs in texts for names, text in pairs)
 
 
-def _caveats(regions: list[Region], processes: list[_native.ProcessRegions]) -> Iterator[str]:
+def region_caveats(regions: list[Region], processes: list[_native.ProcessRegions]) -> Iterator[str]:
     yield from count_caveats(regions)
     if names := [region.name for region in regions if region.unfinished]:
         yield (
@@ -97,4 +94,4 @@ def region_blocks(
         lines.append("No region was entered.")
     if len(shown) < len(ordered):
         lines.append(f"... and {_text.plural(len(ordered) - len(shown), 'shorter region')}")
-    return [*lines, *map(_text.wrap, _caveats(shown, processes))]
+    return [*lines, *map(_text.wrap, region_caveats(shown, processes))]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from profiler import _native, _text
+from profiler import _launches, _native, _recording, _text
 from profiler._errors import ArgumentError, require_extra
 from profiler._recording import Recording
 from profiler._samples import Samples
@@ -14,6 +14,7 @@ from profiler._shown import Shown
 from profiler._statistics import Statistic, worst
 
 if TYPE_CHECKING:
+    import pandas
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -93,7 +94,7 @@ class Repeats(Shown):
         return self._unreadable + [
             f"Run {number}: {problem}"
             for number, run in zip(self._numbers, self.runs, strict=True)
-            for problem in (run.problems if isinstance(run, Recording) else run._facts().problems)
+            for problem in run.problems
         ]
 
     @property
@@ -165,6 +166,13 @@ class Repeats(Shown):
 
         return save(self, path)
 
+    def to_pandas(self, *, tidy: bool = False) -> pandas.DataFrame:
+        """A row for each run that is not left out. If `tidy`, for each such run and event."""
+        require_extra("to_pandas()", "pandas")
+        from profiler._frames import tidy_repeats, wide_repeats
+
+        return tidy_repeats(self) if tidy else wide_repeats(self)
+
     def plot(
         self,
         events: Names | None = None,
@@ -182,6 +190,19 @@ class Repeats(Shown):
         from profiler._repeats_text import repeat_blocks
 
         return repeat_blocks(self)
+
+
+def load_repeats(path: Path, *, reset_on_sample: bool = False) -> Repeats:
+    """Reads a recording of repeats, and each run as `load` does. Any other is one run."""
+    from profiler import _run_folders
+
+    if _launches.has_repeats(name := _recording.find(path)):
+        repeats = _run_folders.read(name, bool(reset_on_sample))
+    else:
+        repeats = Repeats([_recording.read(name, bool(reset_on_sample))])
+        repeats.path = name
+    _recording.warn_of_problems(name, repeats.problems)
+    return repeats
 
 
 Repeats.__module__ = "profiler"

@@ -103,7 +103,7 @@ class Samples(Shown, Summary, Sequence[list[float | None]]):
     __hash__ = None  # type: ignore[assignment]
 
     def _blocks(self) -> list[Block]:
-        from profiler._text import sample_blocks
+        from profiler._samples_text import sample_blocks
 
         return sample_blocks(self)
 

@@ -33,7 +33,9 @@ def _has_rows(edges: list[float], times: Sequence[float]) -> list[bool]:
     return [first < end for first, end in pairwise(starts)]
 
 
-def _line(edges: list[float], times: Sequence[float], counts: Sequence[int], bars: str) -> str:
+def _line(
+    edges: list[float], times: Sequence[float], counts: Sequence[int], is_unicode: bool
+) -> str:
     has_rows = has_counts = _has_rows(edges, times)
     if _MISSING in counts:
         is_counted = [*map(_MISSING.__ne__, counts)]
@@ -41,12 +43,9 @@ def _line(edges: list[float], times: Sequence[float], counts: Sequence[int], bar
         has_counts = _has_rows(edges, times)
     if not counts:
         return ""
-    steps = _steps(edges, times, counts)
-    highest = max(steps) or 1
-    return "".join(
-        _GAP if any_row and not any_count else bars[math.ceil(step / highest * (len(bars) - 1))]
-        for step, any_row, any_count in zip(steps, has_rows, has_counts, strict=True)
-    )
+    steps = zip(_steps(edges, times, counts), has_rows, has_counts, strict=True)
+    rates = [None if any_row and not any_count else step for step, any_row, any_count in steps]
+    return sparkline(rates, is_unicode)
 
 
 def sparkline(rates: Sequence[float | None], is_unicode: bool) -> str:
@@ -66,7 +65,7 @@ def sparklines(data: Samples, width: int, encoding: str) -> list[str]:
     times = data.times[skipped:]
     if len(times) < 2 or not data.totals:
         return []
-    bars = _BARS if encoding.lower().startswith("utf") else _PLAIN_BARS
+    is_unicode = encoding.lower().startswith("utf")
     names = [printable(key) for key in data.totals]
     length = max(20, width - max(map(len, names)) - 4)
     start = data.times[0] if skipped else 0
@@ -74,7 +73,7 @@ def sparklines(data: Samples, width: int, encoding: str) -> list[str]:
     table = [
         ["", name, line]
         for name, counts in zip(names, data._columns.counts, strict=True)
-        if (line := _line(edges, times, counts[skipped:], bars))
+        if (line := _line(edges, times, counts[skipped:], is_unicode))
     ]
     first = duration(start) if skipped else "0"
     table.append(["", "", first + duration(times[-1]).rjust(length - len(first))])

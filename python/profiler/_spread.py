@@ -30,3 +30,6 @@ def spread_of(values: Mapping[int, float | None]) -> Spread | None:
     """None if no rank has a value."""
     known = {rank: value for rank, value in values.items() if value is not None}
     return Spread(known) if known else None
+
+
+Spread.__module__ = "profiler"

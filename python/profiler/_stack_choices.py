@@ -20,9 +20,7 @@ _KERNELS_NAME_BYTES = 15
 
 
 def listed(names: Iterable[str]) -> str:
-    distinct = [*dict.fromkeys(names)]
-    more = len(distinct) - _MOST_NAMED
-    return ", ".join(map(_text.short, distinct[:_MOST_NAMED])) + f" and {more:,} more" * (more > 0)
+    return _text.listed([*map(_text.short, dict.fromkeys(names))], _MOST_NAMED)
 
 
 def _each(given: Any, what: str) -> list[int | str]:
@@ -116,9 +114,9 @@ def _seconds(given: Any, what: str) -> float:
     return float(given)
 
 
-def span_ns(source: Source, start: object, end: object) -> tuple[int, int]:
+def span_ns(source: Source, begin: object, end: object) -> tuple[int, int]:
     """On the samples' own clock."""
-    first = -math.inf if start is None else _seconds(start, "start")
+    first = -math.inf if begin is None else _seconds(begin, "begin")
     last = math.inf if end is None else _seconds(end, "end")
     if last < first:
         raise ArgumentError(

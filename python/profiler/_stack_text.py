@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
@@ -12,7 +11,6 @@ from profiler import _native, _text
 from profiler._hotspots import Hotspot, Stacks
 from profiler._stack_caveats import amount, stack_caveats
 
-MOST_SHOWN = 25
 MOST_LINES = 10
 _LONGEST_CALLER = 48
 _SHORTEST_ORIGIN = 14
@@ -80,7 +78,7 @@ def _mark(function: Hotspot) -> str:
 
 
 def _base(path: str | None, line: int | None = None) -> str:
-    return _text.printable(os.path.basename(path or "")) + f":{line}" * bool(path and line)
+    return _text.printable(_text.place(path, line))
 
 
 def hottest(stacks: Stacks, most: int | None, order: str) -> list[Hotspot]:
@@ -123,18 +121,33 @@ def table(functions: list[Hotspot]) -> list[str]:
     return _table(functions).lines() if functions else []
 
 
-def _table(functions: list[Hotspot]) -> _text.Table:
-    counts = [f"{function.own_samples:,}" for function in functions]
-    room = _width() - len("100.0%  100.0%  ") - max(map(len, ["samples", *counts])) - 4
+def _identity(function: Hotspot) -> tuple[int, bool]:
+    return function._sum["function"], function.inlined
+
+
+def _descriptions(functions: list[Hotspot], room: int) -> list[list[str]]:
+    """The columns from the name on, with their headings."""
     spare = room - max(len(_text.printable(f.name) + _mark(f)) for f in functions)
     headings, *origins = _origins(functions, spare, room)
     room -= sum(max(map(len, column)) + 2 for column in zip(headings, *origins, strict=True)) - 2
-    rows = [["own", "total", "samples", "function", *headings]]
-    for function, count, origin in zip(functions, counts, origins, strict=True):
-        name = fit(function.name, room - len(_mark(function))) + _mark(function)
+    names = (fit(f.name, room - len(_mark(f))) + _mark(f) for f in functions)
+    rows = ([name, *origin] for name, origin in zip(names, origins, strict=True))
+    return [["function", *headings], *rows]
+
+
+def _table(functions: list[Hotspot]) -> _text.Table:
+    """A function may come once for each of many threads, and its name is fitted only once."""
+    counts = [f"{function.own_samples:,}" for function in functions]
+    room = _width() - len("100.0%  100.0%  ") - max(map(len, ["samples", *counts])) - 4
+    identities = [*map(_identity, functions)]
+    distinct = dict(zip(identities, functions, strict=True))
+    headings, *descriptions = _descriptions([*distinct.values()], room)
+    described = dict(zip(distinct, descriptions, strict=True))
+    rows = [["own", "total", "samples", *headings]]
+    for function, count, identity in zip(functions, counts, identities, strict=True):
         shares = percent(function.own).rjust(6), percent(function.total).rjust(6)
-        rows.append([*shares, count, name, *origin])
-    return _text.Table(rows, ">>><" + "<" * len(headings))
+        rows.append([*shares, count, *described[identity]])
+    return _text.Table(rows, ">>>" + "<" * len(headings))
 
 
 def title(stacks: Stacks, selection: str = "") -> str:
@@ -178,7 +191,7 @@ def caveats(stacks: Stacks) -> Iterator[str]:
 
 
 def stack_blocks(
-    stacks: Stacks, most: int | None = MOST_SHOWN, order: str = "own", selection: str = ""
+    stacks: Stacks, most: int | None = _text.MOST_SHOWN, order: str = "own", selection: str = ""
 ) -> list[_text.Block]:
     shown = hottest(stacks, most, order)
     lines: list[_text.Block] = [title(stacks, selection)]

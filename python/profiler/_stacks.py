@@ -7,7 +7,7 @@ import os
 from profiler import _native, _progress
 from profiler._columns import Columns
 from profiler._errors import RecordingError
-from profiler._recording import Recording, Replay
+from profiler._recording import Replay
 from profiler._sites import Sites, findings
 from profiler._summary import Facts
 
@@ -64,11 +64,6 @@ def _read(sites: Sites) -> _native.Profile:
         alignment, *_ = *sites.clocks.alignments([site.header["clock"]]), _UNMOVED
         _native.profile_end_folder(profile, site.rank, alignment)
     return profile
-
-
-def read_profile(recording: Recording) -> _native.Profile:
-    """Of all its ranks. The times are on the common clock, as `Sites.origin_ns` is."""
-    return _read(recording._sites)
 
 
 class Source:

@@ -1,6 +1,7 @@
 """Results in plain words and plain tables."""
 
 import csv
+import os
 import shlex
 import shutil
 import signal
@@ -10,10 +11,11 @@ from types import SimpleNamespace
 
 from profiler import _native
 from profiler._counts import by_text
-from profiler._samples import Samples
 from profiler._summary import Summary
 
-_ROWS_AT_EACH_END = 5
+#: Of the functions or ranks in a table, unless the user asks for more.
+MOST_SHOWN = 25
+
 _LONGEST_NAME = 60
 _SIGNALS = {member.value: member.name for member in signal.Signals}
 
@@ -40,6 +42,16 @@ def csv_lines(rows: Iterable[Iterable[object]]) -> str:
 def short(name: str) -> str:
     text = printable(name)
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."
+
+
+def listed(texts: Sequence[str], most: int = 5) -> str:
+    more = len(texts) - most
+    return ", ".join(texts[:most]) + f" and {more:,} more" * (more > 0)
+
+
+def place(path: str | None, line: int | None = None) -> str:
+    """Such as "app.c:10". It is not yet printable."""
+    return os.path.basename(path or "") + f":{line}" * bool(path and line)
 
 
 def heading(key: str, unit: str) -> str:
@@ -120,6 +132,16 @@ def ticks(summary: Summary) -> str:
     return f", every {step}, {plural(summary.missed, 'tick')} missed{lost}{throttled}"
 
 
+def times(summary: Summary) -> str:
+    """The kernel tells the CPU time only of a program that we started."""
+    run, end = summary._facts().run, summary._facts().end
+    text = f"{duration(summary.seconds)} elapsed"
+    if end and not (run["pid"] or run["cgroup"] or run["system_wide"]):
+        text += f", {duration(end['user_ns'] / 1e9)} user"
+        text += f", {duration(end['system_ns'] / 1e9)} system"
+    return text + ticks(summary)
+
+
 def wrap(text: str, indent: str = "", hang: str = "  ") -> str:
     width = min(shutil.get_terminal_size((100, 24)).columns, 100)
     return textwrap.fill(
@@ -180,16 +202,19 @@ def _cells(text: str) -> int:
     return sum(1 + (east_asian_width(c) in "WF") for c in text if category(c) not in ("Mn", "Me"))
 
 
+def _padded(column: Sequence[str], side: str) -> list[str]:
+    sizes = {text: _cells(text) for text in set(column)}
+    width, pad = max(sizes.values()), str.ljust if side == "<" else str.rjust
+    padded = {text: pad(text, width + len(text) - size) for text, size in sizes.items()}
+    return [padded[text] for text in column]
+
+
 def align(rows: list[list[str]], sides: str) -> list[str]:
     """Pads the cells of each column. `sides` has < or > for each."""
-    widths = [max(map(_cells, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            f"{text:{side}{width + len(text) - _cells(text)}}"
-            for text, side, width in zip(row, sides, widths, strict=True)
-        ).rstrip()
-        for row in rows
-    ]
+    columns = (
+        _padded(column, side) for column, side in zip(zip(*rows, strict=True), sides, strict=True)
+    )
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)] if rows else []
 
 
 class Table:
@@ -209,29 +234,3 @@ Block = Table | str
 
 def as_text(blocks: Iterable[Block]) -> str:
     return "\n".join(b if isinstance(b, str) else "\n".join(b.lines()) for b in blocks)
-
-
-def sample_blocks(data: Samples) -> list[Block]:
-    shown: list[int | None] = list(range(min(len(data), 2 * _ROWS_AT_EACH_END + 1)))
-    if len(shown) < len(data):
-        shown[_ROWS_AT_EACH_END:] = [None, *range(len(data) - _ROWS_AT_EACH_END, len(data))]
-    units = data.units
-    table = [["time", *(heading(key, unit) for key, unit in units.items())]]
-    for index in shown:
-        if index is None:
-            table.append(["..."] * (len(units) + 1))
-        else:
-            table.append([f"{data.times[index]:.6f}", *map(number, data[index])])
-    table.append(["total", *map(number, data.totals.values())])
-
-    estimated = [wrap(f"{names}: {text}") for names, text in by_text(estimates(data))]
-    title = (
-        f"{subject(data)}: {plural(len(data), 'row')} in {duration(data.seconds)}"
-        f"{ticks(data)}, {ending(data)}"
-    )
-    rows = [Table(table, ">" * len(table[0]))] if units else []
-    lines: list[Block] = [title, *rows, wrap(", ".join(metrics(data).values()))]
-    if data._facts().has_stacks:
-        taken = data._facts().native["stacks"]["samples"]
-        lines.append(f"{plural(taken, 'sample')} of call stacks: see .stacks")
-    return [*filter(None, [*lines, *estimated, *caveats(data)])]

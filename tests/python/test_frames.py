@@ -116,6 +116,6 @@ def test_stacks_by_function_and_by_sample(tmp_path):
         "stack": [("main", "leaf"), ("main", "leaf"), ("main",)],
         "weight": [30, 60, 10],
     }
-    none = stacks.select(start=1)
+    none = stacks.select(begin=1)
     assert types(none.to_pandas()) == types(functions)
     assert types(none.to_pandas(tidy=True)) == types(each)

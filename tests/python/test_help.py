@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from helpers import execute, python
+from helpers import execute, python, unwrapped
 from terminals import Terminal
 
 from profiler._cli.main import _COMMANDS, _parser, main
@@ -35,6 +35,21 @@ def test_help_has_an_example_of_the_command_and_all_its_examples_parse(command, 
     assert any(words[: len(command.split())] == command.split() for words in found)
     for words in found:
         assert _parser("").parse_args(words).run
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("stat --dur 1 -- true", "Write it in full: --duration. See `perfloom stat --help`"),
+        ("export --mpi=1", "Write it in full: --mpi-calls or --mpi-pairs."),
+        ("--vers", "Write it in full: --version."),
+        ("jobs --nonsense", "unrecognized arguments: --nonsense. See `perfloom jobs --help`"),
+    ],
+)
+def test_an_abbreviation_is_refused_with_the_whole_name(words, said, capsys):
+    with pytest.raises(SystemExit, match="125"):
+        main(words.split())
+    assert said in unwrapped(capsys.readouterr().err)
 
 
 #: A use of each subcommand. All have the user's escape code where they can.

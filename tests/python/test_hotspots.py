@@ -62,7 +62,7 @@ def test_random_recursive_stacks_agree_with_plain_counting(path):
     hits = [Hit(rng.randrange(500), stack(), rng.randint(1, 99)) for _ in range(5000)]
     whole = load(write(path, hits)).stacks
     for inlined, start, end in (True, 0, 500), (False, 0, 500), (False, 100, 130):
-        stacks = whole.select(inlined=inlined, start=start / 1e3, end=end / 1e3)
+        stacks = whole.select(inlined=inlined, begin=start / 1e3, end=end / 1e3)
         totals, calls, lines, paths, samples = Counter(), Counter(), Counter(), Counter(), []
         for hit in (hit for hit in hits if start <= hit.ms < end):
             frames = [frame for frame in hit.stack if inlined or not frame.inlined]
@@ -131,9 +131,9 @@ def test_selecting_by_task_and_time(path):
         ({"process": "app"}, "abde"),
         ({"process": 200, "thread": 101}, ""),
         ({"rank": 0}, "abcde"),
-        ({"start": 0.002, "end": 0.004}, "bc"),
-        ({"start": -1e30, "end": float("inf")}, "abcde"),
-        ({"start": 0.003, "thread": "worker"}, "e"),
+        ({"begin": 0.002, "end": 0.004}, "bc"),
+        ({"begin": -1e30, "end": float("inf")}, "abcde"),
+        ({"begin": 0.003, "thread": "worker"}, "e"),
     ]:
         assert leaves(stacks.select(**conditions)) == names, conditions
     assert stacks.select(process=100).select(end=0.003)["b"].own == 2 / 3
@@ -160,9 +160,9 @@ def test_a_wrong_selection_says_what_there_is(path):
         ({"process": "x"}, ArgumentError, r"100 \(app\), 200 \(child\)"),
         ({"rank": 1}, ArgumentError, "Choose from rank 0"),
         ({"region": "x"}, ArgumentError, "Choose from solve"),
-        ({"start": 2, "end": 1}, ArgumentError, "before it starts"),
+        ({"begin": 2, "end": 1}, ArgumentError, "before it starts"),
         ({"end": float("nan")}, ArgumentError, "not a number"),
-        ({"start": "1s"}, TypeError, "seconds"),
+        ({"begin": "1s"}, TypeError, "seconds"),
         ({"thread": 1.5}, TypeError, "a number or a name"),
         ({"region": 1}, TypeError, "a name"),
     ]:
@@ -255,7 +255,7 @@ def test_without_their_definitions_samples_keep_their_time_and_weight(path):
     with pytest.warns(ProfilerWarning, match="some samples have no stack"):
         stacks = load(path).stacks
     assert (len(stacks), stacks.paths()) == (0, {("[lost]",): 31})
-    assert stacks.select(start=0.004).weight == 24
+    assert stacks.select(begin=0.004).weight == 24
 
 
 def test_no_stacks_are_none_and_no_samples_are_empty(path, tmp_path):

@@ -84,7 +84,7 @@ def test_spans_of_time_are_on_the_clock_of_the_rows(workload):
     data = profiler(command, ["page-faults"]).run(0.005, stacks=FAULTS)
     quiet = [i for i in range(1, len(data) - 1) if data[i - 1] == data[i + 1] and data[i][0] > 300]
     row = next(i for i in quiet if data[-1][0] - data[i][0] >= 500)
-    assert data.stacks.select(start=data.times[row]).weight == data[-1][0] - data[row][0]
+    assert data.stacks.select(begin=data.times[row]).weight == data[-1][0] - data[row][0]
 
 
 def test_the_stacks_so_far_outlast_ctrl_c(callers, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from helpers import output_of, python, unwrapped
 from stack_streams import KERNEL, MS, Entry, Frame, Hit, Task, write, write_rank
 
-from profiler import ProfilerWarning, load
+from profiler import ProfilerWarning, _stack_text, load
 from profiler._cli.main import main
 from profiler._sparklines import sparklines
 
@@ -160,6 +160,15 @@ def test_splitting_and_selecting(path, report):
         "10.0% of all"
     )
     assert first.split()[:4] == ["100.0%", "100.0%", "20", "small"]
+
+
+def test_a_function_of_many_threads_is_laid_out_once(path, report, monkeypatch):
+    write(path, [Hit(n, ["main", LEAF], task=Task(100, 100 + n)) for n in range(40)])
+    fitted = []
+    monkeypatch.setattr(_stack_text, "fit", lambda name, width: fitted.append(name) or name)
+    lines = report("--by", "thread", "-n", "0")
+    assert sum("leaf" in line for line in lines) == 40
+    assert sorted(fitted) == ["leaf", "main"]
 
 
 def test_ranks_with_the_same_ids_stay_apart(path, report):

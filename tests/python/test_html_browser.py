@@ -155,7 +155,9 @@ def test_a_span_that_is_typed_has_exact_figures(show):
     ]
     assert report.rows("regions")[0] == ["work", "1", "0.300000", "0.300000"]
     # The only row lies across both edges.
-    assert report.rows("events")[0][1] == "0 ± 3,000,000,000"
+    assert report.rows("events")[0][1::2] == ["0 ± 3,000,000,000", "1 G ± 5.1 G"]
+    rates = "() => [0, 0.5, 301].map(doubt => doubtfulRate(1449, doubt))"
+    assert report.page.evaluate(rates) == ["1.45 k", "1.45 k", "1.45 k ± 310"]
 
 
 def test_a_click_selects_a_region_and_a_double_click_resets(show):

@@ -117,7 +117,7 @@ def test_sampled_figures_are_those_of_the_api_for_the_run_and_for_a_span():
     figures = {name: [f.own, f.total, f.own_samples] for name, f in whole.items()}
     assert {name: row[:3] for name, row in page.rows("sampled").items()} == figures
     assert page.paths("samples") == whole.paths()
-    part = whole.select(start=0.08, end=0.16)
+    part = whole.select(begin=0.08, end=0.16)
     totals = {name: round(f.total * part.weight) for name, f in part.items()}
     assert page.sums("sampled", "total", 80 * MS, 160 * MS) == totals
 

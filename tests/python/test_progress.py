@@ -1,6 +1,7 @@
 """Long work shows how far it is, on a terminal and nowhere else."""
 
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -101,6 +102,24 @@ def test_repeats_keep_the_line_below_what_the_target_writes():
         assert tty.finish() == 0
         assert tty.lines == ["and a part, 2", "a line", "and a part, 3"]
         assert tty.screen.margins in (None, (0, 4))
+
+
+@pytest.mark.usefixtures("in_tmp_path")
+def test_ctrl_z_during_repeats_gives_the_last_line_back():
+    script = "if [ -e ran ]; then echo second; read key; else touch ran; sleep 0.5; fi"
+    stat = shlex.join([*PERFLOOM, "stat", "-r", "2", "-o", "/dev/null", "sh", "-c", script])
+    with Terminal(["dash", "-mc", f"{stat}; echo suspended; read key; fg >/dev/null"], 8) as tty:
+        tty.wait_for("second")
+        assert tty.screen.margins == (0, 6)
+        tty.type("\x1a")
+        tty.wait_for("suspended")
+        assert tty.screen.margins in (None, (0, 7))
+        assert "Repeating" not in "".join(tty.lines)
+        tty.type("\n")
+        tty.wait_for("Repeating")
+        tty.type("\n")
+        assert tty.finish() == 0
+        assert tty.screen.margins in (None, (0, 7))
 
 
 class Watcher:

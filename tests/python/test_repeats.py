@@ -11,7 +11,7 @@ import pytest
 from helpers import FAULT_NOISE, needs_no_pmu, output_of, python
 from repeat_helpers import in_turn
 
-from profiler import ArgumentError, ProfilerWarning, Repeats, _native, load, profiler
+from profiler import ArgumentError, ProfilerWarning, Repeats, _native, load, load_repeats, profiler
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 FAULTS = "page-faults"
@@ -48,6 +48,18 @@ def test_a_failed_run_is_left_out_aloud(workload):
     assert repeats.left_out == {1: "exit status 3", 2: "killed by SIGSEGV"}
     assert repeats.totals[FAULTS].values[1:3] == [None, None]
     assert repeats.totals[FAULTS].minimum > 2000
+    kept = repeats.runs[0], repeats.runs[3]
+    seconds, faults = [run.seconds for run in kept], [run.totals[FAULTS] for run in kept]
+    wide = repeats.to_pandas().reset_index()
+    assert wide.to_dict("list") == {"run": [0, 3], "seconds": seconds, FAULTS: faults}
+    assert repeats.to_pandas(tidy=True).to_dict("list") == {
+        "run": [0, 0, 3, 3],
+        "event": ["seconds", FAULTS] * 2,
+        "value": [seconds[0], faults[0], seconds[1], faults[1]],
+        "unit": ["s", ""] * 2,
+        "status": ["exact"] * 4,
+        "coverage": [1] * 4,
+    }
 
 
 def test_a_program_that_always_fails_is_measured_all_the_same(workload):
@@ -64,6 +76,9 @@ def test_what_is_not_counted_has_no_mean_and_one_warning(workload):
     assert (repeats.totals["cycles"].mean, repeats.totals["cycles"].status) == (None, "unsupported")
     assert numpy.isnan(repeats.timeline["cycles"].mean).all()
     assert not repeats.timeline["cycles"].runs.any()
+    assert repeats.to_pandas().cycles.isna().all()
+    cycles = repeats.to_pandas(tidy=True).query("event == 'cycles'")
+    assert (cycles.value.isna().all(), [*cycles.status]) == (True, ["unsupported"] * 3)
 
 
 def test_one_estimate_marks_the_mean_and_its_metrics(workload):
@@ -138,7 +153,7 @@ def test_ctrl_c_keeps_the_runs_so_far(workload):
     with pytest.raises(KeyboardInterrupt) as caught:
         perf.repeat(5)
     assert caught.value.repeats is perf.repeats
-    for repeats in perf.repeats, load(perf.repeats.save("cut")):
+    for repeats in perf.repeats, load_repeats(perf.repeats.save("cut")):
         assert (repeats.left_out, repeats.seconds.runs) == ({2: "interrupted"}, 2)
         assert (repeats.planned, repeats.complete) == (5, False)
 
@@ -157,12 +172,16 @@ def test_a_running_process_is_watched_for_one_span_after_another(spawn, workload
 
 def test_saved_and_pickled_repeats_have_the_same_figures(workload):
     repeats = profiler(workload("pages", 2000), [FAULTS]).repeat(3, 0.001)
-    loaded = load(repeats.save("saved"))
+    loaded = load_repeats(repeats.save("saved"))
     for other in loaded, pickle.loads(pickle.dumps(repeats)):
         assert other.totals[FAULTS].values == repeats.totals[FAULTS].values
         assert other.timeline[FAULTS].mean == pytest.approx(repeats.timeline[FAULTS].mean)
     with pytest.raises(ArgumentError, match="Copy their folders"):
         loaded.save("again")
+    with pytest.raises(ArgumentError, match=r"load_repeats\(\).* such as saved.loom/run-1.loom"):
+        load("saved")
+    alone = load_repeats("saved.loom/run-2.loom")
+    assert alone.totals[FAULTS].values == repeats.totals[FAULTS].values[1:2]
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from helpers import (
 )
 from repeat_helpers import in_turn
 
-from profiler import ProfilerWarning, Recording, load
+from profiler import ProfilerWarning, Recording, load, load_repeats
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 FAULTS = "page-faults"
@@ -40,6 +40,7 @@ def test_stat_gives_the_figures_as_json_and_csv(workload):
     found = json.loads(stat("-r", "2", "--warmup", "1", "--json", "--", *command).stdout)
     counts = [run["events"][FAULTS]["count"] for run in found["runs"]]
     assert found["events"][FAULTS]["mean"] == sum(counts) / 2
+    assert sum(found["events"][FAULTS]["interval"]) == pytest.approx(sum(counts))
     assert counts[1] - counts[0] == pytest.approx(2000, abs=FAULT_NOISE)
     text = stat("-r", "2", "--warmup", "1", "--csv", "--", *command).stdout
     elapsed, faults = csv.DictReader(text.splitlines())
@@ -86,13 +87,13 @@ def test_ctrl_c_ends_all_runs_even_if_the_program_exits_with_0(at_terminal, work
     said = unwrapped(child.communicate(timeout=PATIENCE)[1])
     assert child.returncode == 128 + signal.SIGINT
     assert "Of 5 planned runs, there are only 2" in said
-    assert load("run.loom").left_out == {1: "interrupted"}
+    assert load_repeats("run.loom").left_out == {1: "interrupted"}
 
 
 def test_each_recorded_run_has_its_own_regions(marked):
     command = in_turn(*(marked("repeat", count) for count in (99, 10, 20, 30)))
     assert record("-r", "3", "--warmup", "1", "--", *command).returncode == 0
-    repeats = load("run")
+    repeats = load_repeats("run")
     assert [sum(r.calls for r in run.regions.values()) for run in repeats.runs] == [10, 20, 30]
     assert repeats.complete
     report = unwrapped(perfloom("report", "--sort", "calls").stdout)
@@ -114,7 +115,7 @@ def test_repeats_and_single_recordings_replace_each_other():
     assert record("-r", "3", "--", "./missing").returncode == 127
     assert sorted(os.listdir()) == ["run.loom", "run.loom.old"]
     record("--", "true")
-    assert len(load("run.loom.old").runs) == 2
+    assert len(load_repeats("run.loom.old").runs) == 2
     assert record("-r", "1", "--", "true").returncode == 0
     assert isinstance(load("run.loom.old"), Recording)
 
@@ -138,7 +139,7 @@ def test_a_killed_recorder_leaves_its_runs_and_until_then_nobody_else_writes(spa
     wait_for(Path("run.loom/run-3.loom").exists, "the third run")
     child.kill()
     child.wait()
-    repeats = load("run.loom")
+    repeats = load_repeats("run.loom")
     assert (repeats.complete, repeats.planned, repeats.left_out) == (False, 4, {2: "incomplete"})
     assert repeats.seconds.runs == 2
     wait_for(lambda: not descendants(), f"process {pid} to be ended")
@@ -149,7 +150,7 @@ def test_removed_and_damaged_runs_leave_the_others_their_numbers():
     shutil.rmtree("run.loom/run-1.loom")
     Path("run.loom/run-2.loom/samples-000000.stream").unlink()
     with pytest.warns(ProfilerWarning, match="Run 2: "):
-        assert not load("run.loom").complete
+        assert not load_repeats("run.loom").complete
     report = perfloom("report").stdout
     assert "Of 3 planned runs, there are only 1" in report
     assert "--run 3" in report
@@ -162,7 +163,7 @@ def test_a_rank_is_refused_and_a_batch_script_is_not():
     assert "perfloom record -r 5 -- mpiexec" in unwrapped(result.stderr)
     script = os.environ | {"SLURM_PROCID": "0", "SLURM_JOB_ID": "7", "SLURM_NTASKS": "4"}
     assert record("-r", "2", "--", "true", env=script).returncode == 0
-    assert load("run.loom").seconds.runs == 2
+    assert load_repeats("run.loom").seconds.runs == 2
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,11 @@ import pytest
 from helpers import PATIENCE, PERFLOOM, announced, needs_no_pmu, perfloom, process, unwrapped
 
 from profiler import _native, profiler, service
+from profiler._cli.terminal import Output
 from profiler._live.figures import Lines, amount
-from profiler._live.history import History, Moment
+from profiler._live.history import History, Moment, beginning
 from profiler._live.view import State, View
+from profiler._live.watch import Watch
 from profiler._summary import Facts
 
 
@@ -58,6 +60,14 @@ def test_an_unsupported_event_has_a_reason_and_no_zero():
     assert line.split()[1] == "-"
 
 
+def test_a_run_that_is_over_before_the_first_look_has_its_line(workload, tmp_path):
+    stream = profiler(workload("pages", 1000), ["page-faults"]).stream(1.0).wait()
+    with Output(str(tmp_path / "lines")) as output:
+        Watch(stream, beginning(stream), output).print_lines()
+    _, line = (tmp_path / "lines").read_text().splitlines()
+    assert float(line.split()[1]) == pytest.approx(stream.totals["page-faults"] / stream.seconds)
+
+
 def test_names_of_jobs_and_of_programs(start_job, spawn, tmp_path):
     start_job("true", "pages", 3000)
     assert "\ntrue: exit status 0" in perfloom("top", "--", "true").stdout
@@ -73,6 +83,8 @@ def test_names_of_jobs_and_of_programs(start_job, spawn, tmp_path):
         assert message in unwrapped(result.stderr)
 
     assert service.job("true").totals["page-faults"] > 3000
+    brief = perfloom("top", "--duration", "100ms", "true")
+    assert (brief.returncode, ": still running\n" in brief.stdout) == (0, True)
     top = spawn([*PERFLOOM, "top", "true"], stdout=subprocess.PIPE)
     top.stdout.readline()
     assert top.stdout.readline().split()[1] == "0.00", "what it counted before is no spike"

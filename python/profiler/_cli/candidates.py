@@ -100,13 +100,10 @@ def _about(action: argparse.Action) -> str:
 
 
 def _option(parser: argparse.ArgumentParser, word: str) -> argparse.Action | None:
-    """As argparse does, it takes an abbreviation, and short flags that are run together."""
+    """As argparse does, it takes short flags that are run together."""
     options = parser._option_string_actions
-    if word in options:
-        return options[word]
-    if word.startswith("--"):
-        fitting = {action for name, action in options.items() if name.startswith(word)}
-        return fitting.pop() if len(fitting) == 1 else None
+    if word in options or word.startswith("--"):
+        return options.get(word)
     flags = [options.get(f"-{letter}") for letter in word[1:]]
     return flags[-1] if all(flag and flag.nargs == 0 for flag in flags[:-1]) else None
 

@@ -15,10 +15,10 @@ import json
 from typing import TYPE_CHECKING
 
 from profiler import _text
-from profiler._call_text import MOST_SHOWN
 from profiler._cli import values
 from profiler._cli.terminal import Output, complain
 from profiler._errors import ArgumentError
+from profiler._text import MOST_SHOWN
 
 if TYPE_CHECKING:
     from profiler._cli.gate import Gate
@@ -96,7 +96,7 @@ def _document(comparison: Comparison, gate: Gate | None) -> dict[str, object]:
 def run(arguments: argparse.Namespace) -> int:
     from profiler._cli.gate import Gate
     from profiler._comparison import FLOOR, compare
-    from profiler._comparison_text import describe_comparison
+    from profiler._comparison_text import comparison_blocks
 
     limit, floor = arguments.fail_above, arguments.floor
     if arguments.gate and limit is None:
@@ -109,7 +109,8 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.json:
             output.write(json.dumps(_document(comparison, gate), indent=2) + "\n")
         else:
-            output.write(describe_comparison(comparison, arguments.limit or None) + "\n")
+            blocks = comparison_blocks(comparison, arguments.limit or None)
+            output.write(_text.as_text(blocks) + "\n")
             if gate:
                 output.write("\n".join(["", *map(_text.wrap, gate.describe()), ""]))
     for obstacle in gate.obstacles if gate else ():

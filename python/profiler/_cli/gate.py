@@ -12,7 +12,6 @@ from profiler._comparison_text import change_of
 #: The exit status for an increase.
 INCREASED = 1
 
-_MOST_NAMED = 5
 _BY_DEFAULT = "the time and the events, but for the scheduler's, of the run and of each region"
 _MAIN_FIGURES = "seconds", "count", "total"
 
@@ -37,9 +36,7 @@ def _gates_by_default(comparison: Comparison, change: Change) -> bool:
 
 
 def _listed(changes: list[Change]) -> str:
-    named = [f"{_label(change)} {change_of(change)}".rstrip() for change in changes[:_MOST_NAMED]]
-    more = len(changes) - len(named)
-    return ", ".join(named) + f" and {more:,} more" * bool(more)
+    return _text.listed([f"{_label(change)} {change_of(change)}".rstrip() for change in changes])
 
 
 def _failed_runs(comparison: Comparison) -> Iterator[str]:

@@ -149,13 +149,13 @@ def sections(whole: Stacks, arguments: argparse.Namespace) -> Iterator[str]:
         thread=arguments.thread,
         process=arguments.process,
         region=arguments.region,
-        start=arguments.start,
+        begin=arguments.start,
         end=arguments.end,
         inlined=not arguments.no_inline,
     )
     selection = _selection(arguments)
     if arguments.callers is None and arguments.by is None:
-        most = _stack_text.MOST_SHOWN if arguments.limit is None else arguments.limit or None
+        most = _text.MOST_SHOWN if arguments.limit is None else arguments.limit or None
         yield _text.as_text(_stack_text.stack_blocks(stacks, most, arguments.sort, selection))
         yield from _python(stacks, most)
         explained = min(most or _MOST_EXPLAINED, _MOST_EXPLAINED)

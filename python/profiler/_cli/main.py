@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from profiler import _progress
 from profiler._cli.terminal import OUR_FAILURE, complain
@@ -36,6 +36,18 @@ _NOT_FOUND = 127
 
 
 class _Parser(argparse.ArgumentParser):
+    """It takes no abbreviations, since any new option could make one ambiguous."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+
+    def refuse(self, words: list[str]) -> NoReturn:
+        start = words[0].partition("=")[0]
+        whole = [name for name in self._option_string_actions if name.startswith(start)]
+        if start.startswith("--") and start != "--" and whole and start not in whole:
+            self.error(f"{start} is no option. Write it in full: {' or '.join(whole)}")
+        self.error(f"unrecognized arguments: {' '.join(words)}")
+
     def error(self, message: str) -> NoReturn:
         # argparse's own status, 2, could be mistaken for the target's.
         complain(f"{as_text(message)}. See `{self.prog} --help`.")
@@ -50,7 +62,7 @@ class _Version(argparse.Action):
         raise SystemExit(0)
 
 
-def _parser(first: str) -> argparse.ArgumentParser:
+def _parser(first: str) -> _Parser:
     """If the first word names a command, the others are not even imported."""
     parser = _Parser(
         prog="perfloom",
@@ -70,7 +82,7 @@ def _parser(first: str) -> argparse.ArgumentParser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, parser=command)
     return parser
 
 
@@ -88,7 +100,9 @@ def _end_by(number: int) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser(next(iter(sys.argv[1:] if argv is None else argv), ""))
-    arguments = parser.parse_args(argv)
+    arguments, unknown = parser.parse_known_args(argv)
+    if unknown:
+        getattr(arguments, "parser", parser).refuse(unknown)
     if "run" not in arguments:
         parser.print_help()
         return 0

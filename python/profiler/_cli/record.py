@@ -16,6 +16,7 @@ import shlex
 import signal
 import stat
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 from profiler import _arguments, _launcher, _text
@@ -110,19 +111,27 @@ def _failure_of_probes(folder: str) -> str | None:
     return None
 
 
+def _say_if_probes_failed(folders: Iterable[str]) -> None:
+    if cause := next(filter(None, map(_failure_of_probes, folders)), None):
+        complain(f"Not all calls and regions could be written: {cause}. The report says more.")
+
+
+def _say_caveats(arguments: argparse.Namespace, caveats: Iterable[str], folder: str) -> None:
+    for caveat in caveats:
+        complain(" ".join(caveat.split()))
+    if probes.wants_calls(arguments) and not glob.glob("probe-*", root_dir=folder):
+        complain(NO_CALLS)
+
+
 def _say_what_was_written(arguments: argparse.Namespace, stream: Stream, output: str) -> None:
     """Of a launch's ranks only the first speaks, and those that failed by themselves."""
     rank, path = _launcher.rank(), _arguments.recording_path(output)
-    if cause := _failure_of_probes(stream._folder):
-        complain(f"Not all calls and regions could be written: {cause}. The report says more.")
+    _say_if_probes_failed([stream._folder])
     if rank and stream.returncode in (None, 0, -signal.SIGTERM):
         return
-    for line in _text.caveats(stream):
-        complain(" ".join(line.split()))
-    if probes.wants_calls(arguments) and not glob.glob("probe-*", root_dir=stream._folder):
-        complain(NO_CALLS)
+    _say_caveats(arguments, _text.caveats(stream), stream._folder)
     facts = f"{_text.duration(stream.seconds)}{_text.ticks(stream)}, {_text.ending(stream)}"
-    if stream._facts().run["stacks"]["unwinding"]:
+    if stream._facts().has_stacks:
         facts += f", {_text.plural(stream._facts().native['stacks']['samples'], 'stack sample')}"
     label = _launcher.label()
     complain(f"{f'{label.capitalize()} wrote' if label else 'Wrote'} {short_path(path)}: {facts}.")
@@ -146,12 +155,8 @@ def _record_repeats(arguments: argparse.Namespace, output: str, **options: Any) 
     if repeats is None:
         return series.status
     runs = [folders.of_run(number) for number in repeats._numbers]
-    if cause := next(filter(None, map(_failure_of_probes, runs)), None):
-        complain(f"Not all calls and regions could be written: {cause}. The report says more.")
-    for line in _repeats_text.caveats(repeats):
-        complain(" ".join(line.split()))
-    if probes.wants_calls(arguments) and not glob.glob("probe-*", root_dir=runs[0]):
-        complain(NO_CALLS)
+    _say_if_probes_failed(runs)
+    _say_caveats(arguments, _repeats_text.caveats(repeats), runs[0])
     path, mean = short_path(folders.path), repeats.seconds.mean
     length = "" if mean is None else f", {_text.duration(mean)} on average"
     complain(f"Wrote {path}: {_text.plural(len(runs), 'run')}{length}.")

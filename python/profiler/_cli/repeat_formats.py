@@ -14,12 +14,11 @@ _PARTS = "mean", "deviation", "runs"
 
 
 def _figures(repeats: Repeats, figure: Statistic) -> dict[str, Any]:
-    low, high = figure.interval or (None, None)
+    """The names are those of a Statistic, but outliers are given by the runs' numbers."""
     return {
         "mean": figure.mean,
         "deviation": figure.deviation,
-        "low": low,
-        "high": high,
+        "interval": figure.interval,
         "median": figure.median,
         "minimum": figure.minimum,
         "maximum": figure.maximum,
@@ -28,6 +27,14 @@ def _figures(repeats: Repeats, figure: Statistic) -> dict[str, Any]:
         "runs": figure.runs,
         "outliers": [repeats._numbers[index] for index in figure.outliers],
     }
+
+
+def _cells(repeats: Repeats, figure: Statistic) -> dict[str, Any]:
+    """The same with one value for each."""
+    cells = _figures(repeats, figure)
+    low, high = cells.pop("interval") or (None, None)
+    cells["outliers"] = " ".join(map(str, cells["outliers"]))
+    return {"mean": None, "deviation": None, "low": low, "high": high} | cells
 
 
 def _notes(repeats: Repeats) -> dict[str, str]:
@@ -77,11 +84,9 @@ def _as_csv(repeats: Repeats, with_metrics: bool) -> str:
     figures |= repeats.metrics if with_metrics else {}
     notes, shortfalls = _notes(repeats), " ".join(_repeats_text.shortfalls(repeats))
     notes["elapsed"] = shortfalls
-    lines: list[list[object]] = [["event", *_figures(repeats, repeats.seconds), "note"]]
+    lines: list[list[object]] = [["event", *_cells(repeats, repeats.seconds), "note"]]
     for key, figure in figures.items():
-        cells = _figures(repeats, figure)
-        cells["outliers"] = " ".join(map(str, cells["outliers"]))
-        lines.append([_text.inert(key), *cells.values(), notes.get(key)])
+        lines.append([_text.inert(key), *_cells(repeats, figure).values(), notes.get(key)])
     return _text.csv_lines(lines)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from profiler import _launcher
 from profiler._cli import target, values
-from profiler._cli.terminal import OUR_FAILURE, complain
+from profiler._cli.terminal import OUR_FAILURE, complain, handling
 from profiler._columns import Columns
 from profiler._errors import ArgumentError, ProfilerError
 from profiler._measurement import Measurement
@@ -45,20 +45,6 @@ def is_wanted(arguments: argparse.Namespace, command: str) -> bool:
             f"the launcher: perfloom {command} -r {arguments.repeat} -- mpiexec -n 4 ./app"
         )
     return True
-
-
-@contextlib.contextmanager
-def _noting_signals(heard: list[int]) -> Iterator[None]:
-    """Between runs there is no target to pass them to. It never inherits a handler."""
-    before = {number: signal.getsignal(number) for number in target.FORWARDED}
-    try:
-        for number, handler in before.items():
-            if handler != signal.SIG_IGN:
-                signal.signal(number, lambda number, _: heard.append(number))
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def keep_rows(stream: Stream) -> "Run":
@@ -132,7 +118,8 @@ class Series:
         """`finish` sees a run to its end. None if no run was made."""
         from profiler._repeating import gather
 
-        with _noting_signals(self._heard):
+        # Between runs there is no target to pass them to. It never inherits a handler.
+        with handling(lambda number, _: self._heard.append(number), *target.FORWARDED):
             try:
                 self._make(finish, folders, **recording)
             except ProfilerError as error:

@@ -17,7 +17,7 @@ import sys
 from collections.abc import Iterator
 
 from profiler import _launches, _progress, _recording, _text
-from profiler._call_text import MOST_SHOWN, call_blocks
+from profiler._call_text import call_blocks
 from profiler._cli import formats, values
 from profiler._cli.terminal import Output, complain, short_path
 from profiler._errors import ArgumentError
@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--limit",
         type=values.count,
         metavar="N",
-        help=f"how many functions and ranks to show, or 0 for all; by default {MOST_SHOWN}",
+        help=f"how many functions and ranks to show, or 0 for all; by default {_text.MOST_SHOWN}",
     )
     parser.add_argument("--rank", type=values.count, metavar="N", help="show this rank alone")
     parser.add_argument(
@@ -192,7 +192,7 @@ def _report_repeats(path: str, most: int | None, order: str, output: Output) -> 
 
 
 def _report(path: str, arguments: argparse.Namespace, output: Output) -> None:
-    most = MOST_SHOWN if arguments.limit is None else arguments.limit or None
+    most = _text.MOST_SHOWN if arguments.limit is None else arguments.limit or None
     if _is_about_all_runs(path, arguments):
         _report_repeats(path, most, arguments.sort, output)
         return

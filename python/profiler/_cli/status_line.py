@@ -15,6 +15,7 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
+from profiler._cli.terminal import handling
 from profiler._text import printable
 
 if TYPE_CHECKING:
@@ -89,11 +90,13 @@ class StatusLine:
         self._undo = ""
         self._closed = threading.Event()
         self._thread: threading.Thread | None = None
+        self._handlers = contextlib.ExitStack()
 
     def add(self, work: Work) -> None:
         with self._lock:
             if work.beside_target:
                 self._erase()
+                self._handlers.enter_context(handling(self._suspend, signal.SIGTSTP))
             self._works.append(work)
         if not self._thread and not self._is_beside_target():
             self._thread = threading.Thread(target=self._keep_drawing, daemon=True)
@@ -111,6 +114,18 @@ class StatusLine:
                 self._works.remove(work)
             if not self._works or work.beside_target:
                 self._erase()
+            if work.beside_target:
+                self._handlers.close()
+
+    def _suspend(self, *unused: object) -> None:
+        """For Ctrl-Z, after which the shell needs the last line too."""
+        with self._lock:
+            was_drawn = bool(self._undo)
+            self._erase()
+            with handling(signal.SIG_DFL, signal.SIGTSTP):
+                signal.raise_signal(signal.SIGTSTP)
+            if was_drawn:
+                self.draw()
 
     def pause(self) -> None:
         with self._lock:
@@ -129,6 +144,7 @@ class StatusLine:
         with self._lock:
             self._works.clear()
             self._erase()
+            self._handlers.close()
 
     def _is_beside_target(self) -> bool:
         return any(work.beside_target for work in self._works)

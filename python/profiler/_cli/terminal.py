@@ -1,10 +1,12 @@
-"""Where the command's own text goes."""
+"""Where the command's own text goes, and how it shares the terminal."""
 
 import contextlib
 import os
 import select
 import shlex
+import signal
 import sys
+from collections.abc import Callable, Iterator
 
 from profiler import _progress
 from profiler._arguments import check_not_recorded
@@ -40,6 +42,16 @@ def window_size(fd: int) -> os.terminal_size:
     with contextlib.suppress(OSError):
         columns, lines = os.get_terminal_size(fd)
     return os.terminal_size((columns or 80, lines or 24))
+
+
+@contextlib.contextmanager
+def handling(handler: Callable[..., None] | signal.Handlers, *numbers: int) -> Iterator[None]:
+    """A signal that was ignored stays so."""
+    with contextlib.ExitStack() as stack:
+        for number in numbers:
+            if signal.getsignal(number) != signal.SIG_IGN:
+                stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield
 
 
 def short_path(path: str) -> str:

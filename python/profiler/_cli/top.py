@@ -4,6 +4,7 @@ examples:
   perfloom top -- xz -k big.tar
   perfloom top -e '{cycles,instructions},page-faults' -p 1234
   perfloom top web
+  perfloom top --duration 10s web
   perfloom top -a -I 5s | tee rates.txt
 
 keys: q quits, p or space pauses the view, j, k, the arrows and the page keys scroll
@@ -20,7 +21,7 @@ from typing import TYPE_CHECKING
 
 from profiler import _text
 from profiler._cli import formats, target
-from profiler._cli.terminal import Output
+from profiler._cli.terminal import Output, handling
 from profiler._errors import ArgumentError, LaunchError, ProfilerError
 
 if TYPE_CHECKING:
@@ -33,7 +34,6 @@ _FIXED_FOR_A_JOB = {
     "events": "-e",
     "interval": "-I",
     "every": "--every",
-    "timeout": "--duration",
     "pid": "-p",
     "cgroup": "-G",
     "all_cpus": "-a",
@@ -55,13 +55,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _is_attached(arguments: argparse.Namespace) -> bool:
+    return arguments.pid is not None or arguments.cgroup is not None or bool(arguments.all_cpus)
+
+
 def _bare_job(arguments: argparse.Namespace) -> str | None:
     """The first word, if it means a job. A job hides a program only if nothing follows its name."""
     from profiler import service
 
     first, *rest = arguments.command or ["--"]
-    is_attached = arguments.pid is not None or arguments.cgroup or arguments.all_cpus
-    if first == "--" or "/" in first or is_attached:
+    if first == "--" or "/" in first or _is_attached(arguments):
         return None
     is_program = shutil.which(first) is not None
     if is_program and rest:
@@ -74,7 +77,7 @@ def _bare_job(arguments: argparse.Namespace) -> str | None:
         raise
     if first in names:
         if rest:
-            raise ArgumentError(f"{first!r} is a job, and nothing may follow its name.")
+            raise ArgumentError(f"{first!r} is a job. Put the options before its name.")
         arguments.command = []
         return str(first)
     if is_program or rest:
@@ -128,16 +131,15 @@ def _view(output: Output) -> "View | None":
     return View(is_unicode="utf8" in locale.lower().replace("-", ""))
 
 
-def _watch_job(job: "Job", output: Output) -> None:
+def _watch_job(job: "Job", output: Output, seconds: float | None) -> None:
     from profiler._live.history import Moment
-    from profiler._live.screen import handling
     from profiler._live.watch import Watch
 
     title, latest = f"job {job.name}: {_text.subject(job)}", job._facts()
     if job.running:
         view = _view(output)
         with job.follow() as stream:
-            watch = Watch(stream, job, output)
+            watch = Watch(stream, job, output, seconds)
             with handling(watch.quit, *_ENDING):
                 if view:
                     watch.draw(view, title, "quit, leaving the job running", None)
@@ -154,7 +156,7 @@ def _watch_job(job: "Job", output: Output) -> None:
 
 
 def _watch_target(arguments: argparse.Namespace, output: Output) -> int:
-    from profiler._live.history import SHORTEST_STEP, Moment
+    from profiler._live.history import SHORTEST_STEP, beginning
     from profiler._live.spool import Spool
     from profiler._live.watch import Watch
 
@@ -167,7 +169,7 @@ def _watch_target(arguments: argparse.Namespace, output: Output) -> int:
             spool = stack.enter_context(contextlib.closing(Spool(output)))
             prepare = spool.connect
         stream = stack.enter_context(target.measure(arguments, groups, prepare=prepare))
-        watch = Watch(stream, Moment(stream._facts()), output)
+        watch = Watch(stream, beginning(stream), output)
         if spool:
             stack.enter_context(spool.reading())
         # Before the spool closes, so that it gets the command's last words after an error too.
@@ -184,8 +186,7 @@ def _watch_target(arguments: argparse.Namespace, output: Output) -> int:
 
 def run(arguments: argparse.Namespace) -> int:
     job = _find_job(arguments)
-    is_attached = arguments.pid is not None or arguments.cgroup is not None or arguments.all_cpus
-    if not (job or is_attached or arguments.command):
+    if not (job or _is_attached(arguments) or arguments.command):
         raise ArgumentError(
             "There is nothing to watch. Put a command last (-- sleep 9), name one of `perfloom "
             "jobs`, or give -p, -G or -a."
@@ -193,5 +194,5 @@ def run(arguments: argparse.Namespace) -> int:
     with Output(_destination(arguments)) as output:
         if not job:
             return _watch_target(arguments, output)
-        _watch_job(job, output)
+        _watch_job(job, output, arguments.timeout)
     return 0

@@ -5,7 +5,7 @@ workload/digest reduces it, the modules here shape that for the page, and static
 
 from __future__ import annotations
 
-from profiler import _recording
+from profiler import _recording, _text
 from profiler._exports.drafts import new_file
 from profiler._html import page
 from profiler._html.axis import Axis
@@ -13,7 +13,7 @@ from profiler._html.digest import Content, Digest
 from profiler._html.flames import flames
 from profiler._html.names import Names
 from profiler._html.ranks import ranks
-from profiler._html.summary import StackFacts, summary, title
+from profiler._html.summary import StackFacts, summary
 from profiler._html.tables import tables
 from profiler._html.timeline import stuck_calls, timeline
 from profiler._progress import Work
@@ -39,5 +39,5 @@ def write_html(folder: str, path: str) -> tuple[int, bool]:
                 "tables": figures,
                 "ranks": ranks(recording, digest),
             }
-            size = file.write(page.render(title(recording), content, names, library))
+            size = file.write(page.render(_text.subject(recording), content, names, library))
     return size, recording.complete

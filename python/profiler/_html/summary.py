@@ -40,10 +40,6 @@ class StackFacts(NamedTuple):
         return StackFacts(said, _stack_text.damage(stacks), len(stacks), stacks._extent["last_ns"])
 
 
-def title(recording: Recording) -> str:
-    return _text.subject(recording)
-
-
 def _name(path: str) -> str:
     """Pages get passed on, so it leaves out the folders above the recording."""
     parts = os.path.abspath(path).split(os.sep)
@@ -56,12 +52,7 @@ def _facts(recording: Recording, rows: int, stacks: StackFacts | None) -> Iterat
     if _text.short(command) != _text.printable(command):
         yield ["Command", command[:_LONGEST_COMMAND] + "…" * (len(command) > _LONGEST_COMMAND)]
     yield from heading(recording, f"{_name(recording.path)}, {contents(recording, rows)}")
-    run, usage = recording._facts().run, recording._facts().end
-    elapsed = f"{_text.duration(recording.seconds)} elapsed"
-    if usage and not (run["pid"] or run["cgroup"] or run["system_wide"]):
-        elapsed += f", {_text.duration(usage['user_ns'] / 1e9)} user"
-        elapsed += f", {_text.duration(usage['system_ns'] / 1e9)} system"
-    yield ["Time", elapsed + _text.ticks(recording)]
+    yield ["Time", _text.times(recording)]
     if recording._is_launch:
         endings = ((how, ranks) for how, ranks in _endings(recording).items() if ranks)
         yield ["End", "; ".join(f"{_text.named_ranks(ranks)}: {how}" for how, ranks in endings)]
@@ -108,7 +99,7 @@ def summary(recording: Recording, rows: int, stacks: StackFacts | None, more: li
         notes[_MOST_NOTES:] = [f"`perfloom report` has {len(notes) - _MOST_NOTES:,} more of these."]
     metrics = (said.split(" ", 1) for said in _text.metrics(recording).values())
     return {
-        "title": title(recording),
+        "title": _text.subject(recording),
         "isComplete": recording.complete,
         "facts": [[label, _text.printable(t)] for label, t in _facts(recording, rows, stacks)],
         "totals": list(_totals(recording)),

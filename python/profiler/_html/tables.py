@@ -6,7 +6,6 @@ tells static/tables.js how to work it out for a span. A column without one is le
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 
 from profiler import _mpi_text, _native, _region_text, _text
@@ -60,10 +59,6 @@ def _counts(counts: RegionCounts, keys: list[str]) -> list[object]:
 def _event_columns(regions: list[Region], prefix: str) -> tuple[list[str], list[Content]]:
     units = dict([*regions[0].units.items()][:_MOST_EVENTS])
     return [*units], [_column(prefix + _text.heading(*pair), "count") for pair in units.items()]
-
-
-def _place(file: str | None, line: int | None) -> str:
-    return os.path.basename(file or "") + f":{line}" * bool(file and line)
 
 
 def _events(recording: Recording) -> Content:
@@ -146,7 +141,7 @@ def _functions(
             *(names.number(f.name), f.calls, f.exclusive.seconds, f.seconds),
             *_counts(f.exclusive, keys),
             *(_spread_of(f, ranks, is_own=True) if ranks else ()),
-            names.number(_place(f.file, f.line)),
+            names.number(_text.place(f.file, f.line)),
         ]
         for f in shown
     ]
@@ -181,7 +176,9 @@ def _sampled(stacks: StackFacts, digest: Digest, names: Names) -> Content:
         label = labels[id_]
         if id_ and label.kind != _native.CODE_CUT:
             places[id_] = len(rows)
-            origin = map(names.number, (_place(label.module, 0), _place(label.file, label.line)))
+            origin = map(
+                names.number, (_text.place(label.module), _text.place(label.file, label.line))
+            )
             rows.append([names.number(label.name), own / whole, total / whole, samples, *origin])
     columns = [
         _column("function", "name", "same"),
@@ -230,7 +227,7 @@ def tables(
     if recording.regions:
         table, regions = _regions(recording, digest, names, ranks)
         found.append(table)
-    notes = list(_region_text._caveats(regions, processes))
+    notes = list(_region_text.region_caveats(regions, processes))
     if stacks:
         found += [_sampled(stacks, digest, names)] * any(digest.sampled_paths.times)
         notes += stacks.notes

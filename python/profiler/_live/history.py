@@ -5,6 +5,7 @@ They are differences of totals, so no row is looked at, however many there are.
 
 from collections import deque
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import repeat
 
 from profiler._counts import value_of
@@ -38,6 +39,16 @@ class Moment(Summary):
     def latest_metrics(self) -> dict[str, float | None]:
         latest = self.latest
         return {key: metric.of(latest, 1) for key, metric in self._metrics().items()}
+
+
+def beginning(summary: Summary) -> Moment:
+    """Before its first row. That may have come along with the news of the start."""
+    facts = deepcopy(summary._facts())
+    facts.end = None
+    facts.progress["time_ns"] = facts.progress["missed"] = 0
+    for total in facts.progress["totals"]:
+        total["count"] = total["running_ns"] = total["lost_ns"] = 0
+    return Moment(facts)
 
 
 class History:

@@ -5,11 +5,11 @@ import os
 import re
 import signal
 import termios
-from collections.abc import Callable, Iterator
 from typing import Any
 
-from profiler._cli.terminal import Output, is_our_terminal, window_size
+from profiler._cli.terminal import Output, handling, is_our_terminal, window_size
 from profiler._live.spool import Spool
+from profiler._progress import is_terminal_dumb
 
 _ENTER = "\x1b[?1049h\x1b[?25l"
 _LEAVE = "\x1b[H\x1b[2J\x1b[?25h\x1b[?1049l"
@@ -20,18 +20,7 @@ _LOCAL_MODES, _CHARACTERS = 3, 6
 def can_draw_on(fd: int) -> bool:
     # A script's `&` leaves a job in the foreground group, and marks it only by ignoring these.
     is_aside = all(signal.getsignal(n) == signal.SIG_IGN for n in (signal.SIGINT, signal.SIGQUIT))
-    is_dumb = os.environ.get("TERM", "") in ("", "dumb", "unknown")
-    return is_our_terminal(fd) and not is_dumb and not is_aside
-
-
-@contextlib.contextmanager
-def handling(handler: Callable[..., None] | signal.Handlers, *numbers: int) -> Iterator[None]:
-    """A signal that was ignored stays so."""
-    with contextlib.ExitStack() as stack:
-        for number in numbers:
-            if signal.getsignal(number) != signal.SIG_IGN:
-                stack.callback(signal.signal, number, signal.signal(number, handler))
-        yield
+    return is_our_terminal(fd) and not is_terminal_dumb() and not is_aside
 
 
 class Screen:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import select
 import time
 from typing import TYPE_CHECKING
@@ -30,7 +31,11 @@ def _has_no_reader(output: Output) -> bool:
 
 
 class Watch:
-    def __init__(self, stream: Stream, start: Summary, output: Output) -> None:
+    def __init__(
+        self, stream: Stream, start: Summary, output: Output, seconds: float | None = None
+    ) -> None:
+        """It quits after `seconds`. A target of our own has a timeout instead."""
+        self._until = time.monotonic() + (seconds or math.inf)
         self._stream, self._start, self._output = stream, start, output
         self._history = History(start)
         self._is_job = isinstance(start, Job)
@@ -42,6 +47,8 @@ class Watch:
 
     def _receive(self) -> bool:
         """Takes rows for up to a tenth of a second. Returns whether there is more to wait for."""
+        if time.monotonic() > self._until:
+            self.quit()
         if self._wants_end and not self._has_stopped:
             if self._is_job:
                 return False
@@ -56,7 +63,9 @@ class Watch:
     def print_lines(self) -> None:
         lines = Lines(self._start)
         self._output.write(lines.heading)
-        while self._receive():
+        has_more = True
+        while has_more:
+            has_more = self._receive()
             if self._history.advance(self._stream._facts()):
                 self._output.write(lines.line(self._history.moment()))
             if _has_no_reader(self._output):

@@ -14,7 +14,7 @@ from profiler._errors import ArgumentError
 from profiler._plots.curves import BINS, Names, Panel, chosen, curve_of, panels_for
 from profiler._plots.figure import Sheet
 from profiler._plots.shading import MOST_SHADED, shade
-from profiler._recording import Recording, _read_rows
+from profiler._recording import Recording, read_rows
 from profiler._samples import Samples
 from profiler._summary import Summary
 
@@ -66,7 +66,7 @@ def _draw_ranks(sheet: Sheet, launch: Recording, panels: list[Panel], cumulative
     named = {round(step * (count - 1) / 4) for step in range(5)}
     legend: dict[str, Artist] = {}
     for place, site in enumerate(sites.sites):
-        data = _read_rows(site.folder, differences=False, keeps_rows=True)
+        data = read_rows(site.folder, differences=False, keeps_rows=True)
         if not data:  # It was killed at once, and may have no start either.
             continue
         late = sites.seconds_late(site, origin_ns)

@@ -42,6 +42,13 @@ function doubtful(value, doubt) {
   return `${show(Math.round(value / 10 ** power))} ± ${show(Math.ceil(doubt / 10 ** power + 0.5))}`;
 }
 
+/** Three digits, and the doubt if it can change them. That is rounded up, to two digits. */
+function doubtfulRate(rate, doubt) {
+  if (doubt <= Math.abs(rate) / 2000) return brief(rate);
+  const step = 10 ** (Math.floor(Math.log10(doubt)) - 1);
+  return `${brief(rate)} ± ${brief(Math.ceil(doubt / step) * step)}`;
+}
+
 const FORMATS = {
   count: (value) => fixed(value, Number.isInteger(value) ? 0 : 3),
   seconds: (value) => fixed(value, 6),

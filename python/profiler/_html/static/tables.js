@@ -115,10 +115,8 @@ class Table {
       const mark = status === "estimated" ? "~" : "";
       const isExact = doubt < 0.5 && Number.isInteger(total);
       const text = isExact ? fixed(value) : doubtful(value, doubt);
-      const sure = Math.floor(Math.log10(Math.abs(value) / doubt)) + 1 || 1;
-      const digits = Math.max(1, Math.min(3, sure));
       const rate = value / seconds;
-      const rateText = brief(Number(rate.toPrecision(digits)));
+      const rateText = doubtfulRate(rate, isExact ? 0 : doubt / seconds);
       return [name, [value, mark + text], unit, [rate, mark + rateText]];
     });
   }
