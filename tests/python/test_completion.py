@@ -94,7 +94,7 @@ def test_every_command_option_and_choice_is_offered():
         ("report --by r", ["rank", "region"]),
         ("record --call-graph ", ["dwarf", "fp"]),
         ("record -ge task-cl", ["task-clock"]),
-        ("record --stack-ev task-cl", ["task-clock"]),
+        ("record --stack-event task-cl", ["task-clock"]),
         ("stat -e page-faults:", ["page-faults:u", "page-faults:k"]),
         ("stat -e nonsense:", []),
         ("stat -I ", []),
