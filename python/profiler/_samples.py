@@ -61,6 +61,11 @@ class Samples(Shown, Summary, Sequence[list[float | None]]):
         """The sampled call stacks, or None if they were not asked for."""
         return self._stack_source.whole() if self._stack_source else None
 
+    @property
+    def problems(self) -> list[str]:
+        """What is damaged, and what failed during the measurement."""
+        return list(self._facts().problems)
+
     def __len__(self) -> int:
         return len(self._columns.times)
 

@@ -204,11 +204,6 @@ class Summary(Counts):
         return was_ended or facts.end["returncode"] >= 0 or -facts.end["returncode"] in _POLITE
 
     @property
-    def problems(self) -> list[str]:
-        """What is damaged, and what failed during the measurement."""
-        return list(self._facts().problems)
-
-    @property
     def timed_out(self) -> bool:
         """Whether the timeout ended the target."""
         end = self._facts().end
