@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from profiler import _launcher, _text
 from profiler._errors import ProfilerError
 from profiler._rank_text import SPREAD_HEADINGS, spread_cells
-from profiler._spread import Spread
+from profiler._spread import spread_of
 
 _MOST_SITES = 15
 _MOST_COUNT = 2**64
@@ -235,8 +235,8 @@ class _Job:
 
 def _totals(job: _Job) -> list[str]:
     rows = [["seconds", *SPREAD_HEADINGS]]
-    rows.append(["inside MPI", *spread_cells(Spread.of(job.inside))])
-    rows.append(["outside MPI", *spread_cells(Spread.of(job.outside))])
+    rows.append(["inside MPI", *spread_cells(spread_of(job.inside))])
+    rows.append(["outside MPI", *spread_cells(spread_of(job.outside))])
     lines = _text.align(rows, "<>>>>>")
     known = [
         (job.inside[rank] or 0, time) for rank, time in job.outside.items() if time is not None
@@ -253,11 +253,11 @@ def _operations(job: _Job) -> list[str]:
     rows = [["operation", "calls", "ranks", "total s", *SPREAD_HEADINGS]]
     for name, each in sorted(job.operations.items(), key=lambda pair: (-pair[1].total, pair[0])):
         counts = (f"{each.calls:,}", f"{len(each.seconds):,}", f"{each.total:,.6f}")
-        rows.append([_short(name, 40), *counts, *spread_cells(Spread.of(each.seconds))])
+        rows.append([_tail_of(name, 40), *counts, *spread_cells(spread_of(each.seconds))])
     return _text.align(rows, "<>>>>>>>>")
 
 
-def _short(text: str, most: int) -> str:
+def _tail_of(text: str, most: int) -> str:
     text = _text.printable(text[-most - 1 :])
     return text if len(text) <= most else "..." + text[3 - most :]
 
@@ -266,10 +266,10 @@ def _sites(job: _Job) -> list[str]:
     ordered = sorted(job.sites.items(), key=lambda pair: (-pair[1].total, pair[0]))
     rows = [["calls", "ranks", "total s", "before s", "operation", "called from"]]
     for site, each in ordered[:_MOST_SITES]:
-        place = f"{_short(site.file, 40)}:{site.line}  {_short(site.function, 40)}"
+        place = f"{_tail_of(site.file, 40)}:{site.line}  {_tail_of(site.function, 40)}"
         before = "-" if each.before is None else f"{each.before:,.6f}"
         counts = (f"{each.calls:,}", f"{len(each.seconds):,}", f"{each.total:,.6f}")
-        rows.append([*counts, before, _short(site.operation, 40), place])
+        rows.append([*counts, before, _tail_of(site.operation, 40), place])
     lines = _text.align(rows, ">>>><<")
     if len(ordered) > _MOST_SITES:
         lines.append(f"... and {_text.plural(len(ordered) - _MOST_SITES, 'more site')}")

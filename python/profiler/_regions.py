@@ -230,7 +230,7 @@ class Regions(Shown, Mapping[str, Region]):
         )
 
     def to_pandas(
-        self, per_thread: bool = False, per_rank: bool = False, *, tidy: bool = False
+        self, *, per_thread: bool = False, per_rank: bool = False, tidy: bool = False
     ) -> pandas.DataFrame:
         """A row for each name, or for each name and rank, or pid and thread id.
 
@@ -244,13 +244,13 @@ class Regions(Shown, Mapping[str, Region]):
             return tidy_regions(self, "region", per_thread)
         return wide_regions(self, keys_for(self, "region", per_thread, per_rank))
 
-    def to_csv(self, path: Path, per_thread: bool = False, per_rank: bool = False) -> None:
+    def to_csv(self, path: Path, *, per_thread: bool = False, per_rank: bool = False) -> None:
         """Writes the columns of `to_pandas`, for which it needs no pandas."""
         from profiler._region_table import keys_for, write_csv
 
         write_csv(self, path, keys_for(self, "region", per_thread, per_rank))
 
-    def to_hdf5(self, path: Path, per_thread: bool = False, per_rank: bool = False) -> None:
+    def to_hdf5(self, path: Path, *, per_thread: bool = False, per_rank: bool = False) -> None:
         """Writes a file with the group /regions, which has a dataset for each such column."""
         from profiler._hdf5 import create, write_regions
         from profiler._region_table import keys_for

@@ -167,8 +167,8 @@ class trace:
     def __init__(
         self,
         output: Path = "run.loom",
-        events: Iterable[str | Iterable[str]] | None = None,
         *,
+        events: Iterable[str | Iterable[str]] | None = None,
         include: str | Iterable[str] | None = None,
         exclude: str | Iterable[str] | None = None,
         c_calls: bool = False,

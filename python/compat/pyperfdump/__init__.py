@@ -9,8 +9,9 @@ from __future__ import annotations
 import atexit
 import os
 
-from pyperfdump._messages import error, warn
-from pyperfdump._session import Session
+from pyperfdump._messages import error
+from pyperfdump._messages import warn as _warn
+from pyperfdump._session import Session as _Session
 
 __all__ = [
     "end_profile",
@@ -22,7 +23,7 @@ __all__ = [
     "start_region",
 ]
 
-_session: Session | None = None
+_session: _Session | None = None
 _regions_started = 0
 
 
@@ -35,9 +36,9 @@ def _state(region: str | None, is_profiling: bool) -> str:
 def _ignore(call: str, first: str) -> None:
     if _session:
         state = _state(_session.region, _session.counters.is_profiling)
-        warn(f"{call}() is ignored. Call {first}() first. {state}")
+        _warn(f"{call}() is ignored. Call {first}() first. {state}")
     else:
-        warn(f"{call}() is ignored. Call init() first. State: not initialized.")
+        _warn(f"{call}() is ignored. Call init() first. State: not initialized.")
 
 
 def init(*_: object) -> None:
@@ -46,7 +47,7 @@ def init(*_: object) -> None:
     if _session:
         _ignore("init", "finalize")
     else:
-        _session = Session()
+        _session = _Session()
 
 
 def start_region(name: str | None = None) -> None:
@@ -79,12 +80,12 @@ def end_profile(*_: object) -> None:
         _ignore("end_profile", "start_profile")
 
 
-def _close_what_is_open(session: Session, cause: str, remedy: str) -> None:
+def _close_what_is_open(session: _Session, cause: str, remedy: str) -> None:
     was_profiling = session.counters.is_profiling
     if was_profiling:
         session.counters.end()  # before the warning, which is not the script's work
     state = _state(session.region, was_profiling)
-    warn(f"{cause} closes what is open. Call {remedy}() first. {state}")
+    _warn(f"{cause} closes what is open. Call {remedy}() first. {state}")
 
 
 def end_region(*_: object) -> None:

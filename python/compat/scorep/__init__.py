@@ -2,6 +2,19 @@
 
 from scorep import _state, instrumenter, user
 
+__all__ = [
+    "instrumenter",
+    "register",
+    "user",
+    "user_disable_recording",
+    "user_enable_recording",
+    "user_parameter_int",
+    "user_parameter_string",
+    "user_parameter_uint",
+    "user_region_begin",
+    "user_region_end",
+]
+
 #: Of the bindings whose interface this has.
 __version__ = "4.4.0+perfloom"
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from scorep import _state, _wrapping
-from scorep._messages import say
+from scorep import _messages, _state, _wrapping
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -145,7 +144,7 @@ def _parameter(name: str, value: Any, kind: str) -> None:
         )
     except (AttributeError, TypeError, ValueError, OverflowError):
         # An exception would end a script that runs well without the measurement.
-        say(
+        _messages.say(
             f"A value of the parameter {name!r} is left out. parameter_int takes a whole number "
             "of 64 bits, parameter_uint one from 0 up, and parameter_string anything."
         )
