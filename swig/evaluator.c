@@ -97,6 +97,12 @@ int loom_hooks_set(unsigned wishes)
     return set_hook(!wishes ? NO_HOOK : needs_profile ? PROFILE : EVALUATOR);
 }
 
+void loom_hooks_forget(void)
+{
+    hook = NO_HOOK;
+    thread_id = 0;
+}
+
 static __attribute__((noinline)) void find_stack_floor(const PyThreadState *thread)
 {
     static _Thread_local uintptr_t own_floor;

@@ -10,8 +10,7 @@ static unsigned builtin_epoch;
 
 int loom_functions_prepare(void)
 {
-    if (loom_code_slot < 0)
-        loom_code_slot = PyUnstable_Eval_RequestCodeExtraIndex(NULL);
+    loom_code_slot = PyUnstable_Eval_RequestCodeExtraIndex(NULL);
     if (loom_code_slot < 0)
         PyErr_SetString(PyExc_RuntimeError, "Other tools have taken all slots of code objects.");
     return loom_code_slot < 0 ? -1 : 0;

@@ -17,7 +17,7 @@
 
 extern Py_ssize_t loom_code_slot;
 
-/* Call it before the rest. It may raise. */
+/* Call it before the rest, once for the interpreter. It may raise. */
 int loom_functions_prepare(void);
 
 /* Nobody wants any function until the interpreter has got to its program. */

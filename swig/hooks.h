@@ -44,6 +44,9 @@ static inline const void *loom_key_of_frame(PyFrameObject *frame, PyCodeObject *
 /* `wishes` are those of loom_calls_wishes(). It may raise. */
 int loom_hooks_set(unsigned wishes);
 
+/* Python has been finalized, and the hooks have gone with it. */
+void loom_hooks_forget(void);
+
 /* Tells the probes which functions the thread is in: those of its frames, without the innermost if
  * that `is_new`, and with `extra` unless that is NULL. */
 void loom_reconcile(PyThreadState *thread, bool is_new, const struct loom_live_call *extra);

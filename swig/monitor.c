@@ -15,12 +15,23 @@ static long tool = -1;
 static unsigned current_wishes;
 static unsigned current_epoch;
 
+/* From 3.13 on, compiled code such as Cython's may fire events too. It has no frame, and so no
+ * known module and no place among the thread's frames. Nobody wants it. */
+static __attribute__((noinline)) loom_tag tag_if_running(PyObject *code)
+{
+    PyFrameObject *frame = PyEval_GetFrame();
+    PyCodeObject *running = frame ? PyFrame_GetCode(frame) : NULL;
+    loom_tag tag = (PyObject *)running == code ? loom_tag_of_frame(frame, running) : 0;
+    Py_XDECREF(running);
+    return tag;
+}
+
+/* What such code passes need not even be a code object. */
 static loom_tag tag_of(PyObject *code)
 {
     loom_tag tag;
-    return loom_known_tag((PyCodeObject *)code, &tag)
-               ? tag
-               : loom_make_tag((PyCodeObject *)code, PyEval_GetGlobals(), NULL);
+    return PyCode_Check(code) && loom_known_tag((PyCodeObject *)code, &tag) ? tag
+                                                                            : tag_if_running(code);
 }
 
 /* Each returns false for a function that nobody wants. */
@@ -111,8 +122,13 @@ static int status_of(PyObject *result)
     return result ? 0 : -1;
 }
 
+static int restart_events(void)
+{
+    return status_of(PyObject_CallMethod(monitoring, "restart_events", NULL));
+}
+
 /* The ids that no kind of tool is meant to use come first, so cProfile and coverage keep theirs. */
-static int take_tool(void)
+static int take_id(void)
 {
     static const long ids[] = {4, 3, 2, 5, 1, 0};
     for (size_t i = 0; i < LOOM_COUNT(ids); i++) {
@@ -126,52 +142,100 @@ static int take_tool(void)
     return -1;
 }
 
-static int register_callbacks(void)
+static PyObject *new_callback(vectorcallfunc call)
 {
-    PyObject *names = PyObject_GetAttrString(monitoring, "events");
-    int status = names ? PyType_Ready(&callback_type) : -1;
+    struct callback *callback =
+        PyType_Ready(&callback_type) == 0 ? PyObject_New(struct callback, &callback_type) : NULL;
+    if (callback)
+        callback->call = call;
+    return (PyObject *)callback;
+}
+
+static int set_callbacks(bool are_on)
+{
+    int status = 0;
     for (size_t i = 0; status == 0 && i < LOOM_COUNT(events); i++) {
-        PyObject *bit = PyObject_GetAttrString(names, events[i].name);
-        struct callback *callback = bit ? PyObject_New(struct callback, &callback_type) : NULL;
-        if (callback) {
-            event_bits[i] = PyLong_AsLong(bit);
-            callback->call = events[i].call;
-        }
-        status = callback ? status_of(PyObject_CallMethod(monitoring, "register_callback", "lON",
-                                                          tool, bit, callback))
-                          : -1;
-        Py_XDECREF(bit);
+        PyObject *callback = are_on ? new_callback(events[i].call) : Py_None;
+        status = status_of(PyObject_CallMethod(monitoring, "register_callback", "llN", tool,
+                                               event_bits[i], callback));
     }
-    Py_XDECREF(names);
     return status;
 }
 
-static int prepare(void)
+static int set_events(unsigned wishes)
+{
+    long bits = 0;
+    for (size_t i = 0; i < LOOM_COUNT(events); i++)
+        bits |= wishes & events[i].wish ? event_bits[i] : 0;
+    if (wishes != current_wishes &&
+        status_of(PyObject_CallMethod(monitoring, "set_events", "ll", tool, bits)) < 0)
+        return -1;
+    current_wishes = wishes;
+    return 0;
+}
+
+/* Freeing an id does none of the rest before 3.14, and never enables what was disabled. The id's
+ * next owner would inherit all that. It leaves an exception as it is, and raises none. */
+static void release_tool(void)
+{
+    PyObject *raised = PyErr_GetRaisedException();
+    if (set_events(0) == 0 && restart_events() == 0)
+        set_callbacks(false);
+    PyErr_Clear();
+    status_of(PyObject_CallMethod(monitoring, "free_tool_id", "l", tool));
+    tool = -1;
+    current_wishes = 0;
+    PyErr_SetRaisedException(raised);
+}
+
+static int look_up_names(void)
 {
     monitoring = Py_XNewRef(PySys_GetObject("monitoring"));
     if (!monitoring)
         PyErr_SetString(PyExc_RuntimeError, "sys.monitoring is gone.");
-    disable = monitoring ? PyObject_GetAttrString(monitoring, "DISABLE") : NULL;
-    return disable && take_tool() == 0 ? register_callbacks() : -1;
+    PyObject *names = monitoring ? PyObject_GetAttrString(monitoring, "events") : NULL;
+    for (size_t i = 0; !PyErr_Occurred() && i < LOOM_COUNT(events); i++) {
+        PyObject *bit = PyObject_GetAttrString(names, events[i].name);
+        event_bits[i] = bit ? PyLong_AsLong(bit) : 0;
+        Py_XDECREF(bit);
+    }
+    Py_XDECREF(names);
+    disable = PyErr_Occurred() ? NULL : PyObject_GetAttrString(monitoring, "DISABLE");
+    return disable ? 0 : -1;
 }
 
+static int take_tool(void)
+{
+    if ((!disable && look_up_names() < 0) || take_id() < 0)
+        return -1;
+    if (set_callbacks(true) == 0)
+        return 0;
+    release_tool();
+    return -1;
+}
+
+/* A pause keeps the epoch, and with it the tool. */
 int loom_hooks_set(unsigned wishes)
 {
     unsigned epoch = atomic_load(&loom_tag_epoch);
-    if (wishes && tool < 0 && prepare() < 0)
+    if (tool < 0 && wishes && take_tool() < 0)
         return -1;
-    /* What was disabled under other filters may be wanted now. */
-    if (wishes && current_epoch && current_epoch != epoch &&
-        status_of(PyObject_CallMethod(monitoring, "restart_events", NULL)) < 0)
-        return -1;
-    current_epoch = wishes ? epoch : current_epoch;
-    if (wishes == current_wishes)
+    if (tool >= 0 && !wishes && epoch != current_epoch)
+        release_tool();
+    if (tool < 0)
         return 0;
-    long bits = 0;
-    for (size_t i = 0; i < LOOM_COUNT(events); i++)
-        bits |= wishes & events[i].wish ? event_bits[i] : 0;
-    current_wishes = wishes;
-    return status_of(PyObject_CallMethod(monitoring, "set_events", "ll", tool, bits));
+    /* What was disabled under other filters, or by the id's last owner, may be wanted now. */
+    if (epoch != current_epoch && restart_events() < 0)
+        return -1;
+    current_epoch = epoch;
+    return set_events(wishes);
+}
+
+void loom_hooks_forget(void)
+{
+    monitoring = disable = NULL;
+    tool = -1;
+    current_wishes = current_epoch = 0;
 }
 
 #endif

@@ -2,10 +2,37 @@
 
 #include "swig/hooks.h"
 
+/* A program that embeds Python may start it again. */
+static void forget_interpreter(void)
+{
+    loom_code_slot = -1;
+    loom_hooks_forget();
+}
+
+static int prepare(void)
+{
+    if (loom_code_slot >= 0)
+        return 0;
+    if (loom_functions_prepare() < 0)
+        return -1;
+    Py_AtExit(forget_interpreter);
+    return 0;
+}
+
+/* The state of the hooks, and the slot in code objects, are those of one interpreter. */
+static bool is_in_main_interpreter(void)
+{
+    return PyInterpreterState_Get() == PyInterpreterState_Main();
+}
+
 PyObject *loom_tracer_update(void)
 {
+    if (!is_in_main_interpreter())
+        return PyErr_Format(PyExc_NotImplementedError,
+                            "The calls of a sub-interpreter can't be traced. Run this code in the "
+                            "main interpreter.");
     unsigned wishes = loom_calls_wishes();
-    if ((wishes && loom_functions_prepare() < 0) || loom_hooks_set(wishes) < 0)
+    if ((wishes && prepare() < 0) || loom_hooks_set(wishes) < 0)
         return NULL;
     return PyBool_FromLong(wishes);
 }
@@ -57,8 +84,8 @@ void loom_tracer_note_recording(int is_on)
 static int start_tracing(PyObject *module)
 {
     (void)module;
-    /* Each further interpreter runs the .pth file too, and the hooks' state is the main one's. */
-    if (PyInterpreterState_Get() != PyInterpreterState_Main())
+    /* Each further interpreter runs the .pth file too. */
+    if (!is_in_main_interpreter())
         return 0;
     loom_functions_await_main();
     PyObject *result = loom_tracer_update();

@@ -138,6 +138,8 @@ class Tracer:
             self.stop()
             if not isinstance(error, Exception):
                 raise
+            if isinstance(error, NotImplementedError):
+                raise ProfilerError(str(error)) from None
             raise ProfilerError(
                 f"Python refuses the tracer's hooks ({error}). Stop other profilers and debuggers."
             ) from None
