@@ -121,9 +121,9 @@ int loom_probe_stop(struct loom_probe *probe, struct loom_error *error)
     probe->recording = NULL;
     if (code)
         status = loom_fail(error, LOOM_FAULT_RECORDING, code,
-                           "Cannot write %s: %s. What was written so far still opens. Free some "
-                           "space, or record elsewhere.",
-                           probe->session.place.path, strerror(code));
+                           "Cannot write %s: %s. What was written so far still opens. %s",
+                           probe->session.place.path, strerror(code),
+                           loom_remedy(code, "Free some space, or record elsewhere."));
     return status;
 }
 
