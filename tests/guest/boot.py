@@ -9,6 +9,9 @@ from pathlib import Path
 QEMU = "qemu-system-aarch64"
 _PATIENCE_SECONDS = 1200
 _STATUS = re.compile(r"perfloom-guest-status: (\d+)")
+# A kernel at a random address isolates its page tables, and QEMU then empties its TLB at each
+# system call.
+_SHORTCUTS = "nokaslr mitigations=off init_on_alloc=0 cryptomgr.notests"
 
 
 def _command(kernel: Path, image: Path, cpu: str, role: str) -> list[str]:
@@ -27,7 +30,7 @@ def _command(kernel: Path, image: Path, cpu: str, role: str) -> list[str]:
         "serial": "stdio",
         "kernel": kernel,
         "initrd": image,
-        "append": f"console=ttyAMA0 quiet panic=-1 cryptomgr.notests perfloom_guest={role}",
+        "append": f"console=ttyAMA0 quiet panic=-1 {_SHORTCUTS} perfloom_guest={role}",
     }
     return [QEMU, "-no-reboot", *(str(word) for k, v in options.items() for word in (f"-{k}", v))]
 
