@@ -49,8 +49,11 @@ class _Parser(argparse.ArgumentParser):
         self.error(f"unrecognized arguments: {' '.join(words)}")
 
     def error(self, message: str) -> NoReturn:
+        from profiler._cli.perf_habits import advice
+
+        remedy = advice(self.prog, message) or f"See `{self.prog} --help`"
+        complain(f"{as_text(message)}. {remedy}.")
         # argparse's own status, 2, could be mistaken for the target's.
-        complain(f"{as_text(message)}. See `{self.prog} --help`.")
         raise SystemExit(OUR_FAILURE)
 
 

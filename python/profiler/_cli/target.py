@@ -67,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser, last: str = "-- COMMAND ARG..
         help="the same, and how long to watch -p, -G or -a; a bare number is in seconds",
     )
     other = parser.add_mutually_exclusive_group()
-    other.add_argument("-p", "--pid", type=int, help="count this running process")
+    other.add_argument("-p", "--pid", type=values.process_id, help="count this running process")
     other.add_argument("-G", "--cgroup", help="count all that runs in this cgroup")
     other.add_argument("-a", "--all-cpus", action="store_true", help="count the whole machine")
     parser.add_argument(
@@ -80,7 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser, last: str = "-- COMMAND ARG..
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar=last, help="what to measure")
 
 
-def _original_environment() -> dict[str, str]:
+def original_environment() -> dict[str, str]:
     """Python sets LC_CTYPE for itself in the C locale, and the target must not inherit that."""
     try:
         with open("/proc/self/environ", "rb") as file:
@@ -123,7 +123,7 @@ def make_profiler(
         system_wide=arguments.all_cpus,
         per_thread=arguments.per_thread,
         per_cpu=arguments.per_cpu,
-        env=_original_environment(),
+        env=original_environment(),
         stdout=stdout,
         stderr=stderr,
         strict=arguments.strict,

@@ -126,7 +126,7 @@ def _view(output: Output) -> "View | None":
     from profiler._live.view import View
 
     # Not sys.stdout.encoding, which is UTF-8 in the C locale too.
-    given = target._original_environment()
+    given = target.original_environment()
     locale = given.get("LC_ALL") or given.get("LC_CTYPE") or given.get("LANG") or ""
     return View(is_unicode="utf8" in locale.lower().replace("-", ""))
 

@@ -1,4 +1,4 @@
-"""Event lists and durations, as people type them."""
+"""The values of options, as people type them."""
 
 import argparse
 import re
@@ -43,6 +43,15 @@ def count(text: str) -> int:
     if not re.fullmatch(r"\s*\d[\d,_]{0,20}\s*", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a count. Give a whole number from 0 up")
     return int(re.sub("[,_]", "", text))
+
+
+def process_id(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not the id of one process. For several, count their cgroup with -G"
+        ) from None
 
 
 def percentage(text: str) -> float:

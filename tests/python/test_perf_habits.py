@@ -1,0 +1,57 @@
+"""What a user of perf types gets an error that says what to type here."""
+
+import re
+
+import pytest
+from helpers import unwrapped
+
+from profiler._cli import perf_habits
+from profiler._cli.main import main
+
+
+def error_of(words, capfd):
+    with pytest.raises(SystemExit) as caught:
+        main(words.split())
+    assert caught.value.code == 125
+    return unwrapped(capfd.readouterr().err)
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("stat -x, true", "Use --csv."),
+        ("stat -ddd true", "L1-dcache-loads"),
+        ("stat -C 0 -e faults true", "-a --per-cpu"),
+        ("stat --interval-print=100 true", "Use -I."),
+        ("stat -a -G / true", "leave out -a"),
+        ("stat -G / -a true", "leave out -a"),
+        ("stat -p 1,2", "their cgroup with -G"),
+        ("record -c 1000 true", "--stack-period"),
+        ("record -D 5 true", "report --from"),
+        ("report -i run.loom", "without -i"),
+        ("top -g", "record -g"),
+        ("diff a b", "perfloom compare"),
+        ("script", "perfloom export"),
+    ],
+)
+def test_the_error_has_the_advice(words, advice, capfd):
+    assert advice in error_of(words, capfd)
+
+
+def test_the_target_s_own_options_get_none(capfd):
+    assert error_of("stat --bogus ls -d", capfd).endswith("--help`.")
+
+
+@pytest.mark.parametrize("command", perf_habits._OPTIONS)
+def test_each_option_is_unknown_and_each_advice_names_real_ones(command, capfd):
+    def options_of(name):
+        with pytest.raises(SystemExit):
+            main([name, "--help"])
+        return set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", capfd.readouterr().out))
+
+    for flags, advice in perf_habits._OPTIONS[command].items():
+        other = re.search(r"`perfloom (\w+)", advice)
+        named = set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", advice)) - set(flags.split())
+        assert named <= options_of(other[1] if other else command), advice
+        for flag in flags.split():
+            assert advice in error_of(f"{command} {flag}", capfd), flag
