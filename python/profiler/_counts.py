@@ -66,7 +66,7 @@ def _notes_on(column: _native.Column, total: _native.Total) -> Iterator[str]:
     if column["flags"] & _native.COLUMN_USER_ONLY:
         yield (
             "user mode only. To count the kernel too, run `sudo sysctl "
-            "kernel.perf_event_paranoid=1`, or run as root."
+            "kernel.perf_event_paranoid=1`, or run as root (in a container, with CAP_PERFMON)."
         )
     if column["flags"] & _native.COLUMN_MACHINE_WIDE:
         yield MACHINE_WIDE

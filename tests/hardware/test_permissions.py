@@ -1,10 +1,16 @@
 """An ordinary user at each level of perf_event_paranoid."""
 
+import ctypes
+import os
+import re
+import subprocess
+import sys
+
 import pytest
 
 from profiler import ProfilerWarning, UnsupportedEventError, list_events, profiler
 
-from .machine import instructions, ordinary_user
+from .machine import instructions, ordinary_user, setting
 
 pytestmark = pytest.mark.guest
 
@@ -15,6 +21,42 @@ def test_level_3_refuses_everything_and_gives_the_remedy(loop, name):
         profiler(loop(1), [name]).run()
     assert "perf_event_paranoid is 3" in caught.value.args[0]
     assert "sudo sysctl kernel.perf_event_paranoid=1" in caught.value.args[0]
+
+
+def test_level_3_does_not_heed_cap_perfmon_and_the_remedy_knows():
+    drop_from_bounding_set, cap_sys_admin = 24, 21
+    code = "from profiler import list_events; print(list_events('cycles')['cycles'].reason)"
+
+    def reason(level):
+        with setting("perf_event_paranoid", level):
+            return subprocess.check_output(
+                [sys.executable, "-S", "-c", code],
+                preexec_fn=lambda: ctypes.CDLL(None).prctl(drop_from_bounding_set, cap_sys_admin),
+                text=True,
+            )
+
+    assert reason(2) == "None\n"
+    assert "CAP_SYS_ADMIN, which its root lacks" in reason(3)
+
+
+def test_the_remedies_for_tracefs_work(loop):
+    name = "syscalls:sys_enter_exit_group"
+
+    def follow_remedy():
+        with ordinary_user(paranoid=2):
+            reason = list_events("faults")[name].reason
+            command = re.search(r"`sudo (.*)`", reason)[1].replace("$(id -g)", str(os.getgid()))
+        subprocess.run(command.split(), check=True)
+        with ordinary_user(paranoid=2):
+            assert profiler(loop(1), [name]).run().status == {name: "exact"}
+        return reason
+
+    try:
+        assert "is not mounted" in follow_remedy()
+        subprocess.run(["mount", "-o", "remount,gid=0,mode=700", "/sys/kernel/tracing"], check=True)
+        assert "may not read" in follow_remedy()
+    finally:
+        subprocess.run(["umount", "/sys/kernel/tracing"], check=True)
 
 
 def test_level_3_lists_nothing_as_supported():

@@ -7,6 +7,7 @@ import os
 import pytest
 from helpers import (
     FAULT_NOISE,
+    IS_ROOT,
     PARANOID,
     PERFLOOM,
     execute,
@@ -162,6 +163,37 @@ def test_an_ordinary_user_who_may_count_nothing_is_told(as_ordinary_user):
 def test_an_ordinary_user_is_told_how_to_get_tracepoints(as_ordinary_user):
     reason = as_ordinary_user('result = list_events()["sched:sched_switch"].reason')
     assert "root" in reason
+
+
+@at_paranoid_2
+def test_a_pmu_without_modes_is_blamed_on_permissions_wherever_it_stands(as_ordinary_user):
+    require_event("msr/tsc/")
+    code = """
+        warnings.simplefilter("ignore")
+        orders = ["msr/tsc/", "faults"], ["faults", "msr/tsc/"]
+        result = [profiler(["true"], order).run().reasons["msr/tsc/"] for order in orders]
+    """
+    assert [remedies_in(reason) for reason in as_ordinary_user(code)] == [
+        {"perf_event_paranoid"}
+    ] * 2
+
+
+@at_paranoid_2
+@pytest.mark.parametrize(
+    ("confine", "finding", "remedy"),
+    [
+        ("unshare --map-root-user", "a user namespace", "inside a user namespace"),
+        ("setpriv --bounding-set=-all", "root without CAP_PERFMON", "which its root lacks"),
+    ],
+)
+def test_a_container_s_root_is_not_told_to_become_root(confine, finding, remedy):
+    if not IS_ROOT or execute([*confine.split(), "true"]).returncode:
+        pytest.skip(f"it needs root, and `{confine}`")
+    text = unwrapped(output_of([*confine.split(), *PERFLOOM, "doctor"]))
+    assert f"Sandbox {finding}" in text
+    kernel_mode = text.partition("no Kernel mode")[2].partition("no Context switches")[0]
+    assert remedy in kernel_mode
+    assert "as root" not in kernel_mode
 
 
 @pytest.mark.parametrize("verdict", ["errno", "kill"])

@@ -84,6 +84,36 @@ TEST_F(Names, ModifiersChooseTheModes)
     EXPECT_TRUE(event.host_only);
 }
 
+TEST_F(Names, LibpfmsOwnModifiersAreHeeded)
+{
+    if (resolve("perf::cycles:u=1") < 0)
+        GTEST_SKIP() << "libpfm4 has no perf PMU here: " << error.message;
+    EXPECT_EQ(event.modes, LOOM_MODE_USER);
+    EXPECT_FALSE(event.host_only || event.guest_only);
+    EXPECT_EQ(modes_of("perf::cycles:u=1:k"), LOOM_MODE_USER | LOOM_MODE_KERNEL);
+    source_of("perf::cycles:mg");
+    EXPECT_TRUE(event.guest_only && !event.host_only);
+    source_of("perf::cycles:mh=1");
+    EXPECT_TRUE(event.host_only && !event.guest_only);
+    EXPECT_CONTAINS(error_of("perf::cycles:k=0"), "neither user nor kernel mode");
+}
+
+TEST_F(Names, AProbeInAProgramNeedsNoKernelMode)
+{
+    add_file("kernel/tracing/events/probe_libc/malloc/id", "2001");
+    add_file("kernel/tracing/events/probe_libc/mall/id", "2002");
+    add_file("kernel/tracing/uprobe_events", "p:probe_libc/malloc /lib/libc.so.6:0x98930");
+    source_of("probe_libc:malloc:u");
+    EXPECT_STREQ(event.reason, "");
+    source_of("probe_libc:mall:u");
+    EXPECT_CONTAINS(event.reason, "always read 0");
+}
+
+TEST_F(Names, APatternIsSentToTheList)
+{
+    EXPECT_CONTAINS(error_of("sched:sched_*"), "`perfloom list 'sched:sched_*'`");
+}
+
 TEST_F(Names, AKernelEventInUserModeIsRefusedRatherThanZero)
 {
     for (const char *name : {"context-switches:u", "migrations:u"}) {

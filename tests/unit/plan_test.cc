@@ -1,7 +1,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "workload/counters/plan.h"
+#include "workload/counters/direct.h"
 }
 
 class Plan : public MadeUpMachine
@@ -21,11 +21,30 @@ class Plan : public MadeUpMachine
         Owned<loom_list, loom_plan_free> groups;
         EXPECT_TRUE(loom_plan(&events, &groups));
         Strings described;
-        LOOM_EACH(loom_planned_group, group, groups)
+        direct.clear();
+        LOOM_EACH(loom_planned_group, group, groups) {
             described.push_back(describe(*group));
+            direct.push_back(loom_may_read_directly(group));
+        }
+        seats.clear();
+        LOOM_EACH(loom_event, each, events)
+            LOOM_EACH(loom_source, source, each->sources)
+                seats += seat_of(groups, {each, source}) + " ";
         LOOM_EACH(loom_event, each, events)
             loom_event_free(each);
         return described;
+    }
+
+    /* Of the last plan: for each group, and for each source. */
+    std::vector<bool> direct;
+    std::string seats;
+
+    static std::string seat_of(const loom_list &groups, loom_member member)
+    {
+        loom_seat seat{};
+        if (!loom_plan_find(&groups, member, &seat))
+            return "none";
+        return std::to_string(seat.group) + "." + std::to_string(seat.member);
     }
 
     static std::string describe(const loom_planned_group &group)
@@ -88,6 +107,36 @@ TEST_F(Plan, IntelHybridGetsAGroupForEachKindOfCoreAndSoftwareApart)
     add_intel_hybrid();
     EXPECT_EQ(plan({{"cycles", "faults", "branches"}}),
               (Strings{"cycles branches @cpu_atom", "cycles branches @cpu_core", "faults"}));
+}
+
+TEST_F(Plan, AGroupTakesAtMostOneCounterForTheTimeOnAnotherKindOfCore)
+{
+    add_intel_hybrid();
+    EXPECT_EQ(
+        plan({{"cpu_core/r1/", "cpu_core/r2/", "cpu_core/r3/"}}),
+        (Strings{"cpu_core/r1/ @cpu_atom", "cpu_core/r1/ cpu_core/r2/ cpu_core/r3/ @cpu_core"}));
+    EXPECT_EQ(seats, "0.0 1.0 0.0 1.1 0.0 1.2 ");
+    EXPECT_EQ(plan({{"cs:u"}, {"cycles", "big-only"}}),
+              (Strings{"cycles @cpu_atom", "cycles big-only @cpu_core"}));
+    EXPECT_EQ(seats, "none 0.0 1.0 0.0 1.1 ");
+}
+
+TEST_F(Plan, OnlyPlainCountersOfTheCoreAreReadDirectly)
+{
+    add_pmu("cpu", 4, {"events/slots config=0x400", "events/topdown-retiring config=0x8000"});
+    plan({{"cycles"},
+          {"slots"},
+          {"slots", "topdown-retiring"},
+          {"cycles", "faults"},
+          {"SYSTEMWIDE:cycles"}});
+    EXPECT_EQ(direct, (std::vector<bool>{true, true, false, false, false}));
+}
+
+TEST_F(Plan, NothingIsReadDirectlyOnAHybridCpu)
+{
+    add_intel_hybrid();
+    plan({{"cycles"}});
+    EXPECT_EQ(direct, (std::vector<bool>{false, false}));
 }
 
 TEST_F(Plan, BigLittleGetsAGroupForEachKindOfCore)

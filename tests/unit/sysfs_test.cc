@@ -3,6 +3,10 @@
 
 #include "tests/unit/support.h"
 
+extern "C" {
+#include "workload/events/open.h"
+}
+
 class Sysfs : public MadeUpMachine
 {
   protected:
@@ -134,6 +138,44 @@ TEST_F(Sysfs, AnUncoreNameStandsForAllItsBoxesEachScaledApart)
     EXPECT_EQ(sources_of("uncore_imc_1/reads/"), Strings{"31:4 x1 on 0"});
 }
 
+TEST_F(Sysfs, ABareNameNeverAddsUpDifferentKindsOfPmu)
+{
+    add_pmu("cpu", 4, {"events/refills config=1"});
+    add_pmu("arm_dsu_0", 20, {"cpumask 0", "events/refills config=2", "events/snoops config=3"});
+    add_pmu("arm_dsu_1", 21, {"cpumask 2", "events/refills config=2", "events/snoops config=3"});
+    add_pmu("cstate_core", 22, {"cpumask 0-3", "events/c6-residency config=2"});
+    add_pmu("cstate_pkg", 23, {"cpumask 0", "events/c6-residency config=2"});
+    EXPECT_EQ(sources_of("refills"), Strings{"4:1 x1"});
+    EXPECT_EQ(sources_of("snoops"), (Strings{"20:3 x1 on 0", "21:3 x1 on 2"}));
+    EXPECT_CONTAINS(error_of("c6-residency"),
+                    "cstate_core/c6-residency/ or cstate_pkg/c6-residency/");
+}
+
+TEST_F(Sysfs, AParameterOfANamedEventMustBeGiven)
+{
+    add_pmu("mesh", 20, {"cpumask 0", "format/node config:8-15", "events/flits config=1,node=?"});
+    for (const char *name : {"mesh/flits/", "flits", "mesh/flits,node=?/"})
+        EXPECT_CONTAINS(error_of(name), "needs a value for 'node'");
+    EXPECT_EQ(source_of("mesh/flits, Node = 2/").attr.config, 0x201U);
+}
+
+TEST_F(Sysfs, ATopDownShareIsToldToFollowSlots)
+{
+    add_pmu("cpu", 4, {"events/slots config=0x400", "events/topdown-be-bound config=0x8300"});
+    EXPECT_FALSE(source_of("cpu/slots/").needs_slots);
+    loom_source share = source_of("cpu/topdown-be-bound/");
+    if (loom_call_is_blocked())
+        GTEST_SKIP() << "perf_event_open is blocked here, and every reason says so";
+    loom_event_explain(&event, &share, &machine, EINVAL);
+    EXPECT_CONTAINS(event.reason, "{slots,");
+}
+
+TEST_F(Sysfs, TheSameCodeIsAPlainEventOnACpuWithoutSlots)
+{
+    add_cpu();
+    EXPECT_FALSE(source_of("r8300").needs_slots);
+}
+
 TEST_F(Sysfs, ASystemWideEventIsCountedOnEveryOnlineCpu)
 {
     EXPECT_EQ(sources_of("systemwide:page-faults:u"), Strings{"1:2 x1 on 0-3"});
@@ -166,6 +208,7 @@ TEST_F(Sysfs, ANameThatBothKindsOfCoreHaveUsesTheCodeOfEach)
     add_intel_hybrid();
     EXPECT_EQ(sources_of("both-kinds"), (Strings{"10:71 x1", "4:81 x1"}));
     EXPECT_EQ(term_count(), 1U);
+    EXPECT_EQ(event.term_count, 1U);
     EXPECT_STREQ(event.note, "");
 }
 
@@ -174,6 +217,13 @@ TEST_F(Sysfs, SystemWideOnAHybridCpuUsesTheCpusOfEachKind)
     add_intel_hybrid();
     EXPECT_EQ(sources_of("SYSTEMWIDE:cycles"),
               (Strings{"0:a00000000 x1 on 2-3", "0:400000000 x1 on 0-1"}));
+    EXPECT_EQ(term_count(), 2U);
+}
+
+TEST_F(Sysfs, SystemWideKeepsTheKindsOfCoreApartForANameThatBothHave)
+{
+    add_intel_hybrid();
+    EXPECT_EQ(sources_of("SYSTEMWIDE:both-kinds"), (Strings{"10:71 x1 on 2-3", "4:81 x1 on 0-1"}));
     EXPECT_EQ(term_count(), 2U);
 }
 

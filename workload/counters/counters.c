@@ -35,8 +35,12 @@ static int diagnose(const struct opening *opening, const struct loom_planned_gro
     if (code == ENODEV && is_attached && failed > 0 &&
         loom_source_try(member->event, member->source) == 0)
         return -EAGAIN;
-    if ((code == EINVAL || (code == ENOSPC && !is_software)) && failed > 0 &&
-        loom_source_try(member->event, member->source) == 0) {
+    bool may_be_the_group = failed > 0 && (code == EINVAL || (code == ENOSPC && !is_software));
+    /* Alone, an event shows whether a lack of permission is behind its EINVAL. */
+    int alone = may_be_the_group ? -loom_source_try(member->event, member->source) : code;
+    if (alone == EACCES || alone == EPERM)
+        code = alone;
+    if (alone == 0) {
         /* The kernel may swap the counters of a running thread with those of one that it has just
          * started, and the leader is then no longer on the thread that the member is opened on. */
         if (is_attached)

@@ -82,12 +82,10 @@ bool loom_reading_went_back(const struct loom_list *plan, const uint64_t *readin
                             const uint64_t *before);
 
 /* Whether, by the last reading, the counters of a program ran for far less than the CPU time that
- * it used. They miss a little of its start and its end, but no more unless the kernel removed them.
- */
+ * it used. They miss a little of its start and end, and more only if the kernel removed them. */
 bool loom_counters_saw_little(const struct loom_counters *counters, uint64_t cpu_ns);
 
-/* Marks the program's groups in `reading` as never enabled, so that their values count for nothing.
- */
+/* Marks the program's groups in `reading` as never enabled, so that their values are void. */
 void loom_counters_disown(const struct loom_counters *counters, uint64_t *reading);
 
 /* One thread's share of the last reading. */

@@ -1,6 +1,7 @@
 /* The protocol is that of struct perf_event_mmap_page in <linux/perf_event.h>. */
 #include "workload/counters/direct.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -49,23 +50,31 @@ static inline uint64_t read_counter(uint32_t index)
     return value;
 }
 
-/* This timer may have fewer than 64 bits. */
+/* This timer may have fewer than 64 bits. Headers before Linux 5.9 have no names for that:
+ * cap_user_time_short, and then time_cycles and time_mask, two words after time_zero. */
 static inline uint64_t read_cycles(const volatile struct perf_event_mmap_page *page)
 {
     uint64_t cycles;
     READ_REGISTER("cntvct_el0", cycles);
-    return page->cap_user_time_short
-               ? page->time_cycles + ((cycles - page->time_cycles) & page->time_mask)
-               : cycles;
+    if (!(page->capabilities & UINT64_C(1) << 5))
+        return cycles;
+    const volatile __u64 *words = (const volatile __u64 *)page +
+                                  offsetof(struct perf_event_mmap_page, time_zero) / sizeof *words;
+    uint64_t start = words[2];
+    return start + ((cycles - start) & words[3]);
 }
 
 #endif
 
 bool loom_may_read_directly(const struct loom_planned_group *planned)
 {
-    LOOM_EACH(struct loom_member, member, planned->members)
-        if (member->source->kind != LOOM_SOURCE_CORE)
+    LOOM_EACH(struct loom_member, member, planned->members) {
+        const struct loom_source *source = member->source;
+        /* A thread that moves to another kind of core in mid-read would fault on a counter that is
+         * not there. The register behind a top-down share holds percentages, and no count. */
+        if (source->kind != LOOM_SOURCE_CORE || source->pmu || source->needs_slots)
             return false;
+    }
     return !planned->cpus;
 }
 

@@ -18,7 +18,7 @@ struct loom_direct {
     int owner; /* a fork does not get the pages */
 };
 
-/* Whether it follows a thread, and all its members are counters of the core. */
+/* Whether it follows a thread, and all its members are plain counters that every core has. */
 bool loom_may_read_directly(const struct loom_planned_group *planned);
 
 /* Where that fails, as it does beyond the allowance of locked memory, it stays closed. */

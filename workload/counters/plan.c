@@ -22,11 +22,16 @@ static struct loom_planned_group *add_group(struct loom_list *groups, struct loo
     return group;
 }
 
+static bool is_hardware_home(const struct loom_planned_group *group, struct loom_member member)
+{
+    return group->hardware.event && group->hardware.event->group == member.event->group &&
+           group->hardware.source->pmu == member.source->pmu && same_place(group, member);
+}
+
 static struct loom_planned_group *hardware_home(struct loom_list *groups, struct loom_member member)
 {
     LOOM_EACH(struct loom_planned_group, group, *groups)
-        if (group->hardware.event && group->hardware.event->group == member.event->group &&
-            group->hardware.source->pmu == member.source->pmu && same_place(group, member))
+        if (is_hardware_home(group, member))
             return group;
     return add_group(groups, member);
 }
@@ -59,7 +64,8 @@ static bool place(const struct loom_list *events, struct loom_list *groups, bool
                 is_software ? software_home(groups, member) : hardware_home(groups, member);
             if (!group)
                 return false;
-            if (add_members) {
+            /* Any member gives the group's running time, so that takes no second counter. */
+            if (add_members && (source->weight || group->hardware.source == source)) {
                 struct loom_member *slot = loom_list_add(&group->members, sizeof *slot);
                 if (!slot)
                     return false;
@@ -74,6 +80,23 @@ bool loom_plan(const struct loom_list *events, struct loom_list *groups)
 {
     /* The hardware groups come first, so that a software event finds the one that it belongs to. */
     return place(events, groups, false) && place(events, groups, true);
+}
+
+bool loom_plan_find(const struct loom_list *groups, struct loom_member member,
+                    struct loom_seat *seat)
+{
+    for (seat->group = 0; seat->group < groups->count; seat->group++) {
+        const struct loom_planned_group *group =
+            LOOM_AT(struct loom_planned_group, *groups, seat->group);
+        for (seat->member = 0; seat->member < group->members.count; seat->member++)
+            if (LOOM_AT(struct loom_member, group->members, seat->member)->source == member.source)
+                return true;
+        seat->member = 0;
+        if (!member.source->weight && loom_event_is_usable(member.event) &&
+            is_hardware_home(group, member))
+            return true;
+    }
+    return false;
 }
 
 void loom_plan_free(struct loom_list *groups)

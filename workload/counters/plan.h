@@ -24,6 +24,15 @@ struct loom_planned_group {
  * share one group, because each read of a group interrupts the target. */
 bool loom_plan(const struct loom_list *events, struct loom_list *groups);
 
+struct loom_seat {
+    size_t group;
+    size_t member;
+};
+
+/* Where a source is counted; false if nowhere. One of weight 0 may get another's seat. */
+bool loom_plan_find(const struct loom_list *groups, struct loom_member member,
+                    struct loom_seat *seat);
+
 void loom_plan_free(struct loom_list *groups);
 
 #endif

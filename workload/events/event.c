@@ -8,6 +8,12 @@ void loom_event_free(struct loom_event *event)
     loom_list_free(&event->sources);
 }
 
+void loom_event_choose_modes(struct loom_event *event, unsigned modes)
+{
+    event->modes = modes | (event->modes_chosen ? event->modes : 0);
+    event->modes_chosen = true;
+}
+
 void loom_event_refuse(struct loom_event *event, const char *format, ...)
 {
     if (!loom_event_is_usable(event))

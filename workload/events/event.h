@@ -37,7 +37,8 @@ struct loom_source {
     const struct loom_pmu *pmu; /* NULL for software, and for the only core PMU */
     const char *cpus;           /* where it counts everything; NULL if it follows the target */
     unsigned term;              /* see struct loom_operand */
-    int64_t weight;
+    int64_t weight;             /* 0 if only its running time is wanted */
+    bool needs_slots; /* one of Intel's top-down shares, which the kernel derives from `slots` */
 };
 
 /* It borrows from the machine that resolved it. */
@@ -76,6 +77,9 @@ int loom_event_resolve_in(struct loom_event *event, struct loom_machine *machine
                           enum loom_scope scope, struct loom_error *error);
 
 void loom_event_free(struct loom_event *event);
+
+/* Adds to the modes that the user has asked for. */
+void loom_event_choose_modes(struct loom_event *event, unsigned modes);
 
 /* Gives the reason why it can't be counted, unless it has one. */
 void loom_event_refuse(struct loom_event *event, const char *format, ...)

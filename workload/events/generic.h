@@ -2,6 +2,8 @@
 #ifndef LOOM_EVENTS_GENERIC_H
 #define LOOM_EVENTS_GENERIC_H
 
+#include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct loom_generic {
@@ -13,5 +15,10 @@ struct loom_generic {
 };
 
 const struct loom_generic *loom_generic_of(uint32_t type, uint64_t config);
+
+static inline bool loom_is_generic_hardware(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
 
 #endif

@@ -25,6 +25,23 @@ static void leave(void)
     pthread_mutex_unlock(&lock);
 }
 
+static void before_fork(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+/* Its owner was a thread of the parent. */
+static void renew_lock(void)
+{
+    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+/* Before the probe registers its handlers, so that a fork takes the probe's locks first. */
+__attribute__((constructor)) static void follow_forks(void)
+{
+    pthread_atfork(before_fork, leave, renew_lock);
+}
+
 static bool get_pmu(pfm_pmu_t id, pfm_pmu_info_t *pmu)
 {
     *pmu = (pfm_pmu_info_t){.size = sizeof *pmu};
@@ -88,6 +105,17 @@ static int explain_bad_masks(struct loom_lookup *lookup, const char *name, int f
                                bare, masks);
 }
 
+/* Its attributes u, k, mg and mh. With none of them, it leaves out guests, which we don't. */
+static void take_attributes(struct loom_event *event, const char *name,
+                            const struct perf_event_attr *encoded)
+{
+    if (encoded->exclude_user != encoded->exclude_kernel)
+        loom_event_choose_modes(event, encoded->exclude_user ? LOOM_MODE_KERNEL : LOOM_MODE_USER);
+    event->guest_only |= encoded->exclude_host;
+    event->host_only |=
+        encoded->exclude_guest && (strcasestr(name, ":mh") || strcasestr(name, ".mh"));
+}
+
 static int encode(struct loom_lookup *lookup, const char *name)
 {
     struct perf_event_attr encoded = {.size = sizeof encoded};
@@ -107,10 +135,13 @@ static int encode(struct loom_lookup *lookup, const char *name)
         return 0;
     if (!table.is_present)
         return refuse_foreign(lookup, &table);
-    if (encoded.exclude_user != encoded.exclude_kernel && !lookup->event->modes_chosen) {
-        lookup->event->modes = encoded.exclude_user ? LOOM_MODE_KERNEL : LOOM_MODE_USER;
-        lookup->event->modes_chosen = true;
-    }
+    if (encoded.exclude_user && encoded.exclude_kernel)
+        return loom_lookup_invalid(lookup, "libpfm4 takes that for neither user nor kernel mode. "
+                                           "Name the mode that you want, with :u or :k.");
+    take_attributes(lookup->event, name, &encoded);
+    /* It has Ice Lake's codes for the top-down events, whichever CPU offers those names. */
+    if (event.pmu == PFM_PMU_PERF_EVENT && encoded.type == PERF_TYPE_RAW)
+        return loom_lookup_sysfs_alias(lookup, event.name);
 
     const struct loom_pmu *pmu = NULL;
     if (table.type != PFM_PMU_TYPE_OS_GENERIC)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
+#include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -20,6 +21,10 @@
 #define ARM_CHAIN 0x1e
 #define ARM_EXTENDED 0x4000
 #define ARM_LAST_EXTENDED 0x4006
+
+/* Intel's top-down shares are event 0 with the unit masks 0x80 to 0x8f. */
+#define TOP_DOWN_MASK 0xf0ff
+#define TOP_DOWN_CODE 0x8000
 
 void loom_machine_init(struct loom_machine *machine, const char *sysfs)
 {
@@ -160,6 +165,16 @@ bool loom_machine_lacks_code(struct loom_machine *machine, const struct loom_pmu
         return pmu->arm_codes[0] && !(pmu->arm_codes[code >= ARM_EXTENDED] >> code % 64 & 1);
     }
     return false;
+}
+
+bool loom_machine_needs_slots(struct loom_machine *machine, const struct loom_pmu *core,
+                              uint64_t code)
+{
+    if ((code & TOP_DOWN_MASK) != TOP_DOWN_CODE)
+        return false;
+    char terms[64];
+    core = core ? core : loom_machine_pmu_of_type(machine, PERF_TYPE_RAW);
+    return core && loom_pmu_read(machine, core, "events", "slots", "", terms, sizeof terms) == 0;
 }
 
 /* Mounts tracefs nowhere: only the descriptor leads to it, and it goes when that is closed. */

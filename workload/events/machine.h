@@ -9,8 +9,9 @@ struct loom_pmu {
     char *name;
     uint32_t type;
     bool is_core;
-    char
-        *cpus; /* a core PMU: those it serves, if not all. Another: where to open it, if anywhere */
+    /* For a core PMU, those that it serves, if not all. For another, where to open it, if anywhere.
+     */
+    char *cpus;
 };
 
 /* Ready for use after loom_machine_init(). One thread uses it at a time. */
@@ -48,6 +49,11 @@ void loom_pmu_list(const struct loom_machine *machine, const struct loom_pmu *pm
 /* Whether the core PMU (NULL for the only one) is known not to implement the raw `code`. */
 bool loom_machine_lacks_code(struct loom_machine *machine, const struct loom_pmu *core,
                              uint64_t code);
+
+/* Whether the core PMU (NULL for the only one) counts the raw `code` only in a group that its event
+ * `slots` leads. */
+bool loom_machine_needs_slots(struct loom_machine *machine, const struct loom_pmu *core,
+                              uint64_t code);
 
 /* A borrowed descriptor of tracefs's events folder, or -errno. */
 int loom_machine_tracefs(struct loom_machine *machine);

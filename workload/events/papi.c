@@ -130,6 +130,7 @@ static int add_natives(struct loom_lookup *lookup, const struct loom_papi_info *
         return 1;
     }
     loom_list_free(&event->sources);
+    event->term_count = 0;
     event->note[0] = '\0';
     event->generic = NULL;
     int status = 1;
@@ -157,8 +158,7 @@ int loom_lookup_papi(struct loom_lookup *lookup, const char *name)
     if (status < 0 || (equivalent && !pmu_lacks(lookup)))
         return status;
 
-    /* libpapi opens events as it starts, which a seccomp filter may answer by killing the caller.
-     */
+    /* libpapi opens events as it starts, for which a seccomp filter may kill the caller. */
     if (loom_call_is_blocked()) {
         loom_event_explain(lookup->event, &(struct loom_source){0}, lookup->machine, EPERM);
         return 1;

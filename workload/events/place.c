@@ -18,12 +18,13 @@ static int add_source(struct loom_lookup *lookup, struct loom_source source)
         if (!source.cpus)
             loom_event_refuse(event, "the list of online CPUs can't be read. Mount sysfs on /sys.");
     }
-    bool is_generic =
-        source.attr.type == PERF_TYPE_HARDWARE || source.attr.type == PERF_TYPE_HW_CACHE;
-    if (source.kind == LOOM_SOURCE_CORE && !is_generic &&
-        loom_machine_lacks_code(lookup->machine, source.pmu, source.attr.config))
-        loom_event_refuse(event, "this CPU's PMU does not implement it, and it would read 0. "
-                                 "`perfloom list` shows the events that can be counted.");
+    if (source.kind == LOOM_SOURCE_CORE && !loom_is_generic_hardware(&source.attr)) {
+        if (loom_machine_lacks_code(lookup->machine, source.pmu, source.attr.config))
+            loom_event_refuse(event, "this CPU's PMU does not implement it, and it would read 0. "
+                                     "`perfloom list` shows the events that can be counted.");
+        source.needs_slots =
+            loom_machine_needs_slots(lookup->machine, source.pmu, source.attr.config);
+    }
     /* Counters on different CPUs each watch a time of their own, so they are scaled apart. */
     if (source.cpus)
         source.term = event->term_count++;
@@ -65,7 +66,7 @@ static int place_on_hybrid(struct loom_lookup *lookup, const struct perf_event_a
         if (!applies) {
             source.attr = generic_on(lookup->machine, pmu, &cycles);
             source.weight = 0;
-        } else if (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE) {
+        } else if (loom_is_generic_hardware(attr)) {
             source.attr = generic_on(lookup->machine, pmu, attr);
         } else {
             source.attr.type = pmu->type;
@@ -120,18 +121,20 @@ int loom_lookup_place(struct loom_lookup *lookup, const struct perf_event_attr *
     return add_source(lookup, source);
 }
 
-void loom_lookup_join_cores(struct loom_lookup *lookup)
+void loom_lookup_join_cores(struct loom_lookup *lookup, unsigned term)
 {
     struct loom_event *event = lookup->event;
     struct loom_source *sources = event->sources.items;
     size_t kept = 0;
-    unsigned joined = event->term_count++;
     for (size_t i = 0; i < event->sources.count; i++) {
-        if (sources[i].kind == LOOM_SOURCE_CORE && !sources[i].cpus)
-            sources[i].term = joined;
-        if (sources[i].weight != 0)
+        bool is_part = sources[i].term >= term && !event->on_cpus;
+        if (is_part)
+            sources[i].term = term;
+        if (!is_part || sources[i].weight != 0)
             sources[kept++] = sources[i];
     }
     event->sources.count = kept;
+    if (!event->on_cpus)
+        event->term_count = term + 1;
     event->note[0] = '\0';
 }

@@ -5,18 +5,25 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "workload/base/files.h"
+#include "workload/base/text.h"
+#include "workload/events/generic.h"
 #include "workload/events/open.h"
 
-#define LOWER_PARANOID                                                                             \
-    "Run `sudo sysctl kernel.perf_event_paranoid=%d`, or run with CAP_PERFMON or as root."
+#define CAP_PERFMON_NUMBER 38 /* since Linux 5.8 */
+
+static long read_sysctl(const char *name)
+{
+    char text[16];
+    loom_read_text(AT_FDCWD, text, sizeof text, "/proc/sys/kernel/%s", name);
+    return strtol(text, NULL, 10);
+}
 
 long loom_paranoid_level(void)
 {
-    char text[16];
-    loom_read_text(AT_FDCWD, text, sizeof text, "/proc/sys/kernel/perf_event_paranoid");
-    return strtol(text, NULL, 10);
+    return read_sysctl("perf_event_paranoid");
 }
 
 static void explain_blocked_call(struct loom_event *event)
@@ -24,7 +31,8 @@ static void explain_blocked_call(struct loom_event *event)
     if (prctl(PR_GET_SECCOMP) > 0)
         loom_event_refuse(event,
                           "a seccomp filter blocks perf_event_open, as container runtimes do "
-                          "by default. Start the container with `--cap-add PERFMON`, or "
+                          "by default. Start the container with `--cap-add PERFMON` (for Podman "
+                          "and Docker 20, add SYS_ADMIN too), or "
                           "allow that system call in its seccomp profile.");
     else
         loom_event_refuse(event, "this kernel has no perf_event_open. Use one that was built with "
@@ -48,42 +56,69 @@ static int look_behind_denial(const struct loom_source *source, int code)
     struct loom_source on_this_thread = {.attr = source->attr};
     int answer = -loom_source_try(&in_user_mode, &on_this_thread);
     /* x86 answers EINVAL for some generic events that it lacks. Elsewhere it may mean the mode. */
-    bool is_generic =
-        source->attr.type == PERF_TYPE_HARDWARE || source->attr.type == PERF_TYPE_HW_CACHE;
-    return answer == ENOENT || (answer == EINVAL && is_generic) ? answer : code;
+    bool is_lacking =
+        answer == ENOENT || (answer == EINVAL && loom_is_generic_hardware(&source->attr));
+    return is_lacking ? answer : code;
+}
+
+/* The first one maps all 2^32 - 1 users. */
+static bool is_in_user_namespace(void)
+{
+    char map[64];
+    return loom_read_text(AT_FDCWD, map, sizeof map, "/proc/self/uid_map") == 0 &&
+           !strstr(map, " 4294967295");
+}
+
+/* Ends the reason with the ways to get what perf_event_paranoid `level` gives to everybody. */
+static void add_remedy(struct loom_event *event, int level)
+{
+    /* Where a distribution's level 3 refuses everything, it does not heed CAP_PERFMON. */
+    bool knows_perfmon = read_sysctl("cap_last_cap") >= CAP_PERFMON_NUMBER && may_count_user_mode();
+    const char *capability = knows_perfmon ? "CAP_PERFMON" : "CAP_SYS_ADMIN";
+    char *text = event->reason;
+    size_t size = sizeof event->reason;
+    loom_append(text, size, " Run `sudo sysctl kernel.perf_event_paranoid=%d`", level);
+    if (is_in_user_namespace())
+        loom_append(text, size,
+                    " on the host. Root and capabilities inside a user namespace, as in "
+                    "a rootless container, don't count.");
+    else if (geteuid() == 0)
+        loom_append(text, size,
+                    " on the host, or give this container or service %s, which its root lacks.",
+                    capability);
+    else
+        loom_append(text, size, ", or run with %s or as root.", capability);
 }
 
 static void explain_permission(struct loom_event *event, const struct loom_source *source)
 {
     long level = loom_paranoid_level();
-    if (source->cpus && level > 0)
-        loom_event_refuse(
-            event,
-            "counting the whole machine, or a cgroup, needs perf_event_paranoid 0 or less, "
-            "and it is %ld. " LOWER_PARANOID,
-            level, 0);
-    else if (level > 2 && !may_count_user_mode())
+    if (source->cpus && level > 0) {
         loom_event_refuse(event,
-                          "perf_event_paranoid is %ld, which lets ordinary users count "
-                          "nothing. " LOWER_PARANOID,
-                          level, 1);
-    else if (level > 1 && event->needs_kernel)
+                          "counting the whole machine, or a cgroup, needs perf_event_paranoid 0 or "
+                          "less, and it is %ld.",
+                          level);
+    } else if (level > 2 && !may_count_user_mode()) {
+        loom_event_refuse(
+            event, "perf_event_paranoid is %ld, which lets ordinary users count nothing.", level);
+    } else if (level > 1 && event->needs_kernel) {
         loom_event_refuse(event,
                           "it happens in kernel mode, which needs perf_event_paranoid 1 or "
-                          "less, and that is %ld. " LOWER_PARANOID,
-                          level, 1);
-    else if (level > 1 && (event->modes & LOOM_MODE_KERNEL))
-        loom_event_refuse(event,
-                          "counting kernel mode needs perf_event_paranoid 1 or less, and it "
-                          "is %ld. %s" LOWER_PARANOID,
-                          level, event->modes_chosen ? "The modifier :u needs no permission. " : "",
-                          1);
-    else
+                          "less, and that is %ld.",
+                          level);
+    } else if (level > 1 && (event->modes & LOOM_MODE_KERNEL)) {
+        loom_event_refuse(
+            event, "counting kernel mode needs perf_event_paranoid 1 or less, and it is %ld.%s",
+            level, event->modes_chosen ? " The modifier :u needs no permission." : "");
+    } else {
         loom_event_refuse(event,
                           "the kernel denies it although perf_event_paranoid (%ld) allows "
                           "it. Run as root, and look for a denial by SELinux, AppArmor or "
                           "lockdown in the system log.",
                           level);
+        return;
+    }
+    add_remedy(event, source->cpus ? 0 : 1);
 }
 
 static void explain_breakpoint(struct loom_event *event, const struct perf_event_attr *attr,
@@ -104,6 +139,8 @@ static void explain_breakpoint(struct loom_event *event, const struct perf_event
 void loom_event_explain(struct loom_event *event, const struct loom_source *source,
                         struct loom_machine *machine, int code)
 {
+    if (!loom_event_is_usable(event))
+        return;
     code = look_behind_denial(source, code);
     if (loom_call_is_blocked())
         explain_blocked_call(event);
@@ -114,6 +151,9 @@ void loom_event_explain(struct loom_event *event, const struct loom_source *sour
         explain_permission(event, source);
     else if (source->attr.type == PERF_TYPE_BREAKPOINT)
         explain_breakpoint(event, &source->attr, code);
+    else if (code == EINVAL && source->needs_slots)
+        loom_event_refuse(event, "the CPU counts it only as a share of `slots`, which has to lead "
+                                 "its group. Write it like '{slots,topdown-retiring}'.");
     else if (code == EBUSY)
         loom_event_refuse(event, "another program has the PMU to itself. End that program first.");
     else if (code == EINVAL && event->modes_chosen && source->kind != LOOM_SOURCE_CORE)

@@ -41,7 +41,8 @@ void loom_visit_names(struct loom_machine *machine, const char *wish,
         loom_visit_tracepoints(machine, visitor);
 }
 
-/* As in perf, h is the hypervisor and H the host. Precision (p) means nothing to a count. */
+/* As in perf, h is the hypervisor and H the host. Precision (p) means nothing to a count. perf's P
+ * is left out, because UP and GP are unit masks of Intel's. */
 static bool apply_modifiers(struct loom_event *event, const char *letters)
 {
     if (!*letters || letters[strspn(letters, "uUkKhHGp")])
@@ -49,10 +50,8 @@ static bool apply_modifiers(struct loom_event *event, const char *letters)
     unsigned modes = (strpbrk(letters, "uU") ? LOOM_MODE_USER : 0) |
                      (strpbrk(letters, "kK") ? LOOM_MODE_KERNEL : 0) |
                      (strchr(letters, 'h') ? LOOM_MODE_HYPERVISOR : 0);
-    if (modes) {
-        event->modes = modes | (event->modes_chosen ? event->modes : 0);
-        event->modes_chosen = true;
-    }
+    if (modes)
+        loom_event_choose_modes(event, modes);
     event->host_only |= strchr(letters, 'H') != NULL;
     event->guest_only |= strchr(letters, 'G') != NULL;
     return true;
@@ -72,6 +71,11 @@ static int unknown(struct loom_lookup *lookup, const char *name)
     if (strpbrk(name, ",{}"))
         return loom_lookup_invalid(lookup, "it is a list. Give each event as a string of its own, "
                                            "and each group as a list of them.");
+    if (strpbrk(name, "*?"))
+        return loom_lookup_invalid(lookup,
+                                   "it is a pattern. Name each event; `perfloom list '%s'` "
+                                   "shows those that match.",
+                                   name);
     char nearest[512];
     loom_suggest(lookup->machine, name, nearest, sizeof nearest);
     bool may_be_tracepoint = strchr(name, ':') && loom_machine_tracefs(lookup->machine) < 0;

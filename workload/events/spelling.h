@@ -28,8 +28,8 @@ int loom_lookup_tracepoint(struct loom_lookup *lookup, const char *name);
 int loom_lookup_place(struct loom_lookup *lookup, const struct perf_event_attr *attr,
                       const struct loom_pmu *pmu);
 
-/* The event was placed on each kind of core in turn: makes one term of those sources. */
-void loom_lookup_join_cores(struct loom_lookup *lookup);
+/* The event was placed on each kind of core in turn, from `term` on: makes one term of those. */
+void loom_lookup_join_cores(struct loom_lookup *lookup, unsigned term);
 
 /* Encodes a PMU's named event into `attr`. False if the PMU has none of that name. */
 bool loom_sysfs_encode_alias(struct loom_machine *machine, const struct loom_pmu *pmu,
@@ -57,7 +57,6 @@ void loom_visit_generic(const struct loom_visitor *visitor);
 void loom_visit_sysfs(struct loom_machine *machine, const struct loom_visitor *visitor);
 void loom_visit_libpfm(const struct loom_visitor *visitor);
 void loom_visit_tracepoints(struct loom_machine *machine, const struct loom_visitor *visitor);
-
 void loom_visit_papi(bool all, const struct loom_visitor *visitor);
 
 /* Visits every family. Two are costly, and come only if `wish`, a name or pattern, hints at them:

@@ -22,6 +22,7 @@ static const char *const WELL_KNOWN_PMUS[] = {
 struct encoding {
     struct loom_machine *machine;
     const struct loom_pmu *pmu;
+    const char *terms; /* as the user gave them */
     struct perf_event_attr attr;
     char alias[LOOM_MAX_NAME + 1]; /* the named event among the terms, in the PMU's spelling */
     char problem[2 * LONGEST_TERMS];
@@ -90,15 +91,30 @@ static bool unknown_term(struct encoding *encoding, const char *term)
     return false;
 }
 
+/* A named event leaves a term to the user by giving it the value "?". */
+static bool require_term(struct encoding *encoding, const char *term)
+{
+    char copy[LOOM_MAX_NAME + 1];
+    snprintf(copy, sizeof copy, "%s", encoding->terms);
+    for (char *rest = copy, *value; (value = strsep(&rest, ","));)
+        if (strcasecmp(loom_trim(strsep(&value, "=")), term) == 0 && value && !strchr(value, '?'))
+            return true;
+    loom_append(encoding->problem, sizeof encoding->problem,
+                "it needs a value for '%s'. Add %s=NUMBER between the slashes of %s/%s/.", term,
+                term, encoding->pmu->name, encoding->alias);
+    return false;
+}
+
 static bool apply_terms(struct encoding *encoding, char *terms);
 
 static bool apply_term(struct encoding *encoding, char *term, const char *value_text)
 {
     char text[LONGEST_TERMS];
     uint64_t value = 1;
-    /* "?" marks a parameter that a named event leaves to the user. */
-    if (strcasecmp(term, "name") == 0 || (value_text && strcmp(value_text, "?") == 0))
+    if (strcasecmp(term, "name") == 0)
         return true;
+    if (value_text && strcmp(value_text, "?") == 0)
+        return require_term(encoding, term);
     if (value_text && !loom_parse_number(value_text, &value)) {
         loom_append(encoding->problem, sizeof encoding->problem,
                     "the value of '%s' must be a number, such as 60 or 0x3c.", term);
@@ -139,7 +155,8 @@ static bool encode(struct encoding *encoding, struct loom_machine *machine,
 {
     char copy[LOOM_MAX_NAME + 1];
     snprintf(copy, sizeof copy, "%s", terms);
-    *encoding = (struct encoding){.machine = machine, .pmu = pmu, .attr.type = pmu->type};
+    *encoding =
+        (struct encoding){.machine = machine, .pmu = pmu, .terms = terms, .attr.type = pmu->type};
     return apply_terms(encoding, copy);
 }
 
@@ -186,15 +203,21 @@ static int place(struct loom_lookup *lookup, const struct encoding *encoding)
     return status;
 }
 
+/* The length of a PMU's name without the number of its box. */
+static int family_length(const char *name)
+{
+    const char *last = strrchr(name, '_');
+    bool is_box = last && last[1] && !last[1 + strspn(last + 1, "0123456789")];
+    return (int)(is_box ? (size_t)(last - name) : strlen(name));
+}
+
 /* As in perf, uncore_imc and imc both stand for all of uncore_imc_0, uncore_imc_1... */
 static bool names_pmu(const char *given, const char *name)
 {
     const char *rest = loom_after_prefix(name, given);
     const char *bare = loom_after_prefix(name, "uncore_");
-    if (rest &&
-        (!rest[0] || (rest[0] == '_' && rest[1] && !rest[1 + strspn(rest + 1, "0123456789")])))
-        return true;
-    return bare && names_pmu(given, bare);
+    return (rest && (!rest[0] || rest == name + family_length(name))) ||
+           (bare && names_pmu(given, bare));
 }
 
 static int no_such_pmu(struct loom_lookup *lookup, const char *given)
@@ -241,22 +264,44 @@ int loom_lookup_sysfs(struct loom_lookup *lookup, const char *name)
     return status ? status : no_such_pmu(lookup, given);
 }
 
-int loom_lookup_sysfs_alias(struct loom_lookup *lookup, const char *name)
+/* Places the event `name` of every core PMU, or of every box of one other kind of PMU. */
+static int place_alias(struct loom_lookup *lookup, const char *name, bool on_cores)
 {
-    int status = 0;
-    size_t cores = 0;
-    loom_machine_pmus(lookup->machine);
+    const struct loom_pmu *first = NULL;
+    unsigned term = lookup->event->term_count;
+    size_t count = 0;
     LOOM_EACH(struct loom_pmu, pmu, lookup->machine->pmus) {
         struct encoding encoding;
-        if (status >= 0 && encode(&encoding, lookup->machine, pmu, name) &&
-            strcasecmp(encoding.alias, name) == 0) {
-            status = place(lookup, &encoding);
-            cores += pmu->is_core;
-        }
+        if (pmu->is_core != on_cores)
+            continue;
+        bool is_valid = encode(&encoding, lookup->machine, pmu, name);
+        if (strcasecmp(encoding.alias, name) != 0)
+            continue;
+        if (!is_valid)
+            return loom_lookup_invalid(lookup, "%s", encoding.problem);
+        first = first ? first : pmu;
+        int length = family_length(first->name);
+        if (!on_cores && (family_length(pmu->name) != length ||
+                          strncmp(pmu->name, first->name, (size_t)length) != 0))
+            return loom_lookup_invalid(
+                lookup,
+                "several kinds of PMU have one of that name. Choose, as in %.*s/%s/ or %.*s/%s/.",
+                length, first->name, name, family_length(pmu->name), pmu->name, name);
+        int status = place(lookup, &encoding);
+        if (status < 0)
+            return status;
+        count++;
     }
-    if (cores > 1 && cores == lookup->machine->core_count)
-        loom_lookup_join_cores(lookup);
-    return status;
+    if (on_cores && count > 1 && count == lookup->machine->core_count)
+        loom_lookup_join_cores(lookup, term);
+    return count > 0;
+}
+
+int loom_lookup_sysfs_alias(struct loom_lookup *lookup, const char *name)
+{
+    loom_machine_pmus(lookup->machine);
+    int status = place_alias(lookup, name, true);
+    return status ? status : place_alias(lookup, name, false);
 }
 
 void loom_visit_sysfs(struct loom_machine *machine, const struct loom_visitor *visitor)

@@ -32,19 +32,39 @@ static bool find_in(int events, const char *folder, char *name)
     return found;
 }
 
-static int refuse_without_tracefs(struct loom_event *event, const char *subsystem, int code)
+static bool is_common(const char *subsystem)
 {
-    for (size_t i = 0; i < LOOM_COUNT(COMMON_SUBSYSTEMS); i++) {
-        if (strcasecmp(subsystem, COMMON_SUBSYSTEMS[i]) == 0) {
-            loom_event_refuse(event,
-                              "tracepoints are looked up in tracefs, which %s. Run as root, or "
-                              "open it to your group: `sudo mount -t tracefs -o gid=$(id -g),"
-                              "mode=750 nodev /sys/kernel/tracing`.",
-                              code == EACCES ? "this user may not read" : "is not mounted");
-            return 1;
-        }
-    }
-    return 0;
+    for (size_t i = 0; i < LOOM_COUNT(COMMON_SUBSYSTEMS); i++)
+        if (strcasecmp(subsystem, COMMON_SUBSYSTEMS[i]) == 0)
+            return true;
+    return false;
+}
+
+static int refuse_without_tracefs(struct loom_event *event, int code)
+{
+    if (code == EACCES)
+        loom_event_refuse(event,
+                          "tracepoints are looked up in tracefs, which this user may not read. "
+                          "Run as root, or open it to your group: `sudo mount -o remount,"
+                          "gid=$(id -g),mode=750 /sys/kernel/tracing`.");
+    else
+        loom_event_refuse(event,
+                          "tracepoints are looked up in tracefs, which is not mounted. Run as "
+                          "root outside a container, or mount it for your group: `sudo mount -t "
+                          "tracefs -o gid=$(id -g),mode=750 nodev /sys/kernel/tracing`.");
+    return 1;
+}
+
+/* A hit is charged to user mode only for a system call, or for a probe in a program. */
+static bool fires_in_user_mode(int events, const char *subsystem, const char *point)
+{
+    if (strcmp(subsystem, "syscalls") == 0)
+        return true;
+    char probes[16384];
+    char entry[LOOM_MAX_NAME + 4];
+    loom_read_text(events, probes, sizeof probes, "../uprobe_events");
+    snprintf(entry, sizeof entry, ":%s/%s ", subsystem, point);
+    return strstr(probes, entry) != NULL;
 }
 
 int loom_lookup_tracepoint(struct loom_lookup *lookup, const char *name)
@@ -57,7 +77,7 @@ int loom_lookup_tracepoint(struct loom_lookup *lookup, const char *name)
         return 0;
     int events = loom_machine_tracefs(lookup->machine);
     if (events < 0)
-        return refuse_without_tracefs(lookup->event, subsystem, -events);
+        return is_common(subsystem) ? refuse_without_tracefs(lookup->event, -events) : 0;
     if (!find_in(events, ".", subsystem) || !find_in(events, subsystem, point))
         return 0;
 
@@ -65,11 +85,10 @@ int loom_lookup_tracepoint(struct loom_lookup *lookup, const char *name)
     uint64_t id;
     int status = loom_read_text(events, text, sizeof text, "%s/%s/id", subsystem, point);
     if (status == -EACCES)
-        return refuse_without_tracefs(lookup->event, "probe", EACCES);
+        return refuse_without_tracefs(lookup->event, EACCES);
     if (!loom_parse_number(text, &id))
         return 0;
-    /* Only the system-call tracepoints are charged to user mode. */
-    lookup->event->needs_kernel = strcmp(subsystem, "syscalls") != 0;
+    lookup->event->needs_kernel = !fires_in_user_mode(events, subsystem, point);
     struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT, .config = id};
     return loom_lookup_place(lookup, &attr, NULL);
 }

@@ -26,19 +26,14 @@ static bool describe_column(struct loom_column *column, struct loom_event *event
         .cpu = event->cpu >= 0 ? (uint64_t)event->cpu : 0,
         .group = event->group,
     };
-    for (size_t group = 0; group < plan->count; group++) {
-        const struct loom_list *members =
-            &LOOM_AT(struct loom_planned_group, *plan, group)->members;
-        for (size_t i = 0; i < members->count; i++) {
-            const struct loom_member *member = LOOM_AT(struct loom_member, *members, i);
-            if (member->event != event)
-                continue;
-            struct loom_operand *operand = loom_list_add(&column->operands, sizeof *operand);
-            if (!operand)
-                return false;
-            *operand =
-                (struct loom_operand){group, i, member->source->term, member->source->weight};
-        }
+    LOOM_EACH(struct loom_source, source, event->sources) {
+        struct loom_seat seat;
+        if (!loom_plan_find(plan, (struct loom_member){event, source}, &seat))
+            continue;
+        struct loom_operand *operand = loom_list_add(&column->operands, sizeof *operand);
+        if (!operand)
+            return false;
+        *operand = (struct loom_operand){seat.group, seat.member, source->term, source->weight};
     }
     return true;
 }

@@ -16,6 +16,7 @@ from profiler._profiler import profiler
 from profiler._text import wrap
 
 _SHELL = ["/bin/sh", "-c", ":"]
+_PRIVILEGES = 1 << 21 | 1 << 38  # CAP_SYS_ADMIN and CAP_PERFMON
 
 # What users want to measure, and an event that stands for it.
 _ABILITIES = {
@@ -38,14 +39,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _read(path: str) -> str:
     try:
-        return Path(path).read_text().strip()
+        return Path(path).read_text(errors="replace").strip()
     except OSError:
         return ""
 
 
+def _fields(path: str) -> dict[str, str]:
+    lines = (line.partition(":") for line in _read(path).splitlines())
+    return {key.strip(): value.strip() for key, _, value in lines}
+
+
+def _confinement() -> Iterator[str]:
+    status = _fields("/proc/self/status")
+    if status.get("Seccomp", "0") != "0":
+        yield "a seccomp filter"
+    if _read("/proc/self/uid_map").split()[2:] not in ([], ["4294967295"]):
+        yield "a user namespace, whose capabilities don't count"
+    elif os.geteuid() == 0 and not int(status.get("CapEff", "0"), 16) & _PRIVILEGES:
+        yield "root without CAP_PERFMON, which counts as an ordinary user"
+
+
 def _machine() -> Iterator[tuple[str, str]]:
-    lines = (line.partition(":") for line in _read("/proc/cpuinfo").splitlines())
-    cpu = {key.strip(): value.strip() for key, _, value in lines}
+    cpu = _fields("/proc/cpuinfo")
     system = os.uname()
     virtual = ", in a virtual machine" if "hypervisor" in cpu.get("flags", "").split() else ""
     yield "Kernel", f"Linux {system.release} on {system.machine}"
@@ -58,6 +73,8 @@ def _machine() -> Iterator[tuple[str, str]]:
         yield "PMU", "the NMI watchdog holds one counter; kernel.nmi_watchdog=0 frees it"
     paranoid = _read("/proc/sys/kernel/perf_event_paranoid") or "unknown"
     yield "User", f"uid {os.geteuid()}, with perf_event_paranoid at {paranoid}"
+    if confinement := ", ".join(_confinement()):
+        yield "Sandbox", confinement
 
 
 def _try_event(name: str) -> tuple[bool, str]:

@@ -112,13 +112,8 @@ class Text(Format):
     def end(self, summary: Summary) -> None:
         label = "" if self.rank is None else f"rank {self.rank}: "
         title = f"{label}{_text.subject(summary)}: {_text.ending(summary)}"
-        elapsed = f"{_text.duration(summary.seconds)} elapsed"
-        run, usage = summary._facts().run, summary._facts().end
-        if usage and not (run["pid"] or run["cgroup"] or run["system_wide"]):
-            elapsed += f", {_text.duration(usage['user_ns'] / 1e9)} user"
-            elapsed += f", {_text.duration(usage['system_ns'] / 1e9)} system"
         tables = [*totals_table(summary), *_threads_table(summary)]
-        lines = ["", title, "", *tables, *([""] if tables else []), elapsed + _text.ticks(summary)]
+        lines = ["", title, "", *tables, *([""] if tables else []), _text.times(summary)]
         self.output.write("\n".join([*lines, *_text.caveats(summary), ""]))
 
 

@@ -17,6 +17,10 @@ from profiler._errors import UnknownEventError
 from profiler._text import plural, printable, wrap
 
 _WIDEST_NAME = 44
+_JSON_KEYS = (
+    *("name", "aliases", "pmu", "description", "unit", "reason"),
+    *("supported", "hardware", "user_only", "machine_wide"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,6 +66,12 @@ def _print_events(events: list[EventInfo], with_unusable: bool) -> None:
         print()
 
 
+def _document(event: EventInfo) -> dict[str, object]:
+    return {key: getattr(event, key) for key in _JSON_KEYS} | {
+        "unit_masks": [*map(_document, event.unit_masks)]
+    }
+
+
 def _search(pattern: str) -> list[EventInfo]:
     """A pattern that matches nothing may still be a valid name, such as r1c0 or cycles:u."""
     return list(list_events(pattern)) or [check_event(pattern)]
@@ -74,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
         complain(f"No event matches. {error}")
         return 1
     if arguments.json:
-        print(json.dumps(events, default=vars, indent=2))
+        print(json.dumps([*map(_document, events)], indent=2))
         return 0
 
     usable = [event for event in events if _is_usable(event)]
