@@ -34,27 +34,34 @@ def test_an_ordinary_user_is_told_what_the_whole_machine_needs(as_ordinary_user)
 
 
 @pytest.fixture
-def with_energy(tmp_path):
-    """Runs the command where sysfs has a made-up energy PMU. Its counter is really a CPU's clock,
-    scaled so that each CPU in the cpumask draws exactly 5 W."""
+def with_pmus(tmp_path):
+    """Runs the command where sysfs has only made-up PMUs, which really count software events."""
     if not IS_ROOT or execute(["unshare", "--mount", "true"]).returncode:
         pytest.skip("a made-up sysfs needs a mount namespace")
+
+    def run(pmus, *arguments, places=(DEVICES,)):
+        for pmu, files in pmus.items():
+            for name, text in (files | {"type": "1", "format/event": "config:0-7"}).items():
+                (tmp_path / pmu / name).parent.mkdir(parents=True, exist_ok=True)
+                (tmp_path / pmu / name).write_text(text + "\n")
+        mounts = (f"mount --bind {shlex.quote(str(tmp_path))} {place}" for place in places)
+        script = " && ".join([*mounts, 'exec "$@"'])
+        return execute(["unshare", "--mount", "sh", "-c", script, "sh", *PERFLOOM, *arguments])
+
+    return run
+
+
+@pytest.fixture
+def with_energy(with_pmus):
+    """Its counter is a CPU's clock, scaled so that each CPU in the cpumask draws exactly 5 W."""
     files = {
-        "type": "1",
-        "format/event": "config:0-7",
         "events/energy-pkg": "event=0x00",
         "events/energy-pkg.scale": "5e-9",
         "events/energy-pkg.unit": "Joules",
     }
-
-    def run(cpumask, *arguments):
-        for name, text in (files | {"cpumask": cpumask}).items():
-            (tmp_path / "power" / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / "power" / name).write_text(text + "\n")
-        script = f'mount --bind {shlex.quote(str(tmp_path))} {DEVICES} && exec "$@"'
-        return execute(["unshare", "--mount", "sh", "-c", script, "sh", *PERFLOOM, *arguments])
-
-    return run
+    return lambda cpumask, *arguments: with_pmus(
+        {"power": files | {"cpumask": cpumask}}, *arguments
+    )
 
 
 @pytest.mark.parametrize(("cpumask", "watts"), [("0", 5), ("0,1", 10)])
@@ -76,3 +83,24 @@ def test_energy_comes_in_joules_once_for_each_package(with_energy, cpumask, watt
 def test_list_and_doctor_show_energy(with_energy):
     assert "in Joules, machine-wide" in with_energy("0", "list", "energy").stdout
     assert "yes  Energy" in with_energy("0", "doctor").stdout
+
+
+def counts_in(result):
+    assert result.returncode == 0, result.stderr
+    return [event["count"] for event in json.loads(result.stderr)["events"].values()]
+
+
+def test_events_of_one_kind_of_core_share_a_clock_that_adds_nothing(with_pmus):
+    clock = {"events/cpu_cycles": "event=1"}
+    pmus = {"big": clock | {"cpus": "0"}, "little": clock | {"cpus": "1"}}
+    events = "faults,{big/event=2/,big/event=2/,big/event=2/}"
+    faults, *others = counts_in(with_pmus(pmus, "stat", "-e", events, "--json", "true"))
+    assert others == [faults] * 3
+    assert faults > 0
+
+
+def test_a_top_down_name_has_the_kernel_s_code_and_not_libpfm4_s(with_pmus):
+    pmus = {"cpu": {"events/topdown-retiring": "event=2"}}
+    command = ["stat", "-e", "faults,topdown-retiring", "--json", "true"]
+    faults, retiring = counts_in(with_pmus(pmus, *command, places=(DEVICES, "/sys/devices")))
+    assert retiring == faults > 0
