@@ -165,7 +165,9 @@ def every(value: object) -> tuple[str, int]:
     if isinstance(count, bool) or not hasattr(count, "__float__"):
         raise _wrong_type("The count in every", "a number", count)
     if not 1 <= count < 2**63 or count != int(count):
-        raise ArgumentError(f"The count in every is {count}. Give a whole number from 1 up.")
+        raise ArgumentError(
+            f"The count in every is {count}. Give a whole number from 1 to {2**63 - 1:,}."
+        )
     return name, int(count)
 
 
@@ -256,9 +258,10 @@ def _open_redirection(value: Redirection, what: str) -> int:
             value.flush()
         return os.dup(value.fileno())
     except (OSError, ValueError, OverflowError) as error:
-        raise ArgumentError(
-            f"{what} can't be used: {error}. Give a real, open file, a descriptor or a path."
-        ) from None
+        from profiler._shortages import remedy
+
+        advice = remedy(error, "Give a real, open file, a descriptor or a path.")
+        raise ArgumentError(f"{what} can't be used: {error}. {advice}") from None
 
 
 class Streams:

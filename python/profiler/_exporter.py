@@ -114,6 +114,9 @@ class _Server(ThreadingMixIn, WSGIServer):
 
 def serve(fd: int) -> None:
     os.chdir("/")  # The starter's folder could not be unmounted otherwise.
+    # Nor would a pipe end that the starter had let its children inherit.
+    os.closerange(3, fd)
+    os.closerange(fd + 1, os.sysconf("SC_OPEN_MAX"))
     registry = CollectorRegistry()
     registry.register(_Jobs())
     metrics = make_wsgi_app(registry)

@@ -32,9 +32,9 @@ class regions(Regions):
     def __init__(
         self,
         events: Iterable[str | Iterable[str]] | None = None,
+        *,
         scope: str = "process",
         output: Path | None = None,
-        *,
         strict: bool = False,
     ) -> None:
         self._settings = _arguments.probe_settings(events, scope, "events")

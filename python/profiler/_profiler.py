@@ -257,7 +257,7 @@ class profiler:
         The service is started if it is not running. The program reads nothing, and writes to
         NAME.log beside the recording, unless its streams were given. The arguments are `stream`'s.
         """
-        from profiler import service
+        from profiler._service import submit
 
         name = _arguments.job_name(name)
         call: _native.Call = {
@@ -266,7 +266,7 @@ class profiler:
             "destination": _arguments.destination(name if output is None else output, rotate, keep),
         }
         self._invite_probes(call["request"], call["destination"])
-        return service._submit(call, self._stdin, self._stdout, self._stderr)
+        return submit(call, self._stdin, self._stdout, self._stderr)
 
     def _invite_probes(self, request: _native.Request, destination: _native.Destination) -> None:
         if self._has_region_events:

@@ -8,8 +8,11 @@ from profiler import _native
 from profiler._columns import Columns
 from profiler._errors import ArgumentError, ProfilerError
 from profiler._measurement import Measurement
-from profiler._recording import Replay
 from profiler._summary import Facts, Summary
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from profiler._recording import Replay
 
 
 class Row(list[float | None]):

@@ -34,7 +34,7 @@ def peak():
 """
 
 MEMORY = f"""
-with regions({EVENTS}, "thread") as r:
+with regions({EVENTS}, scope="thread") as r:
     peak()  # Its first call takes memory itself.
     for entries in ({MANY // 10}, {MANY - MANY // 10}):
         loop(region, entries)
@@ -65,7 +65,7 @@ def _in_guest() -> Figure:
 
 def measure(folder: Path) -> Iterator[Figure]:
     floors = build("region_floors", folder, "-lpapi")
-    measured = "with regions({}, 'thread', {!r}): print(loop(region))"
+    measured = "with regions({}, scope='thread', output={!r}): print(loop(region))"
     runs = {
         "ours": partial(_timed, measured.format(EVENTS, None)),
         "recorded": partial(_timed, measured.format(EVENTS, str(folder / "regions"))),

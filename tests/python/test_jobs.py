@@ -46,7 +46,7 @@ def test_a_job_outlives_its_client(workload, tmp_path):
     assert "web.log" in output_of(["sh", "-c", f'said=$({line} 2>&1) && echo "$said"'])
     (job,) = listed()
     assert (job["name"], job["running"], job["command"]) == ("web", True, command)
-    assert job["output"] == str(tmp_path / "web.loom")
+    assert job["path"] == str(tmp_path / "web.loom")
     assert perfloom("jobs").stdout.splitlines()[1].split()[:2] == ["web", "running"]
 
     Path("go").touch()
@@ -103,7 +103,7 @@ def test_output_goes_where_it_was_redirected():
 def test_stop_ends_the_program_and_finishes_the_recording(start_job):
     (job, pid), (other, _) = start_job("a"), start_job("b")
     assert "Stopped a" in perfloom("stop", "a").stdout
-    assert (load(job.output).complete, process(pid)) == (True, None)
+    assert (load(job.path).complete, process(pid)) == (True, None)
     assert service.job("b").running
     assert other.stop().returncode == other.stop().returncode == -signal.SIGTERM
 
@@ -209,7 +209,7 @@ def test_followers_get_the_recorded_rows_and_may_come_back(start_job):
             assert next(visitor).time > early.time
         Path("a.go").touch()
         seen = [list(first), list(second)]
-    recorded = load(job.output).samples.tolist()
+    recorded = load(job.path).samples.tolist()
     for rows in seen:
         assert len(rows) > 2
         assert rows == recorded[-len(rows) :]

@@ -51,7 +51,7 @@ def get(url):
 
 def scrape():
     """{(metric, job, event): value}, without the labels that a metric lacks."""
-    status, text = get(service.status().metrics)
+    status, text = get(service.status().metrics_url)
     assert status == 200
     return {
         (sample.name, *filter(None, map(sample.labels.get, ("job_name", "event")))): sample.value
@@ -72,11 +72,11 @@ def listening():
 
 
 def port_of(status):
-    return urlsplit(status.metrics).port
+    return urlsplit(status.metrics_url).port
 
 
 def test_metrics_are_off_by_default():
-    assert service.start().metrics is None
+    assert service.start().metrics_url is None
     assert listening() == []
     with pytest.raises(ProfilerError, match="already running, with no metrics"):
         service.start(metrics=0)
@@ -86,10 +86,10 @@ def test_metrics_are_off_by_default():
 def test_metrics_are_on_loopback_unless_told_otherwise(address, host):
     result = perfloom("daemon", "start", "--metrics", address)
     status = service.status()
-    assert f"Metrics: {status.metrics}" in result.stdout
+    assert f"Metrics: {status.metrics_url}" in result.stdout
     assert scrape() == {("perfloom_missed_ticks_total",): 0, ("perfloom_jobs_started_total",): 0}
     assert listening() == [f"{host}:{port_of(status):04X}"]
-    assert get(status.metrics.removesuffix("metrics"))[0] == 404
+    assert get(status.metrics_url.removesuffix("metrics"))[0] == 404
 
 
 def test_the_service_holds_no_folder_of_its_starter():
@@ -151,7 +151,7 @@ def test_the_values_are_those_of_the_recording(start_job):
     start_job("clock", period=0.01, timeout=0.2)[0].wait()  # Meanwhile the first misses ticks.
     os.kill(worker, signal.SIGCONT)
     job.stop()
-    recording, values = load(job.output), scrape()
+    recording, values = load(job.path), scrape()
     assert values[faults] == recording.totals["page-faults"]
     assert values["perfloom_coverage_ratio", ODD_NAME, "page-faults"] == 1
     assert values["perfloom_job_missed_ticks_total", ODD_NAME] == recording.missed > 0
@@ -178,7 +178,7 @@ def test_an_unsupported_event_gives_no_sample(start_job):
 
 def test_promtool_finds_no_fault(start_job):
     promtool = tool("promtool")
-    url = service.start(metrics=0).metrics
+    url = service.start(metrics=0).metrics_url
     start_job(ODD_NAME, events=["task-clock", "page-faults", "page-faults"])[0].stop()
     text = get(url)[1]
     assert text.count("perfloom_events_total{") == 3
@@ -188,7 +188,7 @@ def test_promtool_finds_no_fault(start_job):
 
 def test_prometheus_scrapes_it(start_job, spawn):
     prometheus = tool("prometheus")
-    target = urlsplit(service.start(metrics=0).metrics).netloc
+    target = urlsplit(service.start(metrics=0).metrics_url).netloc
     faults = start_job(ODD_NAME, "pages", 5000)[0].stop().totals["page-faults"]
     scraping = {"job_name": "perfloom", "static_configs": [{"targets": [target]}]}
     settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": [scraping]}

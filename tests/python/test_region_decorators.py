@@ -17,7 +17,7 @@ from profiler import region, regions
 @pytest.fixture
 def r():
     require_event(WRITES)
-    with regions([WRITES], "thread") as measurement:
+    with regions([WRITES], scope="thread") as measurement:
         yield measurement
     assert not any(each.unfinished for each in measurement.values())
 

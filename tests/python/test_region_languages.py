@@ -73,7 +73,7 @@ def test_fortran_needs_no_module_and_its_padding_is_dropped():
 
 def test_the_regions_of_a_library_nest_with_those_of_python(marked_library):
     library = ctypes.CDLL(marked_library)
-    with regions([FAULTS], "thread") as r, region("python"):
+    with regions([FAULTS], scope="thread") as r, region("python"):
         touch(500)
         library.nest(1000)
     assert has_faults(r["python"], 3500)

@@ -36,7 +36,7 @@ def test_an_inactive_region_opens_and_maps_nothing():
         with region("a"):
             region.end("b")
             assert state() == before
-        with regions([FAULTS], "thread") as r, region("c"):
+        with regions([FAULTS], scope="thread") as r, region("c"):
             assert state()[1] != before[1]
         with region("d"):
             assert state()[1:] == before[1:]
@@ -121,7 +121,7 @@ def test_a_thread_whose_counters_were_closed_does_not_read_those_of_another():
     code = """
         from concurrent.futures import ThreadPoolExecutor
         with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as two:
-            with regions([FAULTS], "thread") as r:
+            with regions([FAULTS], scope="thread") as r:
                 region("before")(touch)(10)
                 os.closerange(3, 1024)
                 for pool in (one, two):
@@ -246,7 +246,7 @@ def test_a_misspelt_event_is_refused_at_the_start():
 @pytest.mark.parametrize("scope", ["process", "thread"])
 def test_an_unsupported_event_is_none_with_a_reason(marked, scope):
     with pytest.warns(ProfilerWarning, match="cycles"):
-        r = regions(["cycles", FAULTS], scope).start()
+        r = regions(["cycles", FAULTS], scope=scope).start()
     with region("a"):
         touch(1000)
     r.stop()
@@ -257,4 +257,4 @@ def test_an_unsupported_event_is_none_with_a_reason(marked, scope):
         assert unwrapped(found.reasons["cycles"]) in unwrapped(str(found))
     for events, strict in [(["cycles", FAULTS], True), (["cycles"], False)]:
         with pytest.raises(UnsupportedEventError, match="cycles"):
-            regions(events, scope, strict=strict).start()
+            regions(events, scope=scope, strict=strict).start()

@@ -14,7 +14,7 @@ from profiler import ArgumentError, region, regions
 @pytest.fixture(params=["process", "thread"])
 def r(request):
     require_event(WRITES)
-    with regions([WRITES, FAULTS], request.param) as measurement:
+    with regions([WRITES, FAULTS], scope=request.param) as measurement:
         yield measurement
 
 
@@ -152,7 +152,7 @@ def test_without_events_there_are_calls_and_elapsed_seconds():
 def test_overlapping_measurements_each_get_all_regions(r):
     with region("a"):
         write(1)
-    with regions([WRITES], "thread") as second:
+    with regions([WRITES], scope="thread") as second:
         with region("a"):
             write(10)
         r.stop()

@@ -48,7 +48,7 @@ def read_hdf5(path):
 def r():
     """It is still running, so "open" has no figures."""
     require_event(WRITES)
-    with regions([WRITES], "thread") as measurement:
+    with regions([WRITES], scope="thread") as measurement:
         with region("outer"):
             write(1)
             region("inner")(write)(1000)

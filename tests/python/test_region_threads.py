@@ -33,7 +33,7 @@ def in_thread(function, *arguments):
 def test_the_scope_decides_whether_old_and_new_threads_count(scope, writes):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(write, 5).result()
-        with regions([WRITES], scope) as r, region("a"):
+        with regions([WRITES], scope=scope) as r, region("a"):
             write(1)
             pool.submit(write, 10).result()
             in_thread(write, 100)
@@ -63,7 +63,7 @@ def test_threads_that_are_in_a_region_at_once(scope):
             barrier.wait()
         return threading.get_native_id(), count if scope == "thread" else 111
 
-    with regions([WRITES], scope) as r, ThreadPoolExecutor(3) as pool:
+    with regions([WRITES], scope=scope) as r, ThreadPoolExecutor(3) as pool:
         truth = dict(pool.map(work, [1, 10, 100]))
     threads = r["a"].per_thread
     assert figures(threads) == {tid: (1, count, count) for tid, count in truth.items()}
@@ -74,7 +74,7 @@ def test_threads_that_are_in_a_region_at_once(scope):
 
 @pytest.mark.usefixtures("_may_watch")
 def test_a_region_ends_with_its_thread_and_no_other_can_end_it():
-    with regions([WRITES], "thread") as r:
+    with regions([WRITES], scope="thread") as r:
         in_thread(lambda: (region.begin("a"), write(7)))
         write(100)
         region.end("a")
@@ -84,7 +84,7 @@ def test_a_region_ends_with_its_thread_and_no_other_can_end_it():
 
 @pytest.mark.usefixtures("_may_watch")
 def test_a_stop_reads_the_counters_of_another_thread_that_is_in_a_region():
-    with ThreadPoolExecutor(1) as pool, regions([WRITES], "thread") as r:
+    with ThreadPoolExecutor(1) as pool, regions([WRITES], scope="thread") as r:
         pool.submit(lambda: (region.begin("a"), write(7))).result()
         write(100)
     assert (figures(r), r["a"].unfinished) == ({"a": (1, 7, 7)}, 1)
@@ -95,7 +95,7 @@ def test_an_openmp_pool_from_before_the_start(marked_library, scope, threads):
     code = """
         library = ctypes.CDLL(sys.argv[1])
         library.share(1)
-        with regions([FAULTS], sys.argv[2]) as r, region("all"):
+        with regions([FAULTS], scope=sys.argv[2]) as r, region("all"):
             library.share(1000)
         assert has_faults(r["all"], 1000 * int(sys.argv[3])), r
         print(json.dumps([each.totals[FAULTS] for each in r["share"].per_thread.values()]))
@@ -121,7 +121,7 @@ def test_measurements_start_and_stop_while_other_threads_mark(marked_library, sc
     library.start_marking()
     try:
         for _ in range(15):
-            with regions([FAULTS], scope) as r:
+            with regions([FAULTS], scope=scope) as r:
                 wait_for(lambda r=r: r.get("busy") and r["busy"].calls > 20, "some marks")
             busy = r["busy"]
             assert (r.problems, busy.status[FAULTS]) == ([], "exact")
@@ -151,7 +151,7 @@ def test_a_thread_is_never_cancelled_inside_a_mark(marked):
 @pytest.mark.parametrize("scope", SCOPES)
 def test_a_fork_starts_afresh_and_stays_out_of_its_parent(scope):
     code = """
-        with regions([WRITES], sys.argv[1]) as r:
+        with regions([WRITES], scope=sys.argv[1]) as r:
             with region("before"):
                 write(1)
             region.begin("around")

@@ -23,7 +23,7 @@ from helpers import (
     wait_for,
 )
 
-from profiler import ProfilerError, load, profiler, service
+from profiler import ProfilerError, _service, load, profiler, service
 
 pytestmark = pytest.mark.usefixtures("stops_service")
 needs_root = pytest.mark.skipif(not IS_ROOT, reason="becoming another user needs root")
@@ -87,7 +87,7 @@ def test_the_socket_is_in_the_runtime_folder(socket_path, monkeypatch):
     expected = runtime / "perfloom" / "socket"
     with monkeypatch.context() as patch:
         patch.setattr(os, "environ", environment)
-        assert service._socket_path() == str(expected)  # before anything is started there
+        assert _service.socket_path() == str(expected)  # before anything is started there
     assert perfloom("daemon", "start", env=environment).returncode == 0
     assert expected.is_socket()
     assert perfloom("daemon", "stop", env=environment).returncode == 0
@@ -111,7 +111,7 @@ def test_a_signal_finishes_every_recording(spawn, start_job, socket_path, number
     daemon.send_signal(number)
     assert daemon.wait(PATIENCE) == 0
     for job in jobs:
-        recording = load(job.output)
+        recording = load(job.path)
         assert (recording.complete, recording.returncode) == (True, -signal.SIGTERM)
         assert recording.totals["page-faults"] >= 1000
     assert not socket_path.exists()
@@ -121,7 +121,7 @@ def test_a_signal_finishes_every_recording(spawn, start_job, socket_path, number
 def test_a_killed_service_leaves_recordings_and_can_start_again(start_job, socket_path):
     jobs = [start_job(name, "pages", 1000)[0] for name in "ab"]
     for job in jobs:
-        wait_for(lambda j=job: (load(j.output).totals["page-faults"] or 0) >= 1000, "rows")
+        wait_for(lambda j=job: (load(j.path).totals["page-faults"] or 0) >= 1000, "rows")
     pid = service.status().pid
     with jobs[0].follow() as follower:
         os.kill(pid, signal.SIGKILL)
@@ -129,7 +129,7 @@ def test_a_killed_service_leaves_recordings_and_can_start_again(start_job, socke
             follower.wait()
     await_no_process()
     for job in jobs:
-        recording = load(job.output)
+        recording = load(job.path)
         assert not recording.complete
         assert recording.totals["page-faults"] >= 1000
     assert socket_path.is_socket()
@@ -214,11 +214,11 @@ def test_nonsense_and_silence_affect_nobody(start_job, socket_path, shutdown_req
                 client.sendall(shutdown_request[:size])
         for _ in range(CLIENT_LIMIT + 50):
             stack.enter_context(connect(socket_path))
-        assert service.status().clients < CLIENT_LIMIT
+        assert service.status()._clients < CLIENT_LIMIT
         assert start_job("b")[0].stop().complete
         Path("a.go").touch()
         assert follower.wait().returncode == 0
-    assert load(job.output).complete
+    assert load(job.path).complete
 
 
 def test_a_stuck_or_dead_follower_affects_nobody(start_job, spawn):
@@ -228,7 +228,7 @@ def test_a_stuck_or_dead_follower_affects_nobody(start_job, spawn):
     assert dead.stdout.readline().startswith("time,")
 
     def size():
-        return sum(part.stat().st_size for part in Path(job.output).iterdir())
+        return sum(part.stat().st_size for part in Path(job.path).iterdir())
 
     with job.follow() as stuck:
         dead.kill()
@@ -237,7 +237,7 @@ def test_a_stuck_or_dead_follower_affects_nobody(start_job, spawn):
         ended = job.stop()
         assert ended.complete
         times = [row.time for row in stuck]
-    recorded = sum(time >= times[0] for time in load(job.output).samples.times)
+    recorded = sum(time >= times[0] for time in load(job.path).samples.times)
     assert stuck.totals == ended.totals
     assert stuck.missed >= recorded - len(times) > 0
 
@@ -286,7 +286,7 @@ def test_a_suspended_job_can_be_stopped(start_job, command):
     job, pid = start_job("a")
     os.killpg(worker_of(pid), signal.SIGSTOP)
     assert perfloom(*command).returncode == 0
-    assert load(job.output).complete
+    assert load(job.path).complete
 
 
 def test_many_jobs_leave_no_descriptor(workload):

@@ -34,12 +34,12 @@ def _show(status: "Status", opening: str) -> None:
     missed = plural(status.missed, "tick")
     print(printable(f"{opening}: pid {status.pid}, socket {status.socket}"))
     print(f"{running} running, {status.jobs_started:,} started, {missed} missed")
-    if status.metrics:
-        print(f"Metrics: {status.metrics}")
+    if status.metrics_url:
+        print(f"Metrics: {status.metrics_url}")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from profiler import service
+    from profiler import _service, service
 
     if arguments.action != "start" and (arguments.metrics is not None or arguments.foreground):
         raise ArgumentError("--metrics and --foreground go with `perfloom daemon start`.")
@@ -47,12 +47,12 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.foreground and status:
         raise ArgumentError(f"The service is already running (pid {status.pid}). Stop it first.")
     if arguments.foreground:
-        with service._command("--foreground", arguments.metrics) as (command, fds):
+        with _service.daemon_command("--foreground", arguments.metrics) as (command, fds):
             for fd in fds:
                 os.set_inheritable(fd, True)
             os.execve(command[0], command, os.environ | {"PERFLOOM_SOCKET": command[2]})
     elif arguments.action == "start":
-        _show(service.start(arguments.metrics), "Already running" if status else "Started")
+        _show(service.start(metrics=arguments.metrics), "Already running" if status else "Started")
     elif not status:
         print("The service is not running.")
         return _NOT_RUNNING if arguments.action == "status" else 0

@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     jobs = service.jobs()
     if arguments.json:
-        own = ("name", "running", "output", "error")
+        own = ("name", "running", "path", "error")
         documents = [
             {key: getattr(job, key) for key in own} | formats.document(job) for job in jobs
         ]
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
         for job in jobs:
             state = "running" if job.running else _text.ending(job)
             figures = _text.duration(job.seconds), _text.number(job.missed)
-            table.append([job.name, state, *figures, short_path(job.output), _text.subject(job)])
+            table.append([job.name, state, *figures, short_path(job.path), _text.subject(job)])
         print(*map(_text.printable, _text.align(table, "<<>><<")), sep="\n")
         for job in jobs:
             if job.error:

@@ -58,7 +58,7 @@ def _if_file(fd: int) -> int | None:
 
 
 def _detach(arguments: argparse.Namespace, output: str) -> int:
-    from profiler import service
+    from profiler._service import log_path
 
     destination = _arguments.destination(output)
     path = _arguments.recording_path(output)
@@ -82,7 +82,7 @@ def _detach(arguments: argparse.Namespace, output: str) -> int:
     for warning in caught:
         complain(str(warning.message))
     has_log = perf._argv and None in streams
-    log = f" Its output goes to {short_path(service._log_path(destination))}." if has_log else ""
+    log = f" Its output goes to {short_path(log_path(destination))}." if has_log else ""
     name = shlex.quote(job.name)
     complain(f"Job {name} is recording to {short_path(path)}.{log}")
     complain(f"Next: perfloom follow {name}, or perfloom stop {name}")

@@ -24,5 +24,5 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"{verb} {job.name} after {_text.duration(job.seconds)}, {_text.ending(job)}.")
     if job.error:
         raise RecordingError(job.error)
-    print(f"Next: perfloom report {short_path(job.output)}")
+    print(f"Next: perfloom report {short_path(job.path)}")
     return 0
