@@ -84,8 +84,8 @@ static int take_lock(const char *path, int *lock, struct loom_error *error)
         return loom_fail(error, LOOM_FAULT_DAEMON, EADDRINUSE,
                          "The service is already running at %s. To end it: perfloom daemon stop",
                          path);
-    return loom_fail(error, LOOM_FAULT_DAEMON, errno, "Cannot lock %s: %s. " OTHER_PLACE, name,
-                     strerror(errno));
+    return loom_fail(error, LOOM_FAULT_DAEMON, errno, "Cannot lock %s: %s. %s", name,
+                     strerror(errno), loom_remedy(errno, OTHER_PLACE));
 }
 
 int loom_address_listen(const char *path, int *lock, struct loom_error *error)

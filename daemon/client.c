@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -61,15 +62,43 @@ static int spawn(const char *daemon, int socket, int *pid)
     return code;
 }
 
-static int start_daemon(struct loom_client *client, const char *daemon, struct loom_error *error)
+/* Returns 0 or an errno. */
+static int spawn_connected(struct loom_client *client, const char *daemon)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return loom_fail_system(error, errno, "start perfloomd");
+        return errno;
     client->socket = move_above_stdio(ends[0]);
     int other = move_above_stdio(ends[1]);
     int code = client->socket < 0 || other < 0 ? EMFILE : spawn(daemon, other, &client->daemon);
     loom_close(&other);
+    return code;
+}
+
+/* Held while this process has the daemon's end of a socket. If another thread's fork got that end,
+ * the daemon's death would not show. */
+static pthread_mutex_t spawning = PTHREAD_MUTEX_INITIALIZER;
+
+static void keep_forks_out(void)
+{
+    pthread_mutex_lock(&spawning);
+}
+
+static void let_forks_in(void)
+{
+    pthread_mutex_unlock(&spawning);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(keep_forks_out, let_forks_in, let_forks_in);
+}
+
+static int start_daemon(struct loom_client *client, const char *daemon, struct loom_error *error)
+{
+    keep_forks_out();
+    int code = spawn_connected(client, daemon);
+    let_forks_in();
     if (code == ENOENT || code == EACCES || code == ENOEXEC)
         return loom_fail(error, LOOM_FAULT_DAEMON, code,
                          "Cannot run %s: %s. Install perfloom again, on a file system that is not "
@@ -119,7 +148,8 @@ static int send_request(const struct loom_client *client, enum loom_request_kind
     if (out.size > LOOM_MAX_PAYLOAD / 2) {
         loom_bytes_free(&out);
         return loom_fail(error, LOOM_FAULT_ARGUMENT, E2BIG,
-                         "The arguments and environment are larger than the limit of %d MiB.",
+                         "The arguments and environment are larger than the limit of %d MiB. "
+                         "Shorten them, or pass the data in a file.",
                          LOOM_MAX_PAYLOAD >> 21);
     }
     status = send_all(client, out, -1);

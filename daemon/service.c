@@ -25,7 +25,7 @@ struct service {
     int exporter; /* its pid, or 0 */
     uint64_t accept_at;
     struct loom_roster roster;
-    struct pollfd watched[WATCH_PEERS + LOOM_MAX_PEERS + LOOM_MAX_JOBS + LOOM_MAX_FINISHED_JOBS];
+    struct pollfd watched[WATCH_PEERS + LOOM_MAX_PEERS + LOOM_MAX_JOBS];
 };
 
 static void attend_signals(struct service *service)
@@ -63,15 +63,18 @@ static void step(struct service *service)
     service->watched[WATCH_LISTENER] = (struct pollfd){accepts ? service->listener : -1, POLLIN};
     for (size_t i = 0; i < peer_count; i++)
         peers[i] = loom_channel_watch(&roster->peers[i].channel);
+    /* Only those that run: poll() refuses more entries than the limit on descriptors. */
+    size_t running = 0;
     for (size_t i = 0; i < job_count; i++)
-        jobs[i] = loom_channel_watch(&roster->jobs[i]->worker);
-    poll(service->watched, WATCH_PEERS + peer_count + job_count,
+        if (loom_hosted_runs(roster->jobs[i]))
+            jobs[running++] = loom_channel_watch(&roster->jobs[i]->worker);
+    poll(service->watched, WATCH_PEERS + peer_count + running,
          loom_poll_timeout(accepts ? LOOM_NEVER : service->accept_at));
 
     if (service->watched[WATCH_SIGNALS].revents)
         attend_signals(service);
-    for (size_t i = 0; i < job_count; i++)
-        if (jobs[i].revents)
+    for (size_t i = 0, watched = 0; i < job_count; i++)
+        if (loom_hosted_runs(roster->jobs[i]) && jobs[watched++].revents)
             loom_roster_attend_job(roster, roster->jobs[i]);
     for (size_t i = 0; i < peer_count; i++)
         if (peers[i].revents & ~POLLOUT)

@@ -306,3 +306,12 @@ def test_closing_does_not_hang_on_a_stopped_process_of_ours(family, victim):
         wait_for(lambda: process(pid).state == "T", "the stop")
     assert stream.returncode == -signal.SIGTERM
     family.assert_is_gone()
+
+
+def test_the_time_of_descendants_that_nobody_waited_for_is_reported(workload, tmp_path):
+    mark = tmp_path / "mark"
+    steps = workload("spin", 100, "announce", mark, "await", tmp_path / "never")
+    with profiler(["sh", "-c", '"$@"; :', "sh", *steps], ["task-clock"]).stream() as stream:
+        announced(mark)
+    end = stream._facts().end
+    assert end["user_ns"] + end["system_ns"] > 90e6

@@ -68,3 +68,10 @@ int loom_fail_no_process(int pid, struct loom_error *error)
     return loom_fail(error, LOOM_FAULT_ARGUMENT, ESRCH,
                      "There is no running process %d. `pgrep NAME` finds a process's id.", pid);
 }
+
+int loom_fail_killed_early(struct loom_error *error)
+{
+    return loom_fail(error, LOOM_FAULT_LAUNCH, ESRCH,
+                     "The target was killed before it could start. If nobody did that on purpose, "
+                     "look for the cause in the system log.");
+}

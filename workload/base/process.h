@@ -18,4 +18,7 @@ void loom_read_command(int pid, struct loom_list *argv);
 
 int loom_fail_no_process(int pid, struct loom_error *error);
 
+/* For a program of ours that is gone before its exec. */
+int loom_fail_killed_early(struct loom_error *error);
+
 #endif

@@ -77,15 +77,14 @@ static bool reap(struct keeper *keeper)
     struct rusage usage;
     int pid;
     while ((pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
+        /* An orphan's time is in no parent's, but it is in the counts. */
+        keeper->end.user_ns += nanoseconds(usage.ru_utime);
+        keeper->end.system_ns += nanoseconds(usage.ru_stime);
         if (pid != keeper->pid)
             continue;
         keeper->pid = 0;
-        keeper->end = (struct loom_exit){
-            .returncode = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status),
-            .monotonic_ns = loom_now(),
-            .user_ns = nanoseconds(usage.ru_utime),
-            .system_ns = nanoseconds(usage.ru_stime),
-        };
+        keeper->end.returncode = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+        keeper->end.monotonic_ns = loom_now();
     }
     return pid == 0;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "workload/base/files.h"
+#include "workload/base/process.h"
 #include "workload/launch/keeper.h"
 
 static int keeper_was_killed(struct loom_error *error)
@@ -62,10 +63,7 @@ int loom_launch_start(struct loom_launch *launch, uint64_t *exec_ns, struct loom
     launch->is_hidden = attempt.is_hidden;
     if (attempt.code)
         return loom_child_explain(launch->program, &attempt, error);
-    if (attempt.monotonic_ns == 0)
-        return loom_fail(error, LOOM_FAULT_LAUNCH, ESRCH,
-                         "The target was killed before it could start.");
-    return 0;
+    return attempt.monotonic_ns ? 0 : loom_fail_killed_early(error);
 }
 
 static void order(const struct loom_launch *launch, struct loom_order message)

@@ -39,7 +39,8 @@ int loom_find_process(int pid, struct loom_error *error)
     if ((code == EACCES || code == EPERM) && try_software((struct loom_site){.cpu = -1}) == 0)
         return loom_fail(error, LOOM_FAULT_UNSUPPORTED, code,
                          "This user may not measure the process %d: it is another user's, or has "
-                         "changed its user. Run as its owner, with CAP_PERFMON, or as root.",
+                         "changed its user. Run as its owner, or with CAP_PERFMON (before Linux "
+                         "5.9, CAP_SYS_PTRACE), as root has outside a container.",
                          pid);
     int process = (int)syscall(SYS_pidfd_open, pid, 0);
     if (process >= 0)

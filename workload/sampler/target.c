@@ -1,6 +1,8 @@
 #include "workload/sampler/target.h"
 
+#include <errno.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "workload/base/files.h"
 #include "workload/sampler/attach.h"
@@ -20,6 +22,28 @@ static void raise_descriptor_limit(void)
     }
 }
 
+static int attach(struct loom_target *target, struct loom_selection *selection,
+                  struct loom_counters *counters, struct loom_error *error)
+{
+    int pid = (int)target->request->pid;
+    const struct loom_list *threads = &target->subject.threads;
+    target->process = loom_find_process(pid, error);
+    if (target->process < 0)
+        return target->process;
+    int status = loom_attach(pid, &target->subject, selection, counters, error);
+    if (status == -EMFILE && threads->count > 1)
+        return loom_fail(
+            error, LOOM_FAULT_SYSTEM, EMFILE,
+            "The process %d has %zu threads, each of which takes a descriptor for each "
+            "event, and the limit is %ld. Raise it with `ulimit -n`, count fewer "
+            "events, or measure its cgroup.",
+            pid, threads->count, sysconf(_SC_OPEN_MAX));
+    if (status == 0 && target->request->per_thread &&
+        !loom_name_threads(pid, threads, &target->thread_names))
+        return loom_fail_memory(error);
+    return status;
+}
+
 int loom_target_open(struct loom_target *target, const struct loom_request *request,
                      const int stdio[3], struct loom_selection *selection,
                      struct loom_counters *counters, struct loom_error *error)
@@ -31,16 +55,8 @@ int loom_target_open(struct loom_target *target, const struct loom_request *requ
     /* Only now, so that the program keeps the limit that it would have had. */
     raise_descriptor_limit();
 
-    if (request->pid) {
-        target->process = loom_find_process((int)request->pid, error);
-        if (target->process < 0 ||
-            loom_attach((int)request->pid, &target->subject, selection, counters, error) < 0)
-            return -error->code;
-        if (request->per_thread &&
-            !loom_name_threads((int)request->pid, &target->subject.threads, &target->thread_names))
-            return loom_fail_memory(error);
-        return 0;
-    }
+    if (request->pid)
+        return attach(target, selection, counters, error);
     if (request->cgroup) {
         target->subject.cgroup = loom_find_cgroup(request->cgroup, error);
         if (target->subject.cgroup < 0)

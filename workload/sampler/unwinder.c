@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "workload/base/files.h"
+#include "workload/base/process.h"
 
 /* For the debug information of one large binary, on a slow disk. */
 #define PATIENCE (60 * LOOM_SECOND)
@@ -79,16 +80,28 @@ static bool receive(struct loom_unwinder *unwinder, int flags)
     return true;
 }
 
+static int explain_early_end(struct loom_unwinder *unwinder, struct loom_error *error)
+{
+    int status = reap(unwinder);
+    if (WIFSIGNALED(status))
+        return loom_fail(error, LOOM_FAULT_DAEMON, ECONNRESET,
+                         "perfloom-stacks was killed by signal %d (%s) before it could sample. If "
+                         "nobody did that on purpose, look for the cause in the system log.",
+                         WTERMSIG(status), strsignal(WTERMSIG(status)));
+    return loom_fail(
+        error, LOOM_FAULT_DAEMON, ECONNRESET,
+        "perfloom-stacks ended before it could sample. If it printed that a library is "
+        "missing, install that: libdw1 (Debian, Ubuntu) or elfutils-libs (Fedora, "
+        "RHEL). If one could not be mapped, raise `ulimit -v`.");
+}
+
 static int await_answer(struct loom_unwinder *unwinder, struct loom_error *error)
 {
     struct loom_frame frame;
     int status;
     while ((status = loom_reader_next(&unwinder->in, &frame, error)) == 0)
         if (!receive(unwinder, 0))
-            return loom_fail(error, LOOM_FAULT_DAEMON, ECONNRESET,
-                             "perfloom-stacks ended before it could sample. If it printed that a "
-                             "library is missing, install that: libdw1 (Debian, Ubuntu) or "
-                             "elfutils-libs (Fedora, RHEL).");
+            return explain_early_end(unwinder, error);
     if (status < 0)
         return status;
     return frame.kind == LOOM_UNWINDER_READY
@@ -113,7 +126,8 @@ int loom_unwinder_open(struct loom_unwinder *unwinder, const struct loom_request
     if (has_memory)
         send(unwinder->socket, out.data, out.size, MSG_NOSIGNAL);
     loom_bytes_free(&out);
-    return has_memory ? await_answer(unwinder, error) : loom_fail_memory(error);
+    int status = has_memory ? await_answer(unwinder, error) : loom_fail_memory(error);
+    return status == -ESRCH && launched ? loom_fail_killed_early(error) : status;
 }
 
 int loom_unwinder_start(struct loom_unwinder *unwinder, bool waits, struct loom_error *error)
