@@ -1,0 +1,94 @@
+"""A process can measure for ever, from any number of threads."""
+
+import ctypes
+import gc
+import os
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+import pytest
+from helpers import descendants, descriptors
+from region_helpers import FAULTS
+
+from profiler import LaunchError, UnknownEventError, load, profiler
+
+from .activities import START_FAULTS
+
+THREADS = 16
+#: Of the C heap. The least that a run could lose is one block of 32.
+BYTES_A_RUN = 16
+SLACK_BYTES, SLACK_OBJECTS = 64 << 10, 2000
+
+
+class _Heap(ctypes.Structure):
+    _fields_ = [("figures", ctypes.c_size_t * 10)]
+
+
+def heap_in_use():
+    """Unlike the resident size, this hides no leak in memory that was freed earlier."""
+    mallinfo = getattr(ctypes.CDLL(None), "mallinfo2", None)
+    if not mallinfo:
+        pytest.skip("the size of the heap comes from mallinfo2, of glibc 2.33")
+    mallinfo.restype = _Heap
+    figures = mallinfo().figures
+    return figures[4] + figures[7]  # hblkhd and uordblks
+
+
+def held():
+    gc.collect()
+    return heap_in_use(), sys.getallocatedblocks()
+
+
+def measure_once(workload, chance, name):
+    pages = chance.choice([0, 250])
+    perf = profiler(workload("pages", pages), [FAULTS, "task-clock"], stdout=os.devnull)
+    period, way = chance.choice([None, 0.0002, 0.01]), chance.randrange(20)
+    if way == 0:
+        with pytest.raises(LaunchError):
+            profiler(["/absent"], [FAULTS]).run(period)
+    elif way == 1:
+        with pytest.raises(UnknownEventError):
+            profiler(workload(), ["page-fualts"]).run(period)
+    elif way == 2:
+        profiler(workload("await", "never"), [FAULTS]).stream(period)  # and dropped
+    elif way == 3:
+        assert profiler(workload("await", "never"), [FAULTS]).run(period, timeout=1e-4).timed_out
+    else:
+        if way == 4:
+            result = perf.run(every=(FAULTS, 50))
+        elif way == 5:
+            perf.stream(period, output=name).wait()
+            result = load(name)
+            shutil.rmtree(result.path)
+        else:
+            result = perf.stream(period).wait() if way < 10 else perf.run(period)
+        assert (result.complete, result.returncode) == (True, 0)
+        assert pages < result.totals[FAULTS] < pages + START_FAULTS
+
+
+@pytest.mark.parametrize("threads", [1, THREADS])
+def test_runs_leave_nothing(workload, chance, amount, threads):
+    def measure(runs, seed, name):
+        own = Random(seed)
+        for _ in range(runs):
+            measure_once(workload, own, name)
+
+    def measure_in_all(pool, runs):
+        shares = [(runs // threads, chance.random(), f"run{i}") for i in range(threads)]
+        for future in [pool.submit(measure, *share) for share in shares]:
+            future.result()
+
+    runs, open_before = amount(256, 10_000), descriptors()
+    with ThreadPoolExecutor(threads) as pool:
+        measure_in_all(pool, 128)
+        before = held()
+        measure_in_all(pool, runs)
+        heap, objects = (now - then for now, then in zip(held(), before, strict=True))
+    print(f"{runs} runs took {heap} bytes of heap and {objects} objects")
+    assert heap < SLACK_BYTES * threads + BYTES_A_RUN * runs
+    assert objects < SLACK_OBJECTS + runs / 10
+    assert descriptors() == open_before
+    assert descendants(zombies=True) == []
+    assert os.listdir() == []
