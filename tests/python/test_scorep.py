@@ -276,6 +276,7 @@ def test_force_finalize_writes_at_once():
         import os, scorep
         def before(): pass
         def after(): pass
+        scorep.user.reregister_exit_handler()
         before()
         scorep.user.force_finalize()
         with scorep.user.region("late"), scorep.instrumenter.enable():

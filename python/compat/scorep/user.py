@@ -28,6 +28,7 @@ __all__ = [
     "region",
     "region_begin",
     "region_end",
+    "reregister_exit_handler",
     "rewind_begin",
     "rewind_end",
 ]
@@ -168,3 +169,7 @@ def force_finalize() -> None:
         from scorep._measurement import finish
 
         finish()
+
+
+def reregister_exit_handler() -> None:
+    """Does nothing. It is for Score-P's own handler, which a library can displace."""
