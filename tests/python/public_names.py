@@ -119,8 +119,11 @@ def python_names():
                 continue
             if inspect.isclass(value):
                 yield from _class(path, value)
+            elif inspect.isfunction(value):
+                yield path + _signature(value)
             else:
-                yield path + (_signature(value) if inspect.isfunction(value) else "")
+                inner = dir(value) if callable(value) else ()
+                yield from [path, *(f"{path}.{own}" for own in inner if own[0] != "_")]
 
 
 def _argument(action):

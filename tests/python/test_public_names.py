@@ -44,6 +44,8 @@ def names_in(line):
     """The words of a line that a user would look up."""
     if line.startswith("perfloom "):
         return re.findall(r"(?<![\w.-])-{0,2}[a-z][\w-]*|(?<!\S)-[A-Z]\b", line)
+    if line.startswith(("pyperfdump", "scorep", "mpiprof")):
+        line = line.partition("(")[0]  # The parameters are those of the original.
     if re.match(r"(stat|export|compare|jobs|list|perfloom\.h|lib\w+\.so)\b.*: ", line):
         line = line.partition(": ")[2]
     else:
