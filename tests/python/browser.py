@@ -20,7 +20,8 @@ def chromium(home):
             args=["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-gpu"],
             env={"PATH": os.environ["PATH"], "HOME": str(home)},
         )
-        yield browser
+        # All pages are tabs of one window, since each window costs as much as a page.
+        yield browser.new_context(viewport=WIDE, offline=True)
         browser.close()
 
 
@@ -29,7 +30,7 @@ class Report:
 
     def __init__(self, browser, path):
         self.faults = []
-        self.page = page = browser.new_page(viewport=WIDE, offline=True)
+        self.page = page = browser.new_page()
         page.set_default_timeout(60_000)
         page.on("console", lambda message: self.faults.append(message.text))
         page.on("pageerror", lambda error: self.faults.append(error.stack))
@@ -76,9 +77,8 @@ class Report:
         area = self.page.locator("#plot .nsewdrag").first.bounding_box()
         title = self.page.locator("#headings > div", has_text=track).first.bounding_box()
         left, right = self.axis()
-        return area["x"] + area["width"] * (time - left) / (right - left), title[
-            "y"
-        ] + 26 + 15 * depth
+        x = area["x"] + area["width"] * (time - left) / (right - left)
+        return x, title["y"] + 26 + 15 * depth
 
     def drag(self, begin, end, track):
         start, stop = self.point(begin, track), self.point(end, track)

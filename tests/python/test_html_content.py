@@ -16,6 +16,7 @@ from stack_streams import MS, Entry, Hit
 from streams import ROWS, has_rows, parts, records
 
 from profiler import load, profiler
+from profiler._cli.main import main
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -150,7 +151,7 @@ def test_ranks_on_other_clocks_share_the_axis_and_absent_ones_are_told():
     assert not page.summary["isComplete"]
     assert "Absent: rank 1." in page.notes
 
-    assert perfloom("report", RUN, "--rank", "2", "--html", "2.html").returncode == 0
+    assert main(["report", "run.loom", "--rank", "2", "--html", "2.html"]) == 0
     alone = Content(Path("2.html"))
     assert ([*alone.lanes("regions")], alone.ranks) == (["rank 2"], None)
 
@@ -176,14 +177,14 @@ def test_the_bins_of_a_saved_run_add_up_to_its_total(workload, how):
     assert ([*page.tables], page.flames, page.ranks) == (["events"], {}, None)
 
 
-def test_damage_is_told_and_the_rest_is_drawn():
+def test_damage_is_told_and_the_rest_is_drawn(capfd):
     (part,) = parts(write_rows(RUN, MS * numpy.arange(1, 60_001), numpy.arange(1, 60_001)))
     stream = bytearray(part.read_bytes())
     _, (_, start, _), _ = (record for record in records(stream) if record[0] == ROWS)
     stream[start + 100] ^= 1
     part.write_bytes(stream)
-    result = perfloom("report", RUN, "--html", "run.html")
-    assert "The recording is incomplete" in unwrapped(result.stderr)
+    assert main(["report", "run.loom", "--html", "run.html"]) == 0
+    assert "The recording is incomplete" in unwrapped(capfd.readouterr().err)
     page = Content(Path("run.html"))
     assert page.facts["Recording"] == "run.loom, 40,000 rows, incomplete: see below"
     assert "damaged" in page.notes
@@ -226,12 +227,11 @@ def test_the_command_replaces_the_file_and_says_what_it_wrote():
         ("--html run.loom", "no plain file"),
     ],
 )
-def test_a_refusal_leaves_the_old_page(arguments, cause):
+def test_a_refusal_leaves_the_old_page(arguments, cause, capfd):
     write_rows(RUN, [MS], [7])
     Path("out.html").write_text("old")
-    result = perfloom("report", *arguments.split())
-    assert result.returncode != 0
-    assert cause in unwrapped(result.stderr)
+    assert main(["report", *arguments.split()]) == 125
+    assert cause in unwrapped(capfd.readouterr().err)
     assert (Path("out.html").read_text(), sorted(os.listdir())) == ("old", ["out.html", "run.loom"])
 
 

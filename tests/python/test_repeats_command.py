@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -22,23 +23,37 @@ from helpers import (
 from repeat_helpers import in_turn
 
 from profiler import ProfilerWarning, Recording, load, load_repeats
+from profiler._cli.main import main
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 FAULTS = "page-faults"
 
 
-def stat(*words, **options):
-    return perfloom("stat", "-e", FAULTS, "-o", "-", *words, **options)
+@pytest.fixture
+def run(capfd):
+    """As `perfloom`, but in this process, which is much quicker."""
+
+    def command(*words):
+        capfd.readouterr()
+        return subprocess.CompletedProcess(words, main(words), *capfd.readouterr())
+
+    return command
 
 
-def record(*words, **options):
-    return perfloom("record", "-e", FAULTS, *words, **options)
+@pytest.fixture
+def stat(run):
+    return partial(run, "stat", "-e", FAULTS, "-o", "-")
 
 
-def test_stat_gives_the_figures_as_json_and_csv(workload):
+@pytest.fixture
+def record(run):
+    return partial(run, "record", "-e", FAULTS)
+
+
+def test_stat_gives_the_figures_as_json_and_csv(stat, workload):
     command = in_turn(*(workload("pages", count) for count in [9000, 1000, 3000] * 2))
     found = json.loads(stat("-r", "2", "--warmup", "1", "--json", "--", *command).stdout)
-    counts = [run["events"][FAULTS]["count"] for run in found["runs"]]
+    counts = [one["events"][FAULTS]["count"] for one in found["runs"]]
     assert found["events"][FAULTS]["mean"] == sum(counts) / 2
     assert sum(found["events"][FAULTS]["interval"]) == pytest.approx(sum(counts))
     assert counts[1] - counts[0] == pytest.approx(2000, abs=FAULT_NOISE)
@@ -49,7 +64,7 @@ def test_stat_gives_the_figures_as_json_and_csv(workload):
     assert float(faults["high"]) - float(faults["mean"]) == pytest.approx(12_706, rel=0.02)
 
 
-def test_stat_gives_the_mean_timeline(workload):
+def test_stat_gives_the_mean_timeline(stat, workload):
     words = "-r", "2", "-I", "2ms", "--", *workload("pages", 3000, "spin", 10)
     found = json.loads(stat("--json", *words).stdout)
     assert found["columns"] == ["time", f"{FAULTS}.mean", f"{FAULTS}.deviation", f"{FAULTS}.runs"]
@@ -59,7 +74,7 @@ def test_stat_gives_the_mean_timeline(workload):
     assert stat(*words).stdout.split()[:5] == ["time", "runs", FAULTS, "0.002000", "2"]
 
 
-def test_stat_goes_on_after_a_failure_and_exits_with_it(workload):
+def test_stat_goes_on_after_a_failure_and_exits_with_it(stat, workload):
     result = stat("-r", "3", "--", *in_turn(["true"], workload("exit", 7), ["true"]))
     assert result.returncode == 7
     assert "2 runs, exit status 0" in result.stdout
@@ -90,25 +105,25 @@ def test_ctrl_c_ends_all_runs_even_if_the_program_exits_with_0(at_terminal, work
     assert load_repeats("run.loom").left_out == {1: "interrupted"}
 
 
-def test_each_recorded_run_has_its_own_regions(marked):
+def test_each_recorded_run_has_its_own_regions(run, record, marked):
     command = in_turn(*(marked("repeat", count) for count in (99, 10, 20, 30)))
     assert record("-r", "3", "--warmup", "1", "--", *command).returncode == 0
     repeats = load_repeats("run")
-    assert [sum(r.calls for r in run.regions.values()) for run in repeats.runs] == [10, 20, 30]
+    assert [sum(r.calls for r in one.regions.values()) for one in repeats.runs] == [10, 20, 30]
     assert repeats.complete
-    report = unwrapped(perfloom("report", "--sort", "calls").stdout)
+    report = unwrapped(run("report", "--sort", "calls").stdout)
     assert "run.loom, 3 runs, complete" in report
     assert f"{next(iter(repeats.runs[0].regions))} 20 10 +-124.2% 10 30" in report
-    assert "run-2.loom" in perfloom("report", "--run", "2").stdout
-    table = perfloom("export", "--run", "3", "--regions", "-f", "csv").stdout
+    assert "run-2.loom" in run("report", "--run", "2").stdout
+    table = run("export", "--run", "3", "--regions", "-f", "csv").stdout
     assert next(csv.DictReader(table.splitlines()))["calls"] == "30"
     for words in ("export", "-f", "csv"), ("report", "--run", "4"), ("report", "--by", "thread"):
-        result = perfloom(*words)
+        result = run(*words)
         assert result.returncode == 125
         assert "Choose from 1-3, as in --run 1" in unwrapped(result.stderr)
 
 
-def test_repeats_and_single_recordings_replace_each_other():
+def test_repeats_and_single_recordings_replace_each_other(record):
     record("--", "true")
     record("-r", "2", "--", "true")
     assert isinstance(load("run.loom.old"), Recording)
@@ -121,7 +136,7 @@ def test_repeats_and_single_recordings_replace_each_other():
 
 
 @pytest.mark.parametrize("name", ["run-1.loom/notes", "planned-2", "run-x.loom/planned-1"])
-def test_what_is_not_ours_stays(name):
+def test_what_is_not_ours_stays(record, name):
     Path("run.loom", name).parent.mkdir(parents=True)
     Path("run.loom", name).write_text("mine")
     result = record("-r", "2", "--", "touch", "ran")
@@ -131,7 +146,7 @@ def test_what_is_not_ours_stays(name):
     assert Path("run.loom", name).read_text() == "mine"
 
 
-def test_a_killed_recorder_leaves_its_runs_and_until_then_nobody_else_writes(spawn, workload):
+def test_a_killed_recorder_leaves_its_runs_and_until_then_nobody_else_writes(record, spawn, workload):
     command = in_turn(["true"], ["true"], workload("announce", "pid", "await", "never"))
     child = spawn([*PERFLOOM, "record", "-r", "4", "--", *command])
     (pid,) = announced(Path("pid"))
@@ -145,24 +160,24 @@ def test_a_killed_recorder_leaves_its_runs_and_until_then_nobody_else_writes(spa
     wait_for(lambda: not descendants(), f"process {pid} to be ended")
 
 
-def test_removed_and_damaged_runs_leave_the_others_their_numbers():
+def test_removed_and_damaged_runs_leave_the_others_their_numbers(run, record):
     record("-r", "3", "--", "true")
     shutil.rmtree("run.loom/run-1.loom")
     Path("run.loom/run-2.loom/samples-000000.stream").unlink()
     with pytest.warns(ProfilerWarning, match="Run 2: "):
         assert not load_repeats("run.loom").complete
-    report = perfloom("report").stdout
+    report = run("report").stdout
     assert "Of 3 planned runs, there are only 1" in report
     assert "--run 3" in report
 
 
 def test_a_rank_is_refused_and_a_batch_script_is_not():
     rank = os.environ | {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "2"}
-    result = record("-r", "5", "--", "true", env=rank)
+    result = perfloom("record", "-r", "5", "--", "true", env=rank)
     assert result.returncode == 125
     assert "perfloom record -r 5 -- mpiexec" in unwrapped(result.stderr)
     script = os.environ | {"SLURM_PROCID": "0", "SLURM_JOB_ID": "7", "SLURM_NTASKS": "4"}
-    assert record("-r", "2", "--", "true", env=script).returncode == 0
+    assert perfloom("record", "-r", "2", "--", "true", env=script).returncode == 0
     assert load_repeats("run.loom").seconds.runs == 2
 
 
@@ -175,7 +190,7 @@ def test_a_rank_is_refused_and_a_batch_script_is_not():
         ("record -r 2 --detach -- true", "Leave out"),
     ],
 )
-def test_options_that_do_not_go_together(words, remedy):
-    result = perfloom(*words.split())
+def test_options_that_do_not_go_together(run, words, remedy):
+    result = run(*words.split())
     assert result.returncode == 125
     assert remedy in unwrapped(result.stderr)
