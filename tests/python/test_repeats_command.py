@@ -146,7 +146,9 @@ def test_what_is_not_ours_stays(record, name):
     assert Path("run.loom", name).read_text() == "mine"
 
 
-def test_a_killed_recorder_leaves_its_runs_and_until_then_nobody_else_writes(record, spawn, workload):
+def test_a_killed_recorder_leaves_its_runs_and_until_then_nobody_else_writes(
+    record, spawn, workload
+):
     command = in_turn(["true"], ["true"], workload("announce", "pid", "await", "never"))
     child = spawn([*PERFLOOM, "record", "-r", "4", "--", *command])
     (pid,) = announced(Path("pid"))
