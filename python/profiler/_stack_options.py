@@ -63,6 +63,9 @@ class StackSampling:
         return f"StackSampling({', '.join(given)})"
 
 
+StackSampling.__module__ = "profiler"
+
+
 def _programs(name: str, cwd: str | None, path: str | None) -> Iterator[str]:
     """The file that would run, and then those that its #! line names."""
 

@@ -1,5 +1,6 @@
 """What users can rely on is listed in public_names.txt, and is in the manual."""
 
+import contextlib
 import pickle
 import re
 import sys
@@ -67,7 +68,8 @@ def results_within(value, seen):
         seen[type(value)] = value
         for name in dir(value):
             if name[0] != "_":
-                results_within(getattr(value, name), seen)
+                with contextlib.suppress(profiler.ArgumentError):  # A launch has no `samples`.
+                    results_within(getattr(value, name), seen)
     if isinstance(value, Mapping | list | profiler.EventList):
         for item in value.values() if isinstance(value, Mapping) else value:
             results_within(item, seen)
