@@ -86,6 +86,7 @@ def test_every_result_is_of_a_public_class_and_has_no_other_names():
     with perf.stream() as stream:
         results = [stream, *stream, perf, repeats, profiler.compare(repeats, repeats), launch, one]
     results += *launch.mpi.messages(), *one.regions.spans(), *one.stacks.each_sample()
+    results += one.regions, one.stacks
     results += profiler.list_events(EVENT), perf.detach("job").wait(), service.status()
 
     names = [getattr(module, name) for module in (profiler, service) for name in module.__all__]
