@@ -39,13 +39,19 @@ def test_the_world_is_known_and_calls_last_from_init_to_finalize(ranks):
     for number, rank in enumerate(ranks):
         assert rank.communicators[WORLD][1:] == (0, number, "MPI_COMM_WORLD", [0, 1], [])
         assert [rank.calls[0].name, rank.calls[-1].name] == ["MPI_Init_thread", "MPI_Finalize"]
-        assert all(call.start <= call.end and not call.outer for call in rank.calls)
+        assert all(call.start <= call.end for call in rank.calls)
+        assert [call.name for call in rank.calls if call.outer] == ["MPI_Recv"] * number
 
 
 def test_a_message_has_the_time_of_its_calls_beginning_or_return(ranks):
-    for call in (call for rank in ranks for call in rank.calls):
-        for message in call.messages:
-            assert message.time == (call.start if message.kind in KINDS[:3] else call.end)
+    """Time never goes back, so after a callback's calls the beginning is where they ended."""
+    for rank in ranks:
+        nested = [call for call in rank.calls if call.outer]
+        for call in rank.calls:
+            inside = (c for c in nested if c.outer == call.name and c.end <= call.end)
+            start = max([call.start, *(inner.end for inner in inside)])
+            for message in call.messages:
+                assert message.time == (start if message.kind in KINDS[:3] else call.end)
 
 
 def test_no_request_number_is_used_twice(ranks):
@@ -178,6 +184,27 @@ def test_a_nonblocking_exchange_is_two_requests(ranks):
         ("Isendrecv", ("send", 1, 0, 4, 1), ("post", 2)),
         ("Wait", ("sent", 1), ("received", 1, 1, 8, 2)),
     ]
+
+
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_a_nonblocking_exchange_may_have_one_half(ranks):
+    assert scene(ranks, "one_way") == [
+        [("Isendrecv", ("send", 1, 8, 12, 1)), ("Wait", ("sent", 1))],
+        [("Isendrecv", ("post", 1)), ("Wait", ("received", 0, 8, 12, 1))],
+    ]
+
+
+def test_a_communicator_keeps_its_identity_in_the_callbacks_of_its_end(ranks):
+    (sent,), (received,) = (
+        [
+            rank.communicators[message.communicator].identity
+            for call in rank.during("last_words")
+            for message in call.messages
+            if message.kind != "collective"
+        ]
+        for rank in ranks
+    )
+    assert sent == received
 
 
 def test_threads_never_complete_each_others_requests(runs):

@@ -88,6 +88,14 @@ def test_a_session_without_a_world_is_timed(tmp_path):
     assert summary(Rank(stream).calls) == [(name,) for name in names]
 
 
+def test_a_session_may_outlast_the_world(tmp_path):
+    command = [*recorder(), fixture_program("mpi_short", "mpich"), "outlast"]
+    result = mpiexec(1, command, mpi="mpich", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    names = ["Finalize", "Comm_create_from_group", "Barrier", "Comm_free", "Session_finalize"]
+    assert summary(read_ranks(tmp_path)[0].calls)[-5:] == [(name,) for name in names]
+
+
 def test_without_a_timeline_calls_are_folded_and_python_is_not_traced(tmp_path):
     code = """
         import os

@@ -23,6 +23,8 @@ static LOOM_THREAD_LOCAL struct cached {
     struct loom_mpi_communicator *communicator;
 } cache[CACHE_SIZE];
 
+static LOOM_THREAD_LOCAL struct loom_mpi_communicator *being_freed;
+
 static int *count_up(int size)
 {
     int *ranks = calloc((size_t)size, sizeof *ranks);
@@ -119,6 +121,28 @@ void loom_mpi_define_world(void)
     free((void *)found.remote);
 }
 
+void loom_mpi_end_world(void)
+{
+    loom_mpi_world.index = 0;
+}
+
+static struct loom_mpi_communicator *withdraw(MPI_Comm handle)
+{
+    pthread_mutex_lock(&lock);
+    struct loom_mpi_communicator *communicator = loom_table_take(&known, LOOM_KEY(handle), NULL);
+    if (communicator)
+        atomic_fetch_add(&epoch, 1);
+    pthread_mutex_unlock(&lock);
+    return communicator;
+}
+
+static void forget(struct loom_mpi_communicator *communicator)
+{
+    if (communicator)
+        loom_map_free(&communicator->children);
+    free(communicator);
+}
+
 static struct loom_mpi_communicator *add(MPI_Comm handle, struct loom_membership *found,
                                          const struct loom_mpi_origin *origin)
 {
@@ -142,7 +166,7 @@ struct loom_mpi_communicator *loom_mpi_define(MPI_Comm handle, MPI_Comm model,
     char name[MPI_MAX_OBJECT_NAME] = "";
     int length;
     if (origin)
-        loom_mpi_forget(loom_mpi_withdraw(handle));
+        forget(withdraw(handle));
     else
         PMPI_Comm_get_name(handle, name, &length);
 
@@ -170,6 +194,9 @@ struct loom_mpi_communicator *loom_mpi_look_up(MPI_Comm handle)
     pthread_mutex_lock(&lock);
     struct loom_mpi_communicator *communicator = loom_table_peek(&known, LOOM_KEY(handle));
     pthread_mutex_unlock(&lock);
+    for (struct loom_mpi_communicator *own = being_freed; own && !communicator; own = own->outer)
+        if (own->handle == handle)
+            return own;
     if (!communicator)
         communicator = loom_mpi_define(handle, handle, NULL);
     if (communicator)
@@ -177,28 +204,25 @@ struct loom_mpi_communicator *loom_mpi_look_up(MPI_Comm handle)
     return communicator;
 }
 
-struct loom_mpi_communicator *loom_mpi_withdraw(MPI_Comm handle)
+struct loom_mpi_communicator *loom_mpi_begin_freeing(MPI_Comm handle)
 {
-    pthread_mutex_lock(&lock);
-    struct loom_mpi_communicator *communicator = loom_table_take(&known, LOOM_KEY(handle), NULL);
-    if (communicator)
-        atomic_fetch_add(&epoch, 1);
-    pthread_mutex_unlock(&lock);
+    struct loom_mpi_communicator *communicator = withdraw(handle);
+    if (communicator) {
+        communicator->handle = handle;
+        communicator->outer = being_freed;
+        being_freed = communicator;
+    }
     return communicator;
 }
 
-void loom_mpi_restore(MPI_Comm handle, struct loom_mpi_communicator *communicator)
+void loom_mpi_end_freeing(struct loom_mpi_communicator *communicator, bool is_freed)
 {
+    if (!communicator)
+        return;
+    being_freed = communicator->outer;
     pthread_mutex_lock(&lock);
-    if (communicator &&
-        !loom_table_put(&known, LOOM_KEY(handle), &communicator->entry, LOOM_TABLE_FRONT))
-        loom_mpi_forget(communicator);
+    if (is_freed || !loom_table_put(&known, LOOM_KEY(communicator->handle), &communicator->entry,
+                                    LOOM_TABLE_FRONT))
+        forget(communicator);
     pthread_mutex_unlock(&lock);
-}
-
-void loom_mpi_forget(struct loom_mpi_communicator *communicator)
-{
-    if (communicator)
-        loom_map_free(&communicator->children);
-    free(communicator);
 }

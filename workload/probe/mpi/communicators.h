@@ -14,15 +14,22 @@ struct loom_mpi_communicator {
     int size;
     int remote_size;          /* 0 unless it is an intercommunicator */
     struct loom_map children; /* how many have been made from it, by their kind */
+
+    /* While it is being freed. */
+    MPI_Comm handle;
+    struct loom_mpi_communicator *outer; /* whose attribute's callback frees it, or NULL */
 };
 
 extern struct loom_mpi_communicator loom_mpi_world;
 
 void loom_mpi_define_world(void);
 
+/* A session may go on, and must not touch MPI_COMM_WORLD. */
+void loom_mpi_end_world(void);
+
 struct loom_mpi_communicator *loom_mpi_look_up(MPI_Comm handle);
 
-/* Defines it if it is new. NULL if out of memory, or if MPI_Init has not been called. */
+/* Defines it if it is new. NULL if out of memory, or if there is no world to give ranks. */
 static inline struct loom_mpi_communicator *loom_mpi_communicator(MPI_Comm handle)
 {
     return handle == MPI_COMM_WORLD && loom_mpi_world.index ? &loom_mpi_world
@@ -41,9 +48,8 @@ struct loom_mpi_communicator *loom_mpi_define(MPI_Comm handle, MPI_Comm model,
                                               const struct loom_mpi_origin *origin);
 
 /* Comes before MPI frees the handle, which another thread may get at once. NULL if it is unknown.
- * One of the other two follows. */
-struct loom_mpi_communicator *loom_mpi_withdraw(MPI_Comm handle);
-void loom_mpi_restore(MPI_Comm handle, struct loom_mpi_communicator *communicator);
-void loom_mpi_forget(struct loom_mpi_communicator *communicator);
+ * This thread still finds it, for the callbacks of its attributes, until the second function. */
+struct loom_mpi_communicator *loom_mpi_begin_freeing(MPI_Comm handle);
+void loom_mpi_end_freeing(struct loom_mpi_communicator *communicator, bool is_freed);
 
 #endif

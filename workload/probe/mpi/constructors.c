@@ -51,16 +51,11 @@ static int dispose(struct loom_mpi_call *call, int (*next)(MPI_Comm *), MPI_Comm
 {
     if (!loom_mpi_is_recorded || !place)
         return next(place);
-    MPI_Comm handle = *place;
-    struct loom_mpi_communicator *communicator = loom_mpi_withdraw(handle);
+    struct loom_mpi_communicator *communicator = loom_mpi_begin_freeing(*place);
     int code = next(place);
-    if (code != MPI_SUCCESS) {
-        loom_mpi_restore(handle, communicator);
-        return code;
-    }
-    if (communicator && call->probes)
+    if (code == MPI_SUCCESS && communicator && call->probes)
         *loom_mpi_message(call) = collective(communicator, LOOM_MPI_FREE_COMMUNICATOR);
-    loom_mpi_forget(communicator);
+    loom_mpi_end_freeing(communicator, code == MPI_SUCCESS);
     return code;
 }
 

@@ -42,7 +42,7 @@ LOOM_DEFINE(Init_thread, , (int *argc, char ***argv, int required, int *provided
     arrive(&call, &entry);
     return settle(&call, next(argc, argv, required, provided));)
 
-LOOM_TIME(Finalize, , (void), ())
+LOOM_WRAP(Finalize, , (void), (), loom_mpi_end_world())
 LOOM_TIME(Abort, , (MPI_Comm comm, int status), (comm, status))
 
 #if MPI_VERSION >= 4

@@ -50,7 +50,6 @@ static struct loom_mpi_operation *make(const struct loom_message *parts, size_t 
     if (!operation)
         return NULL;
     operation->entry.owner = &this_thread;
-    operation->is_persistent = false;
     operation->is_active = false;
     operation->count = count;
     for (size_t i = 0; i < count; i++)
@@ -99,10 +98,7 @@ void loom_mpi_follow(MPI_Request handle, struct loom_mpi_operation *operation)
 
 void loom_mpi_prepare(MPI_Request handle, const struct loom_message *parts, size_t count)
 {
-    struct loom_mpi_operation *operation = make(parts, count);
-    if (operation)
-        operation->is_persistent = true;
-    loom_mpi_follow(handle, operation);
+    loom_mpi_follow(handle, make(parts, count));
 }
 
 struct loom_mpi_operation *loom_mpi_take(MPI_Request handle)

@@ -9,7 +9,6 @@
 
 struct loom_mpi_operation {
     struct loom_table_entry entry;
-    bool is_persistent;
     bool is_active;
     size_t count; /* 0 with MPI_PROC_NULL, which still has its turn on a shared handle */
     struct loom_message parts[LOOM_MPI_MOST_PARTS]; /* the messages with which it began */
