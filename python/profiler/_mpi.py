@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import namedtuple
 
 from profiler import _native
-from profiler._errors import ArgumentError, missing_extra
+from profiler._errors import ArgumentError, require_extra
 from profiler._shown import Shown
 
 TYPE_CHECKING = False
@@ -199,10 +199,9 @@ class Mpi(Shown):
 
     def to_pandas(self) -> pandas.DataFrame:
         """A row for each rank and function."""
-        try:
-            import pandas
-        except ImportError:
-            raise missing_extra("to_pandas()", "pandas") from None
+        require_extra("to_pandas()", "pandas")
+        import pandas
+
         headings, rows = self._tables()["mpi_calls"]
         frame = pandas.DataFrame(rows, columns=headings).set_index(headings[:2])
         unknown = frame.columns[frame.isna().any()]
@@ -212,3 +211,6 @@ class Mpi(Shown):
         from profiler._mpi_text import mpi_blocks
 
         return mpi_blocks(self)
+
+
+Mpi.__module__ = MpiCall.__module__ = MpiMessage.__module__ = MpiPair.__module__ = "profiler"

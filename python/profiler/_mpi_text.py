@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from profiler import _text
 from profiler._mpi import START_AND_END, Mpi
 from profiler._rank_text import MOST_SHOWN, SPREAD_HEADINGS, seconds, spread_cells
-from profiler._spread import Spread
+from profiler._spread import spread_of
 from profiler._text import Block, Table
 
 NO_MPI = (
@@ -32,7 +32,7 @@ def _by_function(mpi: Mpi, most: int | None) -> list[Block]:
     calls = mpi.calls
     for name, call in [*calls.items()][:most]:
         times = {r: own[name].seconds if name in own else 0.0 for r, own in mpi.per_rank.items()}
-        figures = f"{call.calls:,}", seconds(call.seconds), *spread_cells(Spread.of(times))
+        figures = f"{call.calls:,}", seconds(call.seconds), *spread_cells(spread_of(times))
         rows.append(
             [_text.short(name), *figures, *map(_size, (call.bytes_sent, call.bytes_received))]
         )
@@ -53,7 +53,7 @@ def _by_rank(mpi: Mpi, most: int | None) -> list[Block]:
         own = mpi.per_rank[rank]
         times = (own[name].seconds if name in own else 0.0 for name in names)
         rows.append([str(rank), *map(seconds, (inside[rank], late[rank], *times))])
-    spreads = zip(spread_cells(Spread.of(inside)), spread_cells(Spread.of(late)), strict=True)
+    spreads = zip(spread_cells(spread_of(inside)), spread_cells(spread_of(late)), strict=True)
     for heading, cells in zip(SPREAD_HEADINGS, spreads, strict=True):
         rows.append([heading, *cells, *[""] * len(names)])
     lines: list[list[str] | str] = [*rows]
@@ -126,7 +126,10 @@ def _about_messages(mpi: Mpi) -> Iterator[str]:
     for count, text in (
         (sum(pair["unreceived"] for pair in pairs), "had no recorded receive."),
         (sum(pair["unsent"] for pair in pairs), "had no recorded send."),
-        (sum(pair["unsure"] for pair in pairs), "can't be matched, as a receive is missing."),
+        (
+            sum(pair["unsure"] for pair in pairs),
+            "can't be matched, as a send or a receive is missing.",
+        ),
         (
             sum(pair["early"] for pair in pairs),
             "seemed to arrive too early, as clocks drift apart.",

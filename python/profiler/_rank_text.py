@@ -8,7 +8,7 @@ from profiler import _text
 from profiler._counts import by_text
 from profiler._recording import Recording
 from profiler._regions import Region
-from profiler._spread import Spread
+from profiler._spread import Spread, spread_of
 
 MOST_SHOWN = 25
 SPREAD_HEADINGS = ["minimum", "mean", "maximum", "on rank", "imbalance"]
@@ -30,7 +30,7 @@ def _count(value: float) -> str:
 
 
 def _totals_table(recording: Recording) -> _text.Table:
-    elapsed = Spread.of({rank: own.seconds or None for rank, own in recording.ranks.items()})
+    elapsed = spread_of({rank: own.seconds or None for rank, own in recording.ranks.items()})
     rows = [["", "total", *SPREAD_HEADINGS], ["elapsed (s)", "", *spread_cells(elapsed)]]
     units, status, spread = recording.units, recording.status, recording.spread
     for key, total in recording.totals.items():
@@ -101,5 +101,5 @@ def describe_spread(
     rows = [[f"{kind}, {'own ' * is_own}seconds across ranks", *SPREAD_HEADINGS]]
     for region in sorted(regions.values(), key=lambda region: -(time_of(region) or 0))[:most]:
         times = zeros | {rank: time_of(part) for rank, part in region.per_rank.items()}
-        rows.append([_text.short(region.name), *spread_cells(Spread.of(times))])
+        rows.append([_text.short(region.name), *spread_cells(spread_of(times))])
     return "\n".join(_text.align(rows, "<>>>>>"))

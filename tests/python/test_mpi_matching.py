@@ -20,10 +20,7 @@ from simulated import (
 
 from profiler import ArgumentError, ProfilerWarning, load
 
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def recorded(*ranks):
@@ -166,6 +163,20 @@ def test_a_missing_receive_is_the_last_only_if_the_rank_was_cut_short(has_finali
     assert mpi.pairs[0, 1] == (2, 102, None if has_finalized else 0.005)
     assert len(list(mpi.messages())) == (not has_finalized)
     assert ("1 message can't be matched" in report()) == has_finalized
+
+
+@pytest.mark.parametrize("has_finalized", [True, False])
+def test_a_missing_send_is_the_last_only_if_the_rank_was_cut_short(has_finalized):
+    """An MPI_Sendrecv whose receive is truncated has sent, though it failed."""
+    sender, receiver = Rank(0, 2), Rank(1, 2)
+    sender.call("MPI_Send", 15, 16, message(SEND, 1, 2))
+    receiver.call("MPI_Recv", 10, 17, message(RECEIVED, 0, 100))
+    receiver.call("MPI_Recv", 18, 19, message(RECEIVED, 0, 2))
+    if has_finalized:
+        sender.call("MPI_Finalize", 21, 22)
+    mpi = recorded(sender, receiver)
+    assert mpi.pairs[0, 1].late_sender_seconds == (None if has_finalized else 0.005)
+    assert ("2 messages can't be matched" in report()) == has_finalized
 
 
 def test_calls_and_messages_are_of_one_reading_of_a_recording_that_grows():

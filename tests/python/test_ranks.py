@@ -32,10 +32,7 @@ RECORD = [*PERFLOOM, "record", "-e", "page-faults"]
 RANK = "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"
 NAMES = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"]
 
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 def as_rank(rank, size=2, launch="a"):

@@ -4,6 +4,21 @@
 
 #include "workload/base/containers.h"
 #include "workload/base/schema.h"
+#include "workload/record/message.h"
+
+/* What a message adds to the bytes of its call. A collective's count where it begins. */
+static inline uint64_t loom_flow_sent(const struct loom_message *message)
+{
+    return message->kind == LOOM_MPI_SEND || message->kind == LOOM_MPI_COLLECTIVE ? message->bytes
+                                                                                  : 0;
+}
+
+static inline uint64_t loom_flow_received(const struct loom_message *message)
+{
+    if (message->kind == LOOM_MPI_COLLECTIVE)
+        return message->received;
+    return message->kind == LOOM_MPI_RECEIVED ? message->bytes : 0;
+}
 
 /* One function in one process. */
 struct loom_mpi_account {

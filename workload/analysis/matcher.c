@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "workload/base/keyed.h"
+
 struct wait {
     uint64_t late_ns;
     size_t pair; /* whose message was the latest so far */
@@ -14,15 +16,12 @@ static void *add(struct loom_matcher *matcher, struct loom_list *list, size_t si
     return item;
 }
 
-/* The item of `list` that `map` has under `key`, which is zeroed if it is new. */
 static void *find(struct loom_matcher *matcher, struct loom_map *map, uint64_t key,
                   struct loom_list *list, size_t size)
 {
-    size_t index = loom_map_get(map, key);
-    if (index != LOOM_ABSENT)
-        return (char *)list->items + index * size;
-    matcher->is_out_of_memory |= !loom_map_set(map, key, list->count);
-    return matcher->is_out_of_memory ? NULL : add(matcher, list, size);
+    void *item = loom_keyed_item(map, key, list, size);
+    matcher->is_out_of_memory |= !item;
+    return item;
 }
 
 uint32_t loom_matcher_share_wait(struct loom_matcher *matcher)
@@ -130,11 +129,12 @@ static void match_channel(struct loom_matcher *matcher, const struct loom_end_po
         }
     pair->unreceived += sent > received ? sent - received : 0;
 
-    /* A rank that was killed lacks its last receives. If one that finished lacks any, as after a
-     * truncation, nothing says which. */
-    bool is_unsure = loom_map_get(&matcher->states, first->sender) == LOOM_ABSENT ||
-                     (sent > received &&
-                      loom_map_get(&matcher->states, first->receiver) == LOOM_RANK_HAS_FINALIZED);
+    /* A rank that was killed lacks its last sends or receives. If one that finished lacks any, as
+     * after a truncation, nothing says which. */
+    uint32_t lacking = sent > received ? first->receiver : first->sender;
+    bool is_unsure =
+        loom_map_get(&matcher->states, first->sender) == LOOM_ABSENT ||
+        (sent != received && loom_map_get(&matcher->states, lacking) == LOOM_RANK_HAS_FINALIZED);
     const struct loom_end_point *send = first;
     for (const struct loom_end_point *receive = receives; receive < end; receive++)
         if (is_unsure) {

@@ -146,10 +146,8 @@ static void take_message(struct loom_traffic *traffic, struct call *call,
 {
     enum loom_message_kind kind = message->kind;
     struct loom_mpi_account *account = account_at(traffic, call->account);
-    account->sent += kind == LOOM_MPI_SEND || kind == LOOM_MPI_COLLECTIVE ? message->bytes : 0;
-    account->received += kind == LOOM_MPI_COLLECTIVE ? message->received
-                         : kind == LOOM_MPI_RECEIVED ? message->bytes
-                                                     : 0;
+    account->sent += loom_flow_sent(message);
+    account->received += loom_flow_received(message);
     if (kind == LOOM_MPI_COLLECTIVE || kind == LOOM_MPI_COLLECTIVE_DONE || kind == LOOM_MPI_SENT)
         return;
     struct draft *draft = find_draft(traffic, message->request);

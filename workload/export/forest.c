@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "workload/analysis/flows.h"
 #include "workload/calls/tree.h"
 #include "workload/export/format.h"
 #include "workload/export/lexicon.h"
@@ -47,12 +48,8 @@ static void take_message(struct forest *forest, struct thread *thread, const str
                                                thread->tree.current, sizeof *volume);
     if (!volume || !loom_message_get(step, &message))
         return;
-    if (message.kind == LOOM_MPI_SEND || message.kind == LOOM_MPI_COLLECTIVE)
-        volume->sent += message.bytes;
-    if (message.kind == LOOM_MPI_RECEIVED)
-        volume->received += message.bytes;
-    if (message.kind == LOOM_MPI_COLLECTIVE)
-        volume->received += message.received;
+    volume->sent += loom_flow_sent(&message);
+    volume->received += loom_flow_received(&message);
 }
 
 static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
@@ -180,11 +177,7 @@ static void end_process(struct loom_visitor *visitor)
 static void close_forest(struct loom_exporter *exporter)
 {
     struct forest *forest = (struct forest *)exporter;
-    LOOM_EACH(struct thread, thread, forest->threads) {
-        loom_tree_free(&thread->tree);
-        loom_list_free(&thread->volumes);
-    }
-    loom_list_free(&forest->threads);
+    end_process(&exporter->visitor);
     loom_forest_clear(exporter);
     loom_lexicon_free(&forest->lexicon);
 }
