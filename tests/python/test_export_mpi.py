@@ -93,7 +93,7 @@ def test_otf2_has_ranks_roles_and_each_communicator_once(job):
     assert [field(text, "Group") for text in samplers] == [0, 1, 2]
     roles = {"Isend": "POINT2POINT", "Barrier": "BARRIER", "Iallreduce": "COLL_ALL2ALL"}
     for name, role in (roles | {"Bcast": "COLL_ONE2ALL", "Wait": "FUNCTION"}).items():
-        assert f"Role: {role}, Paradigm: MPI" in trace.region(f"MPI_{name}").replace('"', "")
+        assert f'Role: {role}, Paradigm: "MPI"' in trace.region(f"MPI_{name}")
     groups = [re.findall(r'"Master thread" <(\d)>', text) for text in trace.definitions["GROUP"]]
     communicators = [
         (text.split('"')[1], "".join(groups[field(text, "Group")]), field(text, "Parent"))

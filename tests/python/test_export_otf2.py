@@ -103,6 +103,13 @@ def test_regions_alone_come_with_the_samplers_rows():
     assert ends == round((span.end - samples.times[0]) * 1e9)
 
 
+def test_a_metrics_unit_has_no_prefix():
+    run('with regions(["task-clock", "page-faults"], output="run.loom"), region("a"): pass')
+    clock, faults = otf2().definitions["METRIC_MEMBER"]
+    assert 'Base: DECIMAL, Exponent: -9, Unit: "seconds"' in clock
+    assert 'Base: DECIMAL, Exponent: 0, Unit: "#"' in faults
+
+
 def test_a_counter_that_is_lost_has_no_more_values():
     run("""
         import warnings
@@ -116,6 +123,14 @@ def test_a_counter_that_is_lost_has_no_more_values():
     assert _exports.write_otf2("run.loom", "run.otf2")
     kinds = [event.kind for event in Otf2("run.otf2").events if event.location == 0]
     assert kinds == ["METRIC", "ENTER", "METRIC", "LEAVE", "ENTER", "LEAVE"]
+
+
+def test_locations_share_their_empty_definitions():
+    run(exported.FAMILY)
+    locations = len(otf2().definitions["LOCATION"])
+    links = [path.stat().st_nlink for path in Path("out/traces").glob("*.def")]
+    assert links == [locations] * locations
+    assert locations > 1
 
 
 def test_an_empty_trace_can_be_read():

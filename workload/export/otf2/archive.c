@@ -1,8 +1,12 @@
 #include "workload/export/otf2/archive.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "workload/export/escape.h"
 
@@ -95,6 +99,8 @@ void loom_archive_open(struct loom_archive *archive, struct loom_exporter *expor
     static const OTF2_FlushCallbacks flushing = {on_flush, NULL};
     static const OTF2_MemoryCallbacks memory = {take_chunk, return_chunk};
     archive->exporter = exporter;
+    archive->folder = folder;
+    archive->model = OTF2_UNDEFINED_LOCATION;
     first_failure = OTF2_SUCCESS;
     first_errno = 0;
     OTF2_Error_RegisterCallback(on_error, NULL);
@@ -151,14 +157,31 @@ OTF2_StringRef loom_archive_string(struct loom_archive *archive, const char *tex
     return loom_archive_bytes(archive, text, text ? strnlen(text, CHUNK_BYTES / 8) : 0);
 }
 
+static bool name_definitions(const struct loom_archive *archive, OTF2_LocationRef id,
+                             char path[PATH_MAX])
+{
+    return id != OTF2_UNDEFINED_LOCATION &&
+           snprintf(path, PATH_MAX, "%s/traces/%" PRIu64 ".def", archive->folder, id) < PATH_MAX;
+}
+
+/* Readers open a location's own definitions, though it has none. Those files are all alike, and for
+ * each that it writes, libotf2 clears a chunk and searches all locations. */
+static bool define_nothing(struct loom_archive *archive, OTF2_LocationRef id)
+{
+    char model[PATH_MAX];
+    char path[PATH_MAX];
+    if (name_definitions(archive, archive->model, model) && name_definitions(archive, id, path) &&
+        link(model, path) == 0)
+        return true;
+    archive->model = id;
+    OTF2_DefWriter *own = OTF2_Archive_GetDefWriter(archive->handle, id);
+    return check_handle(archive, own) &&
+           loom_archive_check(archive, OTF2_Archive_CloseDefWriter(archive->handle, own));
+}
+
 OTF2_EvtWriter *loom_archive_begin_location(struct loom_archive *archive, OTF2_LocationRef id)
 {
-    if (archive->exporter->error.code)
-        return NULL;
-    /* Readers open a location's own definitions, though it has none. */
-    OTF2_DefWriter *own = OTF2_Archive_GetDefWriter(archive->handle, id);
-    if (!check_handle(archive, own) ||
-        !loom_archive_check(archive, OTF2_Archive_CloseDefWriter(archive->handle, own)))
+    if (archive->exporter->error.code || !define_nothing(archive, id))
         return NULL;
     OTF2_EvtWriter *writer = OTF2_Archive_GetEvtWriter(archive->handle, id);
     return check_handle(archive, writer) ? writer : NULL;

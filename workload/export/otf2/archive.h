@@ -11,9 +11,11 @@
  * functions write nothing. */
 struct loom_archive {
     struct loom_exporter *exporter;
+    const char *folder; /* borrowed */
     OTF2_Archive *handle;
     OTF2_GlobalDefWriter *definitions;
-    bool is_broken; /* libotf2 itself has failed */
+    bool is_broken;         /* libotf2 itself has failed */
+    OTF2_LocationRef model; /* one whose file of definitions libotf2 has written */
     OTF2_StringRef string_count;
     struct loom_lexicon recent_strings;
     struct loom_bytes text;

@@ -110,21 +110,11 @@ static void write_group(struct loom_archive *archive, OTF2_GroupRef id, OTF2_Gro
     loom_bytes_free(&members);
 }
 
-static void write_paradigm(struct loom_archive *archive)
-{
-    OTF2_StringRef name = loom_archive_string(archive, "MPI");
-    OTF2_AttributeValue pattern = {.stringRef = loom_archive_string(archive, "Comm ${id}")};
-    LOOM_DEFINE(archive, Paradigm, OTF2_PARADIGM_MPI, name, OTF2_PARADIGM_CLASS_PROCESS);
-    LOOM_DEFINE(archive, ParadigmProperty, OTF2_PARADIGM_MPI,
-                OTF2_PARADIGM_PROPERTY_COMM_NAME_TEMPLATE, OTF2_TYPE_STRING, pattern);
-}
-
 void loom_otf2_communicators_write(const struct loom_otf2_communicators *all,
                                    struct loom_archive *archive)
 {
     if (!all->list.count)
         return;
-    write_paradigm(archive);
     write_group(archive, LOCATIONS_GROUP, OTF2_GROUP_TYPE_COMM_LOCATIONS,
                 &(struct loom_rank_range){0, archive->exporter->rank_count, 1}, 1);
     write_group(archive, SELF_GROUP, OTF2_GROUP_TYPE_COMM_SELF, NULL, 0);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "workload/export/mpi_roles.h"
 
@@ -23,6 +24,18 @@ static const OTF2_RegionRole roles[] = {
     [LOOM_WORK_OTHER_COLLECTIVE] = OTF2_REGION_ROLE_COLL_OTHER,
     [LOOM_WORK_ONE_SIDED] = OTF2_REGION_ROLE_RMA,
     [LOOM_WORK_FILE] = OTF2_REGION_ROLE_FILE_IO,
+};
+
+/* OTF2 wants a unit with no prefix. These are perfloom's and the kernel's that have one. */
+static const struct unit {
+    const char *given;
+    const char *plain;
+    OTF2_Base base;
+    int exponent;
+} units[] = {
+    {"ns", "seconds", OTF2_BASE_DECIMAL, -9},   {"KiB", "bytes", OTF2_BASE_BINARY, 10},
+    {"MiB", "bytes", OTF2_BASE_BINARY, 20},     {"MB", "bytes", OTF2_BASE_DECIMAL, 6},
+    {"mWatts", "Watts", OTF2_BASE_DECIMAL, -3},
 };
 
 bool loom_definitions_add_ranks(struct loom_definitions *all, uint32_t count)
@@ -118,6 +131,21 @@ static OTF2_StringRef name_process(const struct loom_definitions *all, struct lo
     return loom_archive_string(archive, text);
 }
 
+/* Readers take a paradigm that has no definition for one that was not there. */
+static void write_paradigm(const struct loom_definitions *all, struct loom_archive *archive)
+{
+    bool has_mpi = all->communicators.list.count;
+    LOOM_EACH(struct loom_label, region, all->regions.labels)
+        has_mpi |= region->kind == LOOM_LABEL_MPI;
+    if (!has_mpi)
+        return;
+    OTF2_StringRef name = loom_archive_string(archive, "MPI");
+    OTF2_AttributeValue pattern = {.stringRef = loom_archive_string(archive, "Comm ${id}")};
+    LOOM_DEFINE(archive, Paradigm, OTF2_PARADIGM_MPI, name, OTF2_PARADIGM_CLASS_PROCESS);
+    LOOM_DEFINE(archive, ParadigmProperty, OTF2_PARADIGM_MPI,
+                OTF2_PARADIGM_PROPERTY_COMM_NAME_TEMPLATE, OTF2_TYPE_STRING, pattern);
+}
+
 static void write_system(const struct loom_definitions *all, struct loom_archive *archive)
 {
     OTF2_StringRef machine = loom_archive_string(archive, "machine");
@@ -195,6 +223,14 @@ static void write_names(const struct loom_definitions *all, struct loom_archive 
     }
 }
 
+static struct unit unit_of(const char *given)
+{
+    for (size_t i = 0; given && i < LOOM_COUNT(units); i++)
+        if (strcmp(given, units[i].given) == 0)
+            return units[i];
+    return (struct unit){given, given ? given : "#", OTF2_BASE_DECIMAL, 0};
+}
+
 /* Each metric is a class of its own, so that one that was not counted can be left out of a reading.
  * A sampler's are also instances, for the process of its location. */
 static void write_metrics(const struct loom_definitions *all, struct loom_archive *archive)
@@ -202,12 +238,12 @@ static void write_metrics(const struct loom_definitions *all, struct loom_archiv
     const struct loom_label *members = all->members.labels.items;
     for (uint32_t id = 0; id < all->members.labels.count; id++) {
         OTF2_StringRef name = loom_archive_string(archive, members[id].text);
-        OTF2_StringRef unit =
-            loom_archive_string(archive, members[id].file ? members[id].file : "#");
+        struct unit unit = unit_of(members[id].file);
+        OTF2_StringRef plain = loom_archive_string(archive, unit.plain);
         LOOM_DEFINE(archive, MetricMember, id, name, 0, OTF2_METRIC_TYPE_OTHER,
                     OTF2_METRIC_ACCUMULATED_START,
                     members[id].kind & METRIC_IS_REAL ? OTF2_TYPE_DOUBLE : OTF2_TYPE_INT64,
-                    OTF2_BASE_DECIMAL, 0, unit);
+                    unit.base, unit.exponent, plain);
     }
     for (uint32_t id = 0; id < all->metrics.count; id++) {
         const struct metric *metric = LOOM_AT(struct metric, all->metrics, id);
@@ -234,6 +270,7 @@ void loom_definitions_write(const struct loom_definitions *all, struct loom_arch
                 length LOOM_AND_SINCE_3(clock->realtime_ns
                                             ? clock->realtime_ns + first - clock->monotonic_ns
                                             : OTF2_UNDEFINED_TIMESTAMP));
+    write_paradigm(all, archive);
     write_system(all, archive);
     write_locations(all, archive);
     write_names(all, archive);
