@@ -46,29 +46,39 @@ void loom_track_init(struct loom_track *track, struct loom_process *process, siz
     };
 }
 
-__attribute__((always_inline)) static inline void show(void *context, const struct loom_step *step)
+static struct loom_moment moment_of(const struct loom_track *track, const struct loom_step *step)
 {
-    struct loom_track *track = context;
-    /* Only damage makes it go back. */
-    uint64_t *time = track->decoder.now;
-    *time = track->time = *time > track->time ? *time : track->time;
-    struct loom_moment moment = {step,
-                                 .thread_index = track->index,
-                                 .tid = track->tid,
-                                 .now = track->decoder.now,
-                                 .has_reading = track->has_reading,
-                                 .communicators = &track->process->communicators};
-    const struct loom_labels *labels = &track->process->labels;
-    moment.label_index = loom_map_get(&labels->by_id, step->name);
-    moment.label = moment.label_index != LOOM_ABSENT
-                       ? LOOM_AT(struct loom_label, labels->list, moment.label_index)
-                       : label_of(track->process, step->name, &moment.label_index);
-    if (!track->process->is_out_of_memory)
-        track->process->visitor->visit(track->process->visitor, &moment);
+    return (struct loom_moment){step,
+                                .thread_index = track->index,
+                                .tid = track->tid,
+                                .now = track->decoder.now,
+                                .has_reading = track->has_reading,
+                                .communicators = &track->process->communicators};
 }
 
-__attribute__((always_inline)) static inline int visit(struct loom_track *track,
-                                                       const struct loom_step *step)
+/* Gives the moment its time and its label. */
+__attribute__((always_inline)) static inline void
+show_at(struct loom_track *track, struct loom_moment *moment, uint32_t name, uint64_t time)
+{
+    struct loom_process *process = track->process;
+    /* Only damage makes it go back. */
+    *track->decoder.now = track->time = time > track->time ? time : track->time;
+    moment->label_index = loom_map_get(&process->labels.by_id, name);
+    moment->label = moment->label_index != LOOM_ABSENT
+                        ? LOOM_AT(struct loom_label, process->labels.list, moment->label_index)
+                        : label_of(process, name, &moment->label_index);
+    if (!process->is_out_of_memory)
+        process->visitor->visit(process->visitor, moment);
+}
+
+static void show(void *context, const struct loom_step *step)
+{
+    struct loom_track *track = context;
+    struct loom_moment moment = moment_of(track, step);
+    show_at(track, &moment, step->name, *track->decoder.now);
+}
+
+static int visit(struct loom_track *track, const struct loom_step *step)
 {
     track->has_reading = loom_has_reading(step->kind, track->decoder.calls_have_readings);
     struct loom_step plain = {step->kind, step->name};
@@ -77,6 +87,39 @@ __attribute__((always_inline)) static inline int visit(struct loom_track *track,
         return 0;
     }
     return loom_nester_take(&track->nester, step, show, track) ? 0 : -ENOMEM;
+}
+
+/* Most marks are calls and returns that have only a time. This takes those that come next, in half
+ * the instructions of the general way. It can't take a record's first mark. */
+__attribute__((noinline)) static void visit_plain_calls(struct loom_track *track)
+{
+    struct loom_cursor marks = track->decoder.marks;
+    struct loom_step step = {0};
+    struct loom_moment moment = moment_of(track, &step);
+    moment.has_reading = false;
+    while (marks.end - marks.at >= (ptrdiff_t)2 * LOOM_VARINT_MAX) {
+        uint64_t head = loom_varint_get_with_room(&marks);
+        uint64_t gain = loom_varint_get_with_room(&marks);
+        step.kind = (enum loom_mark)(head & ((1 << LOOM_MARK_BITS) - 1));
+        step.name = (uint32_t)(head >> LOOM_MARK_BITS);
+        if (marks.failed || head >> LOOM_MARK_BITS > INT32_MAX ||
+            !loom_nester_take_plain(&track->nester, &step))
+            return;
+        track->decoder.marks.at = marks.at;
+        show_at(track, &moment, step.name, *moment.now + gain);
+    }
+}
+
+static int read_for_visitor(struct loom_track *track)
+{
+    struct loom_step step = {0};
+    int status = 0;
+    while (status == 0 && loom_decoder_next(&track->decoder, &step)) {
+        status = visit(track, &step);
+        if (status == 0 && !track->decoder.calls_have_readings)
+            visit_plain_calls(track);
+    }
+    return status;
 }
 
 static int add_up(struct loom_track *track, const struct loom_step *step)
@@ -132,9 +175,8 @@ int loom_track_read(struct loom_track *track, const uint8_t *marks, size_t size)
     const struct loom_visitor *visitor = track->process->visitor;
     if (status == 0 && (track->process->alignment.clock || (visitor && visitor->wants_sums)))
         status = read_with_care(track);
-    else if (visitor)
-        while (status == 0 && loom_decoder_next(&track->decoder, &step))
-            status = visit(track, &step);
+    else if (status == 0 && visitor)
+        status = read_for_visitor(track);
     else
         while (status == 0 && loom_decoder_next(&track->decoder, &step))
             status = add_up(track, &step);
