@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,8 @@ import numpy
 
 from profiler import _arguments, _region_table
 from profiler._arrays import value_columns
-from profiler._errors import ProfilerError, missing_extra
+from profiler._errors import missing_extra
+from profiler._exports.drafts import new_file
 
 if TYPE_CHECKING:
     from profiler._region_table import Regions
@@ -36,22 +36,9 @@ def create(path: _arguments.Path) -> Iterator[Any]:
         import h5py
     except ImportError:
         raise missing_extra("HDF5", "hdf5", "h5py") from None
-    name = os.path.realpath(os.path.expanduser(_arguments.text(path, "The file's path")))
-    _arguments.check_not_recorded(name)
-    if os.path.exists(name) and not os.path.isfile(name):
-        raise ProfilerError(f"Cannot write HDF5 to {name}, which is no plain file. Name a file.")
-    draft = os.path.join(os.path.dirname(name), f".perfloom-{os.urandom(6).hex()}.h5")
-    try:
-        # Through a Python file, a full disk is an OSError. HDF5's own driver may crash on it.
-        with open(draft, "x+b") as raw, h5py.File(raw, "w", track_order=True) as file:
-            yield file
-        os.replace(draft, name)
-    except OSError as error:
-        cause = error.strerror or error
-        raise ProfilerError(f"Cannot write {name}: {cause}. Give another path.") from None
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(draft)
+    # Through a Python file, a full disk is an OSError. HDF5's own driver may crash on it.
+    with new_file(path) as raw, h5py.File(raw, "w", track_order=True) as file:
+        yield file
 
 
 def _set_attributes(target: Any, attributes: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ import struct
 import time
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from io import BufferedWriter
+from io import BufferedRandom
 
 from profiler import _native
 from profiler._counts import unique_keys
@@ -242,7 +242,7 @@ def _anchor(
     yield "<topologies>\n</topologies>\n</system>\n</cube>\n"
 
 
-def _add_member(file: BufferedWriter, name: str, pieces: Iterable[bytes]) -> None:
+def _add_member(file: BufferedRandom, name: str, pieces: Iterable[bytes]) -> None:
     """`tarfile` itself wants a member's size before its bytes."""
     import tarfile
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
-from io import BufferedWriter
+from io import BufferedRandom
 
 from profiler import _arguments
 from profiler._errors import ProfilerError
 
 
-def full_path(path: str) -> str:
+def full_path(path: _arguments.Path) -> str:
     return os.path.realpath(os.path.expanduser(_arguments.text(path, "The output's path")))
 
 
@@ -30,7 +30,7 @@ def explained(path: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def new_file(path: str) -> Iterator[BufferedWriter]:
+def new_file(path: _arguments.Path) -> Iterator[BufferedRandom]:
     name = full_path(path)
     _arguments.check_not_recorded(name)
     if os.path.exists(name) and not os.path.isfile(name):
@@ -38,7 +38,7 @@ def new_file(path: str) -> Iterator[BufferedWriter]:
     draft = draft_beside(name)
     try:
         with explained(name):
-            with open(draft, "xb") as file:
+            with open(draft, "x+b") as file:
                 yield file
             os.replace(draft, name)
     finally:
