@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from profiler import _text
 from profiler._mpi import START_AND_END, Mpi
-from profiler._rank_text import MOST_SHOWN, SPREAD_HEADINGS, seconds, spread_cells
+from profiler._rank_text import SPREAD_HEADINGS, seconds, spread_cells
 from profiler._spread import spread_of
 from profiler._text import Block, Table
 
@@ -144,7 +144,7 @@ def _about_messages(mpi: Mpi) -> Iterator[str]:
         )
 
 
-def mpi_blocks(mpi: Mpi, most: int | None = MOST_SHOWN) -> list[Block]:
+def mpi_blocks(mpi: Mpi, most: int | None = _text.MOST_SHOWN) -> list[Block]:
     if not mpi.per_rank:
         return [_text.wrap(NO_MPI)]
     sections: list[list[Block]] = [

@@ -10,7 +10,6 @@ from profiler._recording import Recording
 from profiler._regions import Region
 from profiler._spread import Spread, spread_of
 
-MOST_SHOWN = 25
 SPREAD_HEADINGS = ["minimum", "mean", "maximum", "on rank", "imbalance"]
 
 
@@ -66,7 +65,7 @@ def _ranks_table(recording: Recording, chosen: Iterable[int]) -> _text.Table:
     return _text.Table(rows, "><>" + ">" * len(units) + "<")
 
 
-def rank_blocks(recording: Recording, most: int | None = MOST_SHOWN) -> list[_text.Block]:
+def rank_blocks(recording: Recording, most: int | None = _text.MOST_SHOWN) -> list[_text.Block]:
     endings = _endings(recording)
     everyone = [rank for ranks in endings.values() for rank in ranks]
     others = len({(*own.command,) for own in recording.ranks.values() if own.command}) - 1
