@@ -7,6 +7,8 @@
 #include "daemon/address.h"
 #include "workload/base/files.h"
 
+#define MAX_FOLLOWERS 200
+
 /* A follower that has this much waiting gets no more rows, and they count as missed for it. */
 #define FOLLOWER_BACKLOG (1 << 20)
 
@@ -115,10 +117,9 @@ static int follow(struct loom_roster *roster, struct loom_peer *peer, const char
     for (size_t i = 0; i < roster->peer_count; i++)
         followers += roster->peers[i].state == LOOM_PEER_FOLLOWING;
     /* The other places stay free for those who list, start and stop jobs. */
-    if (!stops && followers >= LOOM_MAX_FOLLOWERS)
+    if (!stops && followers >= MAX_FOLLOWERS)
         return loom_fail(error, LOOM_FAULT_DAEMON, EUSERS,
-                         "The service has its limit of %d followers. End some.",
-                         LOOM_MAX_FOLLOWERS);
+                         "The service has its limit of %d followers. End some.", MAX_FOLLOWERS);
     loom_hosted_catch_up(job, &peer->channel.out);
     peer->state = loom_hosted_runs(job) ? LOOM_PEER_FOLLOWING : LOOM_PEER_SERVED;
     peer->job = loom_hosted_runs(job) ? job : NULL;

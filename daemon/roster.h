@@ -7,7 +7,6 @@
 #define LOOM_MAX_JOBS 1024 /* that run at once */
 #define LOOM_MAX_FINISHED_JOBS 100
 #define LOOM_MAX_PEERS 256
-#define LOOM_MAX_FOLLOWERS 200
 
 struct loom_peer {
     struct loom_channel channel;

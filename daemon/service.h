@@ -1,5 +1,4 @@
-/* perfloomd as a service: one process for each user, which hosts jobs that outlive their clients.
- */
+/* perfloomd as a service: one process for each user, whose jobs outlive their clients. */
 #ifndef LOOM_DAEMON_SERVICE_H
 #define LOOM_DAEMON_SERVICE_H
 

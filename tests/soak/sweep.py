@@ -86,12 +86,18 @@ def _trial(what, amount, activity, programs):
 
 
 def _import_all():
-    """Python's own failure to import is not what this is about."""
-    heavy = "__main__", "_arrays", "_frames", "_mean_timeline", "_plots", "_exporter"
+    """Python's own failure to import is not what this is about.
+
+    Without the large libraries, whose address space would raise the limit of perfloomd too.
+    """
+    large = "numpy", "rich", "prometheus_client", "plotly", "matplotlib", "pandas"
+    sys.modules.update(dict.fromkeys(large))
     for module in pkgutil.walk_packages(profiler.__path__, "profiler."):
-        if module.name.split(".")[1] not in heavy:
+        if not module.name.endswith("__main__"):
             with suppress(ImportError):
                 importlib.import_module(module.name)
+    for name in large:
+        del sys.modules[name]
     for name in ("linecache", "locale", "tokenize"):
         importlib.import_module(name)
 

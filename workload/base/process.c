@@ -35,16 +35,18 @@ bool loom_read_threads(int pid, struct loom_list *threads)
 {
     char path[32];
     struct loom_list names = {0};
-    bool has_room = loom_read_folder(AT_FDCWD, &names, "%s/task", folder_of(pid, path)) != -ENOMEM;
+    int code = -loom_read_folder(AT_FDCWD, &names, "%s/task", folder_of(pid, path));
     loom_list_free(threads);
     LOOM_EACH(char *, name, names) {
         int *tid = loom_list_add(threads, sizeof *tid);
-        has_room &= tid != NULL;
         if (tid)
             *tid = (int)strtol(*name, NULL, 10);
+        else
+            code = ENOMEM;
     }
     loom_strings_free(&names);
-    return has_room;
+    errno = code;
+    return code != ENOMEM && code != EMFILE && code != ENFILE;
 }
 
 void loom_read_command(int pid, struct loom_list *argv)

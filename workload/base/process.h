@@ -10,7 +10,8 @@
 /* Returns its parent, or 0. Fills `name`, unless that is NULL. A `pid` of 0 is the caller. */
 int loom_read_parent(int pid, char name[LOOM_PROCESS_NAME_SIZE]);
 
-/* Replaces a list of int by its thread ids, in rising order. False if out of memory. */
+/* Replaces a list of int by its thread ids, in rising order, or by none if it is gone. False,
+ * with errno set, if memory or descriptors have run out. */
 bool loom_read_threads(int pid, struct loom_list *threads);
 
 /* Appends the arguments that it was started with. */

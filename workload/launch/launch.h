@@ -57,8 +57,7 @@ int loom_launch_start(struct loom_launch *launch, uint64_t *exec_ns, struct loom
 
 void loom_launch_signal(const struct loom_launch *launch, int signal);
 
-/* Sends SIGTERM to the program and its descendants, and SIGKILL to what is left after `grace_ns`.
- */
+/* Sends SIGTERM to the program and its descendants, and after `grace_ns` SIGKILL. */
 void loom_launch_stop(const struct loom_launch *launch, uint64_t grace_ns);
 
 /* Waits for the program's end. After a stop, it waits for the descendants too. */

@@ -18,6 +18,9 @@
 /* Fewer, larger batches cost less with many jobs, and a crash still loses well under a second. */
 #define BATCH_AGE_AMONG_MANY (250 * LOOM_MILLISECOND)
 
+/* Rows are dropped while `out` holds more than this. */
+#define MAX_BACKLOG (4 << 20)
+
 #define GRACE_AFTER_TIMEOUT LOOM_SECOND
 
 /* How long to go on reading while threads that start or end keep the kernel from answering. */
@@ -201,7 +204,7 @@ static void add_row(struct loom_sampler *sampler, uint64_t tick, uint64_t time)
 
 static void send_rows(struct loom_sampler *sampler)
 {
-    bool has_room = sampler->out->size < LOOM_MAX_BACKLOG;
+    bool has_room = sampler->out->size < MAX_BACKLOG;
     loom_row_batch_flush(&sampler->batch, has_room ? sampler->out : NULL, LOOM_RECORD_ROWS);
     sampler->send_at = LOOM_NEVER;
 }
@@ -284,7 +287,7 @@ static void take_tick(struct loom_sampler *sampler)
 static struct pollfd watch_unwinder(const struct loom_sampler *sampler)
 {
     /* While the client lags, the stacks queue up in the unwinder, which counts what it drops. */
-    bool has_room = sampler->has_final_row || sampler->out->size < LOOM_MAX_BACKLOG / 2;
+    bool has_room = sampler->has_final_row || sampler->out->size < MAX_BACKLOG / 2;
     return (struct pollfd){sampler->unwinder.pid && has_room ? sampler->unwinder.socket : -1,
                            POLLIN};
 }

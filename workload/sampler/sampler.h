@@ -6,16 +6,14 @@
 
 #include "workload/sampler/request.h"
 
-/* Rows are dropped, and so count as missed, while `out` holds more than this. */
-#define LOOM_MAX_BACKLOG (4 << 20)
-
 #define LOOM_MAX_WATCHED 4
 
 struct loom_sampler;
 
 /* Resolves and opens the events, with the target waiting at its gate, and appends the run record to
  * `out`. It borrows `request` and `out`; the caller takes bytes from the front of `out` as it
- * likes. See loom_launch_prepare() for `stdio`, and for what the calling process must be like. */
+ * likes; rows count as missed while it lags far behind. See loom_launch_prepare() for `stdio`, and
+ * for what the calling process must be like. */
 struct loom_sampler *loom_sampler_open(const struct loom_request *request, const int stdio[3],
                                        struct loom_bytes *out, struct loom_error *error);
 
