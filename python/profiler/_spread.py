@@ -17,10 +17,6 @@ class Spread:
         is_even = self.mean <= 0 or self.minimum == self.maximum
         self.imbalance = 0.0 if is_even else self.maximum / self.mean - 1
 
-    @staticmethod
-    def of(values: Mapping[int, float | None]) -> Spread | None:
-        return spread_of(values)
-
     def __repr__(self) -> str:
         figures = ("minimum", "mean", "maximum", "imbalance")
         return f"Spread({', '.join(f'{name}={getattr(self, name):g}' for name in figures)})"

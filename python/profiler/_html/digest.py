@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import struct
+import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -87,7 +87,8 @@ class Book:
 
 def _reduce(recording: Recording, axis: Axis) -> bytes:
     source = Source(recording.path, known=recording)
-    with open(os.memfd_create("digest"), "rb") as file, warnings.catch_warnings():
+    # conda's Pythons have no os.memfd_create.
+    with tempfile.TemporaryFile() as file, warnings.catch_warnings():
         # The page says which samples are missing.
         warnings.simplefilter("ignore", ProfilerWarning)
         division = axis.start_ns, axis.length_ns, axis.step_ns, axis.bin_shift
