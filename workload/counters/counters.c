@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "workload/base/clock.h"
+#include "workload/base/process.h"
 #include "workload/base/text.h"
 #include "workload/counters/fit.h"
 
@@ -27,8 +28,7 @@ static int diagnose(const struct opening *opening, const struct loom_planned_gro
     if (loom_is_exhaustion(code) || !opening->machine)
         return loom_fail_system(opening->error, code, "open the events");
     if (code == ESRCH)
-        return loom_fail(opening->error, LOOM_FAULT_LAUNCH, code,
-                         "The target was killed before it could start.");
+        return loom_fail_killed_early(opening->error);
     bool is_software = member->source->kind == LOOM_SOURCE_SOFTWARE;
     bool is_attached = !planned->cpus && !opening->subject->starts_at_exec;
     /* A thread may end between the leader and a member, and some kernels then give ENODEV. */

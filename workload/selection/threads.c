@@ -41,7 +41,7 @@ int loom_attach(int pid, struct loom_subject *subject, struct loom_selection *se
 {
     for (uint64_t start = loom_now(); loom_now() - start < PATIENCE;) {
         if (!loom_read_threads(pid, &subject->threads))
-            return loom_fail_memory(error);
+            return loom_fail_system(error, errno, "list the threads");
         int status =
             loom_counters_open(counters, &selection->events, &selection->machine, subject, error);
         if (status == -ESRCH || !subject->threads.count)
