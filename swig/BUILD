@@ -1,10 +1,27 @@
 load("//third_party:swig.bzl", "swig_python")
 
+# It needs no Python, so the tests of the probe use it too.
+cc_library(
+    name = "gauge",
+    srcs = ["gauge.c"],
+    hdrs = ["gauge.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//workload/analysis",
+        "//workload/probe",
+        "//workload/record",
+    ],
+)
+
 cc_library(
     name = "glue",
-    srcs = glob(["*.c"]),
+    srcs = glob(
+        ["*.c"],
+        exclude = ["gauge.c"],
+    ),
     hdrs = glob(["*.h"]),
     deps = [
+        ":gauge",
         "//daemon:client",
         "//workload/analysis",
         "//workload/base",

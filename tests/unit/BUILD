@@ -1,7 +1,9 @@
 # These run against the kernel. The sandbox would take the user's capabilities away, and a cached
 # result would outlast a change of the machine's settings.
 KERNEL_TESTS = [
+    "client_threads_test.cc",
     "daemon_test.cc",
+    "probe_threads_test.cc",
     "sampler_test.cc",
 ]
 
@@ -24,6 +26,17 @@ cc_library(
         "//workload/record",
         "//workload/sampler",
         "//workload/sampler/stacks",
+    ],
+)
+
+cc_library(
+    name = "marking",
+    testonly = True,
+    srcs = ["marking.c"],
+    hdrs = ["marking.h"],
+    deps = [
+        "//swig:gauge",
+        "//workload/probe",
     ],
 )
 
@@ -57,8 +70,11 @@ cc_binary(
     tags = [
         "external",
         "no-sandbox",
+    ] + (["threads"] if source.endswith("_threads_test.cc") else []),
+    deps = [
+        ":marking",
+        ":support",
     ],
-    deps = [":support"],
 ) for source in KERNEL_TESTS]
 
 sh_test(
