@@ -89,8 +89,8 @@ static int visit(struct loom_track *track, const struct loom_step *step)
     return loom_nester_take(&track->nester, step, show, track) ? 0 : -ENOMEM;
 }
 
-/* Most marks are calls and returns that have only a time. This takes those that come next, in half
- * the instructions of the general way. It can't take a record's first mark. */
+/* Most marks are calls and returns that have only a time. This takes those that come next, with its
+ * state in registers. It can't take a record's first mark. */
 __attribute__((noinline)) static void visit_plain_calls(struct loom_track *track)
 {
     struct loom_cursor marks = track->decoder.marks;
