@@ -152,3 +152,15 @@ def test_a_wrong_path_is_explained(recordings, options, message):
     assert result.returncode != 0
     assert message in " ".join(result.stderr.split())
     assert os.listdir() == ["run.loom"]
+
+
+def test_a_lack_of_descriptors_is_not_blamed_on_the_path():
+    code = """
+import resource
+from profiler import ProfilerError, _native
+resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+for attempt in (lambda: _native.replay_open("."), lambda: _native.survey_open(".", False)):
+    try: attempt()
+    except ProfilerError as error: print(error)
+"""
+    assert run(code).count("ulimit -n") == 2

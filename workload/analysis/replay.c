@@ -42,9 +42,8 @@ static int find_parts(struct loom_replay *replay, struct loom_error *error)
     replay->folder = open(replay->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int code = replay->folder < 0 ? errno : -loom_read_folder(replay->folder, &replay->names, ".");
     if (code && code != ENOTDIR)
-        return loom_fail(error, LOOM_FAULT_RECORDING, code,
-                         "Cannot open the recording %s: %s. Check the path.", replay->path,
-                         strerror(code));
+        return loom_fail(error, LOOM_FAULT_RECORDING, code, "Cannot open the recording %s: %s. %s",
+                         replay->path, strerror(code), loom_remedy(code, "Check the path."));
     LOOM_EACH(char *, name, replay->names)
         if (loom_is_part_name(*name))
             return keep_streams(replay) ? 0 : loom_fail_memory(error);

@@ -50,8 +50,8 @@ struct loom_survey *loom_survey_open(const char *path, bool with_spans, struct l
     int code = survey->folder < 0 ? errno : -loom_read_folder(survey->folder, &survey->names, ".");
     if (code == 0)
         return survey;
-    loom_fail(error, LOOM_FAULT_RECORDING, code,
-              "Cannot open the recording %s: %s. Check the path.", path, strerror(code));
+    loom_fail(error, LOOM_FAULT_RECORDING, code, "Cannot open the recording %s: %s. %s", path,
+              strerror(code), loom_remedy(code, "Check the path."));
     loom_survey_free(survey);
     return NULL;
 }
