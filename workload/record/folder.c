@@ -140,6 +140,15 @@ int loom_fail_busy(const char *path, struct loom_error *error)
                      path);
 }
 
+int loom_fail_writing(const char *path, int code, bool is_kept, struct loom_error *error)
+{
+    bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
+    return loom_fail(error, LOOM_FAULT_RECORDING, code, "Cannot write %s: %s.%s %s", path,
+                     strerror(code), is_kept ? " What was written so far still opens." : "",
+                     is_full ? "Free some space, record elsewhere, or rotate the recording."
+                             : "Record into a folder that exists and that this user may write.");
+}
+
 static int visit(const char *path, enum errand errand, struct loom_error *error)
 {
     DIR *listing = open_listing(AT_FDCWD, path);
@@ -186,4 +195,40 @@ int loom_folder_check(const char *path, struct loom_error *error)
 int loom_folder_remove(const char *path, struct loom_error *error)
 {
     return visit(path, REMOVE, error);
+}
+
+struct neighbours {
+    char new_path[PATH_MAX];
+    char old_path[PATH_MAX];
+};
+
+static int name_neighbours(const char *path, struct neighbours *names, struct loom_error *error)
+{
+    if (snprintf(names->new_path, PATH_MAX, "%s" LOOM_NEW_SUFFIX, path) >= PATH_MAX ||
+        snprintf(names->old_path, PATH_MAX, "%s" LOOM_OLD_SUFFIX, path) >= PATH_MAX)
+        return loom_fail_writing(path, ENAMETOOLONG, false, error);
+    return 0;
+}
+
+int loom_folder_make_way(const char *path, struct loom_error *error)
+{
+    struct neighbours names;
+    if (name_neighbours(path, &names, error) < 0 || loom_folder_check(path, error) < 0 ||
+        (access(path, F_OK) == 0 && loom_folder_check(names.old_path, error) < 0))
+        return -error->code;
+    return loom_folder_remove(names.new_path, error);
+}
+
+int loom_folder_put_in_place(const char *path, struct loom_error *error)
+{
+    struct neighbours names;
+    if (name_neighbours(path, &names, error) < 0 || loom_folder_check(path, error) < 0)
+        return -error->code;
+    /* An empty folder is not worth the place of the recording before it. */
+    bool has_earlier = rmdir(path) < 0 && errno != ENOENT;
+    if (has_earlier && loom_folder_remove(names.old_path, error) < 0)
+        return -error->code;
+    if ((has_earlier && rename(path, names.old_path) < 0) || rename(names.new_path, path) < 0)
+        return loom_fail_writing(path, errno, false, error);
+    return 0;
 }

@@ -54,7 +54,16 @@ int loom_folder_glance(const char *path, struct loom_error *error);
 
 int loom_fail_busy(const char *path, struct loom_error *error);
 
+/* `code` is an errno. `is_kept` says that the recording is in its place. */
+int loom_fail_writing(const char *path, int code, bool is_kept, struct loom_error *error);
+
 /* Removes `path` if loom_folder_check() succeeds. */
 int loom_folder_remove(const char *path, struct loom_error *error);
+
+/* Before PATH.new is made: removes an earlier one, and fails if the next function would. */
+int loom_folder_make_way(const char *path, struct loom_error *error);
+
+/* PATH.new becomes PATH, and an earlier recording there becomes PATH.old. */
+int loom_folder_put_in_place(const char *path, struct loom_error *error);
 
 #endif

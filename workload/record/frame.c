@@ -102,7 +102,8 @@ static int read_preamble(struct loom_reader *reader, struct loom_error *error)
         return 0;
     memcpy(&preamble, reader->pending.data, sizeof preamble);
     uint32_t version = le32toh(preamble.version);
-    if (version < 1 || version > LOOM_FORMAT_VERSION)
+    reader->is_too_new = version > LOOM_FORMAT_VERSION;
+    if (version < 1 || reader->is_too_new)
         return loom_fail(error, LOOM_FAULT_STREAM, EPROTONOSUPPORT,
                          "The stream has format version %" PRIu32 ", and this perfloom reads "
                          "versions 1 to %d. Upgrade it: pip install --upgrade perfloom",
@@ -127,6 +128,9 @@ int loom_reader_next(struct loom_reader *reader, struct loom_frame *frame, struc
         if (status <= 0)
             return status;
     }
+
+    if (reader->is_too_new)
+        skip(reader, reader->pending.size - reader->consumed);
 
     struct head head;
     size_t available = reader->pending.size - reader->consumed;

@@ -33,6 +33,7 @@ struct loom_reader {
     struct loom_bytes pending;
     size_t consumed; /* of `pending` */
     uint64_t offset; /* of the next record, in the stream */
+    bool is_too_new; /* its version is one that this release can't read */
 };
 
 void loom_reader_feed(struct loom_reader *reader, const void *data, size_t size);
@@ -41,7 +42,8 @@ void loom_reader_feed(struct loom_reader *reader, const void *data, size_t size)
 int loom_reader_next(struct loom_reader *reader, struct loom_frame *frame,
                      struct loom_error *error);
 
-/* After damage: the next call looks for a record one byte further on. */
+/* After damage: the next call looks for a record one byte further on. In a stream of a newer
+ * version it finds none, as they may mean something else there. */
 void loom_reader_skip_byte(struct loom_reader *reader);
 
 void loom_reader_free(struct loom_reader *reader);

@@ -22,7 +22,8 @@ enum loom_mark {
     LOOM_MARK_RESUMED_CALL,
 
     /* The notes. Their heads are those of a cut with an id. */
-    LOOM_MARK_MORE_ENTRIES = 9, /* the innermost region stands for that many more */
+    LOOM_MARK_LATER, /* of a later release: that many bytes follow, and a decoder skips it */
+    LOOM_MARK_MORE_ENTRIES, /* the innermost region stands for that many more */
     LOOM_MARK_MORE_CALLS,
     LOOM_MARK_SIGNED, /* a parameter, zigzag-coded */
     LOOM_MARK_UNSIGNED,
@@ -102,8 +103,7 @@ bool loom_decoder_begin(struct loom_decoder *decoder, const uint8_t *marks, size
 
 void loom_decoder_take_note(struct loom_decoder *decoder, struct loom_step *step);
 
-/* Returns false at the end of the record, and then `marks.failed` says if it was malformed. */
-__attribute__((always_inline)) static inline bool loom_decoder_next(struct loom_decoder *decoder,
+__attribute__((always_inline)) static inline bool loom_decoder_take(struct loom_decoder *decoder,
                                                                     struct loom_step *step)
 {
     struct loom_cursor *marks = &decoder->marks;
@@ -115,7 +115,7 @@ __attribute__((always_inline)) static inline bool loom_decoder_next(struct loom_
     uint64_t gain = has_room ? loom_varint_get_with_room(marks) : loom_varint_get(marks);
     uint64_t kind = head & 7;
     head >>= LOOM_MARK_BITS;
-    if (kind == LOOM_MARK_CUT && (head & 7)) {
+    if (kind == LOOM_MARK_CUT && head) {
         kind = 8 | (head & 7);
         head >>= LOOM_MARK_BITS;
     }
@@ -134,6 +134,16 @@ __attribute__((always_inline)) static inline bool loom_decoder_next(struct loom_
         loom_decoder_take_note(decoder, step);
     }
     return !marks->failed;
+}
+
+/* Returns false at the end of the record, and then `marks.failed` says if it was malformed. */
+__attribute__((always_inline)) static inline bool loom_decoder_next(struct loom_decoder *decoder,
+                                                                    struct loom_step *step)
+{
+    while (loom_decoder_take(decoder, step))
+        if (step->kind != LOOM_MARK_LATER)
+            return true;
+    return false;
 }
 
 void loom_decoder_free(struct loom_decoder *decoder);

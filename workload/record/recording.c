@@ -29,7 +29,6 @@ LOOM_SCHEMA(loom_destination,
 struct loom_recording {
     struct loom_destination destination;
     char *new_path;
-    char *old_path;
     int owner; /* a fork of this process leaves the recording alone */
     int folder;
     int file;
@@ -46,13 +45,9 @@ struct loom_recording {
 
 static void fail(struct loom_recording *recording, int code)
 {
-    bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
     if (!recording->error.code)
-        loom_fail(&recording->error, LOOM_FAULT_RECORDING, code, "Cannot write %s: %s.%s %s",
-                  recording->destination.path, strerror(code),
-                  recording->is_in_place ? " What was written so far still opens." : "",
-                  is_full ? "Free some space, record elsewhere, or rotate the recording."
-                          : "Record into a folder that exists and that this user may write.");
+        loom_fail_writing(recording->destination.path, code, recording->is_in_place,
+                          &recording->error);
 }
 
 static void put_into(struct loom_recording *recording, int file, const struct loom_bytes *bytes)
@@ -134,20 +129,11 @@ static void drop_oldest_part(struct loom_recording *recording)
 
 static void move_into_place(struct loom_recording *recording)
 {
-    const char *path = recording->destination.path;
-    if (recording->error.code || loom_folder_check(path, &recording->error) < 0)
+    if (recording->error.code ||
+        loom_folder_put_in_place(recording->destination.path, &recording->error) < 0)
         return;
-    /* An empty folder is not worth the place of the recording before it. */
-    if (rmdir(path) < 0 && errno != ENOENT) {
-        if (loom_folder_remove(recording->old_path, &recording->error) < 0)
-            return;
-        if (rename(path, recording->old_path) < 0)
-            fail(recording, errno);
-    }
-    if (!recording->error.code && rename(recording->new_path, path) < 0)
-        fail(recording, errno);
-    recording->is_in_place = !recording->error.code;
-    if (recording->is_in_place && recording->destination.is_shared)
+    recording->is_in_place = true;
+    if (recording->destination.is_shared)
         loom_shared_start(&recording->shared);
 }
 
@@ -170,11 +156,7 @@ static int make_folder(struct loom_recording *recording)
 
 static void create(struct loom_recording *recording)
 {
-    const char *path = recording->destination.path;
-    struct loom_error *error = &recording->error;
-    if (loom_folder_check(path, error) < 0 ||
-        (access(path, F_OK) == 0 && loom_folder_check(recording->old_path, error) < 0) ||
-        loom_folder_remove(recording->new_path, error) < 0)
+    if (loom_folder_make_way(recording->destination.path, &recording->error) < 0)
         return;
     recording->folder = make_folder(recording);
     if (recording->folder < 0) {
@@ -216,9 +198,7 @@ struct loom_recording *loom_recording_open(const struct loom_destination *destin
     recording->destination.path = strdup(path);
     if (asprintf(&recording->new_path, "%s" LOOM_NEW_SUFFIX, path) < 0)
         recording->new_path = NULL;
-    if (asprintf(&recording->old_path, "%s" LOOM_OLD_SUFFIX, path) < 0)
-        recording->old_path = NULL;
-    if (recording->destination.path && recording->new_path && recording->old_path)
+    if (recording->destination.path && recording->new_path)
         create(recording);
     else
         loom_fail_memory(&recording->error);
@@ -303,6 +283,5 @@ void loom_recording_free(struct loom_recording *recording)
     loom_bytes_free(&recording->scratch);
     free(recording->destination.path);
     free(recording->new_path);
-    free(recording->old_path);
     free(recording);
 }

@@ -9,6 +9,7 @@ cc_library(
     deps = [
         "//third_party:elfutils",
         "//third_party:libiberty",
+        "//third_party:zlib",
         "//workload/base",
     ],
 )

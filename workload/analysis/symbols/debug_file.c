@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "workload/analysis/symbols/elf_file.h"
 
@@ -23,18 +24,9 @@ struct search {
 
 static uint32_t checksum_of(Elf *elf)
 {
-    uint32_t table[256];
-    for (uint32_t i = 0; i < LOOM_COUNT(table); i++) {
-        table[i] = i;
-        for (int bit = 0; bit < 8; bit++)
-            table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
-    }
     size_t size = 0;
-    const char *bytes = elf_rawfile(elf, &size);
-    uint32_t sum = UINT32_MAX;
-    for (size_t i = 0; bytes && i < size; i++)
-        sum = sum >> 8 ^ table[(sum ^ (uint8_t)bytes[i]) & 0xff];
-    return ~sum;
+    const void *bytes = elf_rawfile(elf, &size);
+    return (uint32_t)crc32_z(0, bytes, size);
 }
 
 static bool is_wanted(const struct search *search, Elf *elf)

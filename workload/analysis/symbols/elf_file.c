@@ -1,6 +1,5 @@
 #include "workload/analysis/symbols/elf_file.h"
 
-#include <dwarf.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -31,6 +30,13 @@ Elf *loom_elf_open(const char *path)
         return NULL;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     return fd < 0 ? NULL : loom_elf_adopt(fd);
+}
+
+const void *loom_elf_bytes(Elf *elf, uint64_t offset, uint64_t size)
+{
+    size_t whole = 0;
+    const char *file = elf_rawfile(elf, &whole);
+    return file && offset <= whole && size <= whole - offset ? file + offset : NULL;
 }
 
 Elf_Scn *loom_elf_next(Elf *elf, Elf_Scn *section, GElf_Shdr *header, const char **name)
@@ -83,38 +89,4 @@ void loom_elf_code(Elf *elf, struct loom_list *spans)
 bool loom_elf_is_kept(const struct loom_list *spans, uint64_t address)
 {
     return address > 1 && loom_spans_find(spans, address);
-}
-
-uint64_t loom_elf_next_function(Elf *elf, uint64_t address)
-{
-    /* The one layout that linkers write: this, a pointer, a count, and sorted pairs of offsets. */
-    static const uint8_t layout[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-                                     DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    enum { HEADER_SIZE = 12, PAIR_SIZE = 8 };
-    GElf_Shdr header;
-    Elf_Scn *section = loom_elf_section(elf, ".eh_frame_hdr");
-    Elf_Data *data = loom_elf_contents(section);
-    if (!data || data->d_size < HEADER_SIZE || memcmp(data->d_buf, layout, sizeof layout) != 0 ||
-        !gelf_getshdr(section, &header))
-        return UINT64_MAX;
-    uint32_t count;
-    memcpy(&count, (const char *)data->d_buf + HEADER_SIZE - sizeof count, sizeof count);
-    if (count > (data->d_size - HEADER_SIZE) / PAIR_SIZE)
-        return UINT64_MAX;
-
-    uint64_t next = UINT64_MAX;
-    for (size_t low = 0, high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        int32_t offset;
-        memcpy(&offset, (const char *)data->d_buf + HEADER_SIZE + middle * PAIR_SIZE,
-               sizeof offset);
-        uint64_t start = header.sh_addr + (uint64_t)(int64_t)offset;
-        if (start <= address) {
-            low = middle + 1;
-        } else {
-            high = middle;
-            next = start;
-        }
-    }
-    return next;
 }

@@ -12,6 +12,9 @@ Elf *loom_elf_adopt(int fd);
 /* Returns NULL for all but a regular ELF file. */
 Elf *loom_elf_open(const char *path);
 
+/* NULL unless the file has all of them. */
+const void *loom_elf_bytes(Elf *elf, uint64_t offset, uint64_t size);
+
 /* Goes from NULL through each section to NULL. `*name` is "" if the section has none. */
 Elf_Scn *loom_elf_next(Elf *elf, Elf_Scn *section, GElf_Shdr *header, const char **name);
 
@@ -27,8 +30,5 @@ void loom_elf_code(Elf *elf, struct loom_list *spans);
 /* Whether debug information that starts at `address` is of code in `spans`. For a function that it
  * has discarded, a linker writes 0, an address near 0, or one near the end of all addresses. */
 bool loom_elf_is_kept(const struct loom_list *spans, uint64_t address);
-
-/* The first address after `address` at which the unwind tables start a function, or UINT64_MAX. */
-uint64_t loom_elf_next_function(Elf *elf, uint64_t address);
 
 #endif

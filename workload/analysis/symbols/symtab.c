@@ -6,6 +6,7 @@
 #include "workload/analysis/symbols/demangle.h"
 #include "workload/analysis/symbols/elf_file.h"
 #include "workload/analysis/symbols/spans.h"
+#include "workload/analysis/symbols/starts.h"
 
 #define OLD_VERSION 0x8000 /* in .gnu.version: no new program links to this symbol */
 
@@ -161,6 +162,7 @@ static void index_symbols(struct loom_symtab *symtab, Elf *elf, const struct loo
     size_t count = symtab->symbols.count;
     if (count > 1)
         qsort(all, count, sizeof *all, compare_starts);
+    struct loom_starts starts = loom_starts_read(elf);
     uint64_t covered = 0;
     for (size_t first = 0, next; first < count; first = next) {
         uint64_t start = all[first].start, end = start + all[first].size;
@@ -170,7 +172,7 @@ static void index_symbols(struct loom_symtab *symtab, Elf *elf, const struct loo
          * lasts until something else is known to begin. */
         if (end == start && start >= covered) {
             uint64_t section_end = loom_spans_find(code, start)->end;
-            end = loom_elf_next_function(elf, start);
+            end = loom_starts_next(&starts, start);
             if (end > section_end)
                 end = section_end;
             if (next < count && end > all[next].start)

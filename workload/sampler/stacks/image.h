@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include "workload/analysis/symbols/starts.h"
 #include "workload/base/map.h"
 #include "workload/sampler/stacks/spot.h"
 
@@ -21,13 +22,10 @@ struct loom_image {
     bool is_foreign; /* for another kind of CPU */
     uint64_t entry;
     struct loom_list segments;
-    struct loom_list stubs; /* the sections of the PLT */
-    const int32_t *starts;  /* pairs, of which the first is a function's start less `starts_base` */
-    size_t start_count;
-    uint64_t starts_base;
+    struct loom_starts starts;
     Dwarf_CFI *eh_frame;
     bool has_debug_frame; /* that is yet to be read */
-    Dwarf_CFI *debug_frame;
+    Dwarf *dwarf;         /* for that */
     struct loom_map spots; /* by offset */
 
     /* These are the naming thread's. */

@@ -61,8 +61,8 @@ void loom_space_map(struct loom_space *space, struct loom_library *library,
     space->mappings.size = (count - (after - first) + used) * sizeof *all;
 }
 
-/* START-END PERMISSIONS OFFSET DEVICE INODE PATH. False unless it is code. */
-static bool parse_line(char *line, struct loom_mapped_file *mapped)
+/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+bool loom_parse_mapping(char *line, struct loom_mapped_file *mapped)
 {
     char *at;
     mapped->start = strtoull(line, &at, 16);
@@ -88,7 +88,7 @@ int loom_space_read(struct loom_space *space, struct loom_library *library, int 
     char *line = NULL;
     for (size_t size = 0; getline(&line, &size, file) > 0;) {
         struct loom_mapped_file mapped = {.pid = tid};
-        if (parse_line(line, &mapped))
+        if (loom_parse_mapping(line, &mapped))
             loom_space_map(space, library, &mapped);
     }
     free(line);

@@ -20,6 +20,9 @@ struct loom_space {
 void loom_space_map(struct loom_space *space, struct loom_library *library,
                     const struct loom_mapped_file *mapped);
 
+/* A line of /proc/PID/maps, which it changes and `mapped` borrows. False unless it is of code. */
+bool loom_parse_mapping(char *line, struct loom_mapped_file *mapped);
+
 /* Adds what /proc shows. Returns 0 or -errno. */
 int loom_space_read(struct loom_space *space, struct loom_library *library, int pid, int tid);
 
