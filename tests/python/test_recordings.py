@@ -67,7 +67,7 @@ def test_a_recording_holds_the_rows_that_were_streamed(workload, path, differenc
     perf = profiler(workload("pages", 2000, "spin", 30), EVENTS)
     stream = perf.stream(0.001, differences, output=path)
     rows = list(stream)
-    recording = load(path, differences)
+    recording = load(path, reset_on_sample=differences)
     assert recording.samples == rows
     assert list(recording.samples.times) == [row.time for row in rows]
     assert facts(recording) == facts(stream)
@@ -77,11 +77,12 @@ def test_a_recording_holds_the_rows_that_were_streamed(workload, path, differenc
 def test_a_saved_result_loads_either_way(workload, differences):
     data = profiler(workload("pages", 2000, "spin", 50, "exit", 3), EVENTS).run(0, differences)
     saved = data.save("run")
-    recording = load(saved, differences)
+    recording = load(saved, reset_on_sample=differences)
     assert recording.samples == data
     assert recording.samples.times == data.times
     assert facts(recording) == facts(data)
-    assert load(saved, True).samples.to_numpy().cumsum(0).tolist() == load("run").samples
+    steps = load(saved, reset_on_sample=True).samples
+    assert steps.to_numpy().cumsum(0).tolist() == load("run").samples
 
 
 @needs_no_pmu

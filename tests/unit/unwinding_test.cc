@@ -7,8 +7,8 @@ extern "C" {
 #include <dwarf.h>
 
 #include "workload/sampler/stacks/expression.h"
+#include "workload/sampler/stacks/family.h"
 #include "workload/sampler/stacks/sample.h"
-#include "workload/sampler/stacks/space.h"
 }
 
 TEST(Map, AgreesWithAnotherWhileKeysComeAndGo)
@@ -50,6 +50,21 @@ TEST(Space, ALaterMappingReplacesWhatItOverlaps)
         }
     }
     loom_bytes_free(&space.mappings);
+}
+
+TEST(Family, ProcessesOutsideThePidNamespaceAreNotTakenForOne)
+{
+    for (int pid : {0, -1}) {
+        Owned<loom_family, loom_family_end> family;
+        loom_mapped_file mapped{pid, 100, 200, 0, 0, 0, "//anon"};
+        loom_family_name(&family, pid, pid, "one", true);
+        loom_family_map(&family, pid, &mapped);
+        loom_family_fork(&family, 1 << 23, 1 << 23, pid, pid);
+        EXPECT_EQ(family.threads.count, 0U);
+        const loom_strand *another = loom_family_find(&family, pid, pid);
+        EXPECT_STREQ(another->name, "");
+        EXPECT_EQ(loom_space_find(&another->process->space, 150), nullptr);
+    }
 }
 
 static bool evaluate(const std::vector<Dwarf_Op> &operations, loom_context &context,

@@ -36,6 +36,12 @@ enum level { IN_RECORDING, IN_LAUNCH, IN_RANK_OR_RUN };
 
 enum errand { GLANCE, CHECK, REMOVE };
 
+/* Then a failure to open something says nothing about whose it is. */
+static bool is_scarcity(int code)
+{
+    return code == EMFILE || code == ENFILE || code == ENOMEM;
+}
+
 /* A crash may have left less than the whole magic. */
 static bool is_stream(int folder, const char *name)
 {
@@ -106,18 +112,24 @@ static DIR *open_listing(int parent, const char *name)
     return listing;
 }
 
-/* Stops at the first thing that is not ours, and puts its name into `stranger`. */
+/* The first thing that is not ours, or could not be looked at. */
+struct stranger {
+    char name[NAME_MAX + 1];
+    int code; /* why not, or 0 */
+};
+
 // NOLINTNEXTLINE(misc-no-recursion): there are three levels.
-static void walk(DIR *listing, enum level level, enum errand errand, char stranger[NAME_MAX + 1])
+static void walk(DIR *listing, enum level level, enum errand errand, struct stranger *stranger)
 {
     int folder = dirfd(listing);
     rewinddir(listing);
-    for (const char *name; !stranger[0] && (name = next_name(listing));) {
+    for (const char *name; !stranger->name[0] && (name = next_name(listing));) {
         struct stat file;
         /* Another rank may just have moved it away. */
         bool exists = fstatat(folder, name, &file, AT_SYMLINK_NOFOLLOW) == 0;
         if (!exists && errno == ENOENT)
             continue;
+        errno = 0;
         bool is_known = exists && is_ours(folder, name, &file, level);
         bool enters = is_known && S_ISDIR(file.st_mode) && errand != GLANCE;
         DIR *inner = enters ? open_listing(folder, name) : NULL;
@@ -125,10 +137,12 @@ static void walk(DIR *listing, enum level level, enum errand errand, char strang
             walk(inner, is_run(name) ? IN_RANK_OR_RUN : level + 1, errand, stranger);
             closedir(inner);
         }
-        if (!is_known || (enters && !inner))
-            snprintf(stranger, NAME_MAX + 1, "%s", name);
-        else if (errand == REMOVE)
+        if (!is_known || (enters && !inner)) {
+            stranger->code = errno;
+            snprintf(stranger->name, sizeof stranger->name, "%s", name);
+        } else if (errand == REMOVE) {
             unlinkat(folder, name, enters ? AT_REMOVEDIR : 0);
+        }
     }
 }
 
@@ -143,10 +157,11 @@ int loom_fail_busy(const char *path, struct loom_error *error)
 int loom_fail_writing(const char *path, int code, bool is_kept, struct loom_error *error)
 {
     bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
+    const char *remedy = is_full ? "Free some space, record elsewhere, or rotate the recording."
+                                 : "Record into a folder that exists and that this user may write.";
     return loom_fail(error, LOOM_FAULT_RECORDING, code, "Cannot write %s: %s.%s %s", path,
                      strerror(code), is_kept ? " What was written so far still opens." : "",
-                     is_full ? "Free some space, record elsewhere, or rotate the recording."
-                             : "Record into a folder that exists and that this user may write.");
+                     loom_remedy(code, remedy));
 }
 
 static int visit(const char *path, enum errand errand, struct loom_error *error)
@@ -155,26 +170,30 @@ static int visit(const char *path, enum errand errand, struct loom_error *error)
     struct stat file;
     if (!listing && (errno == ENOENT || lstat(path, &file) < 0))
         return 0;
+    if (!listing && is_scarcity(errno))
+        return loom_fail_writing(path, errno, false, error);
     if (!listing)
         return loom_fail(error, LOOM_FAULT_RECORDING, EEXIST,
                          "%s is in the way, and is not a recording that this user can read. Move "
                          "it away, or choose another name.",
                          path);
-    char stranger[NAME_MAX + 1] = "";
+    struct stranger stranger = {""};
     bool is_busy =
         errand != GLANCE && flock(dirfd(listing), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
     if (!is_busy)
-        walk(listing, IN_RECORDING, errand == GLANCE ? GLANCE : CHECK, stranger);
+        walk(listing, IN_RECORDING, errand == GLANCE ? GLANCE : CHECK, &stranger);
     if (!is_busy && errand == REMOVE)
-        walk(listing, IN_RECORDING, REMOVE, stranger);
+        walk(listing, IN_RECORDING, REMOVE, &stranger);
     closedir(listing);
     if (is_busy)
         return loom_fail_busy(path, error);
-    if (stranger[0])
+    if (is_scarcity(stranger.code))
+        return loom_fail_writing(path, stranger.code, false, error);
+    if (stranger.name[0])
         return loom_fail(error, LOOM_FAULT_RECORDING, EEXIST,
                          "%s is in the way, and holds '%s', which perfloom did not write. Move "
                          "that away, or choose another name.",
-                         path, stranger);
+                         path, stranger.name);
     if (errand == REMOVE && rmdir(path) < 0)
         return loom_fail(error, LOOM_FAULT_RECORDING, errno,
                          "Cannot remove %s: %s. Move it away, or choose another name.", path,

@@ -16,7 +16,8 @@ void loom_decoder_take_note(struct loom_decoder *decoder, struct loom_step *step
     struct loom_cursor *marks = &decoder->marks;
     step->value = loom_varint_get(marks);
     step->text = (const char *)marks->at;
-    if (step->kind != LOOM_MARK_LATER && step->kind != LOOM_MARK_TEXT && step->kind != LOOM_MARK_MESSAGE)
+    if (step->kind != LOOM_MARK_LATER && step->kind != LOOM_MARK_TEXT &&
+        step->kind != LOOM_MARK_MESSAGE)
         return;
     if (step->value > LOOM_MAX_NOTE || step->value > (size_t)(marks->end - marks->at))
         marks->failed = true;

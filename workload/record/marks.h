@@ -22,7 +22,7 @@ enum loom_mark {
     LOOM_MARK_RESUMED_CALL,
 
     /* The notes. Their heads are those of a cut with an id. */
-    LOOM_MARK_LATER, /* of a later release: that many bytes follow, and a decoder skips it */
+    LOOM_MARK_LATER,        /* of a later release: that many bytes follow, and a decoder skips it */
     LOOM_MARK_MORE_ENTRIES, /* the innermost region stands for that many more */
     LOOM_MARK_MORE_CALLS,
     LOOM_MARK_SIGNED, /* a parameter, zigzag-coded */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "workload/base/anchor.h"
+#include "workload/sampler/ring.h"
 
 struct mmap_record {
     struct perf_event_header header;
@@ -23,11 +24,6 @@ struct comm_record {
 struct task_record {
     struct perf_event_header header;
     int32_t pid, parent_pid, tid, parent_tid;
-};
-
-struct lost_record {
-    struct perf_event_header header;
-    uint64_t id, count;
 };
 
 void loom_collector_init(struct loom_collector *collector, struct loom_namer *namer,
@@ -87,7 +83,7 @@ void loom_collector_take(void *context, const struct perf_event_header *record)
         loom_family_exit(&collector->family, task->tid);
         break;
     case PERF_RECORD_LOST:
-        collector->tally.lost += ((const struct lost_record *)(const void *)record)->count;
+        collector->tally.lost += loom_ring_lost(record);
         collector->family.losses++;
         break;
     case PERF_RECORD_THROTTLE:

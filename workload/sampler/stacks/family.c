@@ -15,9 +15,16 @@
 /* The record of an exit may have been lost, or have come before the thread was known. */
 #define SWEEPS_A_CHECK 30
 
+/* The kernel gives 0 for every process outside our pid namespace, and -1 for any that is being
+ * reaped. What it tells of one of those must not be taken for the others. */
+static bool is_visible(int pid)
+{
+    return pid > 0;
+}
+
 static bool is_gone(int pid)
 {
-    return pid > 0 && kill(pid, 0) < 0 && errno == ESRCH;
+    return is_visible(pid) && kill(pid, 0) < 0 && errno == ESRCH;
 }
 
 static void drop_thread(struct loom_family *family, struct loom_strand *thread)
@@ -110,7 +117,9 @@ struct loom_strand *loom_family_find(struct loom_family *family, int pid, int ti
 
 void loom_family_fork(struct loom_family *family, int pid, int tid, int parent_pid, int parent_tid)
 {
-    const struct loom_strand *parent = loom_family_find(family, parent_pid, parent_tid);
+    const struct loom_strand *parent = is_visible(pid) && is_visible(parent_pid)
+                                           ? loom_family_find(family, parent_pid, parent_tid)
+                                           : NULL;
     if (!parent)
         return;
     char name[LOOM_PROCESS_NAME_SIZE];
@@ -124,7 +133,7 @@ void loom_family_fork(struct loom_family *family, int pid, int tid, int parent_p
 
 void loom_family_name(struct loom_family *family, int pid, int tid, const char *name, bool is_exec)
 {
-    struct loom_strand *thread = find_thread(family, pid, tid, is_exec);
+    struct loom_strand *thread = is_visible(pid) ? find_thread(family, pid, tid, is_exec) : NULL;
     if (!thread)
         return;
     snprintf(thread->name, sizeof thread->name, "%s", name);
@@ -142,7 +151,8 @@ void loom_family_name(struct loom_family *family, int pid, int tid, const char *
 
 void loom_family_map(struct loom_family *family, int tid, const struct loom_mapped_file *mapped)
 {
-    struct loom_strand *thread = loom_family_find(family, mapped->pid, tid);
+    struct loom_strand *thread =
+        is_visible(mapped->pid) ? loom_family_find(family, mapped->pid, tid) : NULL;
     if (thread)
         loom_space_map(&thread->process->space, &family->library, mapped);
 }

@@ -74,7 +74,8 @@ static void read_file(struct loom_image *image)
 static bool is_sigreturn(const struct loom_image *image, uint64_t offset)
 {
     static const uint32_t code[] = {0xd2801168, 0xd4000001}; /* mov x8, #139; svc #0 */
-    const void *found = LOOM_HAS_LINK_REGISTER ? loom_elf_bytes(image->elf, offset + 1, sizeof code) : NULL;
+    const void *found =
+        LOOM_HAS_LINK_REGISTER ? loom_elf_bytes(image->elf, offset + 1, sizeof code) : NULL;
     return found && memcmp(found, code, sizeof code) == 0;
 }
 

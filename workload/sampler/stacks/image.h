@@ -24,8 +24,8 @@ struct loom_image {
     struct loom_list segments;
     struct loom_starts starts;
     Dwarf_CFI *eh_frame;
-    bool has_debug_frame; /* that is yet to be read */
-    Dwarf *dwarf;         /* for that */
+    bool has_debug_frame;  /* that is yet to be read */
+    Dwarf *dwarf;          /* for that */
     struct loom_map spots; /* by offset */
 
     /* These are the naming thread's. */

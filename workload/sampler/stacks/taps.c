@@ -111,16 +111,26 @@ static void explain(struct loom_taps *taps, const struct loom_source *source, in
     loom_event_explain(&taps->event, source, &taps->machine, code);
 }
 
-/* On a hybrid CPU each kind of core has a source. An event that is refused gets a reason. */
+/* On a hybrid CPU each kind of core has a source. Where the event is not to be had, that is one of
+ * weight 0, which counts something else. */
+static bool leaves_out_cores(const struct loom_event *event)
+{
+    LOOM_EACH(struct loom_source, source, event->sources)
+        if (!source->weight)
+            return true;
+    return false;
+}
+
+/* An event that is refused gets a reason. */
 static int open_on_thread(struct loom_taps *taps, int thread, struct loom_error *error)
 {
     LOOM_EACH(struct loom_outlet, outlet, taps->outlets) {
         LOOM_EACH(struct loom_source, source, taps->event.sources) {
             const char *cpus = source->pmu ? source->pmu->cpus : NULL;
-            int code = !loom_event_is_usable(&taps->event) ||
-                               (cpus && !loom_ranges_have(cpus, outlet->cpu))
-                           ? 0
-                           : -open_tap(taps, source, thread, outlet);
+            if (!loom_event_is_usable(&taps->event) || !source->weight ||
+                (cpus && !loom_ranges_have(cpus, outlet->cpu)))
+                continue;
+            int code = -open_tap(taps, source, thread, outlet);
             if (code == ESRCH)
                 return 0;
             if (code == EMFILE)
@@ -196,6 +206,10 @@ static int open_event(struct loom_taps *taps, struct loom_error *error)
                          "The period of %s is in nanoseconds, and at least %d. Give a longer one, "
                          "or a frequency.",
                          event->name, LOOM_SHORTEST_PERIOD_NS);
+    static const char note[] =
+        "Only one kind of core has the event, so the others have no samples.";
+    if (leaves_out_cores(event) && !loom_strings_add(&taps->notes, note, sizeof note))
+        return loom_fail_memory(error);
     free(settings->event);
     free(settings->unit);
     settings->event = strdup(event->name);
@@ -254,7 +268,8 @@ void loom_taps_read(const struct loom_taps *taps, struct loom_stack_tally *tally
         lost += reading.lost;
     }
     const struct loom_source *source = taps->event.sources.items;
-    if (source->kind != LOOM_SOURCE_SOFTWARE && enabled > tally->running_ns)
+    if (source->kind != LOOM_SOURCE_SOFTWARE && !leaves_out_cores(&taps->event) &&
+        enabled > tally->running_ns)
         tally->lost_ns = enabled - tally->running_ns;
     if (!taps->order->pid && taps->is_clock)
         tally->count = 0;
