@@ -7,13 +7,25 @@ FLAGS := -std=c11 -D_GNU_SOURCE -I. -g -O1 -fsanitize=fuzzer,address,undefined \
 OTF2 := $(if $(findstring /,$(shell $(CC) -print-file-name=libotf2.so)),otf2,open-trace-format2)
 LIBRARIES := -Wl,--as-needed -lpfm -lz -ldl -liberty -ldw -lelf -l$(OTF2)
 
-SOURCES := daemon/protocol.c $(filter-out %/main.c workload/launch/% workload/probe/%, \
+SOURCES := daemon/protocol.c $(filter-out %/main.c workload/probe/%, \
 	$(wildcard workload/*/*.c workload/*/*/*.c))
 PRODUCT := $(SOURCES:%.c=$(OUT)/objects/%.o)
 SUPPORT := $(patsubst %.c,$(OUT)/objects/%.o,$(wildcard tests/fuzz/support/*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(OUT)/%,$(wildcard tests/fuzz/*.c))
 
-all: $(FUZZERS)
+SPECIMENS := $(OUT)/specimens/4.so $(OUT)/specimens/5.so
+
+all: $(FUZZERS) $(SPECIMENS)
+
+# Small ELF files to start from, with DWARF of that version.
+COMPILER_4 := $(CC) -x c++
+COMPILER_5 := gcc
+$(OUT)/specimens/%.so: tests/fuzz/specimens/specimen.c tests/fuzz/Makefile
+	mkdir -p $(@D)
+	$(COMPILER_$*) -O2 -gdwarf-$* -fPIC -shared -nostdlib \
+		-Wl,-z,noseparate-code,-z,norelro,--build-id -o $@ $<
+	objcopy --only-keep-debug $@ $@.debug
+	objcopy --strip-all --add-gnu-debuglink=$@.debug $@ $@.stripped
 
 $(OUT)/objects/%.o: %.c tests/fuzz/Makefile tests/fuzz/untraced.txt
 	mkdir -p $(@D)

@@ -1,35 +1,26 @@
 #!/usr/bin/env bash
-# Builds and runs the fuzzers. Takes a folder for the corpora, then libFuzzer's options.
-# A failing input is left in build/fuzz. `./dev fuzz` installs what this needs.
+# Builds and runs the fuzzers, one on each CPU. Takes a folder for the corpora, then libFuzzer's
+# options. FUZZERS may name some of them. A failing input is left in build/fuzz.
+# `./dev fuzz` installs what this needs.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-say() { printf '==> %s\n' "$*" >&2; }
-die() { printf 'dev: %s\n' "$*" >&2 && exit 1; }
-
-out=build/fuzz
-compile=("$(command -v clang-14 || echo clang)" -std=c11 -D_GNU_SOURCE -I"$PWD" -g -O1
-    '-fsanitize=fuzzer,address,undefined' -fno-sanitize-recover=all
-    -fsanitize-coverage-ignorelist=tests/fuzz/untraced.txt)
-say "Building the fuzzers"
-rm -rf "$out/objects"
-mkdir -p "$out/objects"
-printf '%s\n' workload/*/*.c workload/analysis/symbols/{demangle,jit,kernel}.c \
-    daemon/protocol.c tests/fuzz/seeds.c |
-    sed "h; s|/|-|g; s|.*|-o\n$out/objects/&.o|; G" |
-    xargs -n 3 -P "$(nproc)" "${compile[@]}" -c
-for name in reader marks request names symbols; do
-    "${compile[@]}" -o "$out/$name" "tests/fuzz/$name.c" "$out"/objects/*.o \
-        -lpfm -lz -ldl -liberty
+# Takes the arguments of this script, and then the fuzzer's name.
+run_one() {
+    local name=${!#}
+    local fuzzer=build/fuzz/$name
     mkdir -p "$1/$name"
-    say "Fuzzing: $name"
-    options=("${@:2}")
-    # Each of its inputs is a file, which takes ten times as long.
-    [[ $name != symbols ]] || options=("${options[@]/#-runs=*/-runs=20000}")
-    "$out/$name" -timeout=60 -artifact_prefix="$out/$name-" "${options[@]}" "$1/$name" \
-        2>"$out/$name.log" || {
-        tail -n 60 "$out/$name.log" >&2
-        die "The fuzzer failed. To see that again, run $out/$name on the file named above."
-    }
-    grep -E '^(#[0-9]+\s+DONE|Done)' "$out/$name.log"
-done
+    if "$fuzzer" -timeout=60 -artifact_prefix="$fuzzer-" "${@:2:$#-2}" "$1/$name" 2>"$fuzzer.log"; then
+        echo "$name: $(grep -E '^#[0-9]+\s+DONE' "$fuzzer.log")"
+    else
+        tail -n 60 "$fuzzer.log" >&2
+        echo "dev: The fuzzer failed. To see that again, run $fuzzer on the file named above." >&2
+        return 1
+    fi
+}
+
+echo "==> Building the fuzzers" >&2
+make --silent --jobs="$(nproc)" --file=tests/fuzz/Makefile
+echo "==> Fuzzing" >&2
+export -f run_one
+xargs -n 1 -P "$(nproc)" bash -c 'run_one "$@"' - "$@" <<<"${FUZZERS-$(basename -s .c tests/fuzz/*.c)}"
