@@ -22,7 +22,7 @@ def path(name: str) -> str:
 def flag(name: str, default: bool) -> bool:
     word = text(name).lower()
     if word.isdecimal():
-        return int(word) != 0
+        return any(map(int, word))  # int() refuses thousands of digits
     if word not in ("", "true", "yes", "on", "false", "no", "off"):
         raise SetupError(f"{name} is {text(name)!r}. Set it to true or false.")
     return word in ("true", "yes", "on") if word else default
