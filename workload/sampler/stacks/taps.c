@@ -155,7 +155,7 @@ static int attach(struct loom_taps *taps, struct loom_error *error)
     for (uint64_t start = loom_now();;) {
         close_taps(taps);
         if (!loom_read_threads(pid, &taps->threads))
-            return loom_fail_memory(error);
+            return loom_fail_system(error, errno, "list the threads");
         LOOM_EACH(int, thread, taps->threads)
             if (open_on_thread(taps, *thread, error) < 0)
                 return -error->code;
