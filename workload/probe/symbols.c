@@ -34,7 +34,7 @@ static void read_table(struct module *module, const Elf64_Shdr *table, const Elf
 {
     const Elf64_Sym *symbols = part_of(module, table->sh_offset, table->sh_size);
     const char *names = part_of(module, texts->sh_offset, texts->sh_size);
-    if (!symbols || !names || !texts->sh_size || names[texts->sh_size - 1])
+    if (!symbols || table->sh_offset % 8 || !names || !texts->sh_size || names[texts->sh_size - 1])
         return;
     for (const Elf64_Sym *at = symbols; at < symbols + table->sh_size / sizeof *at; at++)
         if (ELF64_ST_TYPE(at->st_info) == STT_FUNC && at->st_shndx && at->st_name < texts->sh_size)
@@ -45,7 +45,9 @@ static void read_tables(struct module *module)
 {
     const Elf64_Ehdr *head = part_of(module, 0, sizeof *head);
     const Elf64_Shdr *sections =
-        head ? part_of(module, head->e_shoff, head->e_shnum * sizeof *sections) : NULL;
+        head && head->e_shoff % 8 == 0
+            ? part_of(module, head->e_shoff, head->e_shnum * sizeof *sections)
+            : NULL;
     for (size_t i = 0; sections && i < head->e_shnum; i++)
         if ((sections[i].sh_type == SHT_SYMTAB || sections[i].sh_type == SHT_DYNSYM) &&
             sections[i].sh_link < head->e_shnum)
