@@ -63,6 +63,8 @@ def kill_some_time(pid, chance, may_end=True):
     if victim is None:
         return False
     try:
+        if chance.random() < 0.6:  # However slow the machine is, some come after the start.
+            wait_for(Path("run.loom").exists, "the recording")
         time.sleep(10 ** chance.uniform(-4.5, -1))
         if may_end and chance.random() < 0.3:
             Path("go").touch()
