@@ -135,17 +135,17 @@ def daemon_command(mode: str, metrics: int | str | None) -> Iterator[tuple[list[
 
 
 def _run(command: list[str], fds: list[int]) -> tuple[int, str]:
-    """Its exit status and errors. A pipe would not end while another thread's fork holds it."""
-    with open(os.memfd_create("errors"), "rb") as errors:
-        actions: list[tuple[Any, ...]] = [(os.POSIX_SPAWN_DUP2, errors.fileno(), 2)]
+    """Its exit status and errors. Their pipe does not end while another thread's fork holds it."""
+    reading, writing = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+    with open(reading, "rb", buffering=0) as errors, open(writing, "wb"):
+        actions: list[tuple[Any, ...]] = [(os.POSIX_SPAWN_DUP2, writing, 2)]
         actions += [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
         actions += [(os.POSIX_SPAWN_DUP2, fd, fd) for fd in fds]
         variables = os.environ | {"PERFLOOM_SOCKET": socket_path()}
         pid, code = os.posix_spawn(command[0], command, variables, file_actions=actions), 0
         with contextlib.suppress(ChildProcessError):  # The caller may ignore SIGCHLD.
             code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        errors.seek(0)
-        return code, os.fsdecode(errors.read()).strip()
+        return code, os.fsdecode(errors.read() or b"").strip()
 
 
 def _spawn(metrics: int | str | None) -> None:

@@ -4,6 +4,7 @@ import faulthandler
 import os
 import signal
 import sys
+import tempfile
 import traceback
 import warnings
 from pathlib import Path
@@ -51,7 +52,8 @@ class Fork:
     """Calls the function in a fork, and keeps all that it and its children print."""
 
     def __init__(self, function, *arguments):
-        self._output = os.memfd_create("output")
+        self._output, name = tempfile.mkstemp()
+        os.unlink(name)
         self.pid = os.fork()
         if self.pid:
             return

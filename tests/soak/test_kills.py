@@ -1,5 +1,6 @@
 """SIGKILL reaches each party at random moments. All else ends, and what was recorded opens."""
 
+import ctypes
 import os
 import select
 import shutil
@@ -20,6 +21,8 @@ from .forks import Fork, Shortfall, check_recordings
 
 #: Each of the eight parties gets so many.
 KILLS = 8, 125
+# Unlike a pid, a pidfd never comes to name a stranger. Not every build of Python has these calls.
+SYSCALL, PIDFD_SEND_SIGNAL, PIDFD_OPEN = ctypes.CDLL(None).syscall, 424, 434
 
 
 class Family:
@@ -56,11 +59,8 @@ def is_alive(pid):
 
 def kill_some_time(pid, chance, may_end=True):
     """In the start, the middle or the end. Returns whether it was still there to be killed."""
-    try:
-        victim = os.pidfd_open(pid) if pid else None
-    except ProcessLookupError:
-        victim = None
-    if victim is None:
+    victim = SYSCALL(PIDFD_OPEN, pid, 0) if pid else -1
+    if victim < 0:
         return False
     try:
         if chance.random() < 0.6:  # However slow the machine is, some come after the start.
@@ -70,9 +70,7 @@ def kill_some_time(pid, chance, may_end=True):
             Path("go").touch()
             time.sleep(chance.uniform(0, 0.003))
         was_alive = not select.select([victim], [], [], 0)[0]
-        with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(victim, signal.SIGKILL)
-        return was_alive
+        return SYSCALL(PIDFD_SEND_SIGNAL, victim, signal.SIGKILL, None, 0) == 0 and was_alive
     finally:
         os.close(victim)
 

@@ -12,7 +12,7 @@ from typing import Any
 from profiler import _launcher
 from profiler._catalogue import check_event
 from profiler._cli import probes, values
-from profiler._errors import ArgumentError, ProfilerWarning
+from profiler._errors import ArgumentError, ProfilerError, ProfilerWarning
 from profiler._profiler import profiler
 from profiler._stream import Stream
 from profiler._summary import Summary
@@ -183,7 +183,15 @@ def measure(
     program = stream.pid if perf._argv else None
     errand = stream, program, done, [] if heard is None else heard
     forwarder = threading.Thread(target=_forward_signals, args=errand, daemon=True)
-    forwarder.start()
+    try:
+        forwarder.start()
+    except RuntimeError:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        stream.close()
+        raise ProfilerError(
+            "Cannot start the thread that passes signals on, so the measurement was ended. "
+            "Raise `ulimit -v` or `ulimit -u`."
+        ) from None
     try:
         with stream:
             yield stream
