@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import PATIENCE, descendants, execute, output_of, wait_for
+from helpers import PATIENCE, copy_package, descendants, execute, output_of, wait_for
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -108,10 +108,8 @@ def python_with_parallel_hdf5(folder):
     output_of([SYSTEM_PYTHON, "-m", "venv", "--system-site-packages", "--without-pip", folder])
     interpreter = folder / "bin" / "python"
     if found.stdout.strip() == sysconfig.get_config_var("SOABI"):
-        import profiler
-
         (packages,) = folder.glob("lib/python*/site-packages")
-        (packages / "profiler").symlink_to(Path(profiler.__file__).parent)
+        copy_package(packages)
         shutil.copy(Path(sysconfig.get_path("platlib"), "perfloom-compat.pth"), packages)
         (packages / "perfloom-compat").symlink_to(
             Path(sysconfig.get_path("platlib"), "perfloom-compat")
