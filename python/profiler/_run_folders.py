@@ -25,7 +25,7 @@ class RunFolders:
             )
         self.path = _arguments.recording_path(path)
         self._planned = planned
-        self._new, self._old = f"{self.path}.new", f"{self.path}.old"
+        self._new = f"{self.path}.new"
         self._folder = self._new
         self._lock = -1
 
@@ -44,10 +44,7 @@ class RunFolders:
             os.close(os.open(f"{self._folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o666))
 
     def __enter__(self) -> RunFolders:
-        _native.folder_check(self.path)
-        if os.path.exists(self.path):
-            _native.folder_check(self._old)
-        _native.folder_remove(self._new)
+        _native.folder_make_way(self.path)
         with self._writing():
             os.mkdir(self._new)
             self._lock = os.open(self._new, os.O_RDONLY | os.O_DIRECTORY)
@@ -66,15 +63,9 @@ class RunFolders:
 
     def put_in_place(self) -> None:
         """Call it once a run has started. An earlier recording then becomes NAME.loom.old."""
-        if self._folder == self.path:
-            return
-        _native.folder_check(self.path)
-        with self._writing():
-            if os.path.isdir(self.path) and os.listdir(self.path):
-                _native.folder_remove(self._old)
-                os.rename(self.path, self._old)
-            os.rename(self._new, self.path)
-        self._folder = self.path
+        if self._folder != self.path:
+            _native.folder_put_in_place(self.path)
+            self._folder = self.path
 
     def mark_interrupted(self, number: int) -> None:
         """A program that handles Ctrl-C may end as if nothing had happened."""
