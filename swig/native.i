@@ -63,7 +63,7 @@
     "^loom_client_(open|call|receive|start|signal|stop|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(timeline_(new|record|stage|facts)|recording_(open|check|close)|replay_(open|read))$";
-%rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_folder_(make_way|put_in_place|check|remove)$";
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_folder_(make_way|put_in_place|remove)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(profile_(new|end_folder|dump|restore)|timeline_keep_stacks)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)

@@ -79,9 +79,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 void make_seeds(void)
 {
-    static const char *const names[] = {"imc/reads/", "uncore_imc_0/event=0x1ff,mask=0/",
-                                        "loads",      "armv8_pmuv3/r4/u",
-                                        "cycles",     "sched:tick"};
+    static const char *const names[] = {"imc/reads,config2=1/",
+                                        "uncore_imc_0/event=0x1ff,mask=0/",
+                                        "loads",
+                                        "armv8_pmuv3/r4/u",
+                                        "cycles",
+                                        "sched:tick"};
     for (size_t i = 0; i < LOOM_COUNT(names); i++) {
         struct loom_bytes input = {0};
         put_number(&input, LOOM_SCOPE_MACHINE, 1);
