@@ -26,7 +26,13 @@
 #include "workload/analysis/traffic.h"
 #include "workload/digest/digest.h"
 #include "workload/events/catalogue.h"
+#include "workload/events/libpfm_lock.h"
+#include "workload/probe/probe.h"
 #include "workload/record/folder.h"
+%}
+
+%init %{
+loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %}
 
 %include <stdint.i>

@@ -2,14 +2,17 @@
 
 import ctypes
 import json
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
-from helpers import PATIENCE, output_of, require_event, unwrapped, wait_for
+from helpers import PATIENCE, output_of, python, require_event, unwrapped, wait_for
 from region_helpers import FAULTS, WRITES, calls, figures, has_faults, recorded, script, write
 
+import profiler
 from profiler import region, regions
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -167,3 +170,35 @@ def test_a_fork_starts_afresh_and_stays_out_of_its_parent(scope):
     assert child[:2] == [{"after": [1, 100, 100]}, False]
     own = 100 if has_note else 0
     assert parent == {"before": [1, 1, 1], "around": [1, 10 + own, own], "after": [1, 10, 10]}
+
+
+def test_a_region_and_a_listing_never_enter_libpfm_together(tmp_path):
+    """They go through different copies of our code."""
+    (tmp_path / "slow.c").write_text("""
+        #include <dlfcn.h>
+        #include <stdatomic.h>
+        #include <unistd.h>
+        int pfm_initialize(void) {
+            static atomic_int inside, calls;
+            if (inside++) _exit(9);
+            if (calls++ == 0) symlink(".", "entered"), usleep(300000);
+            inside--;
+            Dl_info library;
+            dladdr(dlsym(dlopen(LIBRARY, RTLD_NOW), "pfm_find_event"), &library);
+            return ((int (*)(void))dlsym(dlopen(library.dli_fname, RTLD_NOW), "pfm_initialize"))();
+        }
+    """)
+    library = f'-DLIBRARY="{Path(profiler.__file__).with_name("lib")}/libperfloom.so"'
+    output_of(["cc", "-D_GNU_SOURCE", library, "-shared", "-fPIC", "slow.c", "-o", "slow.so"])
+    code = """
+        import os, threading, time
+        from profiler import list_events, regions
+        listing = threading.Thread(target=list_events, args=["faults"])
+        listing.start()
+        while not os.path.exists("entered"):
+            time.sleep(0.001)
+        with regions(["perf::PAGE-FAULTS"]):
+            listing.join()
+    """
+    env = os.environ | {"LD_PRELOAD": str(tmp_path / "slow.so")}
+    output_of(python(code), env=env)

@@ -1,5 +1,4 @@
 /* The names in libpfm4's tables: [PMU::]EVENT[:MASK...][:ATTRIBUTE=VALUE...]. */
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,37 +8,17 @@
 #include <perfmon/pfmlib_perf_event.h>
 
 #include "workload/base/text.h"
-
-/* libpfm4 builds some tables on first use, without locks. A visitor looks names up, so this one
- * is recursive. */
-static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+#include "workload/events/libpfm_lock.h"
 
 static bool enter(void)
 {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(loom_libpfm_lock());
     return pfm_initialize() == PFM_SUCCESS;
 }
 
 static void leave(void)
 {
-    pthread_mutex_unlock(&lock);
-}
-
-static void before_fork(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-/* Its owner was a thread of the parent. */
-static void renew_lock(void)
-{
-    lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-}
-
-/* Before the probe registers its handlers, so that a fork takes the probe's locks first. */
-__attribute__((constructor)) static void follow_forks(void)
-{
-    pthread_atfork(before_fork, leave, renew_lock);
+    pthread_mutex_unlock(loom_libpfm_lock());
 }
 
 static bool get_pmu(pfm_pmu_t id, pfm_pmu_info_t *pmu)

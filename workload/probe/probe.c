@@ -8,6 +8,7 @@
 
 #include "workload/base/clock.h"
 #include "workload/base/process.h"
+#include "workload/events/libpfm_lock.h"
 #include "workload/probe/registry.h"
 
 struct loom_probe {
@@ -136,4 +137,9 @@ void loom_probe_free(struct loom_probe *probe)
     loom_schema_clear(&loom_probe_settings_schema, &probe->session.settings);
     pthread_mutex_destroy(&probe->session.lock);
     free(probe);
+}
+
+pthread_mutex_t *loom_probe_libpfm_lock(void)
+{
+    return loom_libpfm_lock();
 }

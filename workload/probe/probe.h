@@ -8,6 +8,7 @@
 #ifndef LOOM_PROBE_PROBE_H
 #define LOOM_PROBE_PROBE_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "workload/record/marks.h"
@@ -47,6 +48,9 @@ LOOM_EXPORT int loom_probe_stop(struct loom_probe *probe, struct loom_error *err
 
 /* Stops it first. Accepts NULL. */
 LOOM_EXPORT void loom_probe_free(struct loom_probe *probe);
+
+/* The lock under which this library calls libpfm4. */
+LOOM_EXPORT pthread_mutex_t *loom_probe_libpfm_lock(void);
 
 /* A bit for each probe that is running, and one more until it is known whether `perfloom record`
  * started this process. */

@@ -16,7 +16,7 @@ __all__ = [
 ]
 
 #: Of the bindings whose interface this has.
-__version__ = "4.4.0+perfloom"
+__version__ = "4.5.1+perfloom"
 
 user_region_begin = user.region_begin
 user_region_end = user.region_end
