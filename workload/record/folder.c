@@ -206,11 +206,6 @@ int loom_folder_glance(const char *path, struct loom_error *error)
     return visit(path, GLANCE, error);
 }
 
-int loom_folder_check(const char *path, struct loom_error *error)
-{
-    return visit(path, CHECK, error);
-}
-
 int loom_folder_remove(const char *path, struct loom_error *error)
 {
     return visit(path, REMOVE, error);
@@ -232,8 +227,8 @@ static int name_neighbours(const char *path, struct neighbours *names, struct lo
 int loom_folder_make_way(const char *path, struct loom_error *error)
 {
     struct neighbours names;
-    if (name_neighbours(path, &names, error) < 0 || loom_folder_check(path, error) < 0 ||
-        (access(path, F_OK) == 0 && loom_folder_check(names.old_path, error) < 0))
+    if (name_neighbours(path, &names, error) < 0 || visit(path, CHECK, error) < 0 ||
+        (access(path, F_OK) == 0 && visit(names.old_path, CHECK, error) < 0))
         return -error->code;
     return loom_folder_remove(names.new_path, error);
 }
@@ -241,7 +236,7 @@ int loom_folder_make_way(const char *path, struct loom_error *error)
 int loom_folder_put_in_place(const char *path, struct loom_error *error)
 {
     struct neighbours names;
-    if (name_neighbours(path, &names, error) < 0 || loom_folder_check(path, error) < 0)
+    if (name_neighbours(path, &names, error) < 0 || visit(path, CHECK, error) < 0)
         return -error->code;
     /* An empty folder is not worth the place of the recording before it. */
     bool has_earlier = rmdir(path) < 0 && errno != ENOENT;

@@ -45,11 +45,8 @@ bool loom_is_stream_name(const char *name);
 bool loom_is_part_name(const char *name);
 bool loom_is_probe_name(const char *name); /* of a stream or a tail */
 
-/* Succeeds if `path` is absent, or a folder that holds only our files and that nobody is writing.
- */
-int loom_folder_check(const char *path, struct loom_error *error);
-
-/* The same, but it does not look into launches or runs, and whoever is writing may go on. */
+/* Succeeds if `path` is absent, or a folder that holds only our files. It does not look into
+ * launches or runs, and whoever is writing may go on. */
 int loom_folder_glance(const char *path, struct loom_error *error);
 
 int loom_fail_busy(const char *path, struct loom_error *error);
@@ -57,7 +54,7 @@ int loom_fail_busy(const char *path, struct loom_error *error);
 /* `code` is an errno. `is_kept` says that the recording is in its place. */
 int loom_fail_writing(const char *path, int code, bool is_kept, struct loom_error *error);
 
-/* Removes `path` if loom_folder_check() succeeds. */
+/* Removes `path` if it holds only our files, at any depth, and nobody is writing it. */
 int loom_folder_remove(const char *path, struct loom_error *error);
 
 /* Before PATH.new is made: removes an earlier one, and fails if the next function would. */

@@ -137,6 +137,16 @@ static void move_into_place(struct loom_recording *recording)
         loom_shared_start(&recording->shared);
 }
 
+static int open_or_remove(const char *path)
+{
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int code = errno;
+    if (folder < 0)
+        rmdir(path);
+    errno = code;
+    return folder;
+}
+
 static int make_folder(struct loom_recording *recording)
 {
     const struct loom_destination *destination = &recording->destination;
@@ -148,7 +158,7 @@ static int make_folder(struct loom_recording *recording)
         if (destination->is_shared && recording->shared.launch < 0)
             errno = recording->shared.code;
         else if (mkdir(recording->new_path, (mode_t)(0777 & ~destination->umask)) == 0)
-            return open(recording->new_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+            return open_or_remove(recording->new_path);
         if (errno != ENOENT || !destination->is_shared || tries == 100)
             return -1;
     }
@@ -267,9 +277,12 @@ void loom_recording_close(struct loom_recording *recording)
     /* Closing would not be enough while a fork holds the descriptor too. */
     if (is_ours)
         flock(recording->folder, LOCK_UN);
+    /* First without a listing, for which there may be no memory or descriptor. */
+    if (is_ours && !recording->is_in_place)
+        unlinkat(recording->folder, LOOM_FIRST_PART, 0);
     loom_close(&recording->folder);
     struct loom_error ignored;
-    if (is_ours && !recording->is_in_place)
+    if (is_ours && !recording->is_in_place && rmdir(recording->new_path) < 0)
         loom_folder_remove(recording->new_path, &ignored);
     loom_shared_leave(&recording->shared, recording->owner == getpid());
 }
