@@ -31,7 +31,7 @@ def command(*arguments):
 def tour():
     program = [sys.executable, "-c", PROGRAM]
     # Only libpfm4 knows this spelling.
-    data = profiler.profiler(program, [["perf::PAGE-FAULTS"]]).run(sample_period=0.01)
+    data = profiler.profiler(program, [["perf::PAGE-FAULTS:u=1"]]).run(sample_period=0.01)
     found = {"origin": profiler.__file__, "faults": data[-1][0], "returncode": data.returncode}
     record = ["record", "-e", "page-faults", "-o"]
     found["calls"] = command(*record, "calls.loom", "--calls", "--", *program)

@@ -197,7 +197,7 @@ def test_a_region_and_a_listing_never_enter_libpfm_together(tmp_path):
         listing.start()
         while not os.path.exists("entered"):
             time.sleep(0.001)
-        with regions(["perf::PAGE-FAULTS"]):
+        with regions(["perf::PAGE-FAULTS:u=1"]):
             listing.join()
     """
     env = os.environ | {"LD_PRELOAD": str(tmp_path / "slow.so")}
