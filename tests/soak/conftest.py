@@ -17,11 +17,15 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "long: runs only with --long")
     chosen = config.getoption("--soak-seed")
     config.stash[SEED] = random.randrange(10**9) if chosen is None else chosen
 
 
 def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--long"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
     for item in items:
         if item.path.parent == Path(__file__).parent:
             # Python 3.12 warns of a fork beside threads, which is what some of these are about.

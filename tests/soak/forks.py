@@ -85,7 +85,8 @@ class Fork:
 def _open(path):
     recording = load(path)
     repr(recording)
-    assert not [each for each in recording.problems if "damaged" in each], recording.problems
+    damage = [each for each in recording.problems if "record at byte" in each]
+    assert not damage, damage
     command("report", path)
 
 

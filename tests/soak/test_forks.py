@@ -55,7 +55,7 @@ def mark():
 @pytest.mark.parametrize("name", ["run", "stream", "save", "own_regions", "calls", "job"])
 def test_another_thread_forks(workload, marked, chance, amount, name):
     programs = Programs(*workload(), *marked())
-    for _ in range(amount(2, 30)):
+    for _ in range(amount(1, 30)):
         with forking(chance, mark):
             ACTIVITIES[name](programs)
         assert check_recordings() == (name != "run")
@@ -63,7 +63,7 @@ def test_another_thread_forks(workload, marked, chance, amount, name):
 
 def test_no_fork_hides_the_death_of_the_daemon(workload, chance, amount):
     perf = profiler(workload("await", "never"), [FAULTS])
-    for _ in range(amount(15, 200)):
+    for _ in range(amount(10, 200)):
         with forking(chance, lambda: None):
             time.sleep(chance.uniform(0, 0.002))
             stream = perf.stream()

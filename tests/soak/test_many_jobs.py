@@ -27,9 +27,8 @@ def fill_and_empty(count, refusal):
     return len(started) - 1
 
 
-def test_the_limit_of_jobs(amount):
-    if amount(True, False):
-        pytest.skip("3,000 processes take too long: `./dev soak` runs it")
+@pytest.mark.long
+def test_the_limit_of_jobs():
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 4 * MOST_JOBS:
         pytest.skip("it needs a higher `ulimit -Hn`")
     assert fill_and_empty(MOST_JOBS, r"limit of 1024 jobs\. Stop some") == MOST_JOBS

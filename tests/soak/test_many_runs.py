@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
-from helpers import descendants, descriptors
+from helpers import descendants, descriptors, wait_for
 from region_helpers import FAULTS
 
 from profiler import LaunchError, UnknownEventError, load, profiler
@@ -75,19 +75,24 @@ def test_runs_leave_nothing(workload, chance, amount, threads):
         for _ in range(runs):
             measure_once(workload, own, name)
 
-    def measure_in_all(pool, runs):
+    def measure_in_all(runs):
         shares = [(runs // threads, chance.random(), f"run{i}") for i in range(threads)]
-        for future in [pool.submit(measure, *share) for share in shares]:
-            future.result()
+        with ThreadPoolExecutor(threads) as pool:
+            for future in [pool.submit(measure, *share) for share in shares]:
+                future.result()
+        # What malloc keeps for a thread counts as in use, until that thread is quite gone.
+        wait_for(lambda: set(os.listdir("/proc/self/task")) <= tasks, "the threads to end")
+        return held()
 
-    runs, open_before = amount(256, 10_000), descriptors()
-    with ThreadPoolExecutor(threads) as pool:
-        measure_in_all(pool, 128)
-        before = held()
-        measure_in_all(pool, runs)
-        heap, objects = (now - then for now, then in zip(held(), before, strict=True))
+    runs, open_before, tasks = (
+        amount(256, 10_000),
+        descriptors(),
+        set(os.listdir("/proc/self/task")),
+    )
+    before, after = measure_in_all(96), measure_in_all(runs)
+    heap, objects = (now - then for now, then in zip(after, before, strict=True))
     print(f"{runs} runs took {heap} bytes of heap and {objects} objects")
-    assert heap < SLACK_BYTES * threads + BYTES_A_RUN * runs
+    assert heap < SLACK_BYTES + BYTES_A_RUN * runs
     assert objects < SLACK_OBJECTS + runs / 10
     assert descriptors() == open_before
     assert descendants(zombies=True) == []

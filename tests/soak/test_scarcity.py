@@ -20,6 +20,10 @@ WRITING = ["stream", "save", "record", "stacks", "marks", "own_regions", "calls"
 FULL_DISK = "Free some space|No space left on device. Give another"
 
 
+def some_long(names, *long):
+    return [pytest.param(name, marks=[pytest.mark.long] * (name in long)) for name in names]
+
+
 class Trial(NamedTuple):
     amount: int
     kind: str
@@ -96,7 +100,7 @@ def test_few_descriptors(sweep, activity):
     assert trials[0].kind == "told"
 
 
-@pytest.mark.parametrize("activity", NAMES)
+@pytest.mark.parametrize("activity", some_long(NAMES, "every", "attach", "save", "marks"))
 def test_little_address_space(sweep, activity, amount, chance):
     step = amount(chance.randrange(32, 128), 4) * mmap.PAGESIZE
     sweep("address-space", activity, step, "ulimit -v|MemoryError", growth=amount(100, 3))
@@ -109,7 +113,7 @@ def test_little_locked_memory(sweep, workload, activity, amount):
         sweep("locked-memory", activity, mmap.PAGESIZE, "ulimit -l", growth=amount(100, 0))
 
 
-@pytest.mark.parametrize("what", ["disk", "inodes"])
+@pytest.mark.parametrize("what", some_long(["disk", "inodes"], "inodes"))
 @pytest.mark.parametrize("activity", WRITING)
 def test_a_full_disk(sweep, on_small_disk, activity, what, amount, chance):
     if (activity, what) == ("marks", "inodes"):
@@ -120,7 +124,7 @@ def test_a_full_disk(sweep, on_small_disk, activity, what, amount, chance):
     assert trials[0].kind == "told"
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", some_long(FORMATS, "json", "pstats", "folded", "pprof"))
 def test_an_export_to_a_full_disk(sweep, on_small_disk, source, name, amount):
     growth = amount(200, 0)
     trials = sweep(

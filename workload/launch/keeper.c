@@ -17,7 +17,6 @@
 
 #include "workload/base/clock.h"
 #include "workload/base/files.h"
-#include "workload/base/process.h"
 #include "workload/record/folder.h"
 
 #define GRACE_WITHOUT_LAUNCHER LOOM_SECOND
@@ -31,6 +30,7 @@ struct keeper {
     bool is_rank;
     bool has_reported;
     uint64_t kill_at; /* LOOM_NEVER unless stopping */
+    uint64_t scan_at; /* until then the program alone is told, as most have no orphans */
     struct loom_list told;
     struct loom_exit end;
 };
@@ -46,6 +46,21 @@ static bool is_news(struct loom_list *told, int pid)
     return true;
 }
 
+/* Far cheaper than reading each process's parent, which adds up when many keepers stop at once. */
+static bool is_child(int pid)
+{
+    siginfo_t state;
+    return pid > 0 && waitid(P_PID, (id_t)pid, &state, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+static void tell(int pid, int signal, struct loom_list *told)
+{
+    if (!told || is_news(told, pid)) {
+        kill(pid, signal);
+        kill(pid, SIGCONT);
+    }
+}
+
 size_t loom_signal_children(int signal, struct loom_list *told)
 {
     struct loom_list names = {0};
@@ -53,13 +68,10 @@ size_t loom_signal_children(int signal, struct loom_list *told)
     loom_read_folder(AT_FDCWD, &names, "/proc");
     LOOM_EACH(char *, name, names) {
         int pid = (int)strtol(*name, NULL, 10);
-        if (pid <= 0 || loom_read_parent(pid, NULL) != getpid() || kill(pid, 0) < 0)
+        if (!is_child(pid) || kill(pid, 0) < 0)
             continue;
         count++;
-        if (!told || is_news(told, pid)) {
-            kill(pid, signal);
-            kill(pid, SIGCONT);
-        }
+        tell(pid, signal, told);
     }
     loom_strings_free(&names);
     return count;
@@ -91,6 +103,10 @@ static bool reap(struct keeper *keeper)
 
 static void stop(struct keeper *keeper, uint64_t grace)
 {
+    if (keeper->kill_at == LOOM_NEVER && keeper->pid) {
+        tell(keeper->pid, SIGTERM, &keeper->told);
+        keeper->scan_at = loom_now() + grace / 5;
+    }
     uint64_t kill_at = loom_now() + grace;
     if (kill_at < keeper->kill_at)
         keeper->kill_at = kill_at;
@@ -126,7 +142,8 @@ static void obey(struct keeper *keeper)
 static bool press_on(struct keeper *keeper)
 {
     if (loom_now() < keeper->kill_at)
-        return loom_signal_children(SIGTERM, &keeper->told) > 0;
+        return (keeper->pid && loom_now() < keeper->scan_at) ||
+               loom_signal_children(SIGTERM, &keeper->told) > 0;
     if (keeper->pid)
         kill(keeper->pid, SIGKILL);
     return loom_signal_children(SIGKILL, NULL) > 0;
