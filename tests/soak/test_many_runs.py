@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -17,9 +18,10 @@ from profiler import LaunchError, UnknownEventError, load, profiler
 from .activities import START_FAULTS
 
 THREADS = 16
+STAGES = 5
 #: Of the C heap. The least that a run could lose is one block of 32.
 BYTES_A_RUN = 16
-SLACK_BYTES, SLACK_OBJECTS = 64 << 10, 2000
+SLACK_BYTES, SLACK_OBJECTS = 8 << 10, 200
 
 
 class _Heap(ctypes.Structure):
@@ -85,15 +87,16 @@ def test_runs_leave_nothing(workload, chance, amount, threads):
         return held()
 
     runs, open_before, tasks = (
-        amount(256, 10_000),
+        amount(240, 10_000),
         descriptors(),
         set(os.listdir("/proc/self/task")),
     )
-    before, after = measure_in_all(96), measure_in_all(runs)
-    heap, objects = (now - then for now, then in zip(after, before, strict=True))
-    print(f"{runs} runs took {heap} bytes of heap and {objects} objects")
-    assert heap < SLACK_BYTES + BYTES_A_RUN * runs
-    assert objects < SLACK_OBJECTS + runs / 10
+    states = [measure_in_all(64), *(measure_in_all(runs // STAGES) for _ in range(STAGES))]
+    heap, objects = ([b - a for a, b in pairwise(figures)] for figures in zip(*states, strict=True))
+    print(f"The stages of {runs} runs took {heap} bytes of heap, and {objects} objects")
+    # A leak shows in every stage. Python's table of interned strings may double in one.
+    assert min(heap) < SLACK_BYTES + BYTES_A_RUN * runs / STAGES
+    assert min(objects) < SLACK_OBJECTS + runs / STAGES / 10
     assert descriptors() == open_before
     assert descendants(zombies=True) == []
     assert os.listdir() == []
