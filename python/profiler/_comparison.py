@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Literal
 
-from profiler import _launches, _recording, _run_folders, _significance
+from profiler import _launches, _recording, _replay, _run_folders, _significance
 from profiler._errors import ArgumentError
 from profiler._figures import Key, figures_of, never_seen
 from profiler._mismatches import mismatches
@@ -185,7 +185,7 @@ class Comparison(Shown):
 
 def _as_repeats(side: object, label: str) -> Repeats:
     if isinstance(side, str | bytes | os.PathLike):
-        path = _recording.find(side)
+        path = _replay.find(side)
         if _launches.has_repeats(path):
             return _run_folders.read(path, differences=False, keeps_rows=False)
         side = _recording.read(path, differences=False, keeps_rows=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._comparison import Change, Comparison
 from profiler._repeats import Repeats
 from profiler._repeats_text import amount, named_runs
@@ -93,7 +93,7 @@ def _table(
 
 
 def _title(label: str, side: Repeats) -> list[str]:
-    runs, subject = _text.plural(len(side._used), "run"), _text.subject(side._example)
+    runs, subject = _text.plural(len(side._used), "run"), _summary_text.subject(side._example)
     return [label, _text.printable(side.path or ""), runs, subject]
 
 

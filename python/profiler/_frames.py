@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from profiler import _region_table
 from profiler._arrays import coverage_columns, rates, value_columns
-from profiler._recording import Recording, read_rows
+from profiler._recording import Recording
+from profiler._replay import read_rows
 
 if TYPE_CHECKING:
     from profiler._hotspots import Stacks

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Iterator
 
-from profiler import _native, _text
+from profiler import _native, _summary_text, _text
 from profiler._recording import Recording
 from profiler._repeats import Repeats, Run
 from profiler._repeats_text import shortfalls
@@ -14,7 +14,7 @@ from profiler._tracing import own_rules
 
 
 def _target(run: Run) -> str:
-    return shlex.join(run.command) or _text.subject(run)
+    return shlex.join(run.command) or _summary_text.subject(run)
 
 
 def _machine(run: Run) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._counts import by_text
 from profiler._recording import Recording
 from profiler._regions import Region
@@ -42,7 +42,7 @@ def _endings(recording: Recording) -> dict[str, list[int]]:
     """The rarest first."""
     endings = {"absent": recording.absent_ranks}
     for rank, own in recording.ranks.items():
-        endings.setdefault(_text.ending(own), []).append(rank)
+        endings.setdefault(_summary_text.ending(own), []).append(rank)
     return {how: endings[how] for how in sorted(endings, key=lambda how: len(endings[how]))}
 
 
@@ -57,7 +57,7 @@ def _ranks_table(recording: Recording, chosen: Iterable[int]) -> _text.Table:
                 _text.printable(own.host),
                 seconds(own.seconds or None),
                 *counts,
-                _text.ending(own),
+                _summary_text.ending(own),
             ]
         else:
             cells = [*["-"] * (2 + len(units)), "absent"]
@@ -70,19 +70,24 @@ def rank_blocks(recording: Recording, most: int | None = _text.MOST_SHOWN) -> li
     everyone = [rank for ranks in endings.values() for rank in ranks]
     others = len({(*own.command,) for own in recording.ranks.values() if own.command}) - 1
     also = f" and {_text.plural(others, 'other command')}" * (others > 0)
-    title = f"{_text.subject(recording)}{also}: {_text.plural(len(everyone), 'rank')}"
-    lines: list[_text.Block] = [title + _text.ticks(recording), "", _totals_table(recording), ""]
+    title = f"{_summary_text.subject(recording)}{also}: {_text.plural(len(everyone), 'rank')}"
+    lines: list[_text.Block] = [
+        title + _summary_text.ticks(recording),
+        "",
+        _totals_table(recording),
+        "",
+    ]
     lines.append(_ranks_table(recording, everyone[:most]))
-    notes = [f"{names}: {text}" for names, text in by_text(_text.estimates(recording))]
+    notes = [f"{names}: {text}" for names, text in by_text(_summary_text.estimates(recording))]
     if hidden := len(everyone[most:] if most else []):
         lines.append(f"... and {_text.plural(hidden, 'more rank')}")
         notes += [f"{_text.named_ranks(ranks)}: {how}" for how, ranks in endings.items() if ranks]
-    notes += filter(None, [", ".join(_text.metrics(recording).values())])
+    notes += filter(None, [", ".join(_summary_text.metrics(recording).values())])
     problems = recording.problems[: len(recording.problems) - len(recording.regions.problems)]
     return [
         *lines,
         *map(_text.wrap, notes),
-        *_text.caveats(recording),
+        *_summary_text.caveats(recording),
         *map(_text.wrap, problems[:most]),
     ]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from profiler import _launches, _native, _recording, _text
+from profiler import _launches, _native, _recording, _replay, _summary_text, _text
 from profiler._errors import ArgumentError, require_extra
 from profiler._recording import Recording
 from profiler._samples import Samples
@@ -81,7 +81,7 @@ class Repeats(Shown):
         run = self.runs[index]
         if index in self._interrupted:
             return "interrupted"
-        return "damaged" if run.returncode == 0 and not run.complete else _text.ending(run)
+        return "damaged" if run.returncode == 0 and not run.complete else _summary_text.ending(run)
 
     @property
     def left_out(self) -> dict[int, str]:
@@ -196,7 +196,7 @@ def load_repeats(path: Path, *, reset_on_sample: bool = False) -> Repeats:
     """Reads a recording of repeats, and each run as `load` does. Any other is one run."""
     from profiler import _run_folders
 
-    if _launches.has_repeats(name := _recording.find(path)):
+    if _launches.has_repeats(name := _replay.find(path)):
         repeats = _run_folders.read(name, bool(reset_on_sample))
     else:
         repeats = Repeats([_recording.read(name, bool(reset_on_sample))])

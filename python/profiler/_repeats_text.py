@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._repeats import Repeats, has_succeeded
 from profiler._statistics import Statistic
 
@@ -79,7 +79,7 @@ def _of_runs(repeats: Repeats) -> Iterator[str]:
     """Each caveat once, also if its numbers differ from run to run."""
     alike: dict[str, dict[str, int]] = {}
     for index, run in repeats._used.items():
-        for text in (" ".join(lines.split()) for lines in _text.caveats(run)):
+        for text in (" ".join(lines.split()) for lines in _summary_text.caveats(run)):
             alike.setdefault(re.sub(r"\d[\d.,]*", "", text), {}).setdefault(text, index)
     for texts in alike.values():
         (text, index), *others = texts.items()
@@ -95,7 +95,7 @@ def caveats(repeats: Repeats) -> Iterator[str]:
 
 
 def repeat_blocks(repeats: Repeats) -> list[_text.Block]:
-    title = f"{_text.subject(repeats._example)}: {_text.plural(len(repeats._used), 'run')}"
+    title = f"{_summary_text.subject(repeats._example)}: {_text.plural(len(repeats._used), 'run')}"
     if len(endings := {repeats._ending(index) for index in repeats._used}) == 1:
         title += f", {endings.pop()}"
     figures = [

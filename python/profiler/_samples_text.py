@@ -1,6 +1,6 @@
 """A result's first and last rows, as it prints."""
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._counts import by_text
 from profiler._samples import Samples
 
@@ -20,14 +20,20 @@ def sample_blocks(data: Samples) -> list[_text.Block]:
             table.append([f"{data.times[index]:.6f}", *map(_text.number, data[index])])
     table.append(["total", *map(_text.number, data.totals.values())])
 
-    estimated = [_text.wrap(f"{names}: {text}") for names, text in by_text(_text.estimates(data))]
+    estimated = [
+        _text.wrap(f"{names}: {text}") for names, text in by_text(_summary_text.estimates(data))
+    ]
     title = (
-        f"{_text.subject(data)}: {_text.plural(len(data), 'row')} in {_text.duration(data.seconds)}"
-        f"{_text.ticks(data)}, {_text.ending(data)}"
+        f"{_summary_text.subject(data)}: {_text.plural(len(data), 'row')} in "
+        f"{_text.duration(data.seconds)}{_summary_text.ticks(data)}, {_summary_text.ending(data)}"
     )
     rows = [_text.Table(table, ">" * len(table[0]))] if units else []
-    lines: list[_text.Block] = [title, *rows, _text.wrap(", ".join(_text.metrics(data).values()))]
+    lines: list[_text.Block] = [
+        title,
+        *rows,
+        _text.wrap(", ".join(_summary_text.metrics(data).values())),
+    ]
     if data._facts().has_stacks:
         taken = data._facts().native["stacks"]["samples"]
         lines.append(f"{_text.plural(taken, 'sample')} of call stacks: see .stacks")
-    return [*filter(None, [*lines, *estimated, *_text.caveats(data)])]
+    return [*filter(None, [*lines, *estimated, *_summary_text.caveats(data)])]

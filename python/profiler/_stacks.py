@@ -7,7 +7,7 @@ import os
 from profiler import _native, _progress
 from profiler._columns import Columns
 from profiler._errors import RecordingError
-from profiler._recording import Replay
+from profiler._replay import Replay
 from profiler._sites import Sites, findings
 from profiler._summary import Facts
 

@@ -12,7 +12,7 @@ from profiler._summary import Facts, Summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from profiler._recording import Replay
+    from profiler._replay import Replay
 
 
 class Row(list[float | None]):

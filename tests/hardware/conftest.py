@@ -21,8 +21,12 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """The guest boots once with each CPU, and each test belongs to one of the two."""
+    for item in items:
+        if item.path.parent == Path(__file__).parent:
+            item.add_marker(pytest.mark.alone)  # Other tests would take some of the counters.
     if IN_GUEST:
         is_unknown = ROLE == "unknown-cpu"
         others = [i for i in items if bool(i.get_closest_marker("unknown_cpu")) != is_unknown]

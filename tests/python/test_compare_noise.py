@@ -8,6 +8,8 @@ from profiler import Statistic, _comparison, compare, profiler
 from profiler._figures import Key
 from profiler._significance import holm
 
+pytestmark = pytest.mark.alone
+
 TRIALS = 200
 
 

@@ -9,6 +9,8 @@ from helpers import IS_ROOT, PARANOID, PERFLOOM, announced, execute, require_eve
 
 from profiler import profiler
 
+pytestmark = pytest.mark.alone
+
 DEVICES = "/sys/bus/event_source/devices"
 
 

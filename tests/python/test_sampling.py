@@ -25,6 +25,8 @@ from helpers import (
 
 from profiler import profiler
 
+pytestmark = pytest.mark.alone
+
 EVENTS = ["task-clock", "page-faults"]
 MIB = 1 << 20
 

@@ -8,6 +8,8 @@ from real_programs import command, our_shares, perf_shares
 
 from profiler import StackSampling, profiler
 
+pytestmark = pytest.mark.alone
+
 
 @pytest.mark.parametrize(
     ("name", "root"),

@@ -106,6 +106,7 @@ def test_a_process_whose_program_is_gone_is_named_and_runs_on(callers, spawn):
     assert target.poll() is None
 
 
+@pytest.mark.alone
 def test_the_whole_machine(callers):
     require_event("SYSTEMWIDE:page-faults")
     perf = profiler(callers("spin", 300_000, "qsort"), ["task-clock"], system_wide=True)

@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 
-from profiler import _progress, _recording
+from profiler import _progress, _replay
 from profiler._cli import formats, tables, values
 from profiler._cli.terminal import Output, complain
 from profiler._errors import ArgumentError, ProfilerWarning
@@ -104,7 +104,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"Say which format to write, as in --format csv: {', '.join(_FORMATS)}."
         )
     given = arguments.recording
-    arguments.recording = _recording.locate(given, arguments.rank, arguments.run_number)
+    arguments.recording = _replay.locate(given, arguments.rank, arguments.run_number)
     with warnings.catch_warnings(record=True) as caught, _progress.Work(f"Export as {name}"):
         warnings.simplefilter("always", ProfilerWarning)
         problems = _FORMATS[name](arguments)

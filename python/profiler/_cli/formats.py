@@ -5,7 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._cli.terminal import Output, complain
 from profiler._counts import by_text
 from profiler._stream import Row
@@ -46,11 +46,11 @@ def _rate(value: float, seconds: float) -> str:
 
 
 def totals_table(summary: Summary) -> list[str]:
-    status, units, estimates = summary.status, summary.units, _text.estimates(summary)
+    status, units, estimates = summary.status, summary.units, _summary_text.estimates(summary)
     user_only, machine_wide, metrics = (
         summary.user_only,
         summary.machine_wide,
-        _text.metrics(summary),
+        _summary_text.metrics(summary),
     )
     is_all_machine, seconds = summary._facts().run["system_wide"], summary.seconds
     table = []
@@ -111,10 +111,10 @@ class Text(Format):
 
     def end(self, summary: Summary) -> None:
         label = "" if self.rank is None else f"rank {self.rank}: "
-        title = f"{label}{_text.subject(summary)}: {_text.ending(summary)}"
+        title = f"{label}{_summary_text.subject(summary)}: {_summary_text.ending(summary)}"
         tables = [*totals_table(summary), *_threads_table(summary)]
-        lines = ["", title, "", *tables, *([""] if tables else []), _text.times(summary)]
-        self.output.write("\n".join([*lines, *_text.caveats(summary), ""]))
+        lines = ["", title, "", *tables, *([""] if tables else []), _summary_text.times(summary)]
+        self.output.write("\n".join([*lines, *_summary_text.caveats(summary), ""]))
 
 
 def _events(summary: Summary) -> dict[str, dict[str, object]]:
@@ -180,11 +180,12 @@ class Csv(Format):
 
 
 def remarks(summary: Summary) -> Iterator[str]:
-    for texts in (summary.reasons, _text.estimates(summary), summary.notes):
+    for texts in (summary.reasons, _summary_text.estimates(summary), summary.notes):
         yield from (_text.printable(f"{names}: {text}") for names, text in by_text(texts))
     yield from map(_text.printable, summary._facts().problems)
     if summary.missed:
-        yield f"Sampled{_text.ticks(summary)[1:]}. A missed tick's counts are in the next row."
+        ticks = _summary_text.ticks(summary)
+        yield f"Sampled{ticks[1:]}. A missed tick's counts are in the next row."
 
 
 def document(summary: Summary) -> dict[str, object]:

@@ -7,7 +7,7 @@ example:
 import argparse
 import json
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._cli import formats
 from profiler._cli.terminal import short_path
 
@@ -31,9 +31,11 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         table = [["JOB", "STATE", "TIME", "MISSED", "RECORDING", "TARGET"]]
         for job in jobs:
-            state = "running" if job.running else _text.ending(job)
+            state = "running" if job.running else _summary_text.ending(job)
             figures = _text.duration(job.seconds), _text.number(job.missed)
-            table.append([job.name, state, *figures, short_path(job.path), _text.subject(job)])
+            table.append(
+                [job.name, state, *figures, short_path(job.path), _summary_text.subject(job)]
+            )
         print(*map(_text.printable, _text.align(table, "<<>><<")), sep="\n")
         for job in jobs:
             if job.error:

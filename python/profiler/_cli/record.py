@@ -19,7 +19,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from profiler import _arguments, _launcher, _text
+from profiler import _arguments, _launcher, _summary_text, _text
 from profiler._call_text import NO_CALLS
 from profiler._cli import probes, repeating, stack_flags, target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, short_path
@@ -129,8 +129,9 @@ def _say_what_was_written(arguments: argparse.Namespace, stream: Stream, output:
     _say_if_probes_failed([stream._folder])
     if rank and stream.returncode in (None, 0, -signal.SIGTERM):
         return
-    _say_caveats(arguments, _text.caveats(stream), stream._folder)
-    facts = f"{_text.duration(stream.seconds)}{_text.ticks(stream)}, {_text.ending(stream)}"
+    _say_caveats(arguments, _summary_text.caveats(stream), stream._folder)
+    facts = _text.duration(stream.seconds) + _summary_text.ticks(stream)
+    facts += f", {_summary_text.ending(stream)}"
     if stream._facts().has_stacks:
         facts += f", {_text.plural(stream._facts().native['stacks']['samples'], 'stack sample')}"
     label = _launcher.label()

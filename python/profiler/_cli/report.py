@@ -16,7 +16,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 
-from profiler import _launches, _progress, _recording, _text
+from profiler import _launches, _progress, _recording, _replay, _text
 from profiler._call_text import call_blocks
 from profiler._cli import formats, values
 from profiler._cli.terminal import Output, complain, short_path
@@ -174,14 +174,14 @@ def _stack_sections(recording: Recording, arguments: argparse.Namespace) -> list
 def _is_about_all_runs(path: str, arguments: argparse.Namespace) -> bool:
     picks_one = arguments.run_number is not None or arguments.rank is not None
     needs_one = picks_one or _is_about_stacks(arguments) or arguments.no_inline
-    return not needs_one and _launches.has_repeats(_recording.find(path))
+    return not needs_one and _launches.has_repeats(_replay.find(path))
 
 
 def _report_repeats(path: str, most: int | None, order: str, output: Output) -> None:
     from profiler import _run_folders
     from profiler._cli.repeat_report import sections
 
-    repeats = _run_folders.read(_recording.find(path), differences=True, keeps_rows=False)
+    repeats = _run_folders.read(_replay.find(path), differences=True, keeps_rows=False)
     state = "complete" if repeats.complete else "incomplete: see below"
     content = f"{repeats.path}, {_text.plural(len(repeats.runs), 'run')}, {state}"
     first = repeats.runs[0]
@@ -196,7 +196,7 @@ def _report(path: str, arguments: argparse.Namespace, output: Output) -> None:
     if _is_about_all_runs(path, arguments):
         _report_repeats(path, most, arguments.sort, output)
         return
-    folder = _recording.locate(path, arguments.rank, arguments.run_number)
+    folder = _replay.locate(path, arguments.rank, arguments.run_number)
     recording = _recording.read(folder, differences=True)
     tables = _stack_sections(recording, arguments)
     output.write("\n".join([*_heading(recording), ""]))
@@ -221,7 +221,7 @@ def _write_page(arguments: argparse.Namespace) -> None:
         )
     if arguments.html in ("", "-"):
         raise ArgumentError("The page can't go to standard output. Name a file: --html run.html")
-    folder = _recording.locate(path, arguments.rank, arguments.run_number)
+    folder = _replay.locate(path, arguments.rank, arguments.run_number)
     size, is_complete = write_html(folder, arguments.html)
     complain(
         f"Wrote {short_path(arguments.html)}: {size / 1e6:.1f} MB. Open it in a browser."

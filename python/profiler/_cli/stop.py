@@ -6,7 +6,7 @@ example:
 
 import argparse
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._cli.terminal import short_path
 from profiler._errors import RecordingError
 
@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
     before = service.job(arguments.job)
     job = before.stop() if before.running else before
     verb = "Stopped" if before.running else "Already ended:"
-    print(f"{verb} {job.name} after {_text.duration(job.seconds)}, {_text.ending(job)}.")
+    print(f"{verb} {job.name} after {_text.duration(job.seconds)}, {_summary_text.ending(job)}.")
     if job.error:
         raise RecordingError(job.error)
     print(f"Next: perfloom report {short_path(job.path)}")

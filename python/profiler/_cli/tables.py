@@ -10,7 +10,8 @@ from profiler._cli import formats
 from profiler._cli.rows import write_rows
 from profiler._cli.terminal import Output, complain
 from profiler._errors import ArgumentError
-from profiler._recording import Recording, Replay
+from profiler._recording import Recording
+from profiler._replay import Replay
 from profiler._stream import Stream
 
 

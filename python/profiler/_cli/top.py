@@ -19,7 +19,7 @@ import signal
 import stat
 from typing import TYPE_CHECKING
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._cli import formats, target
 from profiler._cli.terminal import Output, handling
 from profiler._errors import ArgumentError, LaunchError, ProfilerError
@@ -135,7 +135,7 @@ def _watch_job(job: "Job", output: Output, seconds: float | None) -> None:
     from profiler._live.history import Moment
     from profiler._live.watch import Watch
 
-    title, latest = f"job {job.name}: {_text.subject(job)}", job._facts()
+    title, latest = f"job {job.name}: {_summary_text.subject(job)}", job._facts()
     if job.running:
         view = _view(output)
         with job.follow() as stream:
@@ -148,11 +148,11 @@ def _watch_job(job: "Job", output: Output, seconds: float | None) -> None:
         if stream.seconds >= job.seconds:
             latest = stream._facts()
     moment = Moment(latest)
-    state = "still running" if job.running and not latest.end else _text.ending(moment)
-    elapsed = f"{_text.duration(moment.seconds)} elapsed{_text.ticks(moment)}"
+    state = "still running" if job.running and not latest.end else _summary_text.ending(moment)
+    elapsed = f"{_text.duration(moment.seconds)} elapsed{_summary_text.ticks(moment)}"
     lines = ["", f"{title}: {state}", "", *formats.totals_table(moment), "", elapsed]
     errors = [_text.wrap(job.error)] if job.error else []
-    output.write("\n".join([*lines, *_text.caveats(moment), *errors, ""]))
+    output.write("\n".join([*lines, *_summary_text.caveats(moment), *errors, ""]))
 
 
 def _watch_target(arguments: argparse.Namespace, output: Output) -> int:
@@ -177,7 +177,7 @@ def _watch_target(arguments: argparse.Namespace, output: Output) -> int:
         if view:
             on_quit = "quit, leaving it running" if arguments.pid else "quit"
             on_quit = "quit, ending the command" if spool else on_quit
-            watch.draw(view, _text.subject(stream), on_quit, spool)
+            watch.draw(view, _summary_text.subject(stream), on_quit, spool)
         else:
             watch.print_lines()
     formats.Text(output, with_metrics=False).end(stream)

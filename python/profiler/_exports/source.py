@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from profiler import _launcher, _launches, _native, _progress, _recording
+from profiler import _launcher, _launches, _native, _progress, _recording, _replay
 from profiler._errors import ArgumentError
 from profiler._exports.stacks import StackFeed, require_one_event
-from profiler._recording import Recording, Replay
+from profiler._recording import Recording
 from profiler._regions import problems_of
+from profiler._replay import Replay
 from profiler._sites import Site, Sites, findings
 from profiler._summary import Facts, Summary
 
@@ -45,7 +46,7 @@ class Source(Summary):
         stacks_for: str | None = None,
         known: Recording | None = None,
     ) -> None:
-        self.path = _recording.locate(recording)
+        self.path = _replay.locate(recording)
         self._timeline_for, self._stacks_for = timeline_for, stacks_for
         self._known = known
         #: Whole once the processes have been read.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from profiler import _native
 from profiler._columns import Columns
 from profiler._errors import ArgumentError, warn
-from profiler._recording import Replay
+from profiler._replay import Replay
 from profiler._summary import Facts
 
 

@@ -5,7 +5,7 @@ workload/digest reduces it, the modules here shape that for the page, and static
 
 from __future__ import annotations
 
-from profiler import _recording, _text
+from profiler import _recording, _summary_text
 from profiler._exports.drafts import new_file
 from profiler._html import page
 from profiler._html.axis import Axis
@@ -39,5 +39,7 @@ def write_html(folder: str, path: str) -> tuple[int, bool]:
                 "tables": figures,
                 "ranks": ranks(recording, digest),
             }
-            size = file.write(page.render(_text.subject(recording), content, names, library))
+            size = file.write(
+                page.render(_summary_text.subject(recording), content, names, library)
+            )
     return size, recording.complete

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import count
 
 from profiler._columns import Columns
-from profiler._recording import Recording, Replay
+from profiler._recording import Recording
+from profiler._replay import Replay
 from profiler._sites import Site
 
 MOST_SERIES = 128

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from profiler import _stack_text, _text
+from profiler import _stack_text, _summary_text, _text
 from profiler._counts import by_text
 from profiler._hotspots import Stacks
 from profiler._html.digest import Content
@@ -52,12 +52,12 @@ def _facts(recording: Recording, rows: int, stacks: StackFacts | None) -> Iterat
     if _text.short(command) != _text.printable(command):
         yield ["Command", command[:_LONGEST_COMMAND] + "…" * (len(command) > _LONGEST_COMMAND)]
     yield from heading(recording, f"{_name(recording.path)}, {contents(recording, rows)}")
-    yield ["Time", _text.times(recording)]
+    yield ["Time", _summary_text.times(recording)]
     if recording._is_launch:
         endings = ((how, ranks) for how, ranks in _endings(recording).items() if ranks)
         yield ["End", "; ".join(f"{_text.named_ranks(ranks)}: {how}" for how, ranks in endings)]
     else:
-        yield ["End", _text.ending(recording)]
+        yield ["End", _summary_text.ending(recording)]
     if stacks:
         yield ["Stacks", stacks.title]
 
@@ -89,17 +89,17 @@ def _notes(recording: Recording) -> Iterator[str]:
         yield f"The kernel lost {_text.plural(recording.lost, 'sample')}, so rows are missing."
     if recording.throttled:
         yield "The kernel throttled the samples, so rows are missing."
-    yield from (f"{names}: {text}" for names, text in by_text(_text.estimates(recording)))
-    yield from _text.caveats(recording)
+    yield from (f"{names}: {text}" for names, text in by_text(_summary_text.estimates(recording)))
+    yield from _summary_text.caveats(recording)
 
 
 def summary(recording: Recording, rows: int, stacks: StackFacts | None, more: list[str]) -> Content:
     notes = [*dict.fromkeys(map(_unwrapped, [*_notes(recording), *more]))]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"`perfloom report` has {len(notes) - _MOST_NOTES:,} more of these."]
-    metrics = (said.split(" ", 1) for said in _text.metrics(recording).values())
+    metrics = (said.split(" ", 1) for said in _summary_text.metrics(recording).values())
     return {
-        "title": _text.subject(recording),
+        "title": _summary_text.subject(recording),
         "isComplete": recording.complete,
         "facts": [[label, _text.printable(t)] for label, t in _facts(recording, rows, stacks)],
         "totals": list(_totals(recording)),

@@ -1,6 +1,6 @@
 """Rates and totals in a few characters, and the plain lines that stand in for the view."""
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._counts import by_text
 from profiler._live.history import Moment
 from profiler._summary import Summary
@@ -43,7 +43,7 @@ class Lines:
         for rate, unit in zip(moment.latest, moment.units.values(), strict=True):
             cells.append("-" if rate is None else f"{rate:.{0 if unit == 'ns' else 2}f}")
         cells += ("-" if v is None else f"{v:.4f}" for v in moment.latest_metrics.values())
-        doubts = [f"{names}: {text}" for names, text in by_text(_text.estimates(moment))]
+        doubts = [f"{names}: {text}" for names, text in by_text(_summary_text.estimates(moment))]
         if missed := moment.missed - self._missed:
             doubts.append(f"{_text.plural(missed, 'tick')} missed")
         self._missed = moment.missed

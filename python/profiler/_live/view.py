@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._live.figures import amount
 from profiler._live.history import Moment
 from profiler._sparklines import sparkline
@@ -146,7 +146,7 @@ class View:
         return lines[0], lines[1:]
 
     def _notes(self, moment: Moment, width: int) -> list[Text]:
-        notes = [" ".join(note.split()) for note in _text.caveats(moment)]
+        notes = [" ".join(note.split()) for note in _summary_text.caveats(moment)]
         if not moment.seconds:
             notes = [note for note in notes if ": not-counted: " not in note]
         if not any(moment.rates):
@@ -165,7 +165,7 @@ class View:
     def _title(self, moment: Moment, state: State, width: int) -> Text:
         minutes, seconds = divmod(int(moment.seconds), 60)
         clock = f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-        facts = clock + _text.ticks(moment)
+        facts = clock + _summary_text.ticks(moment)
         if len(facts) + 14 > width:
             facts = clock + f", {moment.missed:,} missed" * bool(moment.missed)
         line = Text()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy
 from numpy.typing import NDArray
 
-from profiler import _text
+from profiler import _summary_text
 from profiler._arrays import Intervals, rates, value_column
 from profiler._errors import ArgumentError
 from profiler._samples import Samples
@@ -76,7 +76,7 @@ def panels_for(
     summary: Summary, events: Names | None, metrics: Names | bool, cumulative: bool
 ) -> list[Panel]:
     units, status = summary.units, summary.status
-    remarks = dict.fromkeys(summary.user_only, "user mode only") | _text.estimates(summary)
+    remarks = dict.fromkeys(summary.user_only, "user mode only") | _summary_text.estimates(summary)
     remarks |= {key: status[key] for key in summary.reasons}
     panels = [
         _event_panel(key, units[key], cumulative, remarks.get(key, ""))

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._errors import ArgumentError
 from profiler._plots.curves import Curve, Names, panels_for, reduced
 from profiler._plots.figure import BAND_ALPHA, Sheet
@@ -37,7 +37,7 @@ def plot_repeats(
         f"{len(repeats.left_out):,} left out" * bool(repeats.left_out),
         "incomplete" * (not repeats.complete),
     ]
-    title = f"{_text.subject(repeats._example)}: {', '.join(filter(None, facts))}"
+    title = f"{_summary_text.subject(repeats._example)}: {', '.join(filter(None, facts))}"
     sheet = Sheet(panels, title, ax)
     legend: dict[str, Artist] = {}
     for index, panel in enumerate(panels):

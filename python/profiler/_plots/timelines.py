@@ -9,12 +9,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from profiler import _text
+from profiler import _summary_text, _text
 from profiler._errors import ArgumentError
 from profiler._plots.curves import BINS, Names, Panel, chosen, curve_of, panels_for
 from profiler._plots.figure import Sheet
 from profiler._plots.shading import MOST_SHADED, shade
-from profiler._recording import Recording, read_rows
+from profiler._recording import Recording
+from profiler._replay import read_rows
 from profiler._samples import Samples
 from profiler._summary import Summary
 
@@ -28,7 +29,7 @@ def _title(summary: Summary, *more: str) -> str:
         "incomplete" * (not summary.complete),
     ]
     facts = filter(None, [_text.duration(summary.seconds), *more, *doubts])
-    return f"{_text.subject(summary)}: {', '.join(facts)}"
+    return f"{_summary_text.subject(summary)}: {', '.join(facts)}"
 
 
 def _require_rows(has_rows: bool) -> None:
