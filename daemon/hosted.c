@@ -147,8 +147,9 @@ void loom_hosted_attend(struct loom_hosted *job)
 void loom_hosted_catch_up(const struct loom_hosted *job, struct loom_bytes *out)
 {
     loom_bytes_append(out, job->opening.data, job->opening.size);
+    struct loom_part part = {1, loom_timeline_table(job->timeline)->tick_rows};
     if (job->has_rows)
-        loom_put_record(out, LOOM_RECORD_PART, &loom_part_schema, &(struct loom_part){1});
+        loom_put_record(out, LOOM_RECORD_PART, &loom_part_schema, &part);
     loom_bytes_append(out, job->closing.data, job->closing.size);
 }
 

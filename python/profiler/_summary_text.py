@@ -85,8 +85,8 @@ def caveats(summary: Summary) -> Iterator[str]:
     facts = summary._facts()
     if facts.progress["starts_late"]:
         yield wrap(
-            "The earliest rows are not here. The totals still count from the start, but missed "
-            "ticks do not."
+            "The earliest rows are not here. The totals still count from the start. In a "
+            "recording, missed ticks do not."
         )
     if facts.has_stacks:
         from profiler._stack_caveats import stack_caveats

@@ -7,6 +7,7 @@ import signal
 import socket
 import stat
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -240,6 +241,22 @@ def test_a_stuck_or_dead_follower_affects_nobody(start_job, spawn):
     recorded = sum(time >= times[0] for time in load(job.path).samples.times)
     assert stuck.totals == ended.totals
     assert stuck.missed >= recorded - len(times) > 0
+
+
+def test_a_late_follower_knows_the_ticks_that_the_job_missed_before(start_job):
+    job, _ = start_job("a", period=0.001)
+    worker = process(process(job.pid).parent).parent
+    os.kill(worker, signal.SIGSTOP)
+    time.sleep(0.1)
+    os.kill(worker, signal.SIGCONT)
+    wait_for(lambda: service.job("a").missed >= 90, "the ticks to count as missed")
+    with job.follow() as late:
+        next(late)
+        assert late.missed >= 90
+        ended = job.stop()
+        late.wait()
+    with ended.follow() as after_the_end:
+        assert after_the_end.wait().missed == late.missed == ended.missed == load(job.path).missed
 
 
 @needs_no_pmu

@@ -25,6 +25,7 @@ struct loom_timeline {
     bool repeats_opening; /* an earlier part has given the records up to the start */
     bool is_recovering;   /* from damage that has been noted */
     uint64_t part;
+    uint64_t earlier_rows;
 };
 
 struct loom_timeline *loom_timeline_new(bool differences)
@@ -109,10 +110,12 @@ static int take_part(struct loom_timeline *timeline, const struct loom_frame *fr
 {
     struct loom_part part = {0};
     int status = loom_get_record(frame, &loom_part_schema, &part, error);
-    if (!timeline->repeats_opening)
+    if (!timeline->repeats_opening) {
         timeline->facts.progress.starts_late = true;
-    else if (part.index != timeline->part + 1)
+        timeline->earlier_rows = part.earlier_rows;
+    } else if (part.index != timeline->part + 1) {
         note_problem(timeline, "The part before it is missing.");
+    }
     timeline->part = part.index;
     return status;
 }
@@ -298,8 +301,8 @@ const struct loom_facts *loom_timeline_facts(struct loom_timeline *timeline)
         *LOOM_AT(struct loom_total, progress->totals, i) = loom_table_total(table, i);
     progress->time_ns = table->time_ns;
     uint64_t ticks = facts->stage == LOOM_STAGE_ENDED ? facts->end.ticks : table->last_tick;
-    uint64_t accounted = table->tick_rows;
-    if (progress->starts_late && table->first_tick)
+    uint64_t accounted = table->tick_rows + timeline->earlier_rows;
+    if (progress->starts_late && !timeline->earlier_rows && table->first_tick)
         accounted += table->first_tick - 1;
     progress->missed = ticks > accounted ? ticks - accounted : 0;
     return facts;

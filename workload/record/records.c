@@ -104,7 +104,8 @@ LOOM_SCHEMA(loom_started,
     LOOM_FIELD(2, UNSIGNED, loom_started, monotonic_ns));
 
 LOOM_SCHEMA(loom_part,
-    LOOM_FIELD(1, UNSIGNED, loom_part, index));
+    LOOM_FIELD(1, UNSIGNED, loom_part, index),
+    LOOM_FIELD(2, UNSIGNED, loom_part, earlier_rows));
 
 LOOM_SCHEMA(loom_number,
     LOOM_FIELD(1, UNSIGNED, loom_number, value));

@@ -143,7 +143,8 @@ struct loom_started {
 };
 
 struct loom_part {
-    uint64_t index; /* from 0 */
+    uint64_t index;        /* from 0 */
+    uint64_t earlier_rows; /* that ticks gave; only a job's follower is told */
 };
 
 enum loom_label_kind {
