@@ -172,6 +172,25 @@ def test_what_fails_gives_no_message_and_no_second_error(ranks):
     ]
 
 
+@pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
+def test_the_statuses_that_we_ask_for_hide_no_failure(runs):
+    """The program checks the code, and counts its error handler's calls."""
+    assert scene(runs["single"], "persistent_failure")[1][2:-1] == [
+        ("Recv_init",),
+        ("Start", ("post", 1)),
+        ("Waitall",),
+    ]
+
+
+@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+def test_a_request_that_a_failure_left_pending_completes_later(ranks):
+    assert scene(ranks, "still_pending")[1][2:] == [
+        ("Waitall",),
+        BARRIER,
+        ("Wait", ("received", 0, 2, 8, 2)),
+    ]
+
+
 def test_windows_and_files_are_timed_without_mpis_inner_calls(ranks):
     names = ["Win_allocate", "Win_fence", "Put", "Win_fence", "Win_free"]
     names += ["File_open", "File_write_at_all", "File_close"]

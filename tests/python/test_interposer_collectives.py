@@ -71,6 +71,14 @@ def test_each_collective_has_its_root_and_bytes_in_both_forms(ranks, scene, tabl
         assert transfers(rank, scene) == expected
 
 
+@pytest.mark.parametrize("ranks", ["mpich"], indirect=True)
+def test_proc_null_in_a_graph_is_no_neighbour(ranks):
+    assert volumes(ranks, "gaps") == {
+        "Neighbor_allgather": [(8, 8), (8, 16), (8, 8)],
+        "Neighbor_alltoallv": [(8, 4), (12, 12), (4, 8)],
+    }
+
+
 def test_a_nonblocking_collective_ends_under_its_request(ranks):
     requests = [message.request for message in ranks[0].messages("plain")]
     assert set(requests[0::3]) == {0}

@@ -19,7 +19,7 @@ static void issued(struct loom_mpi_call *call, MPI_Request request,
 static void prepared(MPI_Request request, const struct loom_mpi_collective *given)
 {
     struct loom_message part;
-    loom_mpi_prepare(request, &part, loom_mpi_measure(given, &part));
+    loom_mpi_prepare(request, given->comm, &part, loom_mpi_measure(given, &part));
 }
 
 #define PERSISTENT(name, suffix, parameters, arguments, given)                                     \

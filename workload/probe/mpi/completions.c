@@ -36,6 +36,9 @@ static void open_watch(struct watch *watch, int count, const MPI_Request *reques
     watch->count = count;
     if (wanted)
         watch->statuses = watch->own_statuses;
+    /* A call that succeeds need not set it. */
+    for (int i = 0; i < wanted; i++)
+        watch->own_statuses[i].MPI_ERROR = MPI_SUCCESS;
     /* Once MPI has freed a handle, another thread may get it and complete it before we return. */
     for (int i = 0; i < count; i++)
         watch->items[i] =
@@ -74,13 +77,51 @@ static void complete(struct loom_mpi_call *call, struct watch *watch, int index,
         loom_mpi_complete(call, operation, status);
 }
 
+static bool persists(struct watched *item)
+{
+    return operation_of(item) && item->operation->persists_on != MPI_COMM_NULL;
+}
+
+/* After a failure, MPICH may call a request a success that it has not got to. That keeps its
+ * handle.
+ */
+static bool has_succeeded(struct watch *watch, int index, const MPI_Status *status)
+{
+    return status->MPI_ERROR == MPI_SUCCESS && index >= 0 && index < watch->count &&
+           (watch->requests[index] == MPI_REQUEST_NULL || persists(&watch->items[index]));
+}
+
 /* Without `indices`, each status is that of the request in its place. */
 static void complete_many(struct loom_mpi_call *call, struct watch *watch, int code, int count,
                           const int *indices)
 {
-    for (int i = 0; i < count && i < watch->count; i++)
-        if (code == MPI_SUCCESS || watch->statuses[i].MPI_ERROR == MPI_SUCCESS)
-            complete(call, watch, indices ? indices[i] : i, &watch->statuses[i]);
+    for (int i = 0; i < count && i < watch->count; i++) {
+        int index = indices ? indices[i] : i;
+        if (code == MPI_SUCCESS || has_succeeded(watch, index, &watch->statuses[i]))
+            complete(call, watch, index, &watch->statuses[i]);
+    }
+}
+
+/* Given statuses, Open MPI's MPI_Waitall succeeds though a persistent request had failed before it.
+ * If they are ours, this does what it would have done without them. */
+static int uncover_failure(struct watch *watch, MPI_Request *requests, int code)
+{
+#ifdef OPEN_MPI
+    if (code != MPI_SUCCESS || watch->statuses != watch->own_statuses)
+        return code;
+    for (int i = 0; i < watch->count; i++) {
+        int error = watch->statuses[i].MPI_ERROR;
+        if (error == MPI_SUCCESS || !persists(&watch->items[i]))
+            continue;
+        if (code == MPI_SUCCESS)
+            PMPI_Comm_call_errhandler(watch->items[i].operation->persists_on, error);
+        PMPI_Request_free(&requests[i]);
+        code = MPI_ERR_IN_STATUS;
+    }
+#else
+    (void)watch, (void)requests;
+#endif
+    return code;
 }
 
 static bool has_statuses(int code)
@@ -116,11 +157,12 @@ static void restart(struct loom_mpi_call *call, struct watch *watch, int code)
         if (code == MPI_SUCCESS && watch.count && (is_done))                                       \
             complete(&call, &watch, index, status);)
 
-#define COMPLETE_MANY(name, parameters, arguments, done, indices)                                  \
+#define COMPLETE_MANY(name, parameters, arguments, done, indices, ...)                             \
     WATCH(name, parameters, arguments, count, statuses,                                            \
           statuses == MPI_STATUSES_IGNORE ? count : 0,                                             \
         statuses = watch.statuses;                                                                 \
         int code = next arguments;                                                                 \
+        __VA_ARGS__                                                                                \
         if (watch.count && has_statuses(code))                                                     \
             complete_many(&call, &watch, code, done, indices);)
 
@@ -135,15 +177,16 @@ COMPLETE_ONE(Testany,
              (count, requests, index, flag, status), count, *flag, *index)
 
 COMPLETE_MANY(Waitall, (int count, MPI_Request requests[], MPI_Status statuses[]),
-              (count, requests, statuses), count, NULL)
+              (count, requests, statuses), count, NULL,
+              code = uncover_failure(&watch, requests, code);)
 COMPLETE_MANY(Testall, (int count, MPI_Request requests[], int *flag, MPI_Status statuses[]),
-              (count, requests, flag, statuses), *flag || code != MPI_SUCCESS ? count : 0, NULL)
+              (count, requests, flag, statuses), *flag || code != MPI_SUCCESS ? count : 0, NULL, )
 COMPLETE_MANY(Waitsome,
               (int count, MPI_Request requests[], int *done, int indices[], MPI_Status statuses[]),
-              (count, requests, done, indices, statuses), *done, indices)
+              (count, requests, done, indices, statuses), *done, indices, )
 COMPLETE_MANY(Testsome,
               (int count, MPI_Request requests[], int *done, int indices[], MPI_Status statuses[]),
-              (count, requests, done, indices, statuses), *done, indices)
+              (count, requests, done, indices, statuses), *done, indices, )
 
 WATCH(Start, (MPI_Request *requests), (requests), 1, NULL, 0,
       int code = next(requests);

@@ -120,7 +120,8 @@ static void follow_match(struct loom_mpi_call *call, struct match *match, MPI_Re
                loom_mpi_issue(&call, *request, parts,                                              \
                               plan_send(parts, count, type, to, tag, comm)))                       \
     WITH_PARTS(blocking##_init, suffix, parameters, arguments,                                     \
-               loom_mpi_prepare(*request, parts, plan_send(parts, count, type, to, tag, comm)))
+               loom_mpi_prepare(*request, comm, parts,                                             \
+                                plan_send(parts, count, type, to, tag, comm)))
 
 LOOM_EACH_WIDTH(SEND_MODE, Send, Isend)
 LOOM_EACH_WIDTH(SEND_MODE, Bsend, Ibsend)
@@ -138,7 +139,7 @@ LOOM_EACH_WIDTH(SEND_MODE, Rsend, Irsend)
     WITH_PARTS(immediate, suffix, parameters, arguments,                                           \
                loom_mpi_issue(&call, *request, parts, plan_receive(parts, from, tag, comm)))       \
     WITH_PARTS(blocking##_init, suffix, parameters, arguments,                                     \
-               loom_mpi_prepare(*request, parts, plan_receive(parts, from, tag, comm)))
+               loom_mpi_prepare(*request, comm, parts, plan_receive(parts, from, tag, comm)))
 
 LOOM_EACH_WIDTH(RECEIVE, Recv, Irecv)
 

@@ -51,6 +51,7 @@ static struct loom_mpi_operation *make(const struct loom_message *parts, size_t 
         return NULL;
     operation->entry.owner = &this_thread;
     operation->is_active = false;
+    operation->persists_on = MPI_COMM_NULL;
     operation->count = count;
     for (size_t i = 0; i < count; i++)
         operation->parts[i] = parts[i];
@@ -96,9 +97,13 @@ void loom_mpi_follow(MPI_Request handle, struct loom_mpi_operation *operation)
         put(&requests, LOOM_KEY(handle), operation, LOOM_TABLE_BACK);
 }
 
-void loom_mpi_prepare(MPI_Request handle, const struct loom_message *parts, size_t count)
+void loom_mpi_prepare(MPI_Request handle, MPI_Comm comm, const struct loom_message *parts,
+                      size_t count)
 {
-    loom_mpi_follow(handle, make(parts, count));
+    struct loom_mpi_operation *operation = make(parts, count);
+    if (operation)
+        operation->persists_on = comm;
+    loom_mpi_follow(handle, operation);
 }
 
 struct loom_mpi_operation *loom_mpi_take(MPI_Request handle)

@@ -10,7 +10,8 @@
 struct loom_mpi_operation {
     struct loom_table_entry entry;
     bool is_active;
-    size_t count; /* 0 with MPI_PROC_NULL, which still has its turn on a shared handle */
+    MPI_Comm persists_on; /* MPI_COMM_NULL unless the request is persistent */
+    size_t count;         /* 0 with MPI_PROC_NULL, which still has its turn on a shared handle */
     struct loom_message parts[LOOM_MPI_MOST_PARTS]; /* the messages with which it began */
 };
 
@@ -24,7 +25,8 @@ void loom_mpi_issue(struct loom_mpi_call *call, MPI_Request handle,
                     const struct loom_message *parts, size_t count);
 
 /* For a persistent request, whose parts are issued anew at each start. */
-void loom_mpi_prepare(MPI_Request handle, const struct loom_message *parts, size_t count);
+void loom_mpi_prepare(MPI_Request handle, MPI_Comm comm, const struct loom_message *parts,
+                      size_t count);
 void loom_mpi_activate(struct loom_mpi_call *call, struct loom_mpi_operation *operation);
 
 /* The oldest under the handle, of this thread's if it has any, or NULL. MPI has one handle for all

@@ -1,5 +1,7 @@
 #include "workload/probe/mpi/volumes.h"
 
+#include <stdlib.h>
+
 #define NO_BLOCK (-1)
 
 static MPI_Count count_of(const struct loom_mpi_blocks *blocks, int index)
@@ -36,7 +38,21 @@ static uint64_t total(const struct loom_mpi_blocks *blocks, int count, int skipp
     return bytes + loom_mpi_bytes(elements, blocks->type);
 }
 
-/* A neighbour beyond the grid's edge has a block, which is left alone. */
+/* MPI_PROC_NULL has a block, which is left alone. */
+static void add_source(const struct loom_mpi_collective *given, int index, int source,
+                       struct loom_message *message)
+{
+    if (source != MPI_PROC_NULL)
+        message->received += block(given->in, index);
+}
+
+static void add_target(const struct loom_mpi_collective *given, int index, int target,
+                       struct loom_message *message)
+{
+    if (target != MPI_PROC_NULL && !(given->has_one_block_out && message->bytes))
+        message->bytes += block(given->out, index);
+}
+
 static void measure_grid(const struct loom_mpi_collective *given, struct loom_message *message)
 {
     int dimensions = 0;
@@ -45,35 +61,48 @@ static void measure_grid(const struct loom_mpi_collective *given, struct loom_me
         int neighbours[2];
         PMPI_Cart_shift(given->comm, i, 1, &neighbours[0], &neighbours[1]);
         for (int side = 0; side < 2; side++) {
-            if (neighbours[side] == MPI_PROC_NULL)
-                continue;
-            if (!given->has_one_block_out || !message->bytes)
-                message->bytes += block(given->out, 2 * i + side);
-            message->received += block(given->in, 2 * i + side);
+            add_source(given, 2 * i + side, neighbours[side], message);
+            add_target(given, 2 * i + side, neighbours[side], message);
         }
     }
+}
+
+static void measure_graph(const struct loom_mpi_collective *given, bool is_distributed, int rank,
+                          struct loom_message *message)
+{
+    int in = 0;
+    int out = 0;
+    int is_weighted;
+    if (is_distributed)
+        PMPI_Dist_graph_neighbors_count(given->comm, &in, &out, &is_weighted);
+    else
+        PMPI_Graph_neighbors_count(given->comm, rank, &in);
+    /* The second half is for the weights. */
+    int *sources = in || out ? calloc((size_t)in + (size_t)out, 2 * sizeof *sources) : NULL;
+    if (!sources)
+        return;
+    int *targets = is_distributed ? sources + in : sources;
+    if (is_distributed)
+        PMPI_Dist_graph_neighbors(given->comm, in, sources, targets + out, out, targets,
+                                  targets + out + in);
+    else
+        PMPI_Graph_neighbors(given->comm, rank, in, sources);
+    for (int i = 0; i < in; i++)
+        add_source(given, i, sources[i], message);
+    for (int i = 0; i < (is_distributed ? out : in); i++)
+        add_target(given, i, targets[i], message);
+    free(sources);
 }
 
 static void measure_neighbours(const struct loom_mpi_collective *given, int rank,
                                struct loom_message *message)
 {
     int topology = MPI_UNDEFINED;
-    int sources = 0;
-    int targets = 0;
-    int is_weighted;
     PMPI_Topo_test(given->comm, &topology);
-    if (topology == MPI_CART) {
+    if (topology == MPI_CART)
         measure_grid(given, message);
-        return;
-    }
-    if (topology == MPI_GRAPH) {
-        PMPI_Graph_neighbors_count(given->comm, rank, &sources);
-        targets = sources;
-    } else if (topology == MPI_DIST_GRAPH) {
-        PMPI_Dist_graph_neighbors_count(given->comm, &sources, &targets, &is_weighted);
-    }
-    message->bytes = total(given->out, given->has_one_block_out ? targets > 0 : targets, NO_BLOCK);
-    message->received = total(given->in, sources, NO_BLOCK);
+    else if (topology == MPI_GRAPH || topology == MPI_DIST_GRAPH)
+        measure_graph(given, topology == MPI_DIST_GRAPH, rank, message);
 }
 
 static void measure_rooted(const struct loom_mpi_collective *given,
