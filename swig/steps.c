@@ -63,6 +63,13 @@ static PyObject *steps_throw(struct steps *self, PyObject *arguments)
         return NULL;
     if (value == Py_None && traceback == Py_None)
         return forward(self, "throw", type);
+    if (traceback != Py_None && !PyTraceBack_Check(traceback))
+        return PyErr_Format(PyExc_TypeError, "The third argument of throw() is no traceback.");
+    if (!PyExceptionClass_Check(type)) {
+        if (value != Py_None)
+            return PyErr_Format(PyExc_TypeError, "throw() takes a value only with a class.");
+        value = type;
+    }
     Py_INCREF(type), Py_INCREF(value), Py_INCREF(traceback);
     PyErr_NormalizeException(&type, &value, &traceback);
     if (PyExceptionInstance_Check(value) && PyTraceBack_Check(traceback))

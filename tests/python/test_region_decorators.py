@@ -131,6 +131,22 @@ def test_a_generator_handles_what_is_thrown_inside_its_region(r):
     assert figures(r) == {"g": (1, 12, 12)}
 
 
+@pytest.mark.filterwarnings("ignore:the .* signature of throw:DeprecationWarning")
+def test_a_generator_takes_each_form_of_throw(r):
+    error = KeyError("mine")
+    traceback = types.TracebackType(None, inspect.currentframe(), 0, 1)
+    for arguments in (KeyError, "mine", traceback), (error, None, traceback):
+        generator = stubborn()
+        next(generator)
+        caught = generator.throw(*arguments)
+        assert (caught.args, caught.__traceback__.tb_next) == (("mine",), traceback)
+    for arguments in (error, "value"), (KeyError, None, "traceback"):
+        generator = stubborn()
+        next(generator)
+        with pytest.raises(TypeError, match=arguments[-1]):
+            generator.throw(*arguments)
+
+
 def test_a_generator_cleans_up_inside_its_region_however_it_is_dropped(r):
     closed, dropped, in_cycle = generators = [stubborn() for _ in range(3)]
     generators.append(generators)
