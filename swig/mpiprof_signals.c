@@ -21,6 +21,10 @@
 #include "workload/base/clock.h"
 #include "workload/base/containers.h"
 
+#if PY_VERSION_HEX < 0x030d0000
+#define PyThreadState_GetUnchecked _PyThreadState_UncheckedGet
+#endif
+
 /* For the script to end, or to give up the GIL. */
 #define GRACE (200 * LOOM_MILLISECOND)
 /* Open MPI sends SIGKILL as soon as one rank has died, so a quick one leaves the rest this long. */
@@ -214,10 +218,17 @@ static void stop_watcher(void)
     is_watching = false;
 }
 
+/* PyGILState_Check() says yes to every thread once there has been a sub-interpreter. */
+static bool has_gil(void)
+{
+    const PyThreadState *running = PyThreadState_GetUnchecked();
+    return running && running->thread_id == (unsigned long)pthread_self();
+}
+
 /* Python warns of a fork in a process that has threads, so ours is away until that has returned. */
 static void before_fork(void)
 {
-    if (getpid() == owner && pthread_equal(pthread_self(), main_thread) && PyGILState_Check() &&
+    if (getpid() == owner && pthread_equal(pthread_self(), main_thread) && has_gil() &&
         Py_AddPendingCall(start_watcher, NULL) == 0)
         stop_watcher();
 }
@@ -236,7 +247,7 @@ static void on_signal(int number)
     uint64_t none = 0;
     bool is_ours = getpid() == owner;
     if (is_ours && fatal_signal) {
-        if (is_overdue && !is_taken && PyGILState_Check())
+        if (is_overdue && !is_taken && has_gil())
             yield_for_good();
     } else if (theirs[number].sa_handler != SIG_DFL) {
         theirs[number].sa_handler(number);

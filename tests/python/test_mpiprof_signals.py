@@ -84,6 +84,21 @@ def test_sigterm_ends_it_wherever_it_is(spawn, script, open_call):
     assert calls()[open_call] == 1
 
 
+def test_the_gils_holder_is_found_after_a_sub_interpreter_has_run(spawn):
+    """From then on, PyGILState_Check() says yes to every thread."""
+    pytest.importorskip("_testcapi")
+    script = (
+        "import _testcapi; _testcapi.run_in_subinterp('pass')\n"
+        "def hold(): time.sleep(0.05); stick(ctypes.PyDLL)\n"
+        "for _ in range(3): threading.Thread(target=time.sleep, args=[60]).start()\n"
+        "threading.Thread(target=hold).start(); time.sleep(60)"
+    )
+    child = start_until_output_closes(spawn, script)
+    child.terminate()
+    assert child.wait(PATIENCE) == -signal.SIGTERM
+    assert calls()["work"] == 1
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_handler_that_never_gets_to_run_costs_no_profile(spawn, number):
     child = start_until_output_closes(spawn, "signal.signal(SIGTERM, print); stick(ctypes.CDLL)")
