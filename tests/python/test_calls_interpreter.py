@@ -6,7 +6,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from call_helpers import counts, functions, needs_monitoring, own, recorded, run
+from call_helpers import NAP, counts, functions, needs_monitoring, own, recorded, run, traced
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -81,6 +81,43 @@ def test_the_events_of_compiled_code_are_left_out(code):
             end(state(), code, c_int32(0), py_object(None))
     """)
     assert counts(functions()) == {"__main__:leaf": 1}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="C code can fire events from Python 3.13 on")
+def test_the_c_calls_of_compiled_code_are_left_out():
+    run("""
+        from ctypes import c_int32, create_string_buffer, py_object, pythonapi
+        code = py_object(fib.__code__.replace(co_name="compiled"))
+        call, end = pythonapi._PyMonitoring_FireCallEvent, pythonapi._PyMonitoring_FireCReturnEvent
+        state = create_string_buffer(bytes([1 << 4, 0]))
+        with trace(c_calls=True):
+            call(state, code, c_int32(0), py_object(len), py_object(""))
+            end(state, code, c_int32(0), py_object(0))
+            leaf()
+    """)
+    assert counts(functions()) == {"__main__:leaf": 1}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="Python 3.10 tells of no such call")
+def test_a_c_function_that_is_bound_as_a_method_is_seen_and_left():
+    """That is what pybind11 makes of methods. Python tells of no return from `method(*list)`."""
+    code = """
+        from types import MethodType
+        def main():
+            MethodType(len, "ab")()
+            MethodType(sorted, "ab")(reverse=True)
+            MethodType(abs, 1)(*[])
+            nap()
+    """
+    found = traced(code, c_calls=True)
+    assert counts(found) == {
+        "__main__:main": 1,
+        "builtins:len": 1,
+        "builtins:sorted": 1,
+        "__main__:nap": 1,
+        "time:sleep": 1,
+    }
+    assert found["builtins:len"].seconds + found["builtins:sorted"].seconds < NAP
 
 
 def test_a_trace_in_another_interpreter_is_refused():
