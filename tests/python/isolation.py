@@ -87,14 +87,24 @@ def _kill_descendants():
     return family
 
 
+def _is_leaving(process):
+    """multiprocessing's helpers exit just after their program. In its exit, none has a command."""
+    with contextlib.suppress(OSError):
+        command = Path(f"/proc/{process.pid}/cmdline").read_bytes()
+        return not command or b"from multiprocessing." in command
+    return False
+
+
 @pytest.fixture(autouse=True)
 def _nothing_is_left():
     """Fails any test that leaves a process or a descriptor, and keeps those from the next."""
     before = descriptors()
     yield
+    with contextlib.suppress(AssertionError):
+        wait_for(lambda: not any(map(_is_leaving, descendants())), "Python's helpers to exit")
     left = descendants()
     wait_for(lambda: not _kill_descendants(), "what was left to die")
-    assert not left
+    assert not left, f"left running: {left}"
     if descriptors() != before:
         gc.collect()
         assert descriptors() == before

@@ -143,20 +143,20 @@ static void note_end(struct loom_unwinder *unwinder, bool is_silent, struct loom
     int status = reap(unwinder);
     if (unwinder->tally.has_ended)
         return;
-    char cause[128];
+    char cause[128] = "ran out of memory";
+    const char *remedy = "Look for the cause in the system log, or for a binary that is damaged or "
+                         "on a file system that hangs.";
     if (is_silent)
         snprintf(cause, sizeof cause, "did not answer for a minute");
     else if (WIFSIGNALED(status))
         snprintf(cause, sizeof cause, "was killed by signal %d (%s)", WTERMSIG(status),
                  strsignal(WTERMSIG(status)));
     else
-        snprintf(cause, sizeof cause, "ran out of memory");
+        remedy = loom_remedy(ENOMEM);
     char text[512];
     snprintf(text, sizeof text,
-             "perfloom-stacks %s, so the later stacks are missing. The counts are not affected. "
-             "Look for the cause in the system log, or for a binary that is damaged or on a file "
-             "system that hangs.",
-             cause);
+             "perfloom-stacks %s, so the later stacks are missing. The counts are not affected. %s",
+             cause, remedy);
     struct loom_stack_tally tally = unwinder->tally;
     tally.failure = text;
     loom_put_record(out, LOOM_RECORD_STACK_TALLY, &loom_stack_tally_schema, &tally);
