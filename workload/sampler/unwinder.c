@@ -152,7 +152,7 @@ static void note_end(struct loom_unwinder *unwinder, bool is_silent, struct loom
         snprintf(cause, sizeof cause, "was killed by signal %d (%s)", WTERMSIG(status),
                  strsignal(WTERMSIG(status)));
     else
-        remedy = loom_remedy(ENOMEM);
+        remedy = loom_remedy(ENOMEM, remedy);
     char text[512];
     snprintf(text, sizeof text,
              "perfloom-stacks %s, so the later stacks are missing. The counts are not affected. %s",
