@@ -69,6 +69,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
     "^loom_client_(open|call|receive|start|signal|stop|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(timeline_(new|record|stage|facts)|recording_(open|check|close)|replay_(open|read))$";
+%rename(remedy) loom_remedy;
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_folder_(make_way|put_in_place|remove)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(profile_(new|end_folder|dump|restore)|timeline_keep_stacks)$";

@@ -1,16 +1,13 @@
-"""What to say when a system call of Python's finds a limit. C has the same in base/error.c."""
+"""What to say when a system call of Python's finds a limit."""
 
 import errno
 
-_REMEDIES: dict[int | None, str] = {
-    errno.EMFILE: "Raise the limit with `ulimit -n`.",
-    errno.ENFILE: "Raise the sysctl fs.file-max.",
-    errno.EAGAIN: "Raise `ulimit -u`, or the cgroup's pids.max.",
-    errno.ENOMEM: "Free some memory, or raise `ulimit -v`.",
-    errno.ENOSPC: "Free some space, or give another path.",
-    errno.EDQUOT: "Free some space, or give another path.",
-}
+from profiler import _native
 
 
 def remedy(error: Exception, fallback: str) -> str:
-    return _REMEDIES.get(getattr(error, "errno", None), fallback)
+    code = getattr(error, "errno", None) or 0
+    # As in C, the advice for a full disk is the caller's: it depends on what is being written.
+    if code in (errno.ENOSPC, errno.EDQUOT):
+        return "Free some space, or give another path."
+    return _native.remedy(code, fallback)
