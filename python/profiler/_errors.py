@@ -6,6 +6,7 @@ import os
 import sys
 
 from profiler import _native
+from profiler._printable import printable
 
 TYPE_CHECKING = False  # Importing typing takes as long as starting Python.
 if TYPE_CHECKING:
@@ -26,11 +27,7 @@ class Lines(str):
 
 def as_text(message: str) -> str:
     """Messages quote names and paths, and a traceback or a warning takes them to the terminal."""
-    if isinstance(message, Lines) or message.isprintable():
-        return message
-    from profiler._text import printable
-
-    return printable(message)
+    return message if isinstance(message, Lines) else printable(message)
 
 
 class ProfilerError(RuntimeError):

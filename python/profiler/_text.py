@@ -8,17 +8,12 @@ import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from types import SimpleNamespace
 
+from profiler._printable import printable as printable  # noqa: PLC0414
+
 #: Of the functions or ranks in a table, unless the user asks for more.
 MOST_SHOWN = 25
 
 _LONGEST_NAME = 60
-
-
-def printable(text: str) -> str:
-    """Keeps the escape codes and stray bytes in a user's text from reaching the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def inert(text: str) -> str:

@@ -6,9 +6,12 @@ import threading
 import warnings
 from collections.abc import Callable
 
-from profiler import ProfilerError, ProfilerWarning, Region, region, regions
-from profiler._catalogue import check_event
+import _perfloom_boot
 from pyperfdump._messages import error
+
+with _perfloom_boot.OwnPackage():
+    from profiler import ProfilerError, ProfilerWarning, Region, region, regions
+    from profiler._catalogue import check_event
 
 _NAME = "pyperfdump profile"
 
@@ -20,7 +23,9 @@ class _PerThread(threading.local):
 
 def _reason_against(name: str) -> str | None:
     try:
-        return check_event(name).reason
+        # To raise an exception, the extension module imports the package.
+        with _perfloom_boot.OwnPackage():
+            return check_event(name).reason
     except ProfilerError as problem:
         return str(problem)
 
@@ -59,7 +64,7 @@ class Counters:
             )
 
     def _start(self) -> None:
-        with warnings.catch_warnings():
+        with _perfloom_boot.OwnPackage(), warnings.catch_warnings():
             warnings.simplefilter("ignore", ProfilerWarning)
             self._measurement = regions([[name] for name in self.events], scope="thread").start()
 

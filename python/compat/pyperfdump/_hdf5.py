@@ -14,9 +14,12 @@ from typing import Any
 import h5py
 import numpy
 
-from profiler._hdf5 import link_name
+import _perfloom_boot
 from pyperfdump._files import ELSEWHERE, RUNTIME, Dump, locked
 from pyperfdump._messages import error
+
+with _perfloom_boot.OwnPackage():
+    from profiler._hdf5 import link_name
 
 NOT_COUNTED = -1
 _CHUNK_VALUES = 64

@@ -5,7 +5,10 @@ from __future__ import annotations
 import contextlib
 import sys
 
-from profiler import ProfilerError
+import _perfloom_boot
+
+with _perfloom_boot.OwnPackage():
+    from profiler import ProfilerError
 
 
 class error(ProfilerError):

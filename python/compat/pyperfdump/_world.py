@@ -7,8 +7,11 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from profiler import ProfilerError
+import _perfloom_boot
 from pyperfdump._messages import error, warn
+
+with _perfloom_boot.OwnPackage():
+    from profiler import ProfilerError
 
 T = TypeVar("T")
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 
+import _perfloom_boot
+
 _said: set[str] = set()
 
 
@@ -17,7 +19,8 @@ def say(message: str) -> None:
         return
     _said.add(message)
     if not message.isprintable():
-        from profiler._text import printable
+        with _perfloom_boot.OwnPackage():
+            from profiler._printable import printable
 
         message = printable(message)
     try:
