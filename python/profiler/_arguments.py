@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from profiler import _launcher, _launches, _native
-from profiler._errors import ArgumentError
+from profiler._errors import ArgumentError, ProfilerError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,6 +34,20 @@ def text(value: object, what: str) -> str:
     if "\0" in decoded:
         raise ArgumentError(f"{what} holds a NUL character, which Linux can't pass on. Remove it.")
     return decoded
+
+
+def absolute(path: str, *, follows_links: bool = False) -> str:
+    try:
+        return os.path.realpath(path) if follows_links else os.path.abspath(path)
+    except OSError as cause:
+        is_gone = isinstance(cause, FileNotFoundError)
+        state = "has been removed" if is_gone else f"has no path ({cause.strerror})"
+        error = ProfilerError(
+            f"Cannot tell where {path!r} is: the working directory {state}. Change to another, or "
+            "give an absolute path."
+        )
+        error.errno = cause.errno
+        raise error from None
 
 
 def _items(value: object, what: str, example: str) -> list[object]:
@@ -186,7 +200,7 @@ def recording_path(path: object) -> str:
     name = _launcher.expand(text(path, "The recording's path"))
     if os.path.basename(name.rstrip("/")) in ("", ".", ".."):
         raise ArgumentError(f"{name!r} can't name a recording. Give a name such as run.loom.")
-    name = os.path.abspath(os.path.expanduser(name))
+    name = absolute(os.path.expanduser(name))
     return name if name.lower().endswith(".loom") else f"{name}.loom"
 
 
@@ -297,6 +311,6 @@ class Streams:
 
 def check_not_recorded(output: str) -> None:
     """Refuses an output that would replace one of a recording's own files."""
-    folder, name = os.path.split(os.path.realpath(output))
+    folder, name = os.path.split(absolute(output, follows_links=True))
     if name.endswith((".stream", ".tail")) and ".loom" in folder and os.path.exists(output):
         raise ArgumentError(f"{output} is part of a recording. Give another path.")

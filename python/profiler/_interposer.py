@@ -13,7 +13,7 @@ import stat
 import time
 from collections.abc import Iterable, Iterator
 
-from profiler import _launcher, _tracing
+from profiler import _arguments, _launcher, _tracing
 from profiler._errors import Lines, ProfilerError
 
 SOURCES = os.path.join(os.path.dirname(os.path.abspath(__file__)), "src")
@@ -77,14 +77,14 @@ def _compiler() -> list[str] | None:
         names = [*filter(None, [_COMPILERS.get(_launcher.variable() or "")]), "mpicc"]
         # Folder by folder, so that a module's mpicc wins over the system's.
         found = (shutil.which(name, path=at) for at in os.get_exec_path() for name in names)
-        return next(([os.path.abspath(path)] for path in found if path), None)
+        return next(([_arguments.absolute(path)] for path in found if path), None)
     try:
         name, *arguments = [given] if os.path.isfile(given) else shlex.split(given)
     except ValueError as error:
         raise ProfilerError(f"MPICC is no command ({error}). Quote it as for a shell.") from None
     if not (path := shutil.which(name)):
         raise ProfilerError(f"MPICC names {name}, and there is no such program. {_INSTALL}")
-    return [os.path.abspath(path), *arguments]
+    return [_arguments.absolute(path), *arguments]
 
 
 def _digest(*parts: object) -> str:

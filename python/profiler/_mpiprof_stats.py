@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from profiler import _launcher, _text
+from profiler import _arguments, _launcher, _text
 from profiler._errors import ProfilerError
 from profiler._rank_text import SPREAD_HEADINGS, spread_cells
 from profiler._spread import spread_of
@@ -118,7 +118,7 @@ def _files(paths: list[str]) -> Iterator[str]:
                 "path, and that the script calls write_statistics()."
             )
         for file in found:
-            if (real := os.path.realpath(file)) not in seen:
+            if (real := _arguments.absolute(file, follows_links=True)) not in seen:
                 seen.add(real)
                 yield file
 

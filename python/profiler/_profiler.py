@@ -265,6 +265,7 @@ class profiler:
             "request": self._request(sample_period, timeout, every, stacks),
             "destination": _arguments.destination(name if output is None else output, rotate, keep),
         }
+        call["request"]["program"]["cwd"] = _arguments.absolute(self._cwd or ".")
         self._invite_probes(call["request"], call["destination"])
         return submit(call, self._stdin, self._stdout, self._stderr)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from profiler import _native, _progress
+from profiler import _arguments, _native, _progress
 from profiler._clocks import Clocks
 
 TYPE_CHECKING = False
@@ -35,7 +35,7 @@ class Site:
     """One folder of streams: a rank's, or the recording's own."""
 
     def __init__(self, folder: str, facts: _native.Facts, rank: int | None = None) -> None:
-        self.folder = os.path.abspath(folder)
+        self.folder = _arguments.absolute(folder)
         self.header = facts["header"]
         self.start_ns = facts["started"]["monotonic_ns"]
         self.end_ns = self.start_ns + facts["progress"]["time_ns"]

@@ -85,7 +85,7 @@ def _programs(name: str, cwd: str | None, path: str | None) -> Iterator[str]:
 
 
 def _has_trampoline(file: str) -> bool:
-    names = os.path.basename(file), os.path.basename(os.path.realpath(file))
+    names = os.path.basename(file), os.path.basename(_arguments.absolute(file, follows_links=True))
     is_old = re.match(r"python(2|3\.(\d|1[01])(?!\d))", names[1])
     return not is_old and any(re.fullmatch(r"python[\d.]*[dt]*", name) for name in names)
 

@@ -69,7 +69,7 @@ def _prepare_output(pattern: str, script: str) -> tuple[str, str]:
     if os.path.isdir(pattern) or pattern.endswith("/"):
         raise _UsageError(f"{pattern} is a folder. Name a file, as in DIR/{{rank}}.pstats")
     path = drafts.full_path(_launcher.own_name(pattern))
-    if os.path.realpath(script) in (path, drafts.full_path(pattern)):
+    if os.path.exists(script) and drafts.full_path(script) in (path, drafts.full_path(pattern)):
         raise _UsageError(f"{pattern} is the script itself. Give -o another name.")
     if os.path.exists(path) and not os.path.isfile(path):
         raise _UsageError(f"Cannot write to {path}, which is no plain file. Name a file.")

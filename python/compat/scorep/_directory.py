@@ -149,18 +149,25 @@ def place() -> tuple[int, int]:
     return (rank, size) if size else (0, 1)
 
 
+def _working_directory() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""
+
+
 def create(needed: list[str], rank: int, size: int) -> str:
     """Returns its absolute path. It refuses to rename a folder that has one of `needed`."""
     given = _launcher.expand(_environment.text(_VARIABLE))
     path = given or f"scorep-{_stamp()}"
     try:
-        path = os.path.realpath(os.path.expanduser(path))
+        path = _environment.absolute(os.path.expanduser(path), follows_links=True)
         parent, name = os.path.split(path)
         os.makedirs(parent, exist_ok=True)
         roll = None
         if size > 1:
             roll = Roll(parent, f"{_launcher.identity()}/{given and name}", rank, size)
-        return _claim(path, [".", *filter(None, needed)], roll)
+        return _claim(path, [*filter(None, [_working_directory(), *needed])], roll)
     except OSError as error:
         raise SetupError(
             f"Cannot create the experiment directory {path}: {error.strerror}. Set {_VARIABLE} to "

@@ -14,9 +14,19 @@ def text(name: str) -> str:
     return value[1:-1].strip() if is_quoted else value
 
 
+def absolute(given: str, *, follows_links: bool = False) -> str:
+    try:
+        return os.path.realpath(given) if follows_links else os.path.abspath(given)
+    except FileNotFoundError:
+        raise SetupError(
+            f"Cannot tell where {given!r} is: the working directory has been removed. Change to "
+            "another, or give an absolute path."
+        ) from None
+
+
 def path(name: str) -> str:
     """It is absolute, so the script may change its directory."""
-    return os.path.abspath(os.path.expanduser(text(name))) if text(name) else ""
+    return absolute(os.path.expanduser(text(name))) if text(name) else ""
 
 
 def flag(name: str, default: bool) -> bool:

@@ -6,6 +6,7 @@ import marshal
 import os
 import sys
 
+from scorep._environment import absolute
 from scorep._messages import SetupError
 
 USAGE = """\
@@ -70,7 +71,7 @@ class Options:
         if not words:
             raise SetupError("There is no script. Run: python -m scorep [options] script.py")
         if words[0] not in ("-", "-c", "-m"):
-            self.script = os.path.realpath(words[0])
+            self.script = absolute(words[0], follows_links=True)
         if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
             is_file = os.path.isfile(self.script)
             self.import_folder = os.path.dirname(self.script) if is_file else self.script or "."
@@ -87,7 +88,7 @@ class Options:
                 )
             self.is_dummy = value.strip().lower() == "dummy"
         elif name == "--instrumenter-file":
-            self.instrumenter_file = os.path.abspath(os.path.expanduser(value))
+            self.instrumenter_file = absolute(os.path.expanduser(value))
             if not os.path.isfile(self.instrumenter_file):
                 raise SetupError(f"There is no instrumenter file {value!r}. Check its path.")
         elif word in ("--noinstrumenter", "--nopython"):

@@ -12,7 +12,8 @@ from profiler._errors import ProfilerError
 
 
 def full_path(path: _arguments.Path) -> str:
-    return os.path.realpath(os.path.expanduser(_arguments.text(path, "The output's path")))
+    name = os.path.expanduser(_arguments.text(path, "The output's path"))
+    return _arguments.absolute(name, follows_links=True)
 
 
 def draft_beside(path: str) -> str:

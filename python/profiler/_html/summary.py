@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from profiler import _stack_text, _summary_text, _text
+from profiler import _arguments, _stack_text, _summary_text, _text
 from profiler._counts import by_text
 from profiler._hotspots import Stacks
 from profiler._html.digest import Content
@@ -42,7 +42,7 @@ class StackFacts(NamedTuple):
 
 def _name(path: str) -> str:
     """Pages get passed on, so it leaves out the folders above the recording."""
-    parts = os.path.abspath(path).split(os.sep)
+    parts = _arguments.absolute(path).split(os.sep)
     inner = (at for at in range(len(parts) - 1, 0, -1) if parts[at].endswith(".loom"))
     return os.sep.join(parts[next(inner, -1) :])
 
