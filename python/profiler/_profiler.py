@@ -7,7 +7,7 @@ import os
 from profiler import _arguments, _launches, _native
 from profiler._catalogue import check_event, spread_over_runs
 from profiler._columns import Columns
-from profiler._errors import ArgumentError, ProfilerError, UnsupportedEventError
+from profiler._errors import ArgumentError, ProfilerError, UnsupportedEventError, warn
 from profiler._measurement import DAEMON, Measurement
 from profiler._samples import Samples
 from profiler._stream import Stream
@@ -298,6 +298,11 @@ class profiler:
         differences: bool,
         recording: _native.Recording | None = None,
     ) -> Measurement:
+        if recording is None and (self._has_region_events or self._probe["per_thread"]):
+            warn(
+                "region_events and region_scope have no effect here, as only a recording has the "
+                "program's regions. Use stream(output=...) or detach(), and then load()."
+            )
         with _arguments.Streams(self._stdin, self._stdout, self._stderr) as fds:
             client = _native.client_open(DAEMON, request, *fds)
         keeps_stacks = bool(request["stacks"]) and recording is None

@@ -366,3 +366,11 @@ def test_an_ordinary_user_has_regions_in_memory_and_in_a_recording(
     own, inner, *notes = as_ordinary_user(code, folder, *marked("nest", 1000))
     assert (own[FAULTS] > 0, 2000 <= inner[FAULTS] < 2100) == (True, True)
     assert ["user mode only" in each.get(FAULTS, "") for each in notes] == [PARANOID >= 2] * 2
+
+
+@pytest.mark.parametrize("choice", [{"region_events": [FAULTS]}, {"region_scope": "thread"}])
+def test_settings_for_regions_warn_where_there_is_no_recording(choice):
+    perf = profiler(["true"], [FAULTS], **choice)
+    for measure in perf.run, perf.run_per_group, lambda: perf.stream().wait():
+        with pytest.warns(ProfilerWarning, match=r"no effect.*stream\(output="):
+            measure()
