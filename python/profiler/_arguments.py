@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from profiler import _launcher, _launches, _native
-from profiler._errors import ArgumentError, ProfilerError
+from profiler._errors import ArgumentError, ProfilerError, UnknownEventError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,11 +70,21 @@ def command(program_args: object) -> list[str]:
     return argv
 
 
+def refuse_times_of_perf(name: str) -> None:
+    """perf takes these for events, though the kernel has no such counters."""
+    if name.partition(":")[0].strip().lower() in ("duration_time", "user_time", "system_time"):
+        raise UnknownEventError(
+            f"{name.strip()!r} is not an event. Leave it out: the totals always end with the "
+            "elapsed, user and system time."
+        )
+
+
 def event_name(name: object, where: str) -> str:
     if not isinstance(name, str):
         raise _wrong_type(f"An event in {where}", "a name", name)
     if not name.strip():
         raise ArgumentError(f"{where} has an empty event name. Remove it.")
+    refuse_times_of_perf(name)
     return text(name, f"An event in {where}")
 
 

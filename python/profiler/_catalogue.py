@@ -94,6 +94,7 @@ class EventList:
 
 
 def check_event(name: str) -> EventInfo:
+    _arguments.refuse_times_of_perf(name)
     return EventInfo(_native.catalogue_check(name)["entries"][0])
 
 

@@ -15,6 +15,21 @@ if TYPE_CHECKING:
     from profiler._arguments import Path
     from profiler._progress import Work
 
+_OF_SCOREP = "`python -m scorep --keep-files` also leaves a recording"
+#: What to do with other tools' files, by the end of their names.
+_OTHER_FILES = {
+    (".pstats", ".prof"): "Read it with `python -m pstats`, or snakeviz",
+    ("perf.data", "perf.data.old"): "Read it with `perf report`, or use `perfloom record -g`",
+    (".cubex",): f"Read it with Cube. {_OF_SCOREP}",
+    (".otf2",): f"Read it with Vampir or otf2-print. {_OF_SCOREP}",
+}
+
+
+def refuse_other_file(name: str) -> None:
+    for endings, advice in _OTHER_FILES.items():
+        if name.lower().endswith(endings) and os.path.isfile(name):
+            raise RecordingError(f"{name} is not a recording. {advice}.")
+
 
 def _locate_run(name: str, run: int | None) -> str:
     if not _launches.has_repeats(name):
@@ -38,7 +53,9 @@ def _locate_run(name: str, run: int | None) -> str:
 def find(path: Path) -> str:
     """The folder that the user means."""
     name = os.path.expanduser(_arguments.text(path, "The recording's path"))
-    return name + ".loom" * (not os.path.isdir(name) and os.path.isdir(f"{name}.loom"))
+    name += ".loom" * (not os.path.isdir(name) and os.path.isdir(f"{name}.loom"))
+    refuse_other_file(name)
+    return name
 
 
 def locate(path: Path, rank: int | None = None, run: int | None = None) -> str:

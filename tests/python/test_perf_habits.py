@@ -1,6 +1,7 @@
 """What a user of perf types gets an error that says what to type here."""
 
 import re
+from pathlib import Path
 
 import pytest
 from helpers import unwrapped
@@ -25,6 +26,7 @@ def error_of(words, capfd):
         ("stat --interval-print=100 true", "Use -I."),
         ("stat -a -G / true", "leave out -a"),
         ("stat -G / -a true", "leave out -a"),
+        ("stat --metrics=ipc true", "-M takes no value"),
         ("stat -p 1,2", "their cgroup with -G"),
         ("record -c 1000 true", "--stack-period"),
         ("record -D 5 true", "report --from"),
@@ -55,3 +57,44 @@ def test_each_option_is_unknown_and_each_advice_names_real_ones(command, capfd):
         assert named <= options_of(other[1] if other else command), advice
         for flag in flags.split():
             assert advice in error_of(f"{command} {flag}", capfd), flag
+
+
+@pytest.mark.parametrize(
+    ("words", "has_advice"),
+    [
+        ("stat -M ipc -- true", True),
+        ("stat -r 2 --metrics IPC,CPI true", True),
+        ("stat -M -- ipc", False),
+        ("stat ipc", False),
+    ],
+)
+def test_a_value_of_metrics_is_not_just_a_missing_program(words, has_advice, capfd):
+    assert main(words.split()) == 127
+    assert ("-M takes no value" in capfd.readouterr().err) == has_advice
+
+
+@pytest.mark.parametrize(
+    "words", ["duration_time", "faults,user_time:u", "System_Time --run-per-group"]
+)
+def test_perf_s_times_are_no_events(words, capfd):
+    assert main(["stat", "-e", *words.split(), "true"]) == 125
+    assert "the totals always end with" in unwrapped(capfd.readouterr().err)
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("report mpiprof.0.pstats", "python -m pstats"),
+        ("report mpiprof.0.pstats mpiprof.1.pstats", "python -m pstats"),
+        ("export app.prof -f csv", "python -m pstats"),
+        ("compare perf.data perf.data", "perf report"),
+        ("report profile.cubex", "--keep-files"),
+        ("report traces.otf2", "--keep-files"),
+    ],
+)
+def test_another_tool_s_file_is_sent_to_its_reader(words, advice, capfd):
+    for name in words.split():
+        if "." in name:
+            Path(name).write_bytes(b"\0")
+    assert main(words.split()) == 125
+    assert advice in unwrapped(capfd.readouterr().err)

@@ -298,3 +298,19 @@ def test_an_installed_original_wins_and_shares_no_file(tmp_path):
     assert output_of(command).endswith("/pyperfdump/__init__.py\n")
     (packages / "pyperfdump.py").touch()
     assert output_of(command) == f"{packages}/pyperfdump.py\n"
+
+
+@pytest.mark.parametrize(
+    ("settings", "delimiter"),
+    [
+        ({"events": "page-faults:task-clock"}, ":"),
+        ({"events": "page-faults task-clock"}, " "),
+        ({"events": "page-faults,task-clock", "delimiter": ";"}, ","),
+        ({"events": None, "codes": "0x80000032:0x8000003b"}, ":"),
+        ({"events": "page-faults:misspelt"}, None),
+    ],
+)
+def test_a_list_with_another_delimiter_names_the_variable(settings, delimiter):
+    result = execute(python("import pyperfdump; pyperfdump.init()"), env=environment(**settings))
+    assert result.returncode == 1
+    assert re.findall("PDUMP_DELIMITER='(.)'", result.stderr) == [delimiter] * bool(delimiter)

@@ -214,3 +214,15 @@ def test_a_child_gets_a_filter_of_many_thousand_patterns():
     script = f"import subprocess, sys\nsubprocess.run([sys.executable, '-c', {WORK!r}])"
     run(script, SCOREP_FILTERING_FILE="filter")
     assert entries() == {"__main__:work": 1}
+
+
+def test_a_misspelt_keyword_gives_a_warning():
+    lines = "INCLUDE *", "INCLUDES a", "exlude b", "EXCLDUE", "included", "include_all c", "solve d"
+    write("filter", "\n".join(["SCOREP_REGION_NAMES_BEGIN", *lines]))
+    result = attempt(WORK, SCOREP_FILTERING_FILE="filter")
+    assert result.returncode == 0
+    assert re.findall(r"line (\d): '(\w+)'.* write (\w+)", result.stderr) == [
+        ("3", "INCLUDES", "INCLUDE"),
+        ("4", "exlude", "EXCLUDE"),
+        ("5", "EXCLDUE", "EXCLUDE"),
+    ]

@@ -213,3 +213,11 @@ def test_verbose_names_the_directory():
     result = attempt("", "--verbose")
     assert result.stdout == ""
     assert os.path.realpath("exp") in result.stderr
+
+
+@pytest.mark.parametrize(("option", "value"), [("--mpp", "mpi"), ("--thread", "pthread")])
+def test_a_value_after_a_space_is_not_taken_for_the_script(option, value):
+    os.mkdir(value)
+    result = attempt("", option, value)
+    assert result.returncode == 2
+    assert f"Write {option}={value}" in result.stderr

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import _perfloom_boot
 from pyperfdump._messages import error
+from pyperfdump._settings import delimiter_advice
 
 with _perfloom_boot.OwnPackage():
     from profiler import ProfilerError, ProfilerWarning, Region, region, regions
@@ -21,13 +22,25 @@ class _PerThread(threading.local):
     open_in: regions | None = None
 
 
+def _check(name: str) -> str | None:
+    # To raise an exception, the extension module imports the package.
+    with _perfloom_boot.OwnPackage():
+        return check_event(name).reason
+
+
+def _is_known(name: str) -> bool:
+    try:
+        _check(name)
+    except ProfilerError:
+        return False
+    return True
+
+
 def _reason_against(name: str) -> str | None:
     try:
-        # To raise an exception, the extension module imports the package.
-        with _perfloom_boot.OwnPackage():
-            return check_event(name).reason
+        return _check(name)
     except ProfilerError as problem:
-        return str(problem)
+        return delimiter_advice(name, _is_known) or str(problem)
 
 
 class Counters:

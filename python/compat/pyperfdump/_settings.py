@@ -29,6 +29,15 @@ def _split(text: str) -> list[str]:
     return [name for name in re.findall(item, text, re.DOTALL) if name]
 
 
+def delimiter_advice(item: str, is_known: Callable[[str], object]) -> str | None:
+    """For an item that makes no sense whole, and would if it were split at another character."""
+    for delimiter in ":;,|+ ":
+        parts = [part.strip() for part in item.split(delimiter) if part.strip()]
+        if len(parts) > 1 and all(map(is_known, parts)):
+            return f"it is a list. Set PDUMP_DELIMITER={delimiter!r}, which then separates it."
+    return None
+
+
 def _presets(codes: list[str], complain: Callable[[str], None]) -> list[str]:
     """The file has the presets' names, however their codes were written."""
     known = {
@@ -42,6 +51,8 @@ def _presets(codes: list[str], complain: Callable[[str], None]) -> list[str]:
         number = int(code, 16 if found[1] else 10) if found else 0
         if name := known.get(number + 2**32 if number < 0 else number):
             names.append(name)
+        elif advice := delimiter_advice(code, _CODE.fullmatch):
+            complain(f"Cannot count {code}: {advice}")
         else:
             complain(
                 f"Cannot count {code}: it is not the code of a PAPI preset, such as 0x80000032. "

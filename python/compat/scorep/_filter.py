@@ -20,6 +20,7 @@ _BLOCKS = ("SCOREP_REGION_NAMES", "SCOREP_FILE_NAMES")
 _WORD = re.compile(r"""#.*|"[^"]*"|'[^']*'|(?:\\.|[^\s#\\])+""")
 # A comma in brackets belongs to a C++ name or to a set of characters.
 _PATTERN = re.compile(r"(?:\\.|\(.*\)|<.*>|\[.*?\]|[^,;])+")
+_VERBS = ("INCLUDE", "EXCLUDE")
 _MOST_REMEMBERED = 65536
 
 
@@ -38,6 +39,17 @@ def _words(line: str) -> Iterator[str]:
             yield from filter(None, [word[1:-1]])
         elif word[0] != "#":
             yield from _PATTERN.findall(word)
+
+
+def _misspelt_verb(line: str) -> tuple[str, str] | None:
+    """The line's first word and the keyword that it resembles. It may also be a function's name."""
+    first, *others = [*_words(line)] or [""]
+    word = first.upper().removesuffix(":")
+    if word in _VERBS or not word.isalpha() or not (others or first.isupper()):
+        return None
+    import difflib
+
+    return next(((first, verb) for verb in difflib.get_close_matches(word, _VERBS, 1, 0.8)), None)
 
 
 class _Parser:
@@ -61,7 +73,7 @@ class _Parser:
                     f"{word!r} is outside a block. Put rules after {_BLOCKS[0]}_BEGIN or "
                     f"{_BLOCKS[1]}_BEGIN, and comments after a #."
                 )
-            elif keyword in ("INCLUDE", "EXCLUDE"):
+            elif keyword in _VERBS:
                 self._verb = keyword
             elif not self._verb:
                 raise ValueError(f"{word!r} belongs to no rule. Put INCLUDE or EXCLUDE before it.")
@@ -103,11 +115,17 @@ class Filter:
                 "SCOREP_FILTERING_FILE."
             ) from None
         parser = _Parser()
+        self.warnings: list[str] = []
         for number, line in enumerate(re.split(r"\r*\n|\r", _decode(self.content)), 1):
             try:
                 parser.take_line(line)
             except ValueError as error:
                 raise SetupError(f"The filter file {path}, line {number}: {error}") from None
+            if found := _misspelt_verb(line):
+                self.warnings.append(
+                    f"The filter file {path}, line {number}: {found[0]!r} is taken for a pattern "
+                    f"of the rule above. If it starts a rule, write {found[1]}."
+                )
         self._matchers = [(_matcher(rule["pattern"]), rule) for rule in parser.rules]
         # The tracer's names are in UTF-8, but it encodes patterns as the locale says.
         self.rules: list[Rule] = [

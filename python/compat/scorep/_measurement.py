@@ -60,6 +60,8 @@ def _settings(options: Options, rules: Filter | None, timeline: bool) -> ProbeSe
         has_readings=bool(events),
         timeline=timeline,
     )
+    for warning in rules.warnings if rules else ():
+        say(warning)
     given = rules.rules if rules else []
     if any(rule["pattern"].startswith("_Z") for rule in given):
         say("The filter file has mangled C++ names, which match nothing. Write them demangled.")

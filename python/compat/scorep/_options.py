@@ -34,7 +34,17 @@ Runs the script, and writes its profile and its trace into an experiment directo
 
 _TYPES = ("profile", "trace", "cprofile", "ctrace", "dummy")
 _NEVER_RECORDED = ("cuda", "hip", "kokkos", "memory", "openacc", "opencl", "openmp", "pomp")
+#: The original takes their values only after an equals sign.
+_WITH_VALUES = ("--mpp", "--thread", "--io", "--mutex")
 _ALREADY_SO = ("--user", "--io=none", *(f"--no{name}" for name in _NEVER_RECORDED))
+
+
+def _refuse_separate_value(word: str, rest: list[str]) -> None:
+    """It would be taken for the script."""
+    if word in _WITH_VALUES and rest and not rest[0].startswith("-"):
+        is_script = os.path.isfile(rest[0]) or os.path.isfile(f"{rest[0]}/__main__.py")
+        if not is_script and not rest[0].endswith(".py"):
+            raise SetupError(f"{word} takes its value after an equals sign. Write {word}={rest[0]}")
 
 
 class Options:
@@ -63,6 +73,7 @@ class Options:
             word = words.pop(0)
             if word == "--":
                 break
+            _refuse_separate_value(word, words)
             self._take(word, words)
         self.native &= not self.is_dummy
         self.command = words

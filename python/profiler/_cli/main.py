@@ -116,8 +116,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
         return status if status >= 0 else _end_by(-status)
     except LaunchError as error:
+        from profiler._cli.perf_habits import advice_for_missing_program
+
         complain(error.args[0])
-        return _NOT_FOUND if error.errno == errno.ENOENT else _NOT_EXECUTABLE
+        if error.errno != errno.ENOENT:
+            return _NOT_EXECUTABLE
+        if remedy := advice_for_missing_program(arguments):
+            complain(f"{remedy}.")
+        return _NOT_FOUND
     except ProfilerError as error:
         complain(error.args[0])
         return OUR_FAILURE

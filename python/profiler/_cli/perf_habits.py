@@ -1,5 +1,6 @@
 """What to write instead of the commands and options of perf that perfloom lacks."""
 
+import argparse
 import re
 
 _COMMANDS = {
@@ -10,6 +11,8 @@ _COMMANDS = {
     "version": "Use `perfloom --version`",
     "help": "Use `perfloom COMMAND --help`",
 }
+
+_METRICS = "-M takes no value: it adds all metrics that the events give. Name those with -e"
 
 _TARGETS = {
     "-C --cpu": "Use -a --per-cpu, which has a column for each CPU",
@@ -76,7 +79,16 @@ def advice(prog: str, message: str) -> str | None:
         return _COMMANDS.get(found[1])
     if "not allowed with" in message and "--cgroup" in message and "--all-cpus" in message:
         return "-G counts on all CPUs, so leave out -a"
+    if message.startswith("argument -M/--metrics: ignored explicit argument"):
+        return _METRICS
     if found := re.match(r"unrecognized arguments: (--[\w-]+|-\w)", message):
         options = _OPTIONS.get(prog.rpartition(" ")[2], {})
         return next((text for flags, text in options.items() if found[1] in flags.split()), None)
     return None
+
+
+def advice_for_missing_program(arguments: argparse.Namespace) -> str | None:
+    """What perf takes for the value of -M is here the start of the command."""
+    first = next(iter(getattr(arguments, "command", ())), "--")
+    may_be_a_value = first != "--" and "/" not in first
+    return _METRICS if may_be_a_value and getattr(arguments, "metrics", False) else None

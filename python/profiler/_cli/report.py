@@ -247,6 +247,7 @@ def run(arguments: argparse.Namespace) -> int:
                 raise ArgumentError("These files have no stacks. Give a recording made with -g.")
             output.write(_mpiprof_stats.describe(arguments.recording) + "\n")
         elif others:
+            _replay.refuse_other_file(path)
             raise ArgumentError(
                 "A report is of one recording. To have all ranks in one, record with a name that "
                 "has no {rank}."
