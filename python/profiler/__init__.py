@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from profiler._stack_options import StackSampling
     from profiler._statistics import Statistic
 
+    __version__: str
+
 __all__ = [
     "ArgumentError",
     "Calls",
@@ -103,6 +105,13 @@ if not TYPE_CHECKING:
     }
 
     def __getattr__(name):
+        if name == "__version__":
+            from importlib.metadata import PackageNotFoundError, version
+
+            try:
+                return version("perfloom")
+            except PackageNotFoundError:  # copied or frozen without its metadata
+                return "unknown"
         for module, names in _LAZY.items():
             if name in names:
                 found = getattr(__import__(f"{__name__}.{module}", fromlist=names), name)
@@ -111,6 +120,6 @@ if not TYPE_CHECKING:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():
-        return sorted({*globals(), *__all__})
+        return sorted({*globals(), *__all__, "__version__"})
 
     del TYPE_CHECKING

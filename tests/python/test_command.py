@@ -9,11 +9,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from helpers import HAS_PMU, PARANOID, PERFLOOM, execute, output_of, perfloom, unwrapped
+from helpers import HAS_PMU, PARANOID, PERFLOOM, execute, output_of, perfloom, python, unwrapped
 
 from profiler import list_events
 from profiler._cli.main import main
-from profiler._cli.values import event_list
+from profiler._cli.values import event_list, percentage
 
 
 @pytest.fixture
@@ -163,3 +163,28 @@ def test_an_unknown_subcommand():
     result = perfloom("stats")
     assert (result.returncode, result.stdout) == (125, "")
     assert "stats" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "start"),
+    [
+        ("-o out.csv", "event,count"),
+        ("-o out.JSON", "{"),
+        ("-o out.json -r 2", "{"),
+        ("-o out.json --csv", "event,count"),
+        ("-o out.txt", "\ntrue"),
+    ],
+)
+def test_the_ending_of_stat_s_output_chooses_the_format(words, start):
+    assert main(["stat", *words.split(), "true"]) == 0
+    assert Path(words.split()[1]).read_text().startswith(start)
+
+
+@pytest.mark.parametrize(("typed", "share"), [("0", 0), ("0.05%", 0.0005), ("1", 0.01)])
+def test_percentages_that_leave_no_doubt(typed, share):
+    assert percentage(typed) == pytest.approx(share)
+
+
+def test_the_version_is_looked_up_when_it_is_asked_for():
+    code = "import sys, profiler; print('importlib.metadata' in sys.modules, profiler.__version__)"
+    assert output_of(python(code)).split() == ["False", version("perfloom")]

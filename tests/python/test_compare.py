@@ -98,6 +98,8 @@ def test_json_says_which_rows_gate_by_default(command, nests):
         ("--fail-above 5 --gate innr", "matches nothing that both sides have"),
         ("--gate inner", "Add --fail-above"),
         ("--fail-above much", "Write it like 5%"),
+        ("--fail-above 0.05", "Write 0.05% or 5%"),
+        ("--floor .5", "Write 0.5% or 50%"),
         ("--floor 500", "Give 0 to 100%"),
     ],
 )

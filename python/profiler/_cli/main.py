@@ -59,9 +59,9 @@ class _Parser(argparse.ArgumentParser):
 
 class _Version(argparse.Action):
     def __call__(self, *unused: object, **also_unused: object) -> None:
-        from importlib.metadata import version
+        from profiler import __version__
 
-        print("perfloom", version("perfloom"))
+        print("perfloom", __version__)
         raise SystemExit(0)
 
 

@@ -9,6 +9,7 @@ examples:
 """
 
 import argparse
+import os
 
 from profiler import _launcher
 from profiler._catalogue import spread_over_runs
@@ -17,6 +18,8 @@ from profiler._cli.rows import write_rows
 from profiler._cli.terminal import Output
 from profiler._errors import ArgumentError
 from profiler._stream import Stream
+
+_BY_ENDING = {".csv": formats.Csv, ".json": formats.Json}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         metavar="FILE",
-        help="write here, not to standard error; - is standard output. Each rank gets a file",
+        help="write here, not to standard error; - is standard output. The endings .csv and .json "
+        "choose the format. Each rank gets a file",
     )
 
 
@@ -75,6 +79,8 @@ def _write_repeats(arguments: argparse.Namespace, writer: formats.Format) -> int
 def run(arguments: argparse.Namespace) -> int:
     has_rows = arguments.interval is not None or arguments.every is not None
     path = arguments.output
+    if path and arguments.format is formats.Text:
+        arguments.format = _BY_ENDING.get(os.path.splitext(path)[1].lower(), formats.Text)
     if path not in (None, "-") and not path.startswith(("/dev/", "/proc/")):
         path = _launcher.own_name(path)
     with Output(path) as output:

@@ -55,9 +55,14 @@ def process_id(text: str) -> int:
 
 
 def percentage(text: str) -> float:
-    """A share, from such as `5%`, `5 %` or `5`."""
+    """A share, from such as `5%`, `5 %` or `5`. In Python 0.05 is 5%, so that is refused."""
     if not (match := re.fullmatch(r"\s*\+?(\d{1,9}(?:\.\d*)?|\.\d+)\s*%?\s*", text)):
         raise argparse.ArgumentTypeError(f"{text!r} is no percentage. Write it like 5% or 2.5")
+    if "%" not in text and 0 < (number := Decimal(match[1])) < 1:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} could be a share or a percentage. Write {number:f}% or "
+            f"{(number * 100).normalize():f}%"
+        )
     return float(match[1]) / 100
 
 
