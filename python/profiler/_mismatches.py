@@ -10,7 +10,7 @@ from profiler._recording import Recording
 from profiler._repeats import Repeats, Run
 from profiler._repeats_text import shortfalls
 from profiler._stack_caveats import losses
-from profiler._tracing import own_rules
+from profiler._tracing import given_rules
 
 
 def _target(run: Run) -> str:
@@ -47,8 +47,7 @@ def _stacks(run: Run) -> str:
 def _probes(run: Run) -> str:
     probe = run._facts().run["probe"]
     calls = probe["calls"]
-    own = {rule["pattern"] for rule in own_rules()} | {"*"}
-    rules = (rule for rule in calls["rules"] if rule["pattern"] not in own)
+    rules = given_rules(calls["rules"])
     parts = [
         "calls" * calls["is_wanted"],
         "counters at each call" * calls["has_readings"],

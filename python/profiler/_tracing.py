@@ -24,6 +24,8 @@ LIBRARY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "lib", "libpe
 
 _OWN_MODULES = ("profiler._*", "profiler.Marker:*", "profiler.region:*", "_perfloom_boot:*")
 _MOST_PATTERNS = 1000
+#: A bare word is a native function, a module or class, a package, or a Python function.
+_FORMS = ("{}", "{}:*", "{}.*", "*:{}")
 
 
 def rule(pattern: str, includes: bool, is_for_files: bool = False) -> _native.Rule:
@@ -41,13 +43,24 @@ def _rules(patterns: str | Iterable[str] | None, what: str) -> list[_native.Rule
     words = [word.strip() for text in texts for word in text.replace("\n", ",").split(",")]
     if len(words) > _MOST_PATTERNS:
         raise ArgumentError(f"{what} has more than {_MOST_PATTERNS:,} patterns. Use wildcards.")
-    # A bare word is a native function, a module or class, a package, or a Python function.
-    forms = ("{}", "{}:*", "{}.*", "*:{}")
     return [
         rule(form.format(word), what == "include")
         for word in filter(None, words)
-        for form in (forms[:1] if ":" in word else forms)
+        for form in (_FORMS[:1] if ":" in word else _FORMS)
     ]
+
+
+def given_rules(rules: list[_native.Rule]) -> list[_native.Rule]:
+    """Of those of `call_settings`, one for each pattern that the user wrote."""
+    ours = {own["pattern"] for own in own_rules()} | {"*"}
+    given, at = [], 0
+    while at < len(rules):
+        first = rules[at]
+        forms = [{**first, "pattern": form.format(first["pattern"])} for form in _FORMS]
+        at += len(forms) if rules[at : at + len(forms)] == forms else 1
+        if first["pattern"] not in ours:
+            given.append(first)
+    return given
 
 
 def call_settings(

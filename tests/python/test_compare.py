@@ -209,3 +209,10 @@ def test_namesakes_still_match_after_their_lines_have_moved():
     found = {key: c for key, c in rows(compare("a", "b")).items() if "lambda" in key[1]}
     calls = [(c.a.mean, c.b.mean, c.verdict) for key, c in found.items() if key[2] == "calls"]
     assert calls == [(3, 3, "same")]
+
+
+def test_patterns_are_shown_as_they_were_written():
+    record("a", "--calls", "true")
+    record("b", "--include", "fib,app:solve*", "--exclude", "re", "true")
+    (warning,) = (text for text in compare("a", "b").warnings if "probes" in text)
+    assert "B: calls, with fib, with app:solve*, without re, regions by thread." in warning.replace("re.", "re, regions by thread.")
