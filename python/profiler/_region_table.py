@@ -81,7 +81,7 @@ def csv_text(regions: Regions, keys: list[str]) -> str:
 
 
 def write_csv(regions: Regions, path: _arguments.Path, keys: list[str]) -> None:
-    name = os.path.expanduser(_arguments.text(path, "The file's path"))
+    name = _arguments.absolute(os.path.expanduser(_arguments.text(path, "The file's path")))
     text = csv_text(regions, keys)
     try:
         with open(name, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:

@@ -79,8 +79,7 @@ def region_caveats(regions: list[Region], processes: list[_native.ProcessRegions
         )
     if any(process["starts_late"] for process in processes):
         yield "The earliest regions were rotated away, and are not in these figures."
-    for process in processes:
-        yield from problems_of(process)
+    yield from problems_of(processes)
 
 
 def region_blocks(

@@ -147,9 +147,14 @@ def grouped(parts: Iterable[Part], key: Callable[[Part], Key]) -> dict[Key, list
     return groups
 
 
-def problems_of(process: _native.ProcessRegions) -> list[str]:
-    rank = f" of rank {process['rank']}" if process.get("is_of_launch") else ""
-    return [f"Process {process['run']['pid']}{rank}: {text}" for text in process["problems"]]
+def problems_of(processes: list[_native.ProcessRegions]) -> list[str]:
+    """Each once, though a process has several streams after an exec or a failed start."""
+    problems = []
+    for process in processes:
+        rank = f" of rank {process['rank']}" if process.get("is_of_launch") else ""
+        pid = process["run"]["pid"]
+        problems += [f"Process {pid}{rank}: {text}" for text in process["problems"]]
+    return list(dict.fromkeys(problems))
 
 
 class RegionsFacts:
@@ -203,7 +208,7 @@ class Regions(Shown, Mapping[str, Region]):
     @property
     def problems(self) -> list[str]:
         """What kept a process from counting or from writing its regions, and what is damaged."""
-        return [text for process in self._facts().processes for text in problems_of(process)]
+        return problems_of(self._facts().processes)
 
     def spans(self) -> Iterator[Span]:
         """Each entry that ended, read from the recording in flat memory. A thread's come in order

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from profiler import _arguments, _native, _progress
 from profiler._clocks import Clocks
 

@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from types import SimpleNamespace
 
-from profiler._printable import printable as printable  # noqa: PLC0414
+from profiler._printable import printable as printable
 
 #: Of the functions or ranks in a table, unless the user asks for more.
 MOST_SHOWN = 25

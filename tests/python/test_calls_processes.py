@@ -154,14 +154,25 @@ def test_all_calls_of_a_recorded_command_survive_a_kill():
     assert own(load("run.loom").calls)["leaf"] == 600_000
 
 
-def test_a_full_disk_stops_the_trace_and_not_the_program():
+def trace_on_a_disk_of(size):
+    """Leaves a copy of the recording, run.loom."""
     os.mkdir("disk")
     private = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0), "sh", "-c"]
-    mount = "mount -t tmpfs -o size=256k tmpfs disk"
+    mount = f"mount -t tmpfs -o size={size} tmpfs disk"
     if (trial := execute([*private, mount])).returncode:
         pytest.skip(f"no small file system can be mounted: {trial.stderr.strip()}")
     command = app("with trace('disk/run'): repeat(500_000)\nprint('went on')")
-    result = execute([*private, f'{mount}; "$@"; cp -r disk/run.loom .', "sh", *command])
+    return execute([*private, f'{mount}; "$@"; cp -r disk/run.loom .', "sh", *command])
+
+
+def test_a_disk_that_is_full_from_the_start_is_one_problem():
+    assert trace_on_a_disk_of("64k").stdout == "went on\n"
+    with pytest.warns(ProfilerWarning, match="Free some space"):
+        assert len(load("run.loom").problems) == 1
+
+
+def test_a_full_disk_stops_the_trace_and_not_the_program():
+    result = trace_on_a_disk_of("256k")
     assert result.stdout == "went on\n"
     assert "ProfilerWarning" in result.stderr
     assert "No space left on device" in result.stderr

@@ -175,6 +175,7 @@ def test_an_unknown_subcommand():
         ("-o out.txt", "\ntrue"),
     ],
 )
+@pytest.mark.usefixtures("in_tmp_path")
 def test_the_ending_of_stat_s_output_chooses_the_format(words, start):
     assert main(["stat", *words.split(), "true"]) == 0
     assert Path(words.split()[1]).read_text().startswith(start)

@@ -215,4 +215,4 @@ def test_patterns_are_shown_as_they_were_written():
     record("a", "--calls", "true")
     record("b", "--include", "fib,app:solve*", "--exclude", "re", "true")
     (warning,) = (text for text in compare("a", "b").warnings if "probes" in text)
-    assert "B: calls, with fib, with app:solve*, without re, regions by thread." in warning.replace("re.", "re, regions by thread.")
+    assert warning.endswith("B: calls, with fib, with app:solve*, without re.")

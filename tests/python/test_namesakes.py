@@ -7,6 +7,8 @@ import dumps
 import pytest
 from helpers import execute
 
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
 MODES = pytest.mark.parametrize("mode", ["imported first", "imported last", "never imported"])
 
 
@@ -53,7 +55,10 @@ scorep.register()
 with scorep.user.region("solve"):
     scorep.user.region_end("odd\\x1b")
 """
-    env = dumps.environment() | {"SCOREP_EXPERIMENT_DIRECTORY": "exp", "SCOREP_METRIC_PERF": "a\x1b"}
+    env = dumps.environment() | {
+        "SCOREP_EXPERIMENT_DIRECTORY": "exp",
+        "SCOREP_METRIC_PERF": "a\x1b",
+    }
     assert "The metric a\\x1b is left out" in run(code, mode, env=env)
     assert Path("exp/profile.cubex").exists()
 

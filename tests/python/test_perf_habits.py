@@ -92,6 +92,7 @@ def test_perf_s_times_are_no_events(words, capfd):
         ("report traces.otf2", "--keep-files"),
     ],
 )
+@pytest.mark.usefixtures("in_tmp_path")
 def test_another_tool_s_file_is_sent_to_its_reader(words, advice, capfd):
     for name in words.split():
         if "." in name:

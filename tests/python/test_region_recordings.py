@@ -9,7 +9,7 @@ import pytest
 from helpers import IS_ROOT, PARANOID, PERFLOOM, descendant, output_of, process, unwrapped, wait_for
 from region_helpers import FAULTS, calls, has_faults, record, recorded, script, touch
 
-from profiler import RecordingError, load, profiler, region, regions
+from profiler import ProfilerWarning, RecordingError, load, profiler, region, regions
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
