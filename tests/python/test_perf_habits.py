@@ -29,6 +29,7 @@ def error_of(words, capfd):
         ("stat --metrics=ipc true", "-M takes no value"),
         ("stat -p 1,2", "their cgroup with -G"),
         ("record -c 1000 true", "--stack-period"),
+        ("record -t 5", "report --thread"),
         ("record -D 5 true", "report --from"),
         ("report -i run.loom", "without -i"),
         ("top -g", "record -g"),

@@ -42,6 +42,7 @@ _OPTIONS = {
     },
     "record": {
         **_TARGETS,
+        "-t --tid": "Record its process, and then use `perfloom report --thread TID`",
         "-c --count": "Use --stack-period N, and --stack-event for the event",
         "-D --delay": "Sampling starts at once. Use `perfloom report --from TIME`",
         "-m --mmap-pages": "The rings are as large as may be. A smaller --stack-size loses less",
