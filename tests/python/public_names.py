@@ -13,12 +13,13 @@ import textwrap
 import urllib.request
 from pathlib import Path
 
+import h5py
 from helpers import PERFLOOM, output_of, python
 from prometheus_client.parser import text_string_to_metric_families
 from simulated import write_ring
 
 import profiler
-from profiler import service
+from profiler import _metrics, service
 from profiler._cli.main import _parser
 
 LISTING = Path(__file__).with_name("public_names.txt")
@@ -113,6 +114,8 @@ def python_names():
     """Whatever has no underscore, whether or not it is in __all__."""
     os.environ["MPI4PY_RC_INITIALIZE"] = "0"
     for module in [*map(importlib.import_module, MODULES)]:
+        if hasattr(module, "__version__"):
+            yield f"{module.__name__}.__version__"
         for name in dir(module):
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             if name[0] == "_" or _is_borrowed(name, value):
@@ -144,11 +147,30 @@ def command_names(parser=None):
             yield from (f"{parser.prog} {text}" for text in _argument(action))
 
 
+def runner_names():
+    for runner in ("scorep", "mpiprof"):
+        usage = output_of([sys.executable, "-m", runner, "--help"])
+        options = " ".join(re.findall(r"^  (-.*?)(?:  | [a-z]|$)", usage.replace(", ", ","), re.M))
+        for option in sorted(set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", options))):
+            yield f"python -m {runner} {option}"
+
+
+def metric_names():
+    generic = {"task-clock", *_metrics._RATIOS, *(ratio[1] for ratio in _metrics._RATIOS.values())}
+    plain = {"name": "NAME", "flags": 0, "cpu": 0, "modes": 0, "group": 0, "reason": None}
+    columns = [plain | {"generic": name, "unit": ""} for name in generic]
+    columns.append(plain | {"generic": None, "unit": "Joules"})
+    return sorted(f"metric: {metric.name}" for metric in _metrics.find_metrics(columns))
+
+
 def variables():
     compat = PACKAGE.with_name("perfloom-compat")
     files = [*PACKAGE.rglob("*"), *compat.rglob("*.py"), PACKAGE.with_name("_perfloom_boot.py")]
     texts = (f.read_bytes() for f in files if f.is_file() and f.suffix not in (".h", ".pyc"))
     found = {name.decode() for text in texts for name in re.findall(rb"PERFLOOM_[A-Z_]+", text)}
+    for source in [*compat.rglob("*.py"), PACKAGE / "_interposer.py"]:
+        found |= {*re.findall(r'"((?:PDUMP|SCOREP|MPIPROF)_[A-Z_]+|MPICC)"', source.read_text())}
+    found -= {"SCOREP_REGION_NAMES", "SCOREP_FILE_NAMES"}  # keywords of filter files
     return sorted(found - PRIVATE_VARIABLES)
 
 
@@ -195,6 +217,27 @@ def output_names():
         yield f"{title}: {_perfloom(title).splitlines()[0].replace(EVENT, 'EVENT')}"
 
 
+def table_names():
+    """Of the recordings that `output_names` has written."""
+    run, launch = profiler.load("run.loom"), profiler.load("launch.loom")
+    results = {"samples": run.samples, "launch": launch, "regions": run.regions}
+    results |= {"calls": run.calls, "stacks": run.stacks}
+    results["repeats"] = profiler.profiler(["true"], [EVENT]).repeat(2)
+    for title, result in results.items():
+        for tidy in (False, True):
+            frame = result.to_pandas(tidy=tidy)
+            names = ",".join([*filter(None, frame.index.names), *frame.columns])
+            yield f"to_pandas of {title}{', tidy' * tidy}: {names.replace(EVENT, 'EVENT')}"
+    _perfloom("export -o run.h5")
+    with h5py.File("run.h5") as file:
+        paths = ["/"]
+        file.visit(lambda name: paths.append(f"/{name}"))
+        for path in paths:
+            yield f"export -f hdf5: {path.replace(EVENT, 'EVENT')}"
+            for name in file[path].attrs:
+                yield f"export -f hdf5: {path.replace(EVENT, 'EVENT')} @{name}"
+
+
 def prometheus_names(url):
     yield f"GET /{url.rpartition('/')[2]}"
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
@@ -227,8 +270,11 @@ def _sections():
     return {
         "Python": python_names(),
         "Command": command_names(),
+        "Runners": runner_names(),
+        "Derived metrics": metric_names(),
         "Variables": variables(),
         "JSON and CSV": output_names(),
+        "DataFrames and HDF5": table_names(),
         "Prometheus": prometheus_names(service.status().metrics_url),
         "C": c_names(),
     }

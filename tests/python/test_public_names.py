@@ -47,7 +47,9 @@ def names_in(line):
         return re.findall(r"(?<![\w.-])-{0,2}[a-z][\w-]*|(?<!\S)-[A-Z]\b", line)
     if line.startswith(("pyperfdump", "scorep", "mpiprof")):
         line = line.partition("(")[0]  # The parameters are those of the original.
-    if re.match(r"(stat|export|compare|jobs|list|perfloom\.h|lib\w+\.so)\b.*: ", line):
+    if re.match(
+        r"(stat|export|compare|jobs|list|metric|to_pandas|perfloom\.h|lib\w+\.so)\b.*: ", line
+    ):
         line = line.partition(": ")[2]
     else:
         line = re.sub(r"=('[^']*'|[\w.]+)|\*\w+|: (?!tuple of).*|\._\w+", "", line)

@@ -160,7 +160,8 @@ class Source(Summary):
                 _native.exporter_check(exporter)
                 for process in found["processes"]:
                     self._check(process["run"])
-                    self.problems += [] if site else problems_of(process)
+                    said = [] if site else problems_of([process])
+                    self.problems += [text for text in said if text not in self.problems]
                     yield Process(process["run"], ranks.get(_key(process)), own)
         finally:
             del survey  # An exception's traceback would keep its files open.
