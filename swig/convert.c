@@ -117,7 +117,10 @@ int loom_python_to_struct(PyObject *dict, const struct loom_schema *schema, void
 
 void loom_python_raise(const struct loom_error *error)
 {
-    PyObject *errors = PyImport_ImportModule("profiler._errors");
+    /* An import would load `profiler` too, and the program may have its own by that name. */
+    PyObject *errors = PyDict_GetItemString(PyImport_GetModuleDict(), "profiler._errors");
+    Py_XINCREF(errors);
+    errors = errors ? errors : PyImport_ImportModule("profiler._errors");
     PyObject *exception = errors
                               ? PyObject_CallMethod(errors, "from_native", "iiN", (int)error->fault,
                                                     error->code, from_text(error->message))

@@ -93,7 +93,7 @@ Job.__module__ = Status.__module__ = "profiler.service"
 
 def socket_path() -> str:
     if chosen := os.environ.get("PERFLOOM_SOCKET"):
-        return os.path.abspath(chosen)
+        return _arguments.absolute(chosen)
     # After su or sudo, the variable may still name the other user's folder.
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
     with contextlib.suppress(OSError):
@@ -262,7 +262,7 @@ def _log(destination: _native.Destination, is_needed: bool) -> Iterator[int]:
 
 def submit(call: _native.Call, stdin: Redirection, stdout: Redirection, stderr: Redirection) -> Job:
     program, output = call["request"]["program"], call["destination"]["path"]
-    program["cwd"] = os.path.abspath(program["cwd"] or ".")
+    program["cwd"] = _arguments.absolute(program["cwd"] or ".")
     call["destination"]["umask"] = _umask()
     with _log(call["destination"], bool(program["argv"]) and None in (stdout, stderr)) as log:
         stdin = os.devnull if stdin is None else stdin

@@ -107,3 +107,9 @@ def test_the_runners_work_with_absolute_paths(outside):
         result = execute([sys.executable, "-m", runner, "-c", "pass"], env=env)
         assert result.returncode == 0, result.stderr
         assert (outside / output).exists()
+
+
+def test_a_relative_socket_is_refused(outside, monkeypatch, capfd):
+    monkeypatch.setenv("PERFLOOM_SOCKET", "socket")
+    assert main(["jobs"]) == 125
+    assert REMEDY in unwrapped(capfd.readouterr().err)
