@@ -149,7 +149,7 @@ class Tracer:
             _native.tracer_update()
         except BaseException as error:
             self.stop()
-            if not isinstance(error, Exception):
+            if isinstance(error, MemoryError) or not isinstance(error, Exception):
                 raise
             if isinstance(error, NotImplementedError):
                 raise ProfilerError(str(error)) from None

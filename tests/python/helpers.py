@@ -82,13 +82,14 @@ def output_of(command, **options):
 
 
 def copy_package(folder):
-    """The installed package, with the libraries that a wheel brings beside it."""
+    """The installed package, with the module and the libraries that lie beside it."""
     import profiler
 
     package = Path(profiler.__file__).parent
     for source in (package, package.with_name("perfloom.libs")):
         if source.exists():
             shutil.copytree(source, Path(folder, source.name))
+    shutil.copy(package.with_name("_perfloom_boot.py"), folder)
 
 
 def unwrapped(text):

@@ -39,7 +39,7 @@ PROTOCOLS = {
 }
 #: They only pass settings on to a traced program.
 PRIVATE_VARIABLES = {"PERFLOOM_TRACE", "PERFLOOM_HOOK"}
-EVENT = "page-faults"
+EVENT = "page-faults:u"  # Alike for all users
 
 
 def is_ours(thing):

@@ -223,7 +223,7 @@ def test_nonsense_and_silence_affect_nobody(start_job, socket_path, shutdown_req
 
 
 def test_a_stuck_or_dead_follower_affects_nobody(start_job, spawn):
-    events = ["page-faults", "task-clock", "cpu-clock", "context-switches"] * 8
+    events = ["page-faults", "task-clock", "cpu-clock", "minor-faults"] * 8
     job, _ = start_job("a", period=0, events=events)
     dead = spawn([*PERFLOOM, "follow", "a", "--csv"], stdout=subprocess.PIPE)
     assert dead.stdout.readline().startswith("time,")

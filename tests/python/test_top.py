@@ -37,7 +37,7 @@ def test_piped_rates_add_up_to_the_true_count(workload, watched_address):
 def test_it_ends_quietly_with_its_reader(spawn, workload, tmp_path):
     command = workload("announce", tmp_path / "pid", "await", tmp_path / "never")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    top = spawn([*PERFLOOM, "top", "-I", "1h", "--", *command], **pipes)
+    top = spawn([*PERFLOOM, "top", "-e", "faults", "-I", "1h", "--", *command], **pipes)
     (pid,) = announced(tmp_path / "pid")
     assert "time" in top.stdout.readline()
     top.stdout.close()
@@ -55,7 +55,7 @@ def test_a_file_for_the_commands_output_gets_nothing_else(tmp_path):
 
 @needs_no_pmu
 def test_an_unsupported_event_has_a_reason_and_no_zero():
-    note, _, line, *_ = perfloom("top", "-e", "cycles,cs", "true").stdout.splitlines()
+    note, _, line, *_ = perfloom("top", "-e", "cycles,faults", "true").stdout.splitlines()
     assert re.match("# cycles: unsupported: .*PMU", note)
     assert line.split()[1] == "-"
 

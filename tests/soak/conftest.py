@@ -19,7 +19,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: runs only with --long")
     chosen = config.getoption("--soak-seed")
-    config.stash[SEED] = random.randrange(10**9) if chosen is None else chosen
+    usual = random.randrange(10**9) if config.getoption("--long") else 1
+    config.stash[SEED] = usual if chosen is None else chosen
 
 
 def pytest_collection_modifyitems(config, items):
