@@ -39,7 +39,7 @@ PROTOCOLS = {
 }
 #: They only pass settings on to a traced program.
 PRIVATE_VARIABLES = {"PERFLOOM_TRACE", "PERFLOOM_HOOK"}
-EVENT = "page-faults:u"  # Alike for all users
+EVENT = "page-faults"
 
 
 def is_ours(thing):
@@ -234,7 +234,8 @@ def table_names():
         file.visit(lambda name: paths.append(f"/{name}"))
         for path in paths:
             yield f"export -f hdf5: {path.replace(EVENT, 'EVENT')}"
-            for name in file[path].attrs:
+            # Whether this event has a note depends on the user's permissions.
+            for name in (name for name in file[path].attrs if name != "note"):
                 yield f"export -f hdf5: {path.replace(EVENT, 'EVENT')} @{name}"
 
 
