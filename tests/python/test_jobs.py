@@ -83,7 +83,8 @@ def test_a_job_inherits_no_signal_state_or_descriptor_from_the_service(spawn):
         ("descriptors", ["ls", "/proc/self/fd"]),
     ):
         profiler(command, ["page-faults"]).detach(name).wait()
-        assert Path(f"{name}.log").read_text() == output_of(command)
+        # preexec_fn rules out posix_spawn(), which leaves the C library's own signals ignored.
+        assert Path(f"{name}.log").read_text() == output_of(command, preexec_fn=int)
     service.stop()
 
 

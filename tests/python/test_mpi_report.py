@@ -35,9 +35,11 @@ int main(int argc, char **argv)
         if (rank == 0)
             MPI_Recv(data, 1000, MPI_CHAR, MPI_ANY_SOURCE, round, MPI_COMM_WORLD, &status);
     }
+    MPI_Barrier(MPI_COMM_WORLD); /* After it, every send has returned. */
     if (argc > 1 && rank == 0)
         MPI_Abort(MPI_COMM_WORLD, 7);
-    MPI_Barrier(MPI_COMM_WORLD);
+    if (argc > 1)
+        MPI_Barrier(MPI_COMM_WORLD);
     return MPI_Finalize();
 }
 """

@@ -11,7 +11,7 @@ from helpers import perfloom
 from region_helpers import FAULTS, calls, record
 from streams import HEAD, PREAMBLE, frame, records
 
-from profiler import ProfilerWarning, load
+from profiler import ProfilerWarning, load, profiler
 
 STEPS = 20_000
 SLOT = 32768
@@ -147,3 +147,13 @@ def test_a_record_of_an_unknown_kind_is_skipped(files):
     path.write_bytes(whole[:at] + frame(999, b"from the future") + whole[at:])
     assert salvage() == (STEPS, "")
     assert load("run").regions["step"].status == {FAULTS: "exact"}
+
+
+def test_a_process_that_has_only_its_tail_so_far_is_not_missed_until_the_end(workload, in_tmp_path):
+    with profiler(workload("await", "go"), [FAULTS]).stream(0.001, output="run") as stream:
+        next(stream)
+        Path("run.loom/probe-1-1.tail").touch()
+        assert salvage() == (0, "")
+        Path("go").touch()
+        stream.wait()
+    assert "its stream could not be written" in salvage()[1]

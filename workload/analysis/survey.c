@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "workload/analysis/tally.h"
@@ -144,10 +145,20 @@ static void take_tail(struct loom_survey *survey)
         loom_tally_take_slot(survey->tally, &slots[i]);
 }
 
+/* A process makes its tail a moment before its stream. */
+static bool may_be_starting(const struct loom_survey *survey)
+{
+    const struct loom_slot *first = (const void *)survey->tail.data;
+    if (survey->tail.size >= sizeof *first && first->error)
+        return false;
+    bool is_being_written = flock(survey->folder, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    flock(survey->folder, LOCK_UN);
+    return is_being_written;
+}
+
 static int finish_process(struct loom_survey *survey, struct loom_list *processes)
 {
-    bool has_files = survey->has_stream || survey->has_tail;
-    if (has_files)
+    if (survey->has_stream || (survey->has_tail && !may_be_starting(survey)))
         take_tail(survey);
     loom_tally_finish(survey->tally);
     struct loom_process_regions *report = loom_list_add(processes, sizeof *report);

@@ -38,28 +38,31 @@ static uint64_t bit_of(int signal)
     return UINT64_C(1) << (signal - 1);
 }
 
+/* For the system call. posix_spawn() leaves the C library's two private signals ignored, and its
+ * sigaction() refuses to touch them. */
+struct kernel_action {
+    void (*handler)(int);
+    uint64_t rest[3];
+};
+
 void loom_program_inherit_signals(struct loom_program *program)
 {
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &program->blocked_signals, sizeof(uint64_t));
     program->ignored_signals = 0;
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
-        struct sigaction action;
+        struct kernel_action action = {SIG_DFL};
+        syscall(SYS_rt_sigaction, signal, NULL, &action, sizeof(uint64_t));
         /* Python ignores these two for its own sake, and subprocess restores them likewise. */
-        if (signal != SIGPIPE && signal != SIGXFSZ && sigaction(signal, NULL, &action) == 0 &&
-            action.sa_handler == SIG_IGN)
+        if (signal != SIGPIPE && signal != SIGXFSZ && action.handler == SIG_IGN)
             program->ignored_signals |= bit_of(signal);
     }
 }
 
-/* By system call, because posix_spawn() leaves the C library's two private signals ignored, and
- * its sigaction() refuses to touch them. */
 static void restore_signals(const struct loom_program *program)
 {
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
-        struct {
-            void (*handler)(int);
-            uint64_t rest[3];
-        } action = {program->ignored_signals & bit_of(signal) ? SIG_IGN : SIG_DFL};
+        struct kernel_action action = {program->ignored_signals & bit_of(signal) ? SIG_IGN
+                                                                                 : SIG_DFL};
         syscall(SYS_rt_sigaction, signal, &action, NULL, sizeof(uint64_t));
     }
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &program->blocked_signals, NULL, sizeof(uint64_t));
