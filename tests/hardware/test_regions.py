@@ -172,7 +172,7 @@ def test_entering_and_leaving_makes_no_system_call():
     def each(statement):
         def totals(entries):
             command = [sys.executable, "-S", "-c", ENTRIES.format(statement), f"{entries:06}"]
-            events = ["raw_syscalls:sys_enter", "instructions:u"]
+            events = ["raw_syscalls:sys_enter", "syscalls:sys_enter_read", "instructions:u"]
             return profiler(command, events, env=env).run()[-1]
 
         return [
@@ -182,12 +182,14 @@ def test_entering_and_leaving_makes_no_system_call():
     env = {"PYTHONPATH": ":".join(sys.path), "PYTHONHASHSEED": "0"}
     try:
         with user_access(True):
-            (calls, direct), (_, loop) = each("with region('a'): pass"), each("pass")
+            (calls, _, direct), (*_, loop) = each("with region('a'): pass"), each("pass")
         with user_access(False):
-            calls_otherwise, _ = each("with region('a'): pass")
+            calls_otherwise, reads, _ = each("with region('a'): pass")
     finally:
         subprocess.run(["umount", "/sys/kernel/tracing"], check=True)
     print("region-cost:", json.dumps({"calls": calls, "instructions": direct - loop}))
     assert calls == 0
     # Two reads, and after each pause of the thread one check that the descriptor is still ours.
-    assert 2 <= calls_otherwise < 2.01
+    # The shorter run, which is subtracted, may have had more pauses.
+    assert reads == 2
+    assert calls_otherwise < 2.01
