@@ -44,6 +44,8 @@ def main():
         fib(15)
         os._exit(0)
     os.wait()
+# In Python 3.12, a thread that has been joined may still be there at the fork.
+__import__("warnings").filterwarnings("ignore", ".* is multi-threaded")
 with trace(include=["fib", "leaf", "main"]):
     main()
 """

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -138,6 +139,15 @@ int loom_unwinder_start(struct loom_unwinder *unwinder, bool waits, struct loom_
     return waits ? await_answer(unwinder, error) : 0;
 }
 
+/* Takes its wait status. Under a limit, a library that gets no memory may abort. */
+static bool lacked_memory(int status)
+{
+    struct rlimit limit;
+    return !WIFSIGNALED(status) ||
+           (WTERMSIG(status) == SIGABRT && getrlimit(RLIMIT_AS, &limit) == 0 &&
+            limit.rlim_cur != RLIM_INFINITY);
+}
+
 static void note_end(struct loom_unwinder *unwinder, bool is_silent, struct loom_bytes *out)
 {
     int status = reap(unwinder);
@@ -151,7 +161,7 @@ static void note_end(struct loom_unwinder *unwinder, bool is_silent, struct loom
     else if (WIFSIGNALED(status))
         snprintf(cause, sizeof cause, "was killed by signal %d (%s)", WTERMSIG(status),
                  strsignal(WTERMSIG(status)));
-    else
+    if (!is_silent && lacked_memory(status))
         remedy = loom_remedy(ENOMEM, remedy);
     char text[512];
     snprintf(text, sizeof text,
