@@ -36,6 +36,9 @@ static int measure(struct job *job, const struct loom_frame *frame)
     /* Whoever reads the target's pipes must see their end when the target closes them. */
     for (int i = 0; i < 3; i++)
         loom_close(&job->stdio[i]);
+    /* The service's forks don't keep its sockets, and each watched descriptor slows every tick. */
+    if (job->request.is_one_of_many)
+        loom_close(&job->watched[WATCH_CLIENT].fd);
     job->state = AT_GATE;
     return job->sampler ? 0 : -job->error.code;
 }

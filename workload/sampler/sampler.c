@@ -15,8 +15,9 @@
 #define BATCH_BYTES (32 << 10)
 #define BATCH_AGE (50 * LOOM_MILLISECOND)
 
-/* Fewer, larger batches cost less with many jobs, and a crash still loses well under a second. */
-#define BATCH_AGE_AMONG_MANY (250 * LOOM_MILLISECOND)
+/* The service's jobs all send at the multiples of this, so that it wakes up for many at once. A
+ * crash still loses well under a second. */
+#define COMMON_BATCH_PERIOD (250 * LOOM_MILLISECOND)
 
 /* Rows are dropped while `out` holds more than this. */
 #define MAX_BACKLOG (4 << 20)
@@ -198,8 +199,9 @@ static void add_row(struct loom_sampler *sampler, uint64_t tick, uint64_t time)
     sampler->previous = row;
     sampler->previous_is_sample = sampler->overflow.is_active;
     if (sampler->send_at == LOOM_NEVER)
-        sampler->send_at =
-            time + (sampler->request->is_one_of_many ? BATCH_AGE_AMONG_MANY : BATCH_AGE);
+        sampler->send_at = sampler->request->is_one_of_many
+                               ? time - time % COMMON_BATCH_PERIOD + COMMON_BATCH_PERIOD
+                               : time + BATCH_AGE;
 }
 
 static void send_rows(struct loom_sampler *sampler)
