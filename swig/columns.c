@@ -1,56 +1,15 @@
 #include "swig/columns.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
+#include "swig/arrays.h"
 #include "swig/convert.h"
 #include "workload/analysis/saving.h"
 
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-
-#define STRETCH ((size_t)256 << 10)
-
-/* Half the time of reading a long recording is page faults, and the kernel provides many pages at
- * once for less. So whenever an array reaches a new stretch, this asks for the pages ahead, as far
- * as the array has allocated them. Before Linux 5.14 that fails, with no harm. */
-static int prepare_pages(PyObject *array, size_t added)
-{
-    Py_buffer view;
-    if (PyObject_GetBuffer(array, &view, PyBUF_SIMPLE) < 0)
-        return -1;
-    size_t size = (size_t)view.len;
-    char *end = (char *)view.buf + size;
-    PyBuffer_Release(&view);
-    if (size / STRETCH == (size - added) / STRETCH)
-        return 0;
-    PyObject *whole = PyObject_CallMethod(array, "__sizeof__", NULL);
-    if (!whole)
-        return -1;
-    size_t spare = PyLong_AsSize_t(whole) - (size_t)Py_TYPE(array)->tp_basicsize - size;
-    Py_DECREF(whole);
-    size_t begun = (uintptr_t)end % (size_t)getpagesize();
-    size_t ahead = spare < STRETCH + added ? spare : STRETCH + added;
-    madvise(end - begun, begun + ahead, MADV_POPULATE_WRITE);
-    return 0;
-}
-
 static int move(struct loom_bytes *cells, PyObject *array)
 {
-    if (!array)
+    if (!array || loom_array_append(array, cells->data, cells->size) < 0)
         return -1;
-    if (!cells->size)
-        return 0;
-    PyObject *view =
-        PyMemoryView_FromMemory((char *)cells->data, (Py_ssize_t)cells->size, PyBUF_READ);
-    PyObject *result = view ? PyObject_CallMethod(array, "frombytes", "N", view) : NULL;
-    if (!result)
-        return -1;
-    Py_DECREF(result);
-    size_t added = cells->size;
     cells->size = 0;
-    return prepare_pages(array, added);
+    return 0;
 }
 
 size_t loom_columns_width(struct loom_timeline *timeline)
