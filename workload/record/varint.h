@@ -40,9 +40,14 @@ static inline uint64_t loom_varint_get(struct loom_cursor *cursor)
  * its own, which is well predicted because a field's differences are alike from row to row. */
 static inline uint64_t loom_varint_get_with_room(struct loom_cursor *cursor)
 {
-    uint64_t value = 0;
-#pragma GCC unroll 10
-    for (unsigned i = 0; i < LOOM_VARINT_MAX; i++) {
+    uint64_t value = *cursor->at;
+    if (__builtin_expect(value < 0x80, 1)) {
+        cursor->at++;
+        return value;
+    }
+    value &= 0x7f;
+#pragma GCC unroll 9
+    for (unsigned i = 1; i < LOOM_VARINT_MAX; i++) {
         uint8_t byte = cursor->at[i];
         value |= (uint64_t)(byte & 0x7f) << 7 * i;
         if (byte < 0x80) {
