@@ -1,17 +1,21 @@
 """Whose stacks are sampled, on what, and what happens at the limits."""
 
 import os
+import resource
 import signal
+from functools import partial
 from pathlib import Path
 
 import pytest
 from helpers import (
     PARANOID,
     PERFLOOM,
+    copy_package,
     descendant,
     descendants,
     execute,
     needs_no_pmu,
+    output_of,
     peak_memory,
     perfloom,
     require_event,
@@ -191,6 +195,18 @@ def test_the_counts_outlive_the_unwinder(callers):
     assert (recording.complete, recording.returncode) == (False, 0)
     assert recording.totals["page-faults"] > 600
     assert touching(recording.stacks) == {"main compare work touch": 300}
+
+
+@pytest.mark.parametrize(("limit", "remedy"), [(8 << 30, "ulimit -v"), (-1, "the system log")])
+def test_an_unwinder_that_aborts_at_once_gets_the_fitting_remedy(limit, remedy):
+    copy_package(".")
+    aborting = "#include <stdlib.h>\nint main(void) { abort(); }"
+    output_of(["cc", "-xc", "-", "-o", "profiler/perfloom-stacks"], input=aborting)
+    limited = partial(resource.setrlimit, resource.RLIMIT_AS, (limit, limit))
+    result = perfloom("record", "-g", "true", preexec_fn=limited)
+    assert result.returncode == 125
+    assert "was killed by signal 6" in unwrapped(result.stderr)
+    assert remedy in unwrapped(result.stderr)
 
 
 @pytest.mark.parametrize("victim", ["perfloomd", "recorder"])

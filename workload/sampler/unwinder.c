@@ -81,14 +81,23 @@ static bool receive(struct loom_unwinder *unwinder, int flags)
     return true;
 }
 
+/* Takes its wait status. Under a limit on memory, a library that gets none may abort. */
+static const char *remedy_for_signal(int status, const char *otherwise)
+{
+    struct rlimit limit;
+    bool is_limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+    return is_limited && WTERMSIG(status) == SIGABRT ? loom_remedy(ENOMEM, otherwise) : otherwise;
+}
+
 static int explain_early_end(struct loom_unwinder *unwinder, struct loom_error *error)
 {
     int status = reap(unwinder);
     if (WIFSIGNALED(status))
         return loom_fail(error, LOOM_FAULT_DAEMON, ECONNRESET,
-                         "perfloom-stacks was killed by signal %d (%s) before it could sample. If "
-                         "nobody did that on purpose, look for the cause in the system log.",
-                         WTERMSIG(status), strsignal(WTERMSIG(status)));
+                         "perfloom-stacks was killed by signal %d (%s) before it could sample. %s",
+                         WTERMSIG(status), strsignal(WTERMSIG(status)),
+                         remedy_for_signal(status, "If nobody did that on purpose, look for the "
+                                                   "cause in the system log."));
     return loom_fail(
         error, LOOM_FAULT_DAEMON, ECONNRESET,
         "perfloom-stacks ended before it could sample. If it printed that a library is "
@@ -139,15 +148,6 @@ int loom_unwinder_start(struct loom_unwinder *unwinder, bool waits, struct loom_
     return waits ? await_answer(unwinder, error) : 0;
 }
 
-/* Takes its wait status. Under a limit, a library that gets no memory may abort. */
-static bool lacked_memory(int status)
-{
-    struct rlimit limit;
-    return !WIFSIGNALED(status) ||
-           (WTERMSIG(status) == SIGABRT && getrlimit(RLIMIT_AS, &limit) == 0 &&
-            limit.rlim_cur != RLIM_INFINITY);
-}
-
 static void note_end(struct loom_unwinder *unwinder, bool is_silent, struct loom_bytes *out)
 {
     int status = reap(unwinder);
@@ -161,8 +161,9 @@ static void note_end(struct loom_unwinder *unwinder, bool is_silent, struct loom
     else if (WIFSIGNALED(status))
         snprintf(cause, sizeof cause, "was killed by signal %d (%s)", WTERMSIG(status),
                  strsignal(WTERMSIG(status)));
-    if (!is_silent && lacked_memory(status))
-        remedy = loom_remedy(ENOMEM, remedy);
+    if (!is_silent)
+        remedy =
+            WIFSIGNALED(status) ? remedy_for_signal(status, remedy) : loom_remedy(ENOMEM, remedy);
     char text[512];
     snprintf(text, sizeof text,
              "perfloom-stacks %s, so the later stacks are missing. The counts are not affected. %s",
