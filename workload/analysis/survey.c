@@ -151,7 +151,7 @@ static bool may_be_starting(const struct loom_survey *survey)
     const struct loom_slot *first = (const void *)survey->tail.data;
     if (survey->tail.size >= sizeof *first && first->error)
         return false;
-    bool is_being_written = flock(survey->folder, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    bool is_being_written = loom_folder_is_busy(survey->folder, LOCK_SH);
     flock(survey->folder, LOCK_UN);
     return is_being_written;
 }

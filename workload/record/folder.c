@@ -164,6 +164,11 @@ int loom_fail_writing(const char *path, int code, bool is_kept, struct loom_erro
                      loom_remedy(code, remedy));
 }
 
+bool loom_folder_is_busy(int folder, int lock)
+{
+    return flock(folder, lock | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
 static int visit(const char *path, enum errand errand, struct loom_error *error)
 {
     DIR *listing = open_listing(AT_FDCWD, path);
@@ -178,8 +183,7 @@ static int visit(const char *path, enum errand errand, struct loom_error *error)
                          "it away, or choose another name.",
                          path);
     struct stranger stranger = {""};
-    bool is_busy =
-        errand != GLANCE && flock(dirfd(listing), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    bool is_busy = errand != GLANCE && loom_folder_is_busy(dirfd(listing), LOCK_EX);
     if (!is_busy)
         walk(listing, IN_RECORDING, errand == GLANCE ? GLANCE : CHECK, &stranger);
     if (!is_busy && errand == REMOVE)

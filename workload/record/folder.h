@@ -49,6 +49,9 @@ bool loom_is_probe_name(const char *name); /* of a stream or a tail */
  * launches or runs, and whoever is writing may go on. */
 int loom_folder_glance(const char *path, struct loom_error *error);
 
+/* Tries to take flock()'s `lock` on an open folder, and returns whether a writer was in the way. */
+bool loom_folder_is_busy(int folder, int lock);
+
 int loom_fail_busy(const char *path, struct loom_error *error);
 
 /* `code` is an errno. `is_kept` says that the recording is in its place. */

@@ -81,7 +81,7 @@ int loom_shared_join(struct loom_shared *shared, const char *rank_path, struct l
 
     struct loom_list others = {0};
     list_others(shared, &others);
-    bool is_busy = flock(shared->top, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    bool is_busy = loom_folder_is_busy(shared->top, LOCK_SH);
     LOOM_EACH(char *, name, others)
         is_busy |= is_being_written(shared->top, *name);
     int status = is_busy        ? loom_fail_busy(shared->top_path, error)
