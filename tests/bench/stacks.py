@@ -20,7 +20,7 @@ from real_programs import command, our_shares, perf_shares
 
 SECONDS = 5
 ROUNDS = 5
-SLOWDOWN_ROUNDS = 15
+SLOWDOWN_ROUNDS = 25
 PERFLOOM = [str(Path(sys.executable).with_name("perfloom"))]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "check": True}
 
@@ -94,9 +94,10 @@ def _slowdown(folder: Path, stack_kib: int) -> Figure:
         return float(run.stdout)
 
     prefixes = {"bare": [], **{who: [*words, "--"] for who, words in _recorders(folder).items()}}
+    prefixes["as deep"] = [*_recorders(folder)["perf"], "--call-graph=dwarf,32768", "--"]
     runs = alternate(SLOWDOWN_ROUNDS, {who: partial(lost, p) for who, p in prefixes.items()})
-    bare, ours, perf = (median(shares) * 100 for shares in runs.values())
-    others = f"perf {perf - bare:.2f}%"
+    bare, ours, perf, as_deep = (median(shares) * 100 for shares in runs.values())
+    others = f"perf {perf - bare:.2f}%, copying 32 KiB as we do {as_deep - bare:.2f}%"
     return Figure(
         f"The target's slowdown, {stack_kib} KiB more stack",
         f"{ours - bare:.2f}%",
@@ -106,26 +107,33 @@ def _slowdown(folder: Path, stack_kib: int) -> Figure:
     )
 
 
-def _peak(folder: Path, seconds: int) -> tuple[float, int]:
-    """MiB of the daemon, the keeper and the unwinder, and the distinct stacks."""
+def _peak_mebibytes() -> float:
+    """Of the daemon, the keeper and the unwinder."""
+    (daemon,) = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
+    helpers = Path(f"/proc/{daemon}/task/{daemon}/children").read_text().split()
+    statuses = (Path(f"/proc/{pid}/status").read_text() for pid in (daemon, *helpers))
+    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) / 1024
+
+
+def _growth(folder: Path) -> Figure:
+    """Within one run, because the peak at the start differs from run to run."""
     words = ["sh", "-c", 'while "$@"; do :; done', "sh", *command("sqlite3", folder, 2)]
     perf = profiler(words, ["task-clock"], stdout="/dev/null")
     sampling = StackSampling(frequency=1000)
+    marks = []
     with perf.stream(0.01, output=folder / "long", stacks=sampling) as stream:
-        while next(stream).time < seconds:
-            pass
-        (daemon,) = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
-        helpers = Path(f"/proc/{daemon}/task/{daemon}/children").read_text().split()
-        statuses = (Path(f"/proc/{pid}/status").read_text() for pid in (daemon, *helpers))
-        peak = sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) / 1024
-    return peak, len(load(folder / "long").stacks.paths())
+        for seconds in (6, 60):
+            while next(stream).time < seconds:
+                pass
+            marks.append((_peak_mebibytes(), len(load(folder / "long").stacks.paths())))
+    (short, few), (long, many) = marks
+    ours, others = f"{long:.1f} MiB, {many:,} stacks", f"6 s: {short:.1f} MiB, {few:,} stacks"
+    is_met = long <= 1.05 * short + (many - few) * 2**-9
+    return Figure("Peak memory in 60 s", ours, others, "2 KiB a further stack", is_met)
 
 
 def measure(folder: Path) -> Iterator[Figure]:
     for name in ("xz", "sqlite3", "numpy"):
         yield from _real_program(folder, name)
     yield from (_slowdown(folder, stack_kib) for stack_kib in (0, 32))
-    (short, few), (long, many) = _peak(folder, 6), _peak(folder, 60)
-    ours, others = f"{long:.1f} MiB, {many:,} stacks", f"6 s: {short:.1f} MiB, {few:,} stacks"
-    is_met = long <= 1.05 * short + (many - few) * 2**-9
-    yield Figure("Peak memory in 60 s", ours, others, "2 KiB a further stack", is_met)
+    yield _growth(folder)
