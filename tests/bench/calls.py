@@ -1,8 +1,6 @@
 """What tracing costs, under CPython 3.11 and the newest that is installed."""
 
 import json
-import os
-import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -10,7 +8,9 @@ from pathlib import Path
 
 from common import Figure, python
 
-SOURCE = Path(__file__).resolve().parents[2]
+sys.path.append(str(Path(__file__).parent.parent / "python"))
+from interpreters import CHECKOUT, interpreters
+
 MANY = 50_000_000
 
 MEMORY = f"""
@@ -26,21 +26,10 @@ print(load(sys.argv[1]).calls["__main__:leaf"].calls if sys.argv[1] else 0)
 """
 
 
-def _interpreters() -> dict[int, Path]:
-    """By minor version, from PATH and from pyenv."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser()
-    folders = [*pyenv.glob("versions/*/bin"), *map(Path, os.get_exec_path())]
-    found = {sys.version_info.minor: Path(sys.executable)}
-    for path in (path for folder in folders for path in folder.glob("python3.*")):
-        if (match := re.fullmatch(r"python3\.(1\d)", path.name)) and path.parent.name != "shims":
-            found.setdefault(int(match[1]), path)
-    return {minor: found[minor] for minor in sorted({11, max(found)} & found.keys())}
-
-
 def _install(interpreter: Path, folder: Path) -> Path:
     subprocess.run([interpreter, "-m", "venv", folder], check=True)
     pip = [folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*pip, SOURCE, "viztracer"], check=True)
+    subprocess.run([*pip, CHECKOUT, "viztracer"], check=True)
     return folder / "bin/python"
 
 
@@ -60,8 +49,9 @@ def _per_call(minor: int, interpreter: Path, folder: Path) -> Iterator[Figure]:
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    for minor, interpreter in _interpreters().items():
-        yield from _per_call(minor, interpreter, folder)
+    found = interpreters()
+    for minor in sorted({11, max(found)} & found.keys()):
+        yield from _per_call(minor, found[minor], folder)
     untraced, _ = map(float, python(MEMORY, "").split())
     peak, calls = map(float, python(MEMORY, str(folder / "many")).split())
     ours, others = f"{MANY - calls:.0f} lost, {peak:.1f} MiB", f"untraced {untraced:.1f} MiB"

@@ -6,12 +6,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import IS_ROOT, execute, output_of
+from helpers import IS_ROOT, NOBODY, execute, output_of
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 DIST = CHECKOUT / "build/dist"
 PYTHON = "/usr/bin/python3"
-NOBODY = 65534
 #: What pip is otherwise sent to an index for. The user has no network settings.
 FETCHED = ["setuptools", "wheel", "swig"]
 

@@ -8,6 +8,7 @@ import pytest
 from fixture_programs import *  # noqa: F403
 from helpers import (
     IS_ROOT,
+    NOBODY,
     announced,
     copy_package,
     output_of,
@@ -16,8 +17,6 @@ from helpers import (
 from isolation import *  # noqa: F403
 
 import profiler
-
-NOBODY = 65534
 
 # The interpreter may lie where only root can read, so all is imported before privileges go.
 BECOME_ORDINARY = f"""

@@ -17,6 +17,8 @@ PATIENCE = 60
 FAULT_NOISE = 20
 PERFLOOM = [sys.executable, "-m", "profiler"]
 
+#: The user and group that root becomes, to have no privileges.
+NOBODY = 65534
 IS_ROOT = os.geteuid() == 0
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 MAY_COUNT_KERNEL = IS_ROOT or PARANOID < 2

@@ -3,11 +3,11 @@
 import os
 import shutil
 import signal
-import sys
 from pathlib import Path
 
 import pytest
 from helpers import descendant, execute, output_of, perfloom, unwrapped, wait_for
+from interpreters import interpreters
 from stack_helpers import (
     EACH_FAULT,
     SOURCE,
@@ -153,11 +153,9 @@ print(os.environ.get("PYTHONPERFSUPPORT"))
 
 @pytest.fixture(scope="module")
 def new_python():
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    named = (shutil.which(f"python3.{minor}") for minor in (14, 13, 12))
-    for python in (sys.executable, *sorted(pyenv.glob("versions/3.1[2-9]*/bin/python3")), *named):
+    for python in interpreters().values():
         probe = "import sys; sys.activate_stack_trampoline; print(sys.executable)"
-        if python and (result := execute([python, "-c", probe])).returncode == 0:
+        if (result := execute([python, "-c", probe])).returncode == 0:
             return result.stdout.strip()
     return pytest.skip("there is no Python 3.12 or later in PATH or pyenv")
 
