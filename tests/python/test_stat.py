@@ -7,6 +7,8 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from helpers import (
@@ -113,13 +115,23 @@ def test_the_targets_streams_are_its_own(options, tmp_path):
     assert "page-faults" in (tmp_path / "report").read_text()
 
 
-@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"])
 def test_output_to_standard_output_on_request(name, tmp_path):
     with (tmp_path / "log").open("w") as log:
         print("before", file=log, flush=True)
         stat("--json", "-o", name, "true", stdout=log, capture_output=False)
     before, report = (tmp_path / "log").read_text().split("\n", 1)
     assert (before, json.loads(report)["returncode"]) == ("before", 0)
+
+
+def test_a_file_under_dev_is_replaced_like_any_other_and_each_rank_has_its_own():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        for _ in range(2):
+            stat("-o", f"{folder}/a.json", "true")
+        assert json.loads(Path(folder, "a.json").read_text())["returncode"] == 0
+        rank = {"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "2"}
+        stat("-o", f"{folder}/a.json", "true", env=os.environ | rank)
+        assert len(os.listdir(folder)) == 2
 
 
 def test_the_targets_options_are_its_own():

@@ -15,7 +15,7 @@ from profiler import _launcher
 from profiler._catalogue import spread_over_runs
 from profiler._cli import formats, repeating, target
 from profiler._cli.rows import write_rows
-from profiler._cli.terminal import Output
+from profiler._cli.terminal import Output, is_own_file
 from profiler._errors import ArgumentError
 from profiler._stream import Stream
 
@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
     path = arguments.output
     if path and arguments.format is formats.Text:
         arguments.format = _BY_ENDING.get(os.path.splitext(path)[1].lower(), formats.Text)
-    if path not in (None, "-") and not path.startswith(("/dev/", "/proc/")):
+    if path is not None and is_own_file(path):
         path = _launcher.own_name(path)
     with Output(path) as output:
         writer = arguments.format(output, arguments.metrics)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import shlex
 import signal
@@ -69,13 +70,20 @@ def complain(message: str) -> None:
             print("".join(f"{line}\n" for line in lines), end="", file=sys.stderr, flush=True)
 
 
+def is_own_file(path: str) -> bool:
+    """False for a device, a pipe, or a descriptor's name: those are never emptied or renamed."""
+    if path == "-" or re.fullmatch(r"/dev/std\w+|/(dev|proc/.+)/fd/\d+", os.path.normpath(path)):
+        return False
+    return os.path.isfile(path) or not os.path.exists(path)
+
+
 class Output:
-    """A file, "-" for standard output, or None for standard error.
+    """A file, "-" for standard output, or None for standard error. With `fd`, it is open already.
 
     A failed write must not disturb the target, so it is raised only at the end of the `with` block.
     """
 
-    def __init__(self, path: str | None) -> None:
+    def __init__(self, path: str | None, fd: int | None = None) -> None:
         self._name = {None: "standard error", "-": "standard output"}.get(path, path)
         self._failure: OSError | None = None
         #: Whether standard error is free for other text.
@@ -85,13 +93,15 @@ class Output:
         # Likewise, a file that is made here goes again if nothing is written.
         self._unused_path: str | None = None
         try:
-            if path is None:
+            if fd is not None:
+                self._fd = os.dup(fd)
+            elif path is None:
                 self._fd = os.dup(2) if sys.stderr else os.open(os.devnull, os.O_WRONLY)
             elif path == "-":
                 self._fd = os.dup(1)
             else:
                 check_not_recorded(path)
-                self._is_stale = os.path.isfile(path) and not path.startswith("/dev/")
+                self._is_stale = os.path.isfile(path) and is_own_file(path)
                 self._unused_path = None if os.path.lexists(path) else path
                 self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
         except OSError as error:
