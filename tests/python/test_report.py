@@ -3,6 +3,8 @@
 import csv
 import json
 import os
+import resource
+from functools import partial
 
 import pytest
 from helpers import perfloom, unwrapped
@@ -64,6 +66,16 @@ def test_a_failed_export_says_why_and_overwrites_nothing(path, tmp_path):
         assert result.returncode != 0
         assert message in unwrapped(result.stderr)
     assert output.read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.json"])
+def test_an_export_that_is_cut_short_keeps_the_earlier_one(path, tmp_path, name):
+    (output := tmp_path / name).write_text("earlier")
+    names = os.listdir(tmp_path)
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (20, 20))
+    result = perfloom("export", path, "-o", output, preexec_fn=limit)
+    assert f"{output}: File too large" in unwrapped(result.stderr)
+    assert (output.read_text(), os.listdir(tmp_path)) == ("earlier", names)
 
 
 def test_a_recordings_units_stay_text(path):

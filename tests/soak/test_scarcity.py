@@ -131,5 +131,4 @@ def test_an_export_to_a_full_disk(sweep, on_small_disk, source, name, amount):
         "disk", name, mmap.PAGESIZE, FULL_DISK, on_small_disk, growth, SOAK_SOURCE=source
     )
     assert trials[0].kind == "told"
-    if name not in ("csv", "json"):  # These are written as they come, as to a pipe.
-        assert [trial for trial in trials if trial.kind == "told" and trial.names] == []
+    assert [trial for trial in trials if trial.kind == "told" and trial.names] == []

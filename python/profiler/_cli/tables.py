@@ -1,18 +1,29 @@
 """A recording's rows and tables as CSV, JSON or HDF5. Each returns whether it is complete."""
 
 import argparse
+import contextlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from profiler import _launches, _progress, _recording, _region_table, _text
 from profiler._cli import formats
 from profiler._cli.rows import write_rows
-from profiler._cli.terminal import Output, complain
+from profiler._cli.terminal import Output, complain, is_own_file
 from profiler._errors import ArgumentError
 from profiler._recording import Recording
 from profiler._replay import Replay
 from profiler._stream import Stream
+
+
+@contextlib.contextmanager
+def _output(path: str) -> Iterator[Output]:
+    """An earlier file is replaced only by a whole one."""
+    from profiler._exports.drafts import new_file
+
+    with contextlib.ExitStack() as stack:
+        fd = stack.enter_context(new_file(path)).fileno() if is_own_file(path) else None
+        yield stack.enter_context(Output(path, fd))
 
 
 def _open(folder: str) -> Replay:
@@ -87,7 +98,7 @@ def _ranks_as_csv(recording: Recording, arguments: argparse.Namespace) -> None:
             f"The ranks of {recording.path} have different events, so their rows don't fit one "
             "table. Export one at a time with --rank, or as JSON or HDF5."
         )
-    with Output(arguments.output) as output:
+    with _output(arguments.output) as output:
         output.is_apart = False  # The remarks are made once, below.
         writer = formats.Csv(output, arguments.metrics)
         for rank, own in _progress.each("", ranks.items()):
@@ -103,11 +114,11 @@ def write_csv(arguments: argparse.Namespace) -> bool:
     wants_table = any(getattr(arguments, table) for table in tables)
     if not wants_table and _launches.rank_folders(arguments.recording) is None:
         replay = _open(arguments.recording)
-        with Output(arguments.output) as output:
+        with _output(arguments.output) as output:
             return _write_rows(replay, formats.Csv(output, arguments.metrics))
     recording = _recording.read(arguments.recording, differences=True, keeps_rows=False)
     if wants_table:
-        with Output(arguments.output) as output:
+        with _output(arguments.output) as output:
             output.write_data(_table_as_csv(recording, arguments))
     else:
         _ranks_as_csv(recording, arguments)
@@ -136,7 +147,7 @@ def write_json(arguments: argparse.Namespace) -> bool:
     recording = _recording.read(arguments.recording, differences=True, keeps_rows=False)
     _point_to_stacks(recording)
     tables = _tables_for_json(recording, arguments) | _mpi_for_json(recording)
-    with Output(arguments.output) as output:
+    with _output(arguments.output) as output:
         writer = formats.Json(output, arguments.metrics)
         if not recording._is_launch:
             _rank_as_json(recording, tables, writer)
