@@ -201,6 +201,32 @@ def test_a_table_sorts_both_ways(show):
     assert after_click_on("own")[2:] == ["solve", "main"]
 
 
+def test_a_span_without_the_sorted_column_has_the_longest_first(show):
+    report = show(hostile)
+
+    def sorting():
+        heading = report.page.locator("#regions th[aria-sort]")
+        return heading.inner_text(), heading.get_attribute("aria-sort")
+
+    def seconds():
+        return [float(row[2]) for row in report.rows("regions")]
+
+    for _ in range(2):
+        report.page.click("#regions th:last-child button")
+    chosen, end = sorting(), report.axis()[1]
+    assert chosen[1] == "ascending"
+    report.select(end / 100, end)
+    assert sorting() == ("seconds", "descending")
+    assert seconds() == sorted(seconds(), reverse=True)
+    report.page.click("#reset")
+    assert sorting() == chosen
+
+    report.select(end / 100, end)
+    report.page.click("#regions th >> text=seconds")
+    assert sorting() == ("seconds", "ascending")
+    assert seconds() == sorted(seconds())
+
+
 def test_the_keyboard_is_enough(show):
     report = show(stacks)
     keys = report.page.keyboard

@@ -121,20 +121,28 @@ class Table {
     });
   }
 
+  /** As chosen, or as at first while a span hides the chosen column. */
+  get sorting() {
+    const { content, order, isRising } = this;
+    if (this.columns.includes(order)) return { order, isRising };
+    return { order: content.columns[content.order], isRising: false };
+  }
+
   sortBy(column) {
-    this.isRising = column === this.order ? !this.isRising : isWords(column);
+    const { order, isRising } = this.sorting;
+    this.isRising = column === order ? !isRising : isWords(column);
     this.order = column;
     this.draw();
     this.table.querySelector("th[aria-sort] button").focus();
   }
 
   /** What is missing comes last, whichever way. */
-  sorted(rows, order) {
+  sorted(rows, order, isRising) {
     const at = this.content.columns.indexOf(order);
     return [...rows].sort((one, other) => {
       const [a, b] = [valueOf(one[at]), valueOf(other[at])];
       if (a === null || b === null) return (a === null) - (b === null);
-      return ((a > b) - (a < b)) * (this.isRising ? 1 : -1);
+      return ((a > b) - (a < b)) * (isRising ? 1 : -1);
     });
   }
 
@@ -156,16 +164,16 @@ class Table {
 
   draw() {
     const { content, columns } = this;
-    const order = columns.includes(this.order) ? this.order : content.columns[content.order];
+    const { order, isRising } = this.sorting;
     const query = this.filter.value.toLowerCase();
     const has = (cell) => typeof cell === "string" && cell.toLowerCase().includes(query);
     let rows = this.rows.filter((row) => row.some(has));
-    if (order) rows = this.sorted(rows, order);
+    if (order) rows = this.sorted(rows, order, isRising);
     const place = content.columns.indexOf(order);
     const hasBars = order && content.id !== "events" && order.kind !== "id" && !isWords(order);
     const largest = hasBars ? Math.max(...rows.map((row) => valueOf(row[place]))) : 0;
 
-    const direction = this.isRising ? "ascending" : "descending";
+    const direction = isRising ? "ascending" : "descending";
     const heading = (column) =>
       element(
         "th",
