@@ -57,11 +57,11 @@ def write_rows(folder, times, counts, *, waiting=0, name="events", has_calls=Fal
     return folder
 
 
-def write_marks(folder, names, threads):
+def write_marks(folder, names, threads, *, kind=PYTHON):
     """`threads` has for each an array of marks: the time, the kind, and the index of the name."""
     records = [_header(PID), frame(RUN, _message(_8=PID, _12=_probe(True)))]
     records += [
-        frame(NAME, _message(n, name, "app.py", 1, PYTHON)) for n, name in enumerate(names, 1)
+        frame(NAME, _message(n, name, "app.py", 1, kind)) for n, name in enumerate(names, 1)
     ]
     for lane, marks in enumerate(threads):
         for sequence, at in enumerate(range(0, len(marks), _AT_ONCE)):

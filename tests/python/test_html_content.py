@@ -12,6 +12,7 @@ import stack_streams
 from helpers import execute, perfloom, python, unwrapped, wait_for
 from html_helpers import Bar, Content, content_of, record_ring
 from html_streams import BEGIN, CALL, REGION_END, RETURN, flat_calls, write_marks, write_rows
+from mpi_streams import MPI_FUNCTION
 from stack_streams import MS, Entry, Hit
 from streams import ROWS, has_rows, parts, records
 
@@ -107,6 +108,12 @@ def test_threads_and_depths_that_are_not_drawn_are_told_and_still_counted():
     assert page.sums("functions", "times") == {"deep": 30 * 40}
 
 
+def test_mpi_calls_that_are_not_drawn_are_told():
+    threads = [flat_calls([0], [100], [0])] * 2050
+    write_marks(write_rows(RUN, [MS], [1]), ["MPI_Barrier"], threads, kind=MPI_FUNCTION)
+    assert "The MPI calls of 2 more threads are in the figures" in content_of(RUN).notes
+
+
 def test_sampled_figures_are_those_of_the_api_for_the_run_and_for_a_span():
     chance = random.Random(2)
     stacks = (chance.choices("abcdef", k=chance.randint(1, 6)) for _ in range(3000))
@@ -175,6 +182,21 @@ def test_the_bins_of_a_saved_run_add_up_to_its_total(workload, how):
     assert sum(series["counts"]) == pytest.approx(data.totals["page-faults"], abs=0.01)
     assert page.facts["Recording"] == f"run.loom, {len(data)} rows, complete"
     assert ([*page.tables], page.flames, page.ranks) == (["events"], {}, None)
+
+
+@pytest.mark.parametrize(
+    ("events", "names"),
+    [
+        (["page-faults", "task-clock"], ["CPUs used"]),
+        (
+            ["page-faults", "task-clock", "cpu-clock"],
+            ["CPUs used (task-clock)", "CPUs used (cpu-clock)"],
+        ),
+    ],
+)
+def test_metrics_with_the_same_words_name_their_events(workload, events, names):
+    profiler(workload("pages", 100), [events]).run(sample_period=0.01).save(RUN)
+    assert [metric["name"] for metric in content_of(RUN).summary["metrics"]] == names
 
 
 def test_damage_is_told_and_the_rest_is_drawn(capfd):

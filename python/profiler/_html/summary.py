@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -78,6 +79,15 @@ def _totals(recording: Recording) -> Iterator[Content]:
         }
 
 
+def _metrics(recording: Recording) -> Iterator[Content]:
+    """The text report has each beside its event. Here those with the same words name it."""
+    keys = [*recording.totals]
+    said = {keys[at]: text.split(" ", 1) for at, text in _summary_text.metrics(recording).items()}
+    uses = Counter(words for _, words in said.values())
+    for key, (value, words) in said.items():
+        yield {"name": words + f" ({_text.printable(key)})" * (uses[words] > 1), "value": value}
+
+
 def _notes(recording: Recording) -> Iterator[str]:
     yield from recording.problems
     if recording.missed:
@@ -97,12 +107,11 @@ def summary(recording: Recording, rows: int, stacks: StackFacts | None, more: li
     notes = [*dict.fromkeys(map(_unwrapped, [*_notes(recording), *more]))]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"`perfloom report` has {len(notes) - _MOST_NOTES:,} more of these."]
-    metrics = (said.split(" ", 1) for said in _summary_text.metrics(recording).values())
     return {
         "title": _summary_text.subject(recording),
         "isComplete": recording.complete,
         "facts": [[label, _text.printable(t)] for label, t in _facts(recording, rows, stacks)],
         "totals": list(_totals(recording)),
-        "metrics": [{"name": name, "value": value} for value, name in metrics],
+        "metrics": list(_metrics(recording)),
         "notes": notes,
     }

@@ -133,7 +133,11 @@ def _notes(recording: Recording, digest: Digest, axis: Axis) -> Iterator[str]:
             "Only call trees were kept (--no-timeline), so calls and regions are not on the axis, "
             "and their figures are always of the whole run."
         )
-    kinds = {"regions": digest.region_lanes, "calls": digest.call_lanes, "MPI": digest.mpi_lanes}
+    kinds = {
+        "regions": digest.region_lanes,
+        "calls": digest.call_lanes,
+        "MPI calls": digest.mpi_lanes,
+    }
     for kind, lanes in kinds.items():
         if lanes.left_out:
             yield (
