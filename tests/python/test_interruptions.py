@@ -204,6 +204,21 @@ def test_ctrl_c_twice(spawn, workload, tmp_path):
     assert descendants() == []
 
 
+def test_an_orphan_gets_sigterm_though_the_grace_is_cut_short(spawn, workload, tmp_path):
+    ready, out = tmp_path / "ready", tmp_path / "out"
+    command = workload("catch", 15, "announce", ready, "await", tmp_path / "never")
+    with out.open("w") as file:
+        caller = spawn(
+            python(CALLER, "sh", "-c", '("$@" &); exec "$@"', "-", *command), stdout=file
+        )
+    announced(ready, 2)
+    os.kill(descendant("perfloomd"), signal.SIGTERM)
+    caught = wait_for(out.read_text, "the target to catch SIGTERM").splitlines()[0]
+    caller.kill()
+    wait_for(lambda: not descendants(), "all processes to end")
+    assert out.read_text().splitlines() == [caught] * 2
+
+
 def test_any_exception_from_a_handler_keeps_the_rows(family, meanwhile):
     perf = profiler(family.command, EVENTS)
     previous = signal.signal(signal.SIGUSR1, lambda *_: 1 / 0)

@@ -103,13 +103,14 @@ static bool reap(struct keeper *keeper)
 
 static void stop(struct keeper *keeper, uint64_t grace)
 {
-    if (keeper->kill_at == LOOM_NEVER && keeper->pid) {
+    bool is_first = keeper->kill_at == LOOM_NEVER;
+    if (is_first && keeper->pid)
         tell(keeper->pid, SIGTERM, &keeper->told);
-        keeper->scan_at = loom_now() + grace / 5;
-    }
-    uint64_t kill_at = loom_now() + grace;
-    if (kill_at < keeper->kill_at)
-        keeper->kill_at = kill_at;
+    uint64_t now = loom_now();
+    if (is_first || now + grace / 5 < keeper->scan_at)
+        keeper->scan_at = now + grace / 5;
+    if (now + grace < keeper->kill_at)
+        keeper->kill_at = now + grace;
 }
 
 /* Only for a rank: elsewhere it may well be `pkill perfloom` that has signalled the keeper too. */
