@@ -188,6 +188,13 @@ def test_a_file_size_limit_is_an_error_that_spares_the_target(workload, spawn, p
     assert not recording.complete
 
 
+@pytest.mark.parametrize("length", [250, 300])
+def test_a_name_that_is_too_long_gets_its_own_remedy(workload, tmp_path, length):
+    with pytest.raises(RecordingError, match="Choose a shorter name"):
+        profiler(workload("exit", 0), EVENTS).stream(output=tmp_path / f"{'x' * length}.loom")
+    assert list(tmp_path.glob("x*")) == []
+
+
 def test_a_full_disk_is_an_error_that_spares_the_target(workload, tmp_path):
     (tmp_path / "disk").mkdir()
     private = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0), "sh", "-c"]

@@ -159,6 +159,8 @@ int loom_fail_writing(const char *path, int code, bool is_kept, struct loom_erro
     bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
     const char *remedy = is_full ? "Free some space, record elsewhere, or rotate the recording."
                                  : "Record into a folder that exists and that this user may write.";
+    if (code == ENAMETOOLONG)
+        remedy = "Choose a shorter name.";
     return loom_fail(error, LOOM_FAULT_RECORDING, code, "Cannot write %s: %s.%s %s", path,
                      strerror(code), is_kept ? " What was written so far still opens." : "",
                      loom_remedy(code, remedy));
