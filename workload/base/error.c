@@ -38,6 +38,11 @@ static const struct shortage *find_shortage(int code)
     return NULL;
 }
 
+bool loom_is_exhaustion(int code)
+{
+    return code == EMFILE || code == ENFILE || code == ENOMEM;
+}
+
 const char *loom_remedy(int code, const char *fallback)
 {
     const struct shortage *shortage = find_shortage(code);

@@ -2,6 +2,8 @@
 #ifndef LOOM_BASE_ERROR_H
 #define LOOM_BASE_ERROR_H
 
+#include <stdbool.h>
+
 /* What a caller can do about a failure. The values travel in the record stream. */
 enum loom_fault {
     LOOM_FAULT_SYSTEM = 0,
@@ -26,6 +28,9 @@ int loom_fail(struct loom_error *error, enum loom_fault fault, int code, const c
 
 /* Reports that `action` ("create a socket") failed with `code`, with the remedy for a limit. */
 int loom_fail_system(struct loom_error *error, int code, const char *action);
+
+/* Whether descriptors or memory have run out, which says nothing about what was being opened. */
+bool loom_is_exhaustion(int code);
 
 /* The remedy, as a sentence, if `code` says that descriptors, processes or memory have run out.
  * Otherwise `fallback`. */

@@ -46,7 +46,7 @@ bool loom_read_threads(int pid, struct loom_list *threads)
     }
     loom_strings_free(&names);
     errno = code;
-    return code != ENOMEM && code != EMFILE && code != ENFILE;
+    return !loom_is_exhaustion(code);
 }
 
 void loom_read_command(int pid, struct loom_list *argv)

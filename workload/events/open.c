@@ -94,8 +94,3 @@ int loom_source_try(struct loom_event *event, const struct loom_source *source)
     int fd = loom_event_open(event, &attr, site);
     return fd < 0 ? fd : close(fd);
 }
-
-bool loom_is_exhaustion(int code)
-{
-    return code == EMFILE || code == ENFILE || code == ENOMEM;
-}

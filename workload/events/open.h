@@ -32,7 +32,4 @@ bool loom_call_is_blocked(void);
 /* kernel.perf_event_paranoid, or 0 if it can't be read. */
 long loom_paranoid_level(void);
 
-/* Whether `code` is about a limit of the process, rather than about the event. */
-bool loom_is_exhaustion(int code);
-
 #endif

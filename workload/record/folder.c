@@ -36,12 +36,6 @@ enum level { IN_RECORDING, IN_LAUNCH, IN_RANK_OR_RUN };
 
 enum errand { GLANCE, CHECK, REMOVE };
 
-/* Then a failure to open something says nothing about whose it is. */
-static bool is_scarcity(int code)
-{
-    return code == EMFILE || code == ENFILE || code == ENOMEM;
-}
-
 /* A crash may have left less than the whole magic. */
 static bool is_stream(int folder, const char *name)
 {
@@ -177,7 +171,7 @@ static int visit(const char *path, enum errand errand, struct loom_error *error)
     struct stat file;
     if (!listing && (errno == ENOENT || lstat(path, &file) < 0))
         return 0;
-    if (!listing && is_scarcity(errno))
+    if (!listing && loom_is_exhaustion(errno))
         return loom_fail_writing(path, errno, false, error);
     if (!listing)
         return loom_fail(error, LOOM_FAULT_RECORDING, EEXIST,
@@ -193,7 +187,7 @@ static int visit(const char *path, enum errand errand, struct loom_error *error)
     closedir(listing);
     if (is_busy)
         return loom_fail_busy(path, error);
-    if (is_scarcity(stranger.code))
+    if (loom_is_exhaustion(stranger.code))
         return loom_fail_writing(path, stranger.code, false, error);
     if (stranger.name[0])
         return loom_fail(error, LOOM_FAULT_RECORDING, EEXIST,
