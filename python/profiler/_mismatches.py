@@ -77,6 +77,8 @@ def _of_one_side(side: Repeats) -> Iterator[str]:
         yield "No run of it has ended, so it has no figures."
     for run in side._used.values():
         facts = run._facts()
+        if run.timed_out and facts.run["argv"]:
+            yield "It timed out, so its figures are of that span, and not of the whole program."
         if facts.has_stacks and any(losses(facts.run["stacks"], facts.native["stacks"])):
             yield "Some stack samples were lost or never taken, so its weights are too low."
         if facts.progress["starts_late"]:

@@ -8,6 +8,7 @@ from profiler import _text
 from profiler._cli.terminal import OUR_FAILURE
 from profiler._comparison import Change, Comparison
 from profiler._comparison_text import change_of
+from profiler._repeats import has_succeeded
 
 #: The exit status for an increase.
 INCREASED = 1
@@ -39,7 +40,7 @@ def _listed(changes: list[Change]) -> str:
     return _text.listed([f"{_label(change)} {change_of(change)}".rstrip() for change in changes])
 
 
-def _failed_runs(comparison: Comparison) -> Iterator[str]:
+def _failed_runs(comparison: Comparison, gates_time: bool) -> Iterator[str]:
     """A program that gives up early looks fast."""
     sides = comparison.a, comparison.b
     runs = [(side, i) for side in sides for i in range(len(side.runs))]
@@ -49,6 +50,18 @@ def _failed_runs(comparison: Comparison) -> Iterator[str]:
         yield f"The runs ended in different ways ({'; '.join(endings)}). Record both again."
     elif not all(side.runs[i].complete for side, i in runs) or any(s._unreadable for s in sides):
         yield "Some runs crashed or are damaged. Record them again."
+    elif not (failed := [side.runs[i] for side, i in runs if not has_succeeded(side.runs[i])]):
+        return
+    elif not failed[0].timed_out:
+        yield (
+            f"No run succeeded ({next(iter(endings))}). If that is how the program should end, "
+            "record it as sh -c 'COMMAND; true'."
+        )
+    elif gates_time:
+        yield (
+            "Every run timed out, so the elapsed time is only the timeout. Raise that, or choose "
+            "other rows with --gate."
+        )
 
 
 class Gate:
@@ -69,8 +82,9 @@ class Gate:
             if row.verdict == "higher"
             or (row.verdict == "unknown" and (row.difference or 0) > comparison._least(row))
         ]
+        gates_time = any(_label(row) == "elapsed" for row in self.rows)
         #: Why it can't pass, even if no row fails.
-        self.obstacles = [*_failed_runs(comparison), *self._gaps()]
+        self.obstacles = [*_failed_runs(comparison, gates_time), *self._gaps()]
 
     @staticmethod
     def _rise(change: Change) -> float:
