@@ -1,6 +1,9 @@
 #include "tests/unit/support.h"
 
+#include <fcntl.h>
+
 extern "C" {
+#include "workload/base/files.h"
 #include "workload/base/text.h"
 }
 
@@ -11,6 +14,13 @@ TEST(Text, APrefixMatchesInAnyLetterCase)
     EXPECT_STREQ(loom_after_prefix("MEM:0x10", "mem:"), "0x10");
     EXPECT_STREQ(loom_after_prefix("mem:", "mem:"), "");
     EXPECT_EQ(loom_after_prefix("me", "mem:"), nullptr);
+}
+
+TEST(Text, AListOfTheKernelIsReadBeyondItsFirstPage)
+{
+    char text[8192];
+    ASSERT_EQ(loom_read_text(AT_FDCWD, text, sizeof text, "/proc/self/smaps"), 0);
+    EXPECT_GT(strlen(text), sizeof text - 100);
 }
 
 TEST(Text, TrimmingKeepsInnerSpace)

@@ -32,12 +32,16 @@ int loom_read_text(int folder, char *text, size_t size, const char *format, ...)
     if (fd < 0)
         return fd;
 
-    ssize_t length = read(fd, text, size - 1);
-    int status = length < 0 ? -errno : 0;
+    /* The kernel's lists come a page at a time. */
+    size_t length = 0;
+    ssize_t got = 0;
+    while (length < size - 1 && (got = read(fd, text + length, size - 1 - length)) > 0)
+        length += (size_t)got;
+    int status = got < 0 ? -errno : 0;
     close(fd);
     while (length > 0 && isspace((unsigned char)text[length - 1]))
         length--;
-    text[length > 0 ? length : 0] = '\0';
+    text[status == 0 ? length : 0] = '\0';
     return status;
 }
 
