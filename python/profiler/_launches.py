@@ -88,6 +88,10 @@ def rank_folders(recording: str) -> dict[int, str] | None:
     return {rank: f"{launch}/{_RANK}{rank}" for rank in ranks}
 
 
+def is_recording(folder: str) -> bool:
+    return any(name.startswith(("samples-", _LAUNCH, PLANNED)) for name in _names(folder))
+
+
 def has_repeats(recording: str) -> bool:
     return bool(numbered(recording, PLANNED))
 

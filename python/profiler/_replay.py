@@ -53,7 +53,8 @@ def _locate_run(name: str, run: int | None) -> str:
 def find(path: Path) -> str:
     """The folder that the user means."""
     name = os.path.expanduser(_arguments.text(path, "The recording's path"))
-    name += ".loom" * (not os.path.isdir(name) and os.path.isdir(f"{name}.loom"))
+    if os.path.isdir(longer := f"{name.rstrip('/')}.loom") and not _launches.is_recording(name):
+        return longer
     refuse_other_file(name)
     return name
 
