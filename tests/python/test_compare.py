@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import FAULT_NOISE, python, unwrapped
+from helpers import FAULT_NOISE, perfloom, python, unwrapped
 from repeat_helpers import in_turn
 from simulated import write_ring
 from stack_helpers import each_fault
@@ -119,6 +119,25 @@ def test_a_program_that_gives_up_early_is_no_pass(command, workload):
     assert "B: Left out of the figures: run 2 (exit status 3)" in text
     assert "ended in different ways" in errors
     assert "Passed" not in text
+
+
+def test_a_program_that_always_fails_is_no_pass(command, workload):
+    for name in "ab":
+        perfloom("record", "-r2", "-e", FAULTS, "-o", name, *workload("exit", 3))
+    status, _, errors = command("a", "b", "--fail-above", "50", "--gate", FAULTS)
+    assert status == 125
+    assert "No run succeeded (exit status 3)" in errors
+
+
+def test_runs_that_timed_out_say_nothing_of_the_elapsed_time(command):
+    for name in "ab":
+        options = "-r2", "-e", FAULTS, "--timeout", "300ms", "-o", name
+        assert "all timed out" in perfloom("record", *options, "sleep", "60").stderr
+    status, text, errors = command("a", "b", "--fail-above", "50")
+    assert status == 125
+    assert "Every run timed out" in errors
+    assert "A: It timed out" in text
+    assert command("a", "b", "--fail-above", "50", "--gate", FAULTS)[0] == 0
 
 
 def test_without_repeats_only_calls_are_known(command, marked):

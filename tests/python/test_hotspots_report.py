@@ -313,3 +313,10 @@ def test_a_report_needs_no_numpy(path):
         print(main(["report", sys.argv[1]]), "numpy" in sys.modules)
     """
     assert output_of(python(code, path)).endswith("\n0 False\n")
+
+
+def test_a_span_past_the_end_says_so(path, report):
+    write(path, HITS)
+    said = "No stack was sampled after 100 s. Give an earlier --from."
+    assert said in report("--from", "100")
+    assert not [line for line in report("--from", "100ms") if "earlier --from" in line]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import stat
@@ -115,6 +116,13 @@ def test_an_unknown_job_is_answered_with_the_known(start_job, command):
     result = perfloom(command, "wbe")
     assert result.returncode == 125
     assert "no job called 'wbe'. The latest are 'web'" in unwrapped(result.stderr)
+
+
+def test_following_a_job_that_has_ended_points_to_its_recording(start_job):
+    start_job("web")[0].stop()
+    assert re.search(
+        r"has ended. All its rows are in \S*web.loom", unwrapped(perfloom("follow", "web").stderr)
+    )
 
 
 def test_a_timeout_ends_a_job(workload):

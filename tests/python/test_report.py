@@ -108,3 +108,28 @@ def test_no_output_replaces_a_part_of_the_recording(tmp_path, words):
     result = perfloom(*words, part, cwd=tmp_path)
     assert (result.returncode, part.read_bytes()) == (125, before)
     assert "part of a recording" in " ".join(result.stderr.split())
+
+
+@pytest.mark.usefixtures("in_tmp_path")
+def test_a_short_name_finds_the_recording_beside_another_folder(path):
+    short = str(path).removesuffix(".loom")
+    os.mkdir(short)
+    assert load(short).path == load(f"{short}/").path == str(path)
+    profiler(["true"], EVENTS).run().save("other")
+    os.rename("other.loom", short)
+    assert load(short).command == ["true"]
+
+
+@pytest.mark.parametrize("options", [[], ["-r2"]], ids=str)
+@pytest.mark.usefixtures("in_tmp_path")
+def test_record_says_where_an_earlier_recording_went(options):
+    first, second = (unwrapped(perfloom("record", *options, "true").stderr) for _ in range(2))
+    assert ".old" not in first
+    assert "The earlier one is now run.loom.old." in second
+
+
+@pytest.mark.usefixtures("in_tmp_path")
+def test_two_lengths_of_time_are_refused():
+    result = perfloom("record", "--timeout", "100", "--duration", "1", "true")
+    assert result.returncode == 125
+    assert "not allowed with argument --timeout" in unwrapped(result.stderr)

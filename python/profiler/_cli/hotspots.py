@@ -154,6 +154,8 @@ def sections(whole: Stacks, arguments: argparse.Namespace) -> Iterator[str]:
         inlined=not arguments.no_inline,
     )
     selection = _selection(arguments)
+    if arguments.start and not stacks.samples and not whole.select(begin=arguments.start).samples:
+        yield f"No stack was sampled after {_seconds(arguments.start)} s. Give an earlier --from."
     if arguments.callers is None and arguments.by is None:
         most = _text.MOST_SHOWN if arguments.limit is None else arguments.limit or None
         yield _text.as_text(_stack_text.stack_blocks(stacks, most, arguments.sort, selection))

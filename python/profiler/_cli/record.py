@@ -65,7 +65,7 @@ def _detach(arguments: argparse.Namespace, output: str) -> int:
     default = os.path.splitext(os.path.basename(path))[0]
     if destination["is_shared"]:
         default = _launcher.own_name(f"{default}.loom").removesuffix(".loom")
-    streams = _if_file(1), _if_file(2)
+    streams, earlier = (_if_file(1), _if_file(2)), _fate_of_earlier(output)
     perf = target.make_profiler(arguments, target.event_groups(arguments), *streams)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ProfilerWarning)
@@ -84,7 +84,7 @@ def _detach(arguments: argparse.Namespace, output: str) -> int:
     has_log = perf._argv and None in streams
     log = f" Its output goes to {short_path(log_path(destination))}." if has_log else ""
     name = shlex.quote(job.name)
-    complain(f"Job {name} is recording to {short_path(path)}.{log}")
+    complain(f"Job {name} is recording to {short_path(path)}.{earlier}{log}")
     complain(f"Next: perfloom follow {name}, or perfloom stop {name}")
     return 0
 
@@ -123,7 +123,17 @@ def _say_caveats(arguments: argparse.Namespace, caveats: Iterable[str], folder: 
         complain(NO_CALLS)
 
 
-def _say_what_was_written(arguments: argparse.Namespace, stream: Stream, output: str) -> None:
+def _fate_of_earlier(output: str) -> str:
+    """Ask before recording. A rank can't tell an earlier recording from its own launch's."""
+    path = _arguments.recording_path(output)
+    if _launcher.label() or not os.path.isdir(path):
+        return ""
+    return f" The earlier one is now {short_path(f'{path}.old')}."
+
+
+def _say_what_was_written(
+    arguments: argparse.Namespace, stream: Stream, output: str, earlier: str
+) -> None:
     """Of a launch's ranks only the first speaks, and those that failed by themselves."""
     rank, path = _launcher.rank(), _arguments.recording_path(output)
     _say_if_probes_failed([stream._folder])
@@ -135,7 +145,8 @@ def _say_what_was_written(arguments: argparse.Namespace, stream: Stream, output:
     if stream._facts().has_stacks:
         facts += f", {_text.plural(stream._facts().native['stacks']['samples'], 'stack sample')}"
     label = _launcher.label()
-    complain(f"{f'{label.capitalize()} wrote' if label else 'Wrote'} {short_path(path)}: {facts}.")
+    wrote = f"{label.capitalize()} wrote" if label else "Wrote"
+    complain(f"{wrote} {short_path(path)}: {facts}.{earlier}")
     if not rank:
         complain(f"Next: perfloom report {short_path(path)}")
 
@@ -150,7 +161,7 @@ def _record_repeats(arguments: argparse.Namespace, output: str, **options: Any) 
     from profiler import _repeats_text
     from profiler._run_folders import RunFolders
 
-    series = repeating.Series(arguments)
+    series, earlier = repeating.Series(arguments), _fate_of_earlier(output)
     with RunFolders(output, arguments.repeat) as folders:
         repeats = series.make(_without_rows, folders, **options)
     if repeats is None:
@@ -160,7 +171,8 @@ def _record_repeats(arguments: argparse.Namespace, output: str, **options: Any) 
     _say_caveats(arguments, _repeats_text.caveats(repeats), runs[0])
     path, mean = short_path(folders.path), repeats.seconds.mean
     length = "" if mean is None else f", {_text.duration(mean)} on average"
-    complain(f"Wrote {path}: {_text.plural(len(runs), 'run')}{length}.")
+    length += ", all timed out" * all(run.timed_out and bool(run.command) for run in repeats.runs)
+    complain(f"Wrote {path}: {_text.plural(len(runs), 'run')}{length}.{earlier}")
     complain(f"Next: perfloom report {path}, or perfloom compare OTHER.loom {path}")
     return series.status
 
@@ -182,8 +194,9 @@ def run(arguments: argparse.Namespace) -> int:
     options["stacks"] = stack_flags.sampling(arguments)
     if repeats:
         return _record_repeats(arguments, **options)
+    earlier = _fate_of_earlier(output)
     with target.measure(arguments, target.event_groups(arguments), **options) as stream:
         if not _drain(stream):
             return OUR_FAILURE
-    _say_what_was_written(arguments, stream, output)
+    _say_what_was_written(arguments, stream, output, earlier)
     return target.exit_status(stream)

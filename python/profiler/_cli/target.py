@@ -53,13 +53,14 @@ def add_arguments(parser: argparse.ArgumentParser, last: str = "-- COMMAND ARG..
         metavar="EVENT=COUNT",
         help="instead of -I, a row for each that many events, such as page-faults=1000",
     )
-    parser.add_argument(
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument(
         "--timeout",
         type=values.duration("ms"),
         metavar="DURATION",
         help="end the command and its descendants after this long; a bare number is in ms",
     )
-    parser.add_argument(
+    length.add_argument(
         "--duration",
         dest="timeout",
         type=values.duration("s"),
