@@ -116,8 +116,9 @@ def _peak_mebibytes() -> float:
 
 
 def _growth(folder: Path) -> Figure:
-    """Within one run, because the peak at the start differs from run to run."""
-    words = ["sh", "-c", 'while "$@"; do :; done', "sh", *command("sqlite3", folder, 2)]
+    """sqlite3 is sampled in libm only by chance, and its names take 4.5 MiB. So awk is, first."""
+    script = """awk 'BEGIN { for (; i < 3e6; i++) sin(i) }'; while "$@"; do :; done"""
+    words = ["sh", "-c", script, "sh", *command("sqlite3", folder, 2)]
     perf = profiler(words, ["task-clock"], stdout="/dev/null")
     sampling = StackSampling(frequency=1000)
     marks = []
