@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from profiler._errors import require_extra
+from profiler._errors import MissingNameError, require_extra
 from profiler._regions import Region, grouped
 from profiler._shown import Shown
 
@@ -53,6 +53,8 @@ class Calls(Shown, Mapping[str, Function]):
                 self._functions[name if len(places) == 1 else f"{name} ({place})"] = Function(group)
 
     def __getitem__(self, name: str) -> Function:
+        if name not in self._functions:
+            raise MissingNameError(name, self._functions, "function")
         return self._functions[name]
 
     def __iter__(self) -> Iterator[str]:

@@ -10,11 +10,14 @@ from profiler._printable import printable
 
 TYPE_CHECKING = False  # Importing typing takes as long as starting Python.
 if TYPE_CHECKING:
+    from collections.abc import Collection
+
     from profiler._repeats import Repeats
     from profiler._samples import Samples
 
 # The only messages of the C library that have several lines start each with this.
 _REFUSAL = "Cannot count "
+_MOST_COMPARED = 5000
 
 
 class Lines(str):
@@ -66,6 +69,31 @@ class DaemonError(ProfilerError):
 
 class RecordingError(ProfilerError):
     """A recording can't be written or opened."""
+
+
+class MissingNameError(KeyError):
+    """Of a mapping. `in` and `get` raise it too, so like names are sought only for printing."""
+
+    def __init__(self, name: object, names: Collection[str], noun: str) -> None:
+        super().__init__(name)
+        self._names = names
+        self._noun = noun
+
+    def __reduce__(self) -> tuple[type[KeyError], tuple[object, ...]]:
+        return KeyError, self.args
+
+    def __str__(self) -> str:
+        from difflib import get_close_matches
+
+        from profiler._text import listed
+
+        missing, text = f"No {self._noun} is named {self.args[0]!r}.", str(self.args[0])
+        if not self._names:
+            return f"{missing} None was recorded."
+        like = [name for name in self._names if text.strip().lower() in name.lower()]
+        if near := like or get_close_matches(text, [*self._names][:_MOST_COMPARED]):
+            return f"{missing} The nearest names are: {listed([*map(repr, near)])}."
+        return f"{missing} The names are: {listed([*map(repr, self._names)])}."
 
 
 class ProfilerWarning(RuntimeWarning):

@@ -6,7 +6,7 @@ from collections import namedtuple
 from collections.abc import Mapping
 
 from profiler import _native
-from profiler._errors import require_extra
+from profiler._errors import MissingNameError, require_extra
 from profiler._shown import Shown
 from profiler._stacks import LOST, Source, once, without_caches
 
@@ -195,7 +195,7 @@ class Stacks(Shown, Mapping[str, Hotspot]):
         if len(keys) > 1:
             raise KeyError(f"Several functions are named {name!r}. Choose from {keys}.")
         if not keys:
-            raise KeyError(name)
+            raise MissingNameError(name, self._functions, "sampled function")
         return Hotspot(self, self._functions[keys[0]])
 
     def __iter__(self) -> Iterator[str]:

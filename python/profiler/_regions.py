@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from profiler import _native
 from profiler._counts import Counts, add_up, is_counted, unique_keys
-from profiler._errors import ArgumentError, require_extra
+from profiler._errors import ArgumentError, MissingNameError, require_extra
 from profiler._shown import Shown
 
 TYPE_CHECKING = False
@@ -187,7 +187,10 @@ class Regions(Shown, Mapping[str, Region]):
         return self._known
 
     def __getitem__(self, name: str) -> Region:
-        return self._facts().regions[name]
+        regions = self._facts().regions
+        if name not in regions:
+            raise MissingNameError(name, regions, "region")
+        return regions[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._facts().regions)

@@ -34,6 +34,11 @@ def test_a_trace_has_the_programs_calls_and_none_of_ours():
     assert size_of() < 8 * 21891
 
 
+def test_a_bare_name_leads_to_the_whole_one():
+    with pytest.raises(KeyError, match=r"No function is named 'fib'.* are: '__main__:fib'"):
+        traced("", "fib(2)")["fib"]
+
+
 def test_methods_are_named_for_the_class_that_defines_them():
     found = traced("""
         class Base:

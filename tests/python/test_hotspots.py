@@ -113,6 +113,23 @@ def test_namesakes_stay_apart_under_the_same_keys_in_every_selection(path):
         stacks["init"]
 
 
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [
+        ("SOLVE ", "The nearest names are: 'app::solve'."),
+        ("mian", "The nearest names are: 'main'."),
+        (0, "The names are: 'app::solve', 'main'."),
+    ],
+)
+def test_a_missing_name_is_a_key_error_with_those_that_are_there(path, name, hint):
+    stacks = load(write(path, [Hit(1, "main;app::solve")])).stacks
+    with pytest.raises(KeyError) as caught:
+        stacks[name]
+    assert str(caught.value) == f"No sampled function is named {name!r}. {hint}"
+    assert pickle.loads(pickle.dumps(caught.value)).args == caught.value.args == (name,)
+    assert (name in stacks, stacks.get(name)) == (False, None)
+
+
 def test_a_cut_is_a_caller_and_no_function(path):
     hits = [Hit(1, "[cut];a"), Hit(2, "main;a"), Hit(3, ["[cut]", Frame("b", inlined=True)])]
     stacks = load(write(path, [*hits, Hit(4, "[cut]")])).stacks

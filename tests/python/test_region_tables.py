@@ -118,6 +118,16 @@ def test_a_result_with_no_regions_is_an_empty_table():
     assert read_hdf5("out.h5") == {heading: [] for heading in ["region", *FIGURES]}
 
 
+def test_a_region_that_was_never_entered_is_missing_aloud():
+    with regions([]) as found:
+        with pytest.raises(KeyError, match=r"No region is named 'solv'\. None was recorded"):
+            found["solv"]
+        with region("solve"):
+            pass
+    with pytest.raises(KeyError, match="nearest names are: 'solve'"):
+        found["solv"]
+
+
 def test_a_region_has_units_and_metrics():
     with regions(["task-clock"]) as r, region("a"):
         sum(range(10000))
