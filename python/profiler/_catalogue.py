@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from profiler import _arguments, _native
 from profiler._errors import UnsupportedEventError, as_text
@@ -98,12 +98,22 @@ def check_event(name: str) -> EventInfo:
     return EventInfo(_native.catalogue_check(name)["entries"][0])
 
 
+def refusals_of(names: Iterable[str]) -> dict[str, str]:
+    """The reason for each that can't be counted here."""
+    return {name: reason for name in names if (reason := check_event(name).reason)}
+
+
+def describe_probe_refusals(refusals: dict[str, str], groups: list[list[str]]) -> str:
+    """Without the events of the rows, `groups`, which are explained with those."""
+    others = {name: why for name, why in refusals.items() if not any(name in g for g in groups)}
+    return describe_refusals(others, "Regions and calls have no count of that.") if others else ""
+
+
 def spread_over_runs(groups: list[list[str]], strict: bool) -> list[list[list[str]]]:
     """The groups of each run, for one run per group. It fails before any run would."""
-    reasons = {name: check_event(name).reason for group in groups for name in group}
-    idle = [group for group in groups if all(reasons[name] for name in group)]
+    refusals = refusals_of(name for group in groups for name in group)
+    idle = [group for group in groups if all(name in refusals for name in group)]
     runs = [[group] for group in groups if group not in idle]
-    refusals = {name: reason for name, reason in reasons.items() if reason}
     if not runs or (strict and refusals):
         raise UnsupportedEventError(describe_refusals(refusals))
     runs[0] += idle

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from profiler import _arguments, _launches, _native
-from profiler._catalogue import check_event, spread_over_runs
+from profiler._catalogue import describe_probe_refusals, refusals_of, spread_over_runs
 from profiler._columns import Columns
 from profiler._errors import ArgumentError, ProfilerError, UnsupportedEventError, warn
 from profiler._measurement import DAEMON, Measurement
@@ -272,10 +272,11 @@ class profiler:
     def _invite_probes(self, request: _native.Request, destination: _native.Destination) -> None:
         if self._has_region_events:
             # Inside the program, there would be nobody to tell.
-            events = [check_event(wanted["name"]) for wanted in self._probe["events"]]
-            reasons = {event.name: event.reason for event in events if event.reason}
+            reasons = refusals_of(wanted["name"] for wanted in self._probe["events"])
             if reasons and self._strict:
                 raise UnsupportedEventError(describe_refusals(reasons))
+            if said := describe_probe_refusals(reasons, self._groups):
+                warn(said)
         request["program"]["recording"] = destination["path"]
         program = request["program"]
         if (calls := self._probe.get("calls")) and calls["is_wanted"]:

@@ -7,7 +7,7 @@ import os
 import sys
 
 from profiler import _arguments, _native
-from profiler._catalogue import check_event
+from profiler._catalogue import refusals_of
 from profiler._errors import ArgumentError, ProfilerError, warn
 from profiler._summary import describe_refusals
 
@@ -206,9 +206,9 @@ class trace:
     def start(self) -> trace:
         if self._tracer:
             raise ArgumentError("This trace is running already. Call stop() first.")
-        events = [check_event(wanted["name"]) for wanted in self._settings["events"]]
-        reasons = {event.name: event.reason for event in events if event.reason}
-        if 0 < len(reasons) < len({event.name for event in events}):
+        names = [wanted["name"] for wanted in self._settings["events"]]
+        reasons = refusals_of(names)
+        if 0 < len(reasons) < len(set(names)):
             warn(describe_refusals(reasons, "The other events are measured."))
         # That also keeps it running if the program drops it.
         atexit.register(self.stop)

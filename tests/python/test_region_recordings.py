@@ -6,7 +6,17 @@ import struct
 from pathlib import Path
 
 import pytest
-from helpers import IS_ROOT, PARANOID, PERFLOOM, descendant, output_of, process, unwrapped, wait_for
+from helpers import (
+    IS_ROOT,
+    PARANOID,
+    PERFLOOM,
+    descendant,
+    needs_no_pmu,
+    output_of,
+    process,
+    unwrapped,
+    wait_for,
+)
 from region_helpers import FAULTS, calls, has_faults, record, recorded, script, touch
 
 from profiler import ProfilerWarning, RecordingError, load, profiler, region, regions
@@ -192,6 +202,21 @@ def test_a_misspelt_region_event_is_refused_before_the_program_runs():
     result = record(["touch", "ran"], "--region-events", "page-fualts")
     assert (result.returncode, os.listdir()) == (125, [])
     assert "page-fualts" in result.stderr
+
+
+@needs_no_pmu
+@pytest.mark.parametrize("option", ["--region-events", "--call-events"])
+@pytest.mark.parametrize("others", [[], ["-e", "cycles"], ["-r", "2"]])
+def test_a_region_event_that_cannot_be_counted_is_explained_once(option, others):
+    result = record(["true"], option, f"cycles,{FAULTS}", *others)
+    assert (result.returncode, unwrapped(result.stderr).count("no hardware PMU")) == (0, 1)
+
+
+@needs_no_pmu
+def test_a_region_event_that_cannot_be_counted_warns_at_the_start():
+    perf = profiler(["true"], [FAULTS], region_events=["cycles", FAULTS])
+    with pytest.warns(ProfilerWarning, match="Cannot count cycles"):
+        perf.stream(output="run").wait()
 
 
 @pytest.mark.parametrize(("scope", "pages"), [("process", 3000), ("thread", 1000)])

@@ -21,6 +21,7 @@ from typing import Any
 
 from profiler import _arguments, _launcher, _summary_text, _text
 from profiler._call_text import NO_CALLS
+from profiler._catalogue import describe_probe_refusals, refusals_of
 from profiler._cli import probes, repeating, stack_flags, target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, short_path
 from profiler._columns import Columns
@@ -119,6 +120,10 @@ def _say_if_probes_failed(folders: Iterable[str]) -> None:
 def _say_caveats(arguments: argparse.Namespace, caveats: Iterable[str], folder: str) -> None:
     for caveat in caveats:
         complain(" ".join(caveat.split()))
+    groups, _ = probes.region_options(arguments)
+    refusals = refusals_of(name for group in groups or () for name in group)
+    if refusals and (said := describe_probe_refusals(refusals, target.event_groups(arguments))):
+        complain(said)
     if probes.wants_calls(arguments) and not glob.glob("probe-*", root_dir=folder):
         complain(NO_CALLS)
 
