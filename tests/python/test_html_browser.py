@@ -29,6 +29,18 @@ def stacks(folder):
     return stack_streams.write(folder / "run.loom", hits, regions=regions)
 
 
+def deep(folder):
+    path = ";".join(f"f{depth}" for depth in range(20))
+    return stack_streams.write(folder / "run.loom", [Hit(1, path), Hit(2, path)])
+
+
+def wide(folder):
+    events = ",".join(["task-clock"] * 130)
+    options = ["-e", events, "-I", "20ms", "-o", folder / "run.loom"]
+    assert perfloom("record", *options, "--", "sleep", "0.1").returncode == 0
+    return folder / "run.loom"
+
+
 def rows(folder):
     """A million in 10 s, of 10 events each. One at 7 s has 5,000, and 2 s to 3 s have no count."""
     times = 10_000 * numpy.arange(1, 1_000_001)
@@ -239,6 +251,28 @@ def test_the_keyboard_is_enough(show):
     assert report.frames() == {"all": 100, "main": 100, "read": 100}
     keys.press("Escape")
     assert report.frames()["read"] == 40
+
+
+def test_the_arrows_cross_the_callers_that_a_deep_zoom_leaves_out(show):
+    report = show(deep)
+
+    def after(key, times=1):
+        for _ in range(times):
+            report.page.keyboard.press(key)
+        return report.page.evaluate("document.activeElement.ariaLabel").split(",")[0]
+
+    report.page.focus("#flame-window button[tabindex='0']")
+    assert after("ArrowDown", 20) == after("Enter") == "f19"
+    assert [after("ArrowUp", 11), after("ArrowUp"), after("ArrowDown")] == ["f8", "all", "f8"]
+
+
+def test_it_says_what_it_leaves_out_of_many_events(show):
+    report = show(wide)
+    assert "The table has 118 more events." in report.text("#summary")
+    assert "perfloom report has 118 more metrics." in report.text("#summary")
+    report.select(10, 50)
+    report.page.fill("#events input", "#130")
+    assert report.rows("events")[0][1] == "known only for the whole run"
 
 
 def test_one_row_in_a_million_shows_and_what_was_not_counted_is_a_gap(show):

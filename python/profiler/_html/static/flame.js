@@ -192,9 +192,13 @@ class Flame {
   press(event, node) {
     const at = this.placed.findIndex((place) => place.node === node);
     const beside = (place) => (place?.row === this.placed[at].row ? place.node : node);
-    const below = () => this.placed.find((p) => p.node && this.tree.parents[p.node] === node);
+    // A deep zoom draws only its nearest callers, and then the root.
+    const above = () =>
+      this.placed.find((p) => p.node === this.tree.parents[node]) ?? this.placed[0];
+    const below = () =>
+      node ? this.placed.find((p) => this.tree.parents[p.node] === node) : this.placed[1];
     const action = {
-      ArrowUp: () => this.focus(this.tree.parents[node]),
+      ArrowUp: () => this.focus(above().node),
       ArrowDown: () => this.focus(below()?.node),
       ArrowLeft: () => this.focus(beside(this.placed[at - 1])),
       ArrowRight: () => this.focus(beside(this.placed[at + 1])),

@@ -9,7 +9,9 @@ function summarySection(summary) {
       element("dd", {}, value),
     ]);
   const tiles = [...summary.metrics.slice(0, MOST_TILES), ...summary.totals.slice(0, MOST_TILES)];
-  const more = summary.totals.length - MOST_TILES;
+  const more = (all, noun, place) =>
+    all.length > MOST_TILES &&
+    element("p", { class: "hint" }, `${place} has ${plural(all.length - MOST_TILES, noun)}.`);
   const state = summary.isComplete ? "complete" : "incomplete";
   const fact = ([label, text]) => [element("dt", {}, label), element("dd", {}, text)];
   const note = (text) => element("li", {}, text);
@@ -23,7 +25,8 @@ function summarySection(summary) {
       element("span", { class: `badge ${state}` }, state),
     ),
     element("dl", { class: "tiles" }, tiles.map(tile)),
-    more > 0 && element("p", { class: "hint" }, `The table has ${plural(more, "more event")}.`),
+    more(summary.totals, "more event", "The table"),
+    more(summary.metrics, "more metric", "perfloom report"),
     element("dl", { class: "facts" }, summary.facts.flatMap(fact)),
     summary.notes.length > 0 &&
       element("ul", { class: "notes", "aria-label": "Caveats" }, summary.notes.map(note)),

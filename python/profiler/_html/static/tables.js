@@ -94,10 +94,8 @@ class Table {
   eventRows() {
     const { span, content } = this;
     const seconds = (span.end - span.from) / 1e9;
-    const counts = content.rows.map(([name]) => {
-      const series = span.timeline.series.find((one) => one.name === name);
-      return series ? span.count(series) : null;
-    });
+    const series = content.rows.map(([name]) => span.timeline.series.find((s) => s.name === name));
+    const counts = series.map((one) => (one ? span.count(one) : null));
     for (const { name, inputs, factor } of content.metrics) {
       const [above, below = { value: seconds, doubt: 0 }] = inputs.map((input) => counts[input]);
       if (!above || !below || below.value <= below.doubt) continue;
@@ -108,8 +106,8 @@ class Table {
     this.remarks.push("± is the most that the rows across the span's edges can change.");
     return content.rows.map(([name, total, unit, , status], at) => {
       if (!counts[at]) {
-        const why = valueOf(total) === null ? status : "no rows with a count";
-        return [name, [null, why], unit, null];
+        const why = series[at] ? "no rows with a count" : "known only for the whole run";
+        return [name, [null, valueOf(total) === null ? status : why], unit, null];
       }
       const { value, doubt } = counts[at];
       const mark = status === "estimated" ? "~" : "";
