@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import errno
+import gc
 import os
 import signal
 import sys
@@ -102,6 +103,8 @@ def _end_by(number: int) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # What is read stays alive, and searching it for garbage took a quarter of a large report.
+    gc.set_threshold(100_000)
     parser = _parser(next(iter(sys.argv[1:] if argv is None else argv), ""))
     arguments, unknown = parser.parse_known_args(argv)
     if unknown:
