@@ -102,6 +102,7 @@ static int leave_caller(struct loom_error *error)
 /* It inherits its listening socket from whoever started the service. */
 static int start_exporter(char **command)
 {
+    int self = getpid();
     int pid = fork();
     if (pid == 0) {
         sigset_t none;
@@ -110,7 +111,9 @@ static int start_exporter(char **command)
         signal(SIGINT, SIG_IGN);
         sigprocmask(SIG_SETMASK, &none, NULL);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        execv(command[0], command);
+        /* The service may have been killed before that. */
+        if (getppid() == self)
+            execv(command[0], command);
         _exit(127);
     }
     return pid;

@@ -18,6 +18,7 @@ from helpers import (
     descendants,
     execute,
     needs_no_pmu,
+    output_of,
     perfloom,
     unwrapped,
     wait_for,
@@ -28,6 +29,18 @@ from profiler import ProfilerError, load, service
 
 pytestmark = pytest.mark.usefixtures("stops_service")
 ODD_NAME = 'a"b\\n{c}, größe'
+#: Holds a child back for a second before it asks to die with its parent.
+LATE_PRCTL = """
+#include <linux/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int prctl(int option, long a, long b, long c, long d)
+{
+    if (option == PR_SET_PDEATHSIG)
+        sleep(1);
+    return syscall(SYS_prctl, option, a, b, c, d);
+}
+"""
 
 
 def tool(name):
@@ -129,6 +142,14 @@ def test_the_port_is_free_after_a_stop_or_a_kill():
     wait_for(lambda: not descendants(), "the exporter to end")
     assert port_of(service.start(metrics=port)) == port_of(service.start(metrics=port)) == port
     assert scrape()["perfloom_jobs_started_total",] == 0
+
+
+def test_the_exporter_does_not_outlive_a_service_that_is_killed_at_once(tmp_path, monkeypatch):
+    (tmp_path / "late.c").write_text(LATE_PRCTL)
+    output_of(["cc", "-shared", "-fPIC", "late.c", "-o", "late.so"], cwd=tmp_path)
+    monkeypatch.setenv("LD_PRELOAD", str(tmp_path / "late.so"))
+    os.kill(service.start(metrics=0).pid, signal.SIGKILL)
+    wait_for(lambda: not descendants(), "the exporter to end")
 
 
 def test_a_silent_connection_does_not_hold_up_a_scrape():
