@@ -79,13 +79,13 @@ def test_a_job_has_its_clients_folder_environment_and_umask(tmp_path):
 def test_a_job_inherits_no_signal_state_or_descriptor_from_the_service(spawn):
     spawn([*PERFLOOM, "daemon", "start", "--foreground"])
     wait_for(service.status, "the service")
-    for name, command in (
-        ("signals", ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]),
-        ("descriptors", ["ls", "/proc/self/fd"]),
+    defaults = f"SigBlk:\t{0:016}\nSigIgn:\t{0:016}\n"
+    for name, command, expected in (
+        ("signals", ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"], defaults),
+        ("descriptors", ["ls", "/proc/self/fd"], "0\n1\n2\n3\n"),
     ):
         profiler(command, ["page-faults"]).detach(name).wait()
-        # preexec_fn rules out posix_spawn(), which leaves the C library's own signals ignored.
-        assert Path(f"{name}.log").read_text() == output_of(command, preexec_fn=int)
+        assert Path(f"{name}.log").read_text() == expected
     service.stop()
 
 

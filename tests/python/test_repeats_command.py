@@ -81,13 +81,15 @@ def test_stat_goes_on_after_a_failure_and_exits_with_it(stat, workload):
     assert "Left out of the figures: run 2 (exit status 7)" in result.stdout
 
 
-def test_each_run_gets_all_of_a_file_and_our_signal_state():
+@pytest.mark.parametrize("close_fds", [True, False], ids=["fork", "posix_spawn"])
+def test_each_run_gets_all_of_a_file_and_our_signal_state(close_fds):
     Path("in").write_text("text\n")
     command = ["sh", "-c", "cat; exec grep ^Sig[BI] /proc/self/status"]
     with open("in") as source:
-        once = perfloom("stat", "--", *command, stdin=source).stdout
+        once = perfloom("stat", "--", *command, stdin=source, close_fds=close_fds).stdout
     with open("in") as source:
-        assert perfloom("stat", "-r", "3", "--", *command, stdin=source).stdout == once * 3
+        thrice = perfloom("stat", "-r", "3", "--", *command, stdin=source, close_fds=close_fds)
+    assert thrice.stdout == once * 3
 
 
 def test_ctrl_c_ends_all_runs_even_if_the_program_exits_with_0(at_terminal, workload):

@@ -47,6 +47,8 @@ struct kernel_action {
 
 void loom_program_inherit_signals(struct loom_program *program)
 {
+    /* The C library takes one back for the first thread. That must not set later runs apart. */
+    static _Atomic uint64_t ignored_private;
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &program->blocked_signals, sizeof(uint64_t));
     program->ignored_signals = 0;
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
@@ -56,6 +58,8 @@ void loom_program_inherit_signals(struct loom_program *program)
         if (signal != SIGPIPE && signal != SIGXFSZ && action.handler == SIG_IGN)
             program->ignored_signals |= bit_of(signal);
     }
+    ignored_private |= program->ignored_signals & (bit_of(32) | bit_of(33));
+    program->ignored_signals |= ignored_private;
 }
 
 static void restore_signals(const struct loom_program *program)
