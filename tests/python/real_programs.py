@@ -45,6 +45,14 @@ def _starts(path):
     return sorted(int(start, 16) for start in re.findall(r" FDE .* pc=(\w+)\.\.", frames))
 
 
+@functools.cache
+def _shift(path):
+    """From perf's offset in a file to the address of its code, as in a program that is no PIE."""
+    headers = subprocess.run(["readelf", "-lW", path], capture_output=True, text=True).stdout
+    offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E ", headers).groups()
+    return int(address, 16) - int(offset, 16)
+
+
 def _plain(name):
     """Without a compiler's suffix, parameters and version. glibc's copies have two names each."""
     name = re.sub(r"\.(isra|constprop|part|cold|lto_priv)\b.*|\(.*|@+[A-Z].*", "", name)
@@ -70,8 +78,9 @@ def perf_shares(data, stacks, *options):
     for weight, module, name in re.findall(
         r"(?m)^ *(\d+) *\t(\S+) *\t\[.\] (.*?) *$", report.stdout
     ):
-        if name.startswith("0x") and (starts := _starts(paths.get(module, module))):
-            start = starts[bisect.bisect(starts, int(name, 16)) - 1]
+        path = paths.get(module, module)
+        if name.startswith("0x") and (starts := _starts(path)):
+            start = starts[bisect.bisect(starts, int(name, 16) + _shift(path)) - 1]
             weights[module, f"{module}+{start:#x}"] += int(weight)
         else:
             weights[module.replace(".kallsyms", ""), _plain(name)] += int(weight)
