@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-from collections.abc import Iterator
 
 from profiler import _arguments, _native
 from profiler._errors import ArgumentError
 from profiler._measurement import DAEMON
+from profiler._stack_python import TRAMPOLINE_HARM, has_x_perf
 
 _UNWINDER = os.path.join(os.path.dirname(DAEMON), "perfloom-stacks")
 _UNWINDINGS = {"dwarf": _native.UNWINDING_DWARF, "fp": _native.UNWINDING_FRAME_POINTERS}
@@ -31,8 +30,9 @@ class StackSampling:
         period: Instead of that, a sample for each that many events.
         call_graph: "dwarf", which is right for any binary, or "fp" to follow frame pointers.
         stack_size: Bytes of the stack that are copied for unwinding. By default up to 32 KiB.
-        python: Whether to make Python 3.12 and later show its functions. By default that is done if
-            the program is Python, or a script for it.
+        python: True turns on the perf trampoline of Python 3.12 and later, which shows its
+            functions. It is off by default, as it can crash a program that recurses deeply or has
+            small thread stacks, and overwrite the files of one that closes all its descriptors.
     """
 
     def __init__(
@@ -53,6 +53,8 @@ class StackSampling:
             stack_size, "The stack size in bytes", _SMALLEST_COPY, _native.MAX_STACK_BYTES
         )
         self.python = python
+        if python not in (None, False, True):
+            raise TypeError(f"python must be True or False, not {python!r}.")
         if frequency is not None and period is not None:
             raise ArgumentError("Stacks have either a frequency or a period. Give only one.")
         if self.call_graph not in _UNWINDINGS:
@@ -66,43 +68,19 @@ class StackSampling:
 StackSampling.__module__ = "profiler"
 
 
-def _programs(name: str, cwd: str | None, path: str | None) -> Iterator[str]:
-    """The file that would run, and then those that its #! line names."""
-
-    def find(word: str) -> str | None:
-        return os.path.join(cwd or "", word) if "/" in word else shutil.which(word, path=path)
-
-    if not (file := find(name)) or not os.path.isfile(file):
-        return
-    yield file
-    try:
-        with open(file, "rb") as script:
-            line = os.fsdecode(script.readline(256)).partition("\0")[0]
-    except OSError:
-        return
-    if line.startswith("#!"):
-        yield from filter(None, map(find, line[2:].split()))
-
-
-def _has_trampoline(file: str) -> bool:
-    names = os.path.basename(file), os.path.basename(_arguments.absolute(file, follows_links=True))
-    is_old = re.match(r"python(2|3\.(\d|1[01])(?!\d))", names[1])
-    return not is_old and any(re.fullmatch(r"python[\d.]*[dt]*", name) for name in names)
-
-
-def _ask_python(program: _native.Program, wanted: bool | None) -> bool:
+def _ask_python(program: _native.Program) -> bool:
     """Returns whether it did. If the user has asked Python already, the maps are the user's."""
     argv, variables = program["argv"], [os.fsdecode(variable) for variable in program["env"]]
-    env = dict(variable.partition("=")[::2] for variable in variables)
-    if wanted and not argv:
+    if not argv:
         raise ArgumentError(
-            "A Python that is running can't be made to show its functions. Start it with -X perf."
+            "A Python that is running can't be made to show its functions. Leave that option "
+            f"out, and if need be start Python with -X perf. {TRAMPOLINE_HARM}"
         )
-    if wanted is None and argv:
-        wanted = any(map(_has_trampoline, _programs(argv[0], program["cwd"], env.get("PATH"))))
-    if not wanted or _TRAMPOLINE in env or re.search(r" -X ?perf", " ".join(argv)):
+    others = [variable for variable in variables if not variable.startswith(f"{_TRAMPOLINE}=")]
+    is_on = any(re.fullmatch(rf"{_TRAMPOLINE}=0*[1-9]\d*", variable) for variable in variables)
+    if is_on or has_x_perf(argv):
         return False
-    program["env"] = [*variables, f"{_TRAMPOLINE}=1"]
+    program["env"] = [*others, f"{_TRAMPOLINE}=1"]
     return True
 
 
@@ -120,7 +98,7 @@ def ask_for_stacks(request: _native.Request, stacks: object) -> None:
         "frequency": sampling.frequency or 0,
         "period": sampling.period or 0,
         "bytes": sampling.stack_size or 0,
-        "asks_python": _ask_python(request["program"], sampling.python),
+        "asks_python": bool(sampling.python) and _ask_python(request["program"]),
         "unit": None,
         "modes": 0,
         "ring_bytes": 0,

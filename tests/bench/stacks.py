@@ -33,7 +33,7 @@ class Run(NamedTuple):
 
 def _recorders(folder: Path) -> dict[str, list[str]]:
     return {
-        "ours": [*PERFLOOM, "record", "-g", "-F1000", "--no-python", "-o", f"{folder}/run.loom"],
+        "ours": [*PERFLOOM, "record", "-g", "-F1000", "-o", f"{folder}/run.loom"],
         "perf": ["perf", "record", "--call-graph=dwarf", "-F1000", "-o", f"{folder}/perf.data"],
     }
 

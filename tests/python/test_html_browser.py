@@ -65,8 +65,7 @@ def hostile(folder):
             with region(name): work()
         exec(compile("work()", "/\\udcff<img src=x>.py", "exec"))
     """
-    # Python's perf trampoline can't run code from a file of that name.
-    options = ["-g", "--no-python", "--calls", "-I", "5ms", "-o", folder / "<b>.loom"]
+    options = ["-g", "--calls", "-I", "5ms", "-o", folder / "<b>.loom"]
     assert perfloom("record", *options, "--", *python(code, HOSTILE[0], "\udcff")).returncode == 0
     return folder / "<b>.loom"
 

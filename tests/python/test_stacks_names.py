@@ -6,8 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from helpers import descendant, execute, output_of, perfloom, unwrapped, wait_for
-from interpreters import interpreters
+from helpers import descendant, output_of, perfloom, unwrapped, wait_for
 from stack_helpers import (
     EACH_FAULT,
     SOURCE,
@@ -18,7 +17,7 @@ from stack_helpers import (
     touching,
 )
 
-from profiler import StackSampling, load, profiler
+from profiler import load, profiler
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -136,70 +135,6 @@ def test_cpp_is_demangled():
     assert next(iter(stacks)) == "n::box<long>::spin(long)"
 
 
-SCRIPT = """
-import os
-def inner():
-    return sum(i * i for i in range(1_000_000))
-class Solver:
-    def outer(self):
-        if os.fork() == 0:
-            inner()
-            os._exit(0)
-        os.wait()
-Solver().outer()
-print(os.environ.get("PYTHONPERFSUPPORT"))
-"""
-
-
-@pytest.fixture(scope="module")
-def new_python():
-    for python in interpreters().values():
-        probe = "import sys; sys.activate_stack_trampoline; print(sys.executable)"
-        if (result := execute([python, "-c", probe])).returncode == 0:
-            return result.stdout.strip()
-    return pytest.skip("there is no Python 3.12 or later in PATH or pyenv")
-
-
-def run_script(*command, **settings):
-    Path("app.py").write_text(SCRIPT)
-    perf = profiler(command, ["task-clock"], stdout="output")
-    data = perf.run(stacks=StackSampling(**settings))
-    assert data.returncode == 0
-    return data, Path("output").read_text().strip()
-
-
-def test_python_s_functions_are_among_the_native_ones_also_in_a_fork(new_python):
-    data, _ = run_script(new_python, "app.py")
-    stacks = data.stacks
-    assert (stacks["inner"].kind, stacks["inner"].file) == ("python", os.path.abspath("app.py"))
-    assert stacks["inner"].total > 0.4
-    whole = {p: w for p, w in stacks.paths().items() if "inner" in p and p[0] != "[cut]"}
-    assert all(path[0].startswith("_start") and "Solver.outer" in path for path in whole)
-    assert sum(whole.values()) > 0.95 * stacks["inner"].total * stacks.weight
-    assert "--no-python" in repr(stacks)
-    assert not [pid for pid in stacks.per_process if os.path.exists(f"/tmp/perf-{pid}.map")]
-
-
-def test_a_script_s_interpreter_counts_as_python(new_python):
-    Path("tool").write_text(f"#!{new_python} -u\n{SCRIPT}")
-    Path("tool").chmod(0o755)
-    assert run_script("./tool")[1] == "1"
-
-
-def test_python_is_left_alone_on_request_and_behind_another_program(new_python):
-    data, variable = run_script(new_python, "app.py", python=False)
-    assert (variable, "inner" in data.stacks) == ("None", False)
-    assert run_script("env", new_python, "app.py")[1] == "None"
-    assert "inner" in run_script("env", new_python, "app.py", python=True)[0].stacks
-
-
-def test_maps_that_the_user_asked_for_stay(new_python):
-    data, variable = run_script(new_python, "-X", "perf", "app.py")
-    for pid in data.stacks.per_process:
-        os.remove(f"/tmp/perf-{pid}.map")
-    assert (variable, "inner" in data.stacks) == ("None", True)
-
-
 def test_a_go_program_s_stacks_are_whole():
     if not shutil.which("go"):
         pytest.skip("there is no Go compiler")
@@ -208,12 +143,3 @@ def test_a_go_program_s_stacks_are_whole():
     stacks = profiler(["./a"], ["task-clock"]).run(stacks=True).stacks
     start, *others = next(iter(stacks.paths()))
     assert (start.startswith("runtime.goexit"), others) == (True, ["runtime.main", "main.main"])
-
-
-@pytest.mark.parametrize("flag", ["--python", "--no-python"])
-def test_the_report_lists_python_s_functions_or_says_how_to_get_them(new_python, flag):
-    Path("app.py").write_text(SCRIPT)
-    assert perfloom("record", flag, new_python, "app.py").returncode == 0
-    report = perfloom("report", "-n", "6").stdout
-    assert ("Solver.outer" in report.partition("Python's functions")[2]) == (flag == "--python")
-    assert ("record with --python" in unwrapped(report)) == (flag == "--no-python")

@@ -4,7 +4,7 @@ import argparse
 import math
 from collections.abc import Iterator
 
-from profiler import _native, _stack_choices, _stack_text, _text
+from profiler import _native, _stack_choices, _stack_python, _stack_text, _text
 from profiler._errors import ArgumentError
 from profiler._hotspots import Hotspot, Stacks
 
@@ -138,10 +138,7 @@ def _python(stacks: Stacks, most: int | None) -> Iterator[str]:
         shown = sorted(found, key=lambda function: -function.total)[:most]
         yield "\n".join(["Python's functions, by their totals", *_stack_text.table(shown)])
     elif (interpreter := stacks.get("_PyEval_EvalFrameDefault")) and interpreter.total > 0.1:
-        yield _text.wrap(
-            "Python's own functions are not among these. For Python 3.12 and later, record with "
-            "--python, or start it with -X perf. For older ones, record with --calls."
-        )
+        yield _text.wrap(_stack_python.advice(stacks._source.facts.run, interpreter.module))
 
 
 def sections(whole: Stacks, arguments: argparse.Namespace) -> Iterator[str]:

@@ -74,7 +74,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--python",
         action=argparse.BooleanOptionalAction,
-        help="show the functions of Python 3.12 and later; by default if the command is Python",
+        help="show the functions of Python 3.12 and later by its perf trampoline; off by default, "
+        "as that can crash the program or overwrite its files",
     )
 
 

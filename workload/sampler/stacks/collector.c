@@ -105,8 +105,11 @@ void loom_collector_end(struct loom_collector *collector)
         loom_namer_note(collector->namer, note);
     const struct loom_compilers *compilers = &collector->family.compilers;
     if (compilers->has_python && compilers->removes_python_maps)
-        loom_namer_note(collector->namer,
-                        "Python's functions come from its perf trampoline, which slows its calls "
-                        "and limits deep recursion. --no-python leaves that off.");
+        loom_namer_note(
+            collector->namer,
+            "Python's functions come from its perf trampoline, which --python turned on. "
+            "That slows calls, can crash a program that recurses deeply or has small "
+            "thread stacks, and can overwrite the files of one that closes all its "
+            "descriptors.");
     loom_family_end(&collector->family);
 }
