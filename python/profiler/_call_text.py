@@ -35,7 +35,7 @@ def call_caveats(
     if unfinished := sum(function.unfinished for function in functions.values()):
         yield (
             f"{_text.plural(unfinished, 'call')} had not returned when the trace or the process "
-            "ended. They count up to their thread's last event."
+            "ended. They count up to that end, or if it is unknown, to their thread's last event."
         )
     if any(process["starts_late"] for process in processes):
         yield "The earliest calls were rotated away, and are not in these figures."

@@ -64,8 +64,8 @@ def region_caveats(regions: list[Region], processes: list[_native.ProcessRegions
     yield from count_caveats(regions)
     if names := [region.name for region in regions if region.unfinished]:
         yield (
-            f"{_listed(names)}: had not ended when the measurement or the thread did. After a "
-            "crash, the figures reach only to a region's last end."
+            f"{_listed(names)}: had not ended when the measurement or the thread did. The figures "
+            "reach up to then, or if that time is unknown, to a region's last end."
         )
     if names := [r.name for r in regions if any(part["stray_ends"] for _, part in r._parts)]:
         yield f"{_listed(names)}: ended without a begin on the same thread. Those ends are ignored."

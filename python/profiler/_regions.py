@@ -76,6 +76,8 @@ class RegionCounts(Counts):
     def _why_not_counted(self, total: _native.Total) -> str:
         if not self._is_measured:
             return "no entry of the region has ended."
+        if any(part["unfinished"] and not process["has_ended"] for process, part in self._parts):
+            return "it was still open when its process ended, with no last reading of the counters."
         problems = (problem for process, _ in self._parts for problem in process["problems"])
         return next(problems, "") or (
             "its group had no turn on the PMU during the region. Count fewer hardware events at "

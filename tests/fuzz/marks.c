@@ -26,7 +26,7 @@ static void take_all(struct loom_tally *tally, const uint8_t *at, const uint8_t 
         take(tally, &(struct loom_frame){at[0], at + 2, size});
         at += 2 + size;
     }
-    loom_tally_finish(tally);
+    loom_tally_finish(tally, UINT64_C(1) << 40);
 }
 
 /* Checks what the exports rely on. */

@@ -97,7 +97,9 @@ def test_what_was_marked_survives_a_sudden_end(ending, status):
     found = load("run").regions
     assert calls(found) == {"open": 1, "step": 10000, "last": 1}
     assert has_faults(found["last"], 1000)
-    assert (found["open"].unfinished, found["open"].totals) == (1, {FAULTS: None})
+    assert found["open"].unfinished == 1
+    assert found["open"].seconds > found["step"].seconds + found["last"].seconds
+    assert found["open"].status[FAULTS] in ("estimated", "not-counted")
 
 
 def test_a_clean_exit_counts_open_regions_to_the_end_and_leaves_no_tail():

@@ -147,7 +147,7 @@ class Folding : public testing::TestWithParam<bool>
             loom_frame frame{LOOM_RECORD_MARKS, payload.data(), payload.size()};
             loom_tally_take(tally, &frame);
         }
-        loom_tally_finish(tally);
+        loom_tally_finish(tally, 0);
         Record<loom_process_regions, &loom_process_regions_schema> report;
         EXPECT_EQ(loom_tally_report(tally, &report), 0);
         EXPECT_EQ(strings_of(report.problems), Strings{});

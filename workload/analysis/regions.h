@@ -10,7 +10,8 @@ struct loom_share {
     struct loom_list totals; /* one for each column */
 };
 
-/* One name on one thread. Its shares reach up to its latest end, or to where the thread was cut. */
+/* One name on one thread. Its shares reach up to its latest end, or to where the thread was cut
+ * or its process ended. */
 struct loom_region {
     char *name;
     char *file; /* of a function */

@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "workload/analysis/ends.h"
 #include "workload/analysis/tally.h"
 #include "workload/base/files.h"
 #include "workload/record/folder.h"
@@ -22,6 +23,7 @@ struct loom_survey {
     struct loom_list spans;
     struct loom_visitor *visitor;
     struct loom_alignments alignments;
+    struct loom_ends ends;
 
     /* Of the process that is being read. */
     struct loom_tally *tally;
@@ -156,11 +158,20 @@ static bool may_be_starting(const struct loom_survey *survey)
     return is_being_written;
 }
 
+/* When the process that is being read ended, or 0 if that is unknown or its stream says it. */
+static uint64_t end_of_process(struct loom_survey *survey)
+{
+    const struct loom_header *header = loom_tally_awaits_end(survey->tally);
+    bool is_last = survey->next == survey->names.count;
+    const char *next = is_last ? "" : *LOOM_AT(char *, survey->names, survey->next);
+    return header ? loom_ends_find(&survey->ends, survey->folder, &survey->names, header, next) : 0;
+}
+
 static int finish_process(struct loom_survey *survey, struct loom_list *processes)
 {
     if (survey->has_stream || (survey->has_tail && !may_be_starting(survey)))
         take_tail(survey);
-    loom_tally_finish(survey->tally);
+    loom_tally_finish(survey->tally, end_of_process(survey));
     struct loom_process_regions *report = loom_list_add(processes, sizeof *report);
     int status =
         report && !survey->tail.failed ? loom_tally_report(survey->tally, report) : -ENOMEM;

@@ -18,6 +18,7 @@ struct loom_tally {
     uint64_t part;
     bool starts_late;
     bool has_ended;
+    bool lacks_marks;
     struct loom_list problems;
 };
 
@@ -59,7 +60,7 @@ void loom_tally_free(struct loom_tally *tally)
     free(tally);
 }
 
-void loom_tally_note(struct loom_tally *tally, const char *problem)
+static void add_problem(struct loom_tally *tally, const char *problem)
 {
     LOOM_EACH(char *, known, tally->problems)
         if (strcmp(*known, problem) == 0)
@@ -67,6 +68,18 @@ void loom_tally_note(struct loom_tally *tally, const char *problem)
     if (tally->problems.count < MOST_PROBLEMS)
         tally->process.is_out_of_memory |=
             !loom_strings_add(&tally->problems, problem, strlen(problem));
+}
+
+void loom_tally_note(struct loom_tally *tally, const char *problem)
+{
+    tally->lacks_marks = true;
+    add_problem(tally, problem);
+}
+
+const struct loom_header *loom_tally_awaits_end(const struct loom_tally *tally)
+{
+    const struct loom_process *process = &tally->process;
+    return tally->has_ended || tally->lacks_marks || process->is_off ? NULL : &process->header;
 }
 
 bool loom_tally_has_ended(const struct loom_tally *tally)
@@ -213,7 +226,7 @@ void loom_tally_take(struct loom_tally *tally, const struct loom_frame *frame)
         break;
     case LOOM_RECORD_FAILURE:
         loom_get_failure(frame, &error);
-        loom_tally_note(tally, error.message);
+        add_problem(tally, error.message);
         break;
     default:
         tally->has_ended |= frame->kind == LOOM_RECORD_END;
@@ -229,10 +242,13 @@ void loom_tally_take_slot(struct loom_tally *tally, const struct loom_slot *slot
         note_status(tally, take_marks(tally, payload, slot->size));
 }
 
-void loom_tally_finish(struct loom_tally *tally)
+void loom_tally_finish(struct loom_tally *tally, uint64_t end_ns)
 {
-    LOOM_EACH(struct loom_track, track, tally->tracks)
+    LOOM_EACH(struct loom_track, track, tally->tracks) {
+        if (end_ns && loom_tally_awaits_end(tally))
+            loom_track_run_on(track, loom_align(&tally->process.alignment, end_ns));
         loom_track_break(track);
+    }
     if (tally->process.visitor && tally->tracks.count)
         tally->process.visitor->end_process(tally->process.visitor);
 }

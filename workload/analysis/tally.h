@@ -23,10 +23,17 @@ void loom_tally_take(struct loom_tally *tally, const struct loom_frame *frame);
 /* Takes a slot of the tail, after the whole stream. It may be empty, or in the stream already. */
 void loom_tally_take_slot(struct loom_tally *tally, const struct loom_slot *slot);
 
-/* Nothing more will come. */
-void loom_tally_finish(struct loom_tally *tally);
+/* The stream's header, if the stream has no End and nothing is missing from it up to the process's
+ * end. Otherwise NULL, and that end says nothing about what is open. */
+const struct loom_header *loom_tally_awaits_end(const struct loom_tally *tally);
+
+/* Nothing more will come. Unless `end_ns` is 0, the process ended then, on the clock of its marks,
+ * and what is open counts up to there if the tally awaits that. */
+void loom_tally_finish(struct loom_tally *tally, uint64_t end_ns);
 
 bool loom_tally_has_ended(const struct loom_tally *tally);
+
+/* For a problem by which marks are missing, or may be. */
 void loom_tally_note(struct loom_tally *tally, const char *problem);
 
 /* Fills the zeroed `report`, which the caller clears. Returns 0 or -ENOMEM. */

@@ -78,8 +78,19 @@ static void show(void *context, const struct loom_step *step)
     show_at(track, &moment, step->name, *track->decoder.now);
 }
 
+static void take_switch(struct loom_track *track, const struct loom_step *step)
+{
+    struct loom_process *process = track->process;
+    if (*track->decoder.now < process->switched_ns)
+        return;
+    process->switched_ns = *track->decoder.now;
+    process->is_off = !step->value;
+}
+
 static int visit(struct loom_track *track, const struct loom_step *step)
 {
+    if (step->kind == LOOM_MARK_RECORDING)
+        take_switch(track, step);
     track->has_reading = loom_has_reading(step->kind, track->decoder.calls_have_readings);
     struct loom_step plain = {step->kind, step->name};
     if (loom_nester_take_plain(&track->nester, &plain)) {
@@ -138,6 +149,9 @@ static int add_up(struct loom_track *track, const struct loom_step *step)
     case LOOM_MARK_MORE_ENTRIES:
         loom_walker_add_calls(&track->regions, step->value);
         return 0;
+    case LOOM_MARK_RECORDING:
+        take_switch(track, step);
+        return 0;
     default:
         return step->kind > LOOM_MARK_CUT
                    ? 0
@@ -183,6 +197,16 @@ int loom_track_read(struct loom_track *track, const uint8_t *marks, size_t size)
     return track->decoder.marks.failed ? -EBADMSG : status;
 }
 
+void loom_track_run_on(struct loom_track *track, uint64_t end_ns)
+{
+    uint64_t *time = track->decoder.now;
+    if (!time || end_ns <= *time)
+        return;
+    *time = end_ns;
+    loom_walker_run_on(&track->regions, end_ns);
+    loom_walker_run_on(&track->functions, end_ns);
+}
+
 void loom_track_break(struct loom_track *track)
 {
     if (track->functions.stack.size)
@@ -195,14 +219,34 @@ void loom_track_break(struct loom_track *track)
     loom_decoder_free(&track->decoder);
 }
 
-static int fill_share(struct loom_share *share, struct loom_table *table, const uint64_t *sum,
-                      size_t width, bool is_measured)
+/* The time with no reading gets the rate of the rest, which has to be the greater part. */
+static void estimate(struct loom_total *total, uint64_t time_ns, uint64_t unread_ns)
 {
+    if (total->status > LOOM_STATUS_ESTIMATED)
+        return;
+    if (unread_ns > time_ns / 2) {
+        *total = (struct loom_total){LOOM_STATUS_NOT_COUNTED};
+        return;
+    }
+    __int128 read_ns = time_ns - unread_ns;
+    __int128 enabled_ns = total->running_ns + total->lost_ns;
+    total->status = LOOM_STATUS_ESTIMATED;
+    total->count = (int64_t)((__int128)total->count * time_ns / read_ns);
+    total->lost_ns += (uint64_t)(enabled_ns * unread_ns / read_ns) + 1;
+}
+
+static int fill_share(struct loom_share *share, struct loom_table *table,
+                      const struct loom_account *account, size_t row, size_t width)
+{
+    const uint64_t *sum = account->sums + row * width;
     share->time_ns = sum[0];
     int status = table ? loom_table_total_reading(table, sum + 1, width - 1, &share->totals) : 0;
-    LOOM_EACH(struct loom_total, total, share->totals)
-        if (!is_measured && total->status != LOOM_STATUS_UNSUPPORTED)
+    LOOM_EACH(struct loom_total, total, share->totals) {
+        if (!account->is_measured && total->status != LOOM_STATUS_UNSUPPORTED)
             total->status = LOOM_STATUS_NOT_COUNTED;
+        if (account->unread_ns[row])
+            estimate(total, share->time_ns, account->unread_ns[row]);
+    }
     return status;
 }
 
@@ -229,11 +273,8 @@ static int report_walker(struct loom_track *track, const struct loom_walker *wal
             .stray_ends = account->stray_ends,
             .is_measured = account->is_measured,
         };
-        size_t width = walker->width;
-        if (fill_share(&region->inclusive, table, account->sums + LOOM_SUM_INCLUSIVE * width, width,
-                       account->is_measured) < 0 ||
-            fill_share(&region->exclusive, table, account->sums + LOOM_SUM_EXCLUSIVE * width, width,
-                       account->is_measured) < 0)
+        if (fill_share(&region->inclusive, table, account, LOOM_SUM_INCLUSIVE, walker->width) < 0 ||
+            fill_share(&region->exclusive, table, account, LOOM_SUM_EXCLUSIVE, walker->width) < 0)
             return -ENOMEM;
     }
     return 0;

@@ -19,6 +19,8 @@ struct loom_process {
     struct loom_alignment alignment;
     struct loom_list *spans;      /* or NULL */
     struct loom_visitor *visitor; /* or NULL */
+    bool is_off;                  /* the program has switched recording off, for all threads */
+    uint64_t switched_ns;
     bool is_out_of_memory;
 };
 
@@ -40,6 +42,9 @@ void loom_track_init(struct loom_track *track, struct loom_process *process, siz
 
 /* Takes the marks of one record. Returns 0, -ENOMEM, or -EBADMSG. */
 int loom_track_read(struct loom_track *track, const uint8_t *marks, size_t size);
+
+/* The thread made no further mark until its process ended, and what is open counts up to then. */
+void loom_track_run_on(struct loom_track *track, uint64_t end_ns);
 
 /* No further marks follow from those so far. Open calls count up to the last mark. */
 void loom_track_break(struct loom_track *track);

@@ -148,6 +148,20 @@ int loom_walker_take(struct loom_walker *walker, enum loom_mark mark, uint32_t n
     return 0;
 }
 
+void loom_walker_run_on(struct loom_walker *walker, uint64_t end_ns)
+{
+    if (!depth(walker))
+        return;
+    uint64_t unread_ns = end_ns - walker->now[0];
+    size_t innermost = entries(walker)[depth(walker) - 1].account;
+    LOOM_EACH(struct loom_account, account, walker->accounts)
+        account->unread_ns[LOOM_SUM_INCLUSIVE] += account->open ? unread_ns : 0;
+    account_at(walker, innermost)->unread_ns[LOOM_SUM_EXCLUSIVE] += unread_ns;
+    *sum_of(walker, innermost, LOOM_SUM_PENDING) += unread_ns;
+    walker->now[0] = end_ns;
+    cut(walker);
+}
+
 void loom_walker_add_calls(struct loom_walker *walker, uint64_t count)
 {
     if (depth(walker))

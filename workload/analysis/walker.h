@@ -18,6 +18,8 @@ struct loom_account {
     uint64_t abandoned; /* entries whose end, if they had one, is lost */
     uint64_t stray_ends;
     uint64_t *sums;
+    uint64_t
+        unread_ns[LOOM_SUM_SINCE]; /* of the first two rows' times, what came after all readings */
 };
 
 /* Ready for use when zeroed, but for `width`. */
@@ -37,6 +39,9 @@ struct loom_walker {
 /* Takes a begin, an end or a cut, at the time and reading `now`. Returns 0 or -ENOMEM. */
 int loom_walker_take(struct loom_walker *walker, enum loom_mark mark, uint32_t name,
                      const uint64_t *now);
+
+/* A cut at a later time, for which there is no reading. */
+void loom_walker_run_on(struct loom_walker *walker, uint64_t end_ns);
 
 /* The innermost entry stands for that many more calls. */
 void loom_walker_add_calls(struct loom_walker *walker, uint64_t count);
