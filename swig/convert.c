@@ -1,6 +1,7 @@
 #include "swig/convert.h"
 
 #include "workload/base/containers.h"
+#include "workload/base/masking.h"
 
 static PyObject *from_text(const char *text)
 {
@@ -113,6 +114,20 @@ int loom_python_to_struct(PyObject *dict, const struct loom_schema *schema, void
             to_field(value, field, (char *)object + field->offset);
     }
     return PyErr_Occurred() ? -1 : 0;
+}
+
+PyObject *loom_python_masked(PyObject *words)
+{
+    static const struct loom_field texts = {.type = LOOM_FIELD_TEXTS};
+    struct loom_list given = {0};
+    struct loom_list masked = {0};
+    to_list(words, &texts, &given);
+    if (!PyErr_Occurred() && !loom_mask_command(&given, &masked))
+        PyErr_NoMemory();
+    PyObject *result = PyErr_Occurred() ? NULL : from_list(&texts, &masked);
+    loom_strings_free(&given);
+    loom_strings_free(&masked);
+    return result;
 }
 
 void loom_python_raise(const struct loom_error *error)

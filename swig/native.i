@@ -70,6 +70,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(timeline_(new|record|stage|facts)|recording_(open|check|close)|replay_(open|read))$";
 %rename(remedy) loom_remedy;
+%rename(masked) loom_python_masked;
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_folder_(make_way|put_in_place|remove)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(profile_(new|end_folder|dump|restore)|timeline_keep_stacks)$";
@@ -163,6 +164,7 @@ STRUCT_RESULT(loom_stack_names)
 %include "daemon/status.h"
 %include "daemon/client.h"
 %include "swig/columns.h"
+%include "swig/convert.h"
 %include "swig/gauge.h"
 %include "swig/epilogue.h"
 %include "swig/mpiprof.h"

@@ -110,7 +110,7 @@ class profiler:
 
     def __repr__(self) -> str:
         given = {
-            "program_args": self._argv,
+            "program_args": _native.masked(self._argv),
             "events_groups": self._groups,
             "pid": self._pid,
             "cgroup": self._cgroup,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from profiler import _arguments
 from profiler._errors import ProfilerError
-from profiler._text import csv_lines, inert
+from profiler._text import csv_lines
 
 if TYPE_CHECKING:
     from profiler._regions import Region
@@ -75,9 +75,7 @@ def columns(regions: Regions, keys: list[str]) -> dict[str, list[Any]]:
 
 def csv_text(regions: Regions, keys: list[str]) -> str:
     table = columns(regions, keys)
-    for heading in {keys[0], "file"} & table.keys():
-        table[heading] = [*map(inert, table[heading])]
-    return csv_lines([[*map(inert, table)], *zip(*table.values(), strict=True)])
+    return csv_lines([table, *zip(*table.values(), strict=True)])
 
 
 def write_csv(regions: Regions, path: _arguments.Path, keys: list[str]) -> None:

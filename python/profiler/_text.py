@@ -16,15 +16,17 @@ MOST_SHOWN = 25
 _LONGEST_NAME = 60
 
 
-def inert(text: str) -> str:
-    """A spreadsheet would take a cell that starts with one of these for a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r", "\n")) else text
+def _inert(cell: object) -> object:
+    """A spreadsheet would take a text that starts with one of these for a formula."""
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r", "\n"))
+    return f"'{cell}" if is_formula else cell
 
 
-def csv_lines(rows: Iterable[Iterable[object]]) -> str:
+def csv_lines(rows: Iterable[Iterable[object]], *, only_numbers: bool = False) -> str:
     lines: list[str] = []
     # The writer quotes a cell for the characters of its terminator, and a reader splits at both.
-    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(rows)
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
+    writer.writerows(rows if only_numbers else (map(_inert, row) for row in rows))
     return "".join([line[:-2] + "\n" for line in lines])
 
 

@@ -1,10 +1,11 @@
-/* The short texts of /proc and of libpapi. An input is a byte that chooses the parser, and a text.
- */
+/* The short texts of /proc and of libpapi, and command lines. An input is a byte that chooses the
+ * parser, and a text. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "tests/fuzz/fuzz.h"
 #include "workload/base/anchor.h"
+#include "workload/base/masking.h"
 #include "workload/base/process.h"
 #include "workload/base/text.h"
 #include "workload/events/libpapi.h"
@@ -108,6 +109,29 @@ static bool parse_status(char *text)
     return true;
 }
 
+/* Words are separated by \1. Whatever comes before a credential, it is masked. */
+static bool mask_command(char *text)
+{
+    static const char *const last[] = {"--", "--password=a b"};
+    struct loom_list words = {0}, masked = {0};
+    for (char *word; (word = strsep(&text, "\1"));)
+        REQUIRE(loom_strings_add(&words, word, strlen(word)));
+    for (size_t i = 0; i < LOOM_COUNT(last); i++)
+        REQUIRE(loom_strings_add(&words, last[i], strlen(last[i])));
+    REQUIRE(loom_mask_command(&words, &masked) && masked.count == words.count);
+    size_t changed = 0;
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = *LOOM_AT(char *, masked, i);
+        bool has_changed = strcmp(word, *LOOM_AT(char *, words, i)) != 0;
+        REQUIRE(!has_changed || strstr(word, "***"));
+        REQUIRE(i + 1 < words.count || strcmp(word, "--password=***") == 0);
+        changed += has_changed;
+    }
+    loom_strings_free(&words);
+    loom_strings_free(&masked);
+    return changed > 1;
+}
+
 static const struct {
     bool (*parse)(char *text);
     const char *example;
@@ -119,6 +143,9 @@ static const struct {
     {parse_stat, "12 (a) b) S 7 12 12 0"},
     {parse_offsets, "monotonic   86400   5\nboottime 0 0"},
     {parse_status, "Name:\ta\nUid:\t1\t1\t1\t1\nNSpid:\t12\t1\nNSsid:\t1"},
+    {mask_command,
+     "sh\1-c\1A_TOKEN='a' curl -u a:b -H \"Authorization: Bearer c\" h://u:p@h/?key=d"},
+    {mask_command, "mysql\1-pa\1--token\1b\1{\"secret\": \"c\"}\1A=1;Pwd={d};\1jdbc:thin:u/p@h"},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

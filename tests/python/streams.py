@@ -38,8 +38,11 @@ def has_rows(recording, count=1):
 
 
 def rewrite(path, swaps):
-    """Replaces texts in the header and the run record by others of the same length."""
-    (part,) = parts(path)
+    """Replaces texts in the header and the run record by others of the same length.
+
+    `path` is a stream, or a recording with one part of samples.
+    """
+    (part,) = parts(path) if path.is_dir() else [path]
     stream = part.read_bytes()
     changed = stream[:PREAMBLE]
     for kind, start, end in records(stream):

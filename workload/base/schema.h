@@ -2,6 +2,7 @@
 #ifndef LOOM_BASE_SCHEMA_H
 #define LOOM_BASE_SCHEMA_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum loom_field_type {
@@ -20,6 +21,7 @@ struct loom_field {
     const char *name;
     size_t offset;
     const struct loom_schema *items;
+    bool is_masked; /* a command line, whose credentials are neither encoded nor decoded */
 };
 
 struct loom_schema {
@@ -30,6 +32,11 @@ struct loom_schema {
 #define LOOM_FIELD(tag, type, owner, member)                                                       \
     {                                                                                              \
         tag, LOOM_FIELD_##type, #member, offsetof(struct owner, member), NULL                      \
+    }
+
+#define LOOM_MASKED(tag, owner, member)                                                            \
+    {                                                                                              \
+        tag, LOOM_FIELD_TEXTS, #member, offsetof(struct owner, member), NULL, true                 \
     }
 
 #define LOOM_ITEMS(tag, item, owner, member)                                                       \

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "workload/base/masking.h"
 #include "workload/record/varint.h"
 
 /* The low three bits of a key, as in the wire format of Protocol Buffers. */
@@ -20,6 +21,19 @@ static void put_bytes(struct loom_bytes *out, unsigned tag, const void *data, si
     put_varint(out, tag << 3 | WIRE_BYTES);
     put_varint(out, size);
     loom_bytes_append(out, data, size);
+}
+
+static void put_texts(struct loom_bytes *out, const struct loom_field *field,
+                      const struct loom_list *texts)
+{
+    struct loom_list masked = {0};
+    if (field->is_masked) {
+        out->failed |= !loom_mask_command(texts, &masked);
+        texts = &masked;
+    }
+    LOOM_EACH(char *, text, *texts)
+        put_bytes(out, field->tag, *text, strlen(*text));
+    loom_strings_free(&masked);
 }
 
 static void put_struct(struct loom_bytes *out, const struct loom_field *field, const void *object)
@@ -42,8 +56,7 @@ void loom_put_fields(struct loom_bytes *out, const struct loom_schema *schema, c
             if (text)
                 put_bytes(out, field->tag, text, strlen(text));
         } else if (field->type == LOOM_FIELD_TEXTS) {
-            LOOM_EACH(char *, text, *list)
-                put_bytes(out, field->tag, *text, strlen(*text));
+            put_texts(out, field, list);
         } else if (field->type == LOOM_FIELD_ITEMS) {
             for (size_t i = 0; i < list->count; i++)
                 put_struct(out, field, (const char *)list->items + i * field->items->size);
@@ -123,12 +136,31 @@ static int get_fields(struct loom_cursor in, const struct loom_schema *schema, v
     return status;
 }
 
+/* Recordings of the first release have their command lines as they were typed. */
+static int mask_fields(const struct loom_schema *schema, void *object)
+{
+    for (const struct loom_field *field = schema->fields; field->tag; field++) {
+        if (!field->is_masked)
+            continue;
+        struct loom_list *texts = (void *)((char *)object + field->offset);
+        struct loom_list masked = {0};
+        bool has_room = loom_mask_command(texts, &masked);
+        loom_strings_free(texts);
+        *texts = masked;
+        if (!has_room)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 int loom_get_record(const struct loom_frame *frame, const struct loom_schema *schema, void *object,
                     struct loom_error *error)
 {
     loom_schema_clear(schema, object);
     struct loom_cursor in = {frame->payload, frame->payload + frame->size, false};
     int status = get_fields(in, schema, object);
+    if (status == 0)
+        status = mask_fields(schema, object);
     if (status == 0)
         return 0;
     loom_schema_clear(schema, object);

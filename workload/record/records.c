@@ -78,7 +78,7 @@ LOOM_SCHEMA(loom_probe_settings,
     LOOM_FIELD(9, UNSIGNED, loom_probe_settings, is_known_to_fit));
 
 LOOM_SCHEMA(loom_run,
-    LOOM_FIELD(1, TEXTS, loom_run, argv),
+    LOOM_MASKED(1, loom_run, argv),
     LOOM_FIELD(2, TEXT, loom_run, cwd),
     LOOM_FIELD(3, UNSIGNED, loom_run, period_ns),
     LOOM_ITEMS(4, loom_column, loom_run, columns),
@@ -88,7 +88,7 @@ LOOM_SCHEMA(loom_run,
     LOOM_FIELD(8, UNSIGNED, loom_run, pid),
     LOOM_FIELD(9, TEXT, loom_run, cgroup),
     LOOM_FIELD(10, UNSIGNED, loom_run, system_wide),
-    LOOM_FIELD(11, TEXTS, loom_run, pid_argv),
+    LOOM_MASKED(11, loom_run, pid_argv),
     LOOM_STRUCT(12, loom_probe_settings, loom_run, probe),
     LOOM_STRUCT(13, loom_stack_settings, loom_run, stacks));
 

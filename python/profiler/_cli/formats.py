@@ -137,9 +137,9 @@ class Csv(Format):
 
     _has_headings = False
 
-    def _write(self, lines: Iterable[Sequence[object]]) -> None:
+    def _write(self, lines: Iterable[Sequence[object]], only_numbers: bool = False) -> None:
         labelled = lines if self.rank is None else ((self.rank, *line) for line in lines)
-        self.output.write_data(_text.csv_lines(labelled))
+        self.output.write_data(_text.csv_lines(labelled, only_numbers=only_numbers))
 
     def _write_headings(self, headings: Iterable[str]) -> None:
         if not self._has_headings:
@@ -161,15 +161,15 @@ class Csv(Format):
             if self.with_metrics:
                 lines |= {k: {"count": v, "status": "derived"} for k, v in run.metrics.items()}
             self._write(
-                [_text.inert(key), *map((line | {"seconds": run.seconds}).get, fields)]
+                [key, *map((line | {"seconds": run.seconds}).get, fields)]
                 for key, line in lines.items()
             )
 
     def begin(self, summary: Summary) -> None:
-        self._write_headings(map(_text.inert, self.headings(summary)))
+        self._write_headings(self.headings(summary))
 
     def rows(self, rows: list[Row]) -> None:
-        self._write((f"{row.time:.9f}", *row) for row in rows)
+        self._write(((f"{row.time:.9f}", *row) for row in rows), only_numbers=True)
 
     def end(self, summary: Summary) -> None:
         """The rows have no place for what follows, and on their own stream it would spoil them."""

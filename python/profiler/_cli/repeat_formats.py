@@ -79,14 +79,14 @@ def _as_text(repeats: Repeats, with_metrics: bool) -> str:
 def _as_csv(repeats: Repeats, with_metrics: bool) -> str:
     if repeats.sample_period:
         headings, rows = _timeline(repeats, with_metrics)
-        return _text.csv_lines([map(_text.inert, headings), *rows])
+        return _text.csv_lines([headings, *rows])
     figures = {"elapsed": repeats.seconds, **repeats.totals}
     figures |= repeats.metrics if with_metrics else {}
     notes, shortfalls = _notes(repeats), " ".join(_repeats_text.shortfalls(repeats))
     notes["elapsed"] = shortfalls
     lines: list[list[object]] = [["event", *_cells(repeats, repeats.seconds), "note"]]
     for key, figure in figures.items():
-        lines.append([_text.inert(key), *_cells(repeats, figure).values(), notes.get(key)])
+        lines.append([key, *_cells(repeats, figure).values(), notes.get(key)])
     return _text.csv_lines(lines)
 
 

@@ -55,8 +55,7 @@ def _table(
 
 
 def _csv(headings: list[str], rows: Iterable[Iterable[Any]]) -> str:
-    cells = ([_text.inert(c) if isinstance(c, str) else c for c in row] for row in rows)
-    return _text.csv_lines([headings, *cells])
+    return _text.csv_lines([headings, *rows])
 
 
 def _stacks_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
