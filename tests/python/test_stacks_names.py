@@ -143,3 +143,12 @@ def test_a_go_program_s_stacks_are_whole():
     stacks = profiler(["./a"], ["task-clock"]).run(stacks=True).stacks
     start, *others = next(iter(stacks.paths()))
     assert (start.startswith("runtime.goexit"), others) == (True, ["runtime.main", "main.main"])
+
+
+def test_the_report_says_which_debug_information_is_missing():
+    program = build_callers("./program", "-gsplit-dwarf")
+    (split,) = Path().glob("*.dwo")
+    split.unlink()
+    assert perfloom("record", *EACH_FAULT, program, "faults", "200", "split").returncode == 0
+    assert load("run.loom").stacks["touch"].own_samples == 200
+    assert f"{split.name} was not found" in unwrapped(perfloom("report").stdout)

@@ -65,6 +65,16 @@ class Binaries : public Workshop
             " && objcopy --only-keep-debug p p.debug && strip p");
         return symbol("p.debug", "outer");
     }
+
+    /* What keeps the debug information of an address from being read, or "". */
+    std::string problem(const std::string &name, Range range) const
+    {
+        Binary binary = load(name);
+        loom_scope_line lines[LOOM_MAX_INLINED];
+        loom_binary_describe(binary.get(), range.start, lines);
+        const char *text = loom_binary_problem(binary.get());
+        return text ? text : "";
+    }
 };
 
 class Builds : public Binaries, public testing::WithParamInterface<const char *>
@@ -113,6 +123,126 @@ TEST_F(Binaries, SplitDwarfKeepsItsLinesWithoutItsFile)
 {
     run("gcc -O2 -g -gsplit-dwarf -c src/p.c && gcc p.o -o p && rm p.dwo && mkfifo p.dwo");
     EXPECT_AMONG(survey("p").chains, "outer:23");
+    EXPECT_CONTAINS(problem("p", symbol("p", "outer")), path("p.dwo") + " was not found");
+}
+
+TEST_F(Binaries, SplitDwarfOfAnotherBuildIsNotUsed)
+{
+    run("gcc -O2 -g -gsplit-dwarf -c src/p.c && gcc p.o -o p && "
+        "gcc -O2 -g -gsplit-dwarf -Dmiddle=centre -c src/p.c");
+    for (const std::string &chain : survey("p").chains)
+        EXPECT_EQ(chain.find('>'), chain.npos) << chain;
+    EXPECT_CONTAINS(problem("p", symbol("p", "outer")), "p.dwo is of another build");
+}
+
+/* Its loops and its cold part give lists of ranges. */
+static const char SECOND_UNIT[] = R"(extern volatile int sink;
+struct pair { int a, b; };
+__attribute__((cold)) void abort(void);
+static inline __attribute__((always_inline)) int step(struct pair p) {
+    if (__builtin_expect(p.a == 77, 0)) { sink = p.b; abort(); }
+    return sink ? p.a * p.b : sink + 3;
+}
+int first(int n) { int sum = 0; for (int i = 0; i < n; i++) sum += step((struct pair){i, n}); return sum; }
+int second(int n) { struct pair p = {n, sink}; while (step(p)) p.a++; return step(p); }
+)";
+
+class SplitBuilds : public Builds
+{
+  protected:
+    /* Builds tree/bin/p from objects in tree/obj. Returns what is said of it without splitting. */
+    Texts build(const std::string &options = "")
+    {
+        write("src/q.c", SECOND_UNIT);
+        std::string steps = "rm -rf tree && mkdir -p tree/obj tree/bin && cd tree && for n in q p; "
+                            "do " +
+                            std::string(GetParam()) + " -O2 -g " + options +
+                            " $1 -c ../src/$n.c -o obj/$n.o; done && gcc obj/*.o -o bin/p";
+        run("set -- -gno-split-dwarf; " + steps);
+        Texts whole = survey("tree/bin/p").chains;
+        EXPECT_AMONG(whole, CHAIN);
+        run(steps);
+        return whole;
+    }
+
+    void SetUp() override
+    {
+        std::string command = GetParam();
+        REQUIRE_PROGRAM(command.substr(0, command.find(' ')));
+    }
+};
+
+TEST_P(SplitBuilds, SayWhatAWholeOneDoesWhereverTheirFilesAre)
+{
+    Texts whole = build();
+    EXPECT_EQ(survey("tree/bin/p").chains, whole);
+    run("cp tree/bin/p installed");
+    EXPECT_EQ(survey("installed").chains, whole);
+    run("mv tree moved");
+    EXPECT_EQ(survey("moved/bin/p").chains, whole);
+    EXPECT_EQ(problem("moved/bin/p", symbol("moved/bin/p", "outer")), "");
+    run("mv moved/obj/* moved/bin");
+    EXPECT_EQ(survey("moved/bin/p").chains, whole);
+    EXPECT_CONTAINS(problem("installed", symbol("installed", "outer")), "was not found");
+    setenv("PERFLOOM_DEBUG_PATH", path("moved/bin").c_str(), 1);
+    EXPECT_EQ(survey("installed").chains, whole);
+}
+
+TEST_P(SplitBuilds, AreFoundUnderAnotherNameForTheirFolder)
+{
+    for (std::string name : {".", "/nowhere/build"}) {
+        Texts whole = build("-fdebug-prefix-map=$PWD=" + name);
+        EXPECT_EQ(survey("tree/bin/p").chains, whole) << name;
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Of, SplitBuilds,
+    testing::Values("gcc -gsplit-dwarf -gdwarf-4", "gcc -gsplit-dwarf -gdwarf-5 -gz",
+                    "gcc -gsplit-dwarf -gdwarf-5 -fdebug-types-section -ffunction-sections",
+                    "clang -gsplit-dwarf -gdwarf-4 -fsplit-dwarf-inlining",
+                    "clang -gsplit-dwarf -gdwarf-5 -ffunction-sections",
+                    "clang -gsplit-dwarf=single -gdwarf-4",
+                    "clang -gsplit-dwarf=single -gdwarf-5"));
+
+class Packages : public SplitBuilds
+{
+};
+
+TEST_P(Packages, SayWhatAWholeBuildDoes)
+{
+    std::string packer = GetParam()[0] == 'g' ? "dwp" : "llvm-dwp";
+    REQUIRE_PROGRAM(packer);
+    Texts whole = build();
+    run("cd tree && " + packer + " obj/*.dwo -o bin/p.dwp && rm -r obj");
+    EXPECT_EQ(survey("tree/bin/p").chains, whole);
+}
+
+INSTANTIATE_TEST_SUITE_P(Of, Packages,
+                         testing::Values("gcc -gsplit-dwarf -gdwarf-4",
+                                         "clang -gsplit-dwarf -gdwarf-4",
+                                         "clang -gsplit-dwarf -gdwarf-5"));
+
+TEST_F(Binaries, SectionsInZstdAreReadOrNamedAsTheCause)
+{
+    Range outer = build_stripped();
+    if (run("objcopy --help").find("zstd") == std::string::npos)
+        GTEST_SKIP() << "This objcopy knows no zstd";
+    run("objcopy --compress-debug-sections=zstd p.debug && objcopy --add-gnu-debuglink=p.debug p");
+    Survey found = survey("p", outer);
+    EXPECT_EQ(found.outermost, Texts{"outer"});
+    if (found.chains.count(CHAIN))
+        EXPECT_EQ(problem("p", outer), "");
+    else
+        EXPECT_CONTAINS(problem("p", outer), path("p.debug") + " is compressed with zstd");
+}
+
+TEST_F(Binaries, ABinaryWithoutDebugInformationHasNoProblem)
+{
+    Range outer = build_stripped();
+    run("objcopy --add-gnu-debuglink=p.debug p && rm p.debug && gcc src/p.c -o plain");
+    EXPECT_EQ(problem("p", outer), "");
+    EXPECT_EQ(problem("plain", symbol("plain", "outer")), "");
 }
 
 TEST_F(Binaries, ADiscardedFunctionDoesNotCoverOthers)
@@ -267,6 +397,7 @@ TEST_F(Binaries, ADebugFileIsFoundByItsLinkButNotThatOfAnotherBuild)
         run("mkdir -p .build-id/ab && cp p.debug .build-id/ab/cdef0123456789.debug");
         setenv("PERFLOOM_DEBUG_PATH", folder.c_str(), 1);
         EXPECT_EQ(survey("old", outer).chains, Texts{"?"});
+        EXPECT_CONTAINS(problem("old", outer), ".debug is of another build");
         run("rm -r .build-id");
     }
 }
@@ -280,6 +411,7 @@ TEST_F(Binaries, WhatDwzHasSharedIsReadButNotFromAnotherBuild)
     EXPECT_EQ(found.functions, survey("r").functions);
     run("gcc -O2 -g -Dmiddle=centre src/p.c -o q && cp q r && dwz -m shared -M shared q r");
     EXPECT_EQ(survey("p", symbol("p", "outer")).chains, Texts{"outer"});
+    EXPECT_CONTAINS(problem("p", symbol("p", "outer")), "shared is of another build");
 }
 
 TEST_F(Binaries, MiniDebugInfoGivesSymbols)

@@ -14,8 +14,7 @@
 
 struct loom_binary {
     Elf *elf;
-    char *path;
-    char *root;
+    struct loom_debug_source source;
 
     /* The rest waits for the first address, since most mapped files are never sampled. */
     bool is_loaded;
@@ -39,9 +38,9 @@ struct loom_binary *loom_binary_open(int fd, const char *path, const char *root)
         return NULL;
     }
     binary->elf = elf;
-    binary->path = strdup(path);
-    binary->root = root ? strdup(root) : NULL;
-    if (binary->path && (binary->root || !root))
+    binary->source.path = strdup(path);
+    binary->source.root = root ? strdup(root) : NULL;
+    if (binary->source.path && (binary->source.root || !root))
         return binary;
     loom_binary_close(binary);
     return NULL;
@@ -49,15 +48,14 @@ struct loom_binary *loom_binary_open(int fd, const char *path, const char *root)
 
 static void load(struct loom_binary *binary)
 {
-    char found[PATH_MAX];
     binary->is_loaded = true;
     if (!loom_elf_section(binary->elf, ".debug_info"))
-        binary->debug = loom_debug_file_find(binary->elf, binary->path, binary->root, found);
+        binary->debug = loom_debug_file_find(&binary->source, binary->elf);
     loom_elf_code(binary->elf, &binary->code);
     loom_symtab_read(&binary->symtab, binary->elf, binary->debug, &binary->code);
     binary->dies.code = &binary->code;
     loom_units_open(&binary->units, &binary->dies, binary->debug ? binary->debug : binary->elf,
-                    binary->debug ? found : binary->path, binary->root);
+                    &binary->source);
     binary->functions = (struct loom_source_functions){
         .units = &binary->units, .dies = &binary->dies, .symtab = &binary->symtab};
 }
@@ -144,6 +142,11 @@ size_t loom_binary_describe(struct loom_binary *binary, uint64_t address,
     return count;
 }
 
+const char *loom_binary_problem(const struct loom_binary *binary)
+{
+    return binary->source.problem;
+}
+
 void loom_binary_close(struct loom_binary *binary)
 {
     if (!binary)
@@ -156,7 +159,6 @@ void loom_binary_close(struct loom_binary *binary)
     loom_list_free(&binary->code);
     elf_end(binary->debug);
     elf_end(binary->elf);
-    free(binary->path);
-    free(binary->root);
+    loom_debug_source_free(&binary->source);
     free(binary);
 }

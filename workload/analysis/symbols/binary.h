@@ -33,6 +33,10 @@ struct loom_binary *loom_binary_open(int fd, const char *path, const char *root)
 size_t loom_binary_describe(struct loom_binary *binary, uint64_t address,
                             struct loom_scope_line lines[LOOM_MAX_INLINED]);
 
+/* Why debug information that an address needed could not be read, with the file's name and the
+ * remedy. It is the first such cause, or NULL. */
+const char *loom_binary_problem(const struct loom_binary *binary);
+
 /* Accepts NULL. */
 void loom_binary_close(struct loom_binary *binary);
 

@@ -5,12 +5,33 @@
 
 #include <elfutils/libdw.h>
 #include <limits.h>
+#include <stdbool.h>
 
-/* By build id, and then by .gnu_debuglink. `path` and `root` are as for loom_binary_open(). Sets
- * `found` to the file's path, if there is a file. */
-Elf *loom_debug_file_find(Elf *binary, const char *path, const char *root, char found[PATH_MAX]);
+/* Where one binary's debug information is looked for, and what kept it from being read. */
+struct loom_debug_source {
+    char *path; /* these two as for loom_binary_open() */
+    char *root;
+    char *debug_path; /* of its separate debug file, once that is found */
+    char *problem;    /* the first one, or NULL */
+};
 
-/* The file in which dwz put what `dwarf`, from `path`, shares with others. */
-Elf *loom_debug_file_find_shared(Dwarf *dwarf, const char *path, const char *root);
+/* Sets `problem` to a sentence that goes on from "cannot be read: ", unless there is one. */
+void loom_debug_complain(struct loom_debug_source *source, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+void loom_debug_source_free(struct loom_debug_source *source);
+
+/* By build id, and then by .gnu_debuglink. */
+Elf *loom_debug_file_find(struct loom_debug_source *source, Elf *binary);
+
+/* The file in which dwz put what `dwarf` shares with others. */
+Elf *loom_debug_file_find_shared(struct loom_debug_source *source, Dwarf *dwarf);
+
+/* The package or the .dwo file of a unit that the compiler, in `folder`, split off as `name`.
+ * `folder` may be NULL. Each candidate is shown to `holds_unit`, until that takes one. */
+Elf *loom_debug_file_find_split(struct loom_debug_source *source, const char *folder,
+                                const char *name,
+                                bool (*holds_unit)(void *context, Elf *elf, const char *path),
+                                void *context);
 
 #endif

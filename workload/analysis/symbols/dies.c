@@ -4,6 +4,7 @@
 
 #include "workload/analysis/symbols/elf_file.h"
 #include "workload/analysis/symbols/spans.h"
+#include "workload/analysis/symbols/split.h"
 
 #define MAX_DEPTH 128
 
@@ -47,8 +48,11 @@ bool loom_dies_add_ranges(const struct loom_dies *dies, Dwarf_Die *die, struct l
                           size_t value)
 {
     size_t before = spans->count;
+    const struct loom_split *split = loom_map_get_pointer(&dies->splits, (uintptr_t)die->cu);
+    if (split)
+        loom_split_add_ranges(split, die, dies->code, spans, value);
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+    for (ptrdiff_t at = 0; !split && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         if (loom_elf_is_kept(dies->code, start))
             loom_spans_add(spans, start, end, value);
     return spans->count > before;
@@ -181,4 +185,5 @@ void loom_dies_free(struct loom_dies *dies)
     loom_list_free(&dies->groups);
     loom_map_free(&dies->contents);
     loom_map_free(&dies->children);
+    loom_map_free(&dies->splits);
 }

@@ -14,6 +14,7 @@ struct loom_dies {
     struct loom_list groups;
     struct loom_map contents; /* from where an entry is to the group of the functions in it */
     struct loom_map children; /* likewise, to the group of its children */
+    struct loom_map splits;   /* from a Dwarf_CU to its struct loom_split, which is borrowed */
 };
 
 /* Adds a span for each range of `die` that the linker has kept. Returns whether there was any. */

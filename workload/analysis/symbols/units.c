@@ -1,108 +1,69 @@
 #include "workload/analysis/symbols/units.h"
 
 #include <dwarf.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
-#include "workload/analysis/symbols/debug_file.h"
+#include "workload/analysis/symbols/dwarf_file.h"
 #include "workload/analysis/symbols/elf_file.h"
 #include "workload/analysis/symbols/spans.h"
+#include "workload/analysis/symbols/split.h"
 
 struct unit {
     Dwarf_Die die;
-    bool is_skeleton; /* and its .dwo file has not been looked for */
+    bool is_skeleton; /* and its split unit has not been looked for */
+    struct loom_split *split;
 };
 
-/* "info" for .debug_info and .zdebug_info, or "". */
-static const char *dwarf_name(const char *name)
+static Dwarf *open_dwarf(struct loom_units *units, Elf *elf, const char *path,
+                         struct loom_line_sections *sections)
 {
-    if (strncmp(name, ".debug_", 7) == 0)
-        return name + 7;
-    return strncmp(name, ".zdebug_", 8) == 0 ? name + 8 : "";
-}
-
-/* libdw inflates every section that it knows. This changes only libelf's copy of the headers. */
-static void hide_unused_sections(Elf *elf)
-{
-    static const char *const unused[] = {"loc",   "loclists", "macro",    "macinfo",
-                                         "frame", "aranges",  "pubnames", "pubtypes"};
-    GElf_Shdr header;
-    const char *name;
-    for (Elf_Scn *section = NULL; (section = loom_elf_next(elf, section, &header, &name));) {
-        for (size_t i = 0; i < LOOM_COUNT(unused); i++) {
-            if (strcmp(dwarf_name(name), unused[i]) == 0) {
-                header.sh_type = SHT_NOBITS;
-                gelf_update_shdr(section, &header);
-            }
-        }
-    }
-}
-
-static struct loom_dwarf_cursor contents_of(Elf_Scn *section)
-{
-    Elf_Data *data = loom_elf_contents(section);
-    return (struct loom_dwarf_cursor){data ? data->d_buf : NULL, data ? data->d_size : 0, false};
-}
-
-static bool is_terminated(struct loom_dwarf_cursor strings)
-{
-    return !strings.at || strings.at[strings.left - 1] == '\0';
-}
-
-static Dwarf *open_dwarf(Elf *elf, struct loom_line_sections *sections)
-{
-    hide_unused_sections(elf);
-    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    if (!dwarf)
-        return NULL;
-    GElf_Shdr header;
-    const char *name;
-    for (Elf_Scn *section = NULL; (section = loom_elf_next(elf, section, &header, &name));) {
-        if (strcmp(dwarf_name(name), "line") == 0)
-            sections->lines = contents_of(section);
-        else if (strcmp(dwarf_name(name), "str") == 0)
-            sections->strings = contents_of(section);
-        else if (strcmp(dwarf_name(name), "line_str") == 0)
-            sections->line_strings = contents_of(section);
-    }
-    /* Older versions of libdw hand out a last string that has no end. */
-    if (is_terminated(sections->strings) && is_terminated(sections->line_strings))
-        return dwarf;
-    dwarf_end(dwarf);
-    return NULL;
+    Dwarf *dwarf = loom_dwarf_open(units->source, elf, path);
+    if (dwarf)
+        *sections = (struct loom_line_sections){loom_dwarf_contents(elf, "line"),
+                                                loom_dwarf_contents(elf, "str"),
+                                                loom_dwarf_contents(elf, "line_str")};
+    return dwarf;
 }
 
 /* Left to itself, libdw would take a file of the right name from any build. */
-static bool attach_shared(struct loom_units *units, const char *path, const char *root)
+static bool attach_shared(struct loom_units *units)
 {
-    units->shared_elf = loom_debug_file_find_shared(units->dwarf, path, root);
+    units->shared_elf = loom_debug_file_find_shared(units->source, units->dwarf);
     if (units->shared_elf)
-        units->shared = open_dwarf(units->shared_elf, &units->shared_sections);
+        units->shared =
+            open_dwarf(units, units->shared_elf, "the file that .gnu_debugaltlink names",
+                       &units->shared_sections);
     if (units->shared)
         dwarf_setalt(units->dwarf, units->shared);
     return units->shared != NULL;
 }
 
-void loom_units_open(struct loom_units *units, const struct loom_dies *dies, Elf *elf,
-                     const char *path, const char *root)
+void loom_units_open(struct loom_units *units, struct loom_dies *dies, Elf *elf,
+                     struct loom_debug_source *source)
 {
-    units->dwarf = open_dwarf(elf, &units->sections);
-    if (!units->dwarf ||
-        (loom_elf_section(elf, ".gnu_debugaltlink") && !attach_shared(units, path, root)))
+    const char *path = source->debug_path ? source->debug_path : source->path;
+    units->dies = dies;
+    units->source = source;
+    units->dwarf = open_dwarf(units, elf, path, &units->sections);
+    if (!units->dwarf || (loom_elf_section(elf, ".gnu_debugaltlink") && !attach_shared(units)))
         return;
     /* Not from .debug_aranges, which lacks the units that clang has compiled. */
     Dwarf_Die die;
     uint8_t type;
+    int status;
     for (Dwarf_CU *at = NULL;
-         dwarf_get_units(units->dwarf, at, &at, NULL, &type, &die, NULL) == 0;) {
-        if (type != DW_UT_compile && type != DW_UT_skeleton)
+         (status = dwarf_get_units(units->dwarf, at, &at, NULL, &type, &die, NULL)) == 0;) {
+        /* In DWARF 4, libdw takes a skeleton that has inlined functions for the split unit. */
+        if (type != DW_UT_compile && type != DW_UT_skeleton && type != DW_UT_split_compile)
             continue;
         struct unit *unit = loom_list_add(&units->units, sizeof *unit);
         if (!unit)
             break;
-        *unit = (struct unit){die, type == DW_UT_skeleton};
+        *unit = (struct unit){die, loom_split_name(&die) != NULL};
         loom_dies_add_ranges(dies, &die, &units->spans, units->units.count - 1);
     }
+    if (status < 0 && loom_dwarf_contents(elf, "info").at)
+        loom_debug_complain(source, "%s is damaged, or too new for this elfutils (%s).", path,
+                            dwarf_errmsg(-1));
     loom_spans_sort(&units->spans);
 }
 
@@ -124,19 +85,13 @@ static size_t table_of(struct loom_units *units, Dwarf_Die *die)
     return index;
 }
 
-/* libdw opens the path whatever is there, and would wait for ever at a pipe. */
-static bool has_split_file(Dwarf_Die *skeleton)
+static void open_split(struct loom_units *units, struct unit *unit)
 {
-    const char *name = loom_die_text(skeleton, DW_AT_dwo_name);
-    const char *folder = loom_die_text(skeleton, DW_AT_comp_dir);
-    if (!name)
-        name = loom_die_text(skeleton, DW_AT_GNU_dwo_name);
-    char path[PATH_MAX];
-    struct stat status;
-    return name &&
-           snprintf(path, sizeof path, "%s/%s", name[0] != '/' && folder ? folder : "", name) <
-               PATH_MAX &&
-           stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    struct loom_split *split = unit->split = loom_split_open(units->source, &unit->die);
+    size_t table = split ? table_of(units, &unit->die) : LOOM_ABSENT; /* It is the skeleton's. */
+    if (table != LOOM_ABSENT && loom_map_set(&units->by_unit, (uintptr_t)split->unit.cu, table) &&
+        loom_map_set_pointer(&units->dies->splits, (uintptr_t)split->unit.cu, split))
+        unit->die = split->unit;
 }
 
 bool loom_units_find(struct loom_units *units, uint64_t address, Dwarf_Die *die)
@@ -145,13 +100,8 @@ bool loom_units_find(struct loom_units *units, uint64_t address, Dwarf_Die *die)
     if (!span)
         return false;
     struct unit *unit = LOOM_AT(struct unit, units->units, span->value);
-    Dwarf_Die split;
-    if (unit->is_skeleton && has_split_file(&unit->die) &&
-        dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.cu) {
-        size_t table = table_of(units, &unit->die); /* It stays with the skeleton. */
-        if (table != LOOM_ABSENT && loom_map_set(&units->by_unit, (uintptr_t)split.cu, table))
-            unit->die = split;
-    }
+    if (unit->is_skeleton)
+        open_split(units, unit);
     unit->is_skeleton = false;
     *die = unit->die;
     return true;
@@ -174,6 +124,8 @@ void loom_units_close(struct loom_units *units)
     LOOM_EACH(struct loom_lines, lines, units->tables)
         loom_lines_free(lines);
     loom_list_free(&units->tables);
+    LOOM_EACH(struct unit, unit, units->units)
+        loom_split_close(unit->split);
     loom_list_free(&units->units);
     loom_list_free(&units->spans);
     loom_map_free(&units->by_unit);

@@ -2,11 +2,14 @@
 #ifndef LOOM_ANALYSIS_SYMBOLS_UNITS_H
 #define LOOM_ANALYSIS_SYMBOLS_UNITS_H
 
+#include "workload/analysis/symbols/debug_file.h"
 #include "workload/analysis/symbols/dies.h"
 #include "workload/analysis/symbols/lines.h"
 
 /* Ready for use when zeroed, and then it has no units. */
 struct loom_units {
+    struct loom_dies *dies;
+    struct loom_debug_source *source;
     Dwarf *dwarf;
     struct loom_line_sections sections;
     Elf *shared_elf; /* dwz's file */
@@ -19,12 +22,12 @@ struct loom_units {
     struct loom_map by_unit; /* from a Dwarf_CU to the index of its table */
 };
 
-/* `elf` is from `path`, and has to outlast `units`. `root` is as for loom_binary_open(). */
-void loom_units_open(struct loom_units *units, const struct loom_dies *dies, Elf *elf,
-                     const char *path, const char *root);
+/* `elf` is the source's debug file, or else its binary. All three have to outlast `units`. */
+void loom_units_open(struct loom_units *units, struct loom_dies *dies, Elf *elf,
+                     struct loom_debug_source *source);
 
-/* Sets `die` to the unit that holds `address`. That of split DWARF is the one in its .dwo file, if
- * that can be found. */
+/* Sets `die` to the unit that holds `address`. That of split DWARF is the split one, if that can be
+ * found. */
 bool loom_units_find(struct loom_units *units, uint64_t address, Dwarf_Die *die);
 
 /* The line table of the unit that `die` is in, or NULL. Borrowed until the next call. */

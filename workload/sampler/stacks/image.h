@@ -31,6 +31,7 @@ struct loom_image {
     /* These are the naming thread's. */
     uint32_t module;
     struct loom_binary *binary;
+    bool has_told; /* of its debug information's problem */
 };
 
 /* Differs between two files, and after a file has been written to. */

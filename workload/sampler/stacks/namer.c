@@ -92,7 +92,7 @@ static bool take(struct loom_namer *namer, struct message *message, void **items
     struct loom_spot *unnamed = items[0];
     bool has_memory = true;
     if (message->kind == NOTE) {
-        loom_names_note(&namer->names, "%s", (char *)items[0]);
+        loom_names_note(&namer->names, items[0]);
     } else if (unnamed->place_count) {
         namer->tally.definitions += items[1] != NULL;
         has_memory =

@@ -11,20 +11,29 @@
 #include "workload/analysis/symbols/kernel.h"
 #include "workload/sampler/stacks/image.h"
 
-#define MOST_NOTES 8
+/* Each tally repeats the notes. */
+#define MOST_FILE_NOTES 16
+#define NOTE_BYTES 2048
 
-void loom_names_note(struct loom_names *names, const char *format, ...)
+void loom_names_note(struct loom_names *names, const char *text)
 {
-    char text[1024];
+    LOOM_EACH(char *, note, names->notes)
+        if (strcmp(*note, text) == 0)
+            return;
+    loom_strings_add(&names->notes, text, NOTE_BYTES);
+}
+
+__attribute__((format(printf, 2, 3))) static void note_file(struct loom_names *names,
+                                                            const char *format, ...)
+{
+    char text[NOTE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    LOOM_EACH(char *, note, names->notes)
-        if (strcmp(*note, text) == 0)
-            return;
-    if (names->notes.count < MOST_NOTES)
-        loom_strings_add(&names->notes, text, sizeof text);
+    loom_names_note(names, names->notes.count < MOST_FILE_NOTES
+                               ? text
+                               : "Further files lack names or debug information too.");
 }
 
 static uint32_t module_named(struct loom_names *names, const char *name)
@@ -76,15 +85,15 @@ static void open_image(struct loom_names *names, struct loom_image *image)
     if (image->fd >= 0)
         image->binary = loom_binary_open(dup(image->fd), image->path, root);
     else if (image->code == ENOENT && image->path[0] == '/')
-        loom_names_note(names,
-                        "%.600s was removed or replaced before it could be read, so it has no "
-                        "names and its stacks may be cut. Keep it a moment longer, or run as root.",
-                        image->path);
+        note_file(names,
+                  "%.600s was removed or replaced before it could be read, so it has no "
+                  "names and its stacks may be cut. Keep it a moment longer, or run as root.",
+                  image->path);
     else if (image->path[0] == '/')
-        loom_names_note(names,
-                        "%.600s could not be read (%s), so it has no names and its stacks may be "
-                        "cut.",
-                        image->path, strerror(image->code));
+        note_file(names,
+                  "%.600s could not be read (%s), so it has no names and its stacks may be "
+                  "cut.",
+                  image->path, strerror(image->code));
     if (image->is_foreign)
         loom_names_note(names, "32-bit programs are not unwound: their stacks are cut.");
 }
@@ -108,14 +117,21 @@ static size_t describe_native(struct loom_names *names, struct loom_spot *spot, 
     struct loom_scope_line lines[LOOM_MAX_INLINED] = {{0}};
     size_t count = image->binary ? loom_binary_describe(image->binary, spot->address, lines) : 1;
     if (image->binary && !loom_image_is_intact(image)) {
-        loom_names_note(names,
-                        "%.600s was overwritten while it was being read, so some of its functions "
-                        "have no names. Remove such a file before writing it again.",
-                        image->path);
+        note_file(names,
+                  "%.600s was overwritten while it was being read, so some of its functions "
+                  "have no names. Remove such a file before writing it again.",
+                  image->path);
         loom_binary_close(image->binary);
         image->binary = NULL;
         lines[0] = (struct loom_scope_line){0};
         count = 1;
+    }
+    if (image->binary && !image->has_told && loom_binary_problem(image->binary)) {
+        image->has_told = true;
+        note_file(names,
+                  "Debug information of %.600s could not be read, so lines or inlined functions "
+                  "are missing: %s",
+                  image->path, loom_binary_problem(image->binary));
     }
     spot->starts_thread = lines[0].function && starts_thread(lines[0].function);
 

@@ -23,8 +23,7 @@ bool loom_names_describe(struct loom_names *names, struct loom_spot *spot);
 bool loom_names_replace(struct loom_names *names, const struct loom_spot *unnamed,
                         struct loom_spot *named, struct loom_bytes *out);
 
-/* Unless it is there already, or there are many. */
-void loom_names_note(struct loom_names *names, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+/* Unless it is there already. */
+void loom_names_note(struct loom_names *names, const char *text);
 
 #endif
