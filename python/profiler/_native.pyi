@@ -258,6 +258,7 @@ class Progress(TypedDict):
     missed: int
     threads: list[ThreadTotals]
     starts_late: int
+    missed_starts_late: int
 
 class Facts(TypedDict):
     stage: int

@@ -87,6 +87,7 @@ def _merge(ranks: dict[int, Facts]) -> Facts:
         "missed": sum(facts["progress"]["missed"] for facts in everyone),
         "threads": [],
         "starts_late": any(facts["progress"]["starts_late"] for facts in everyone),
+        "missed_starts_late": any(facts["progress"]["missed_starts_late"] for facts in everyone),
     }
     ends = [facts["end"] for facts in everyone]
     whole["end"] = next((end for end in ends if end["returncode"]), ends[0]).copy()

@@ -84,9 +84,9 @@ def caveats(summary: Summary) -> Iterator[str]:
             yield wrap(f"{names}: {text}")
     facts = summary._facts()
     if facts.progress["starts_late"]:
+        missed = ", but missed ticks do not" if facts.progress["missed_starts_late"] else ""
         yield wrap(
-            "The earliest rows are not here. The totals still count from the start. In a "
-            "recording, missed ticks do not."
+            f"The earliest rows are not here. The totals still count from the start{missed}."
         )
     if facts.has_stacks:
         from profiler._stack_caveats import stack_caveats

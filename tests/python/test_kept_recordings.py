@@ -144,6 +144,7 @@ def test_rotation():
     found = load(FIRST / "rotated.loom")
     assert (found.complete, found.rotated, found.totals) == (True, True, {FAULTS: 3410})
     assert (len(found.samples), found.missed) == (553, 1841)
+    assert "but missed ticks do not" in " ".join(str(found).split())
     assert figures(found.regions) == regions_of_app(3000)
 
 

@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import made_up
 import numpy
@@ -25,7 +26,18 @@ from helpers import (
 )
 from streams import has_rows, parts
 
-from profiler import ArgumentError, LaunchError, ProfilerWarning, RecordingError, load, profiler
+from profiler import (
+    ArgumentError,
+    LaunchError,
+    ProfilerWarning,
+    RecordingError,
+    load,
+    profiler,
+    service,
+)
+from profiler._columns import Columns
+from profiler._replay import Replay
+from profiler._summary import Facts
 
 EVENTS = ["page-faults", "task-clock"]
 FACTS = (
@@ -227,7 +239,66 @@ def test_rotation_keeps_the_newest_parts(workload, path, tmp_path, keep):
     assert recording.samples == rows[-len(recording.samples) :]
     assert recording.totals == stream.totals
     assert recording.complete
-    assert recording.missed <= stream.missed
+    assert recording.missed == stream.missed
+
+
+def stall(pid):
+    """Makes a sampler miss ticks."""
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(0.1)
+    os.kill(pid, signal.SIGCONT)
+
+
+@pytest.mark.parametrize("end", ["exit", "kill"])
+def test_ticks_that_were_missed_in_dropped_parts_stay_counted(workload, spawn, path, tmp_path, end):
+    def newest():
+        return int(max(parts(path), default=Path("samples-0")).stem.partition("-")[2])
+
+    options = ["-I", "100us", "--rotate", "4K", "--keep", "2"]
+    command = [*PERFLOOM, "record", *options, "--", *workload("await", "go")]
+    recorder = spawn(command, stderr=subprocess.PIPE)
+    wait_for(newest, "rotation")
+    stall(descendant("perfloomd"))
+    stalled = newest()
+    wait_for(lambda: newest() > stalled + 5, "the gap to be rotated away")
+    for live in [load(path) for _ in range(20)]:
+        assert (live.missed >= 900, live.problems) == (True, [])
+    if end == "kill":
+        recorder.kill()
+    else:
+        (tmp_path / "go").touch()
+    said = recorder.communicate(timeout=PATIENCE)[1]
+    recording = load(path)
+    assert recording.missed >= live.missed
+    assert end == "kill" or f" {recording.missed:,} ticks missed" in unwrapped(said)
+    assert "missed ticks do not" not in unwrapped(perfloom("report").stdout)
+    recording.samples.save("saved")
+    assert load("saved").missed == recording.missed
+
+
+def test_a_job_that_rotates_keeps_its_missed_ticks(start_job):
+    job, _ = start_job("a", period=0.00001, rotate=4096, keep=1)
+    wait_for(lambda: load(job.path).rotated and service.job("a").missed, "rotation")
+    ended = job.stop()
+    assert load(job.path).missed == ended.missed
+
+
+@pytest.mark.parametrize("begun", [False, True])
+def test_a_reader_that_rotation_overtakes_finds_no_damage(workload, path, tmp_path, begun):
+    perf = profiler(workload("await", "go"), EVENTS)
+    stream = perf.stream(0.0001, output=path, rotate=4096)
+    for _ in stream:
+        if len(parts(path)) > 4:
+            (tmp_path / "go").touch()
+    replay = Replay(path, differences=False)
+    if begun:
+        replay.join()
+    for part in parts(path)[:3]:
+        part.unlink()
+    while replay.is_open:
+        replay.receive(Columns())
+    facts = Facts.of(replay.timeline)
+    assert (facts.problems, facts.progress["missed"]) == ([], stream.missed)
 
 
 def test_the_command_rotates(workload, spawn, path, tmp_path):

@@ -18,7 +18,8 @@ LOOM_SCHEMA(loom_progress,
     LOOM_FIELD(2, UNSIGNED, loom_progress, time_ns),
     LOOM_FIELD(3, UNSIGNED, loom_progress, missed),
     LOOM_ITEMS(4, loom_thread_totals, loom_progress, threads),
-    LOOM_FIELD(5, UNSIGNED, loom_progress, starts_late));
+    LOOM_FIELD(5, UNSIGNED, loom_progress, starts_late),
+    LOOM_FIELD(6, UNSIGNED, loom_progress, missed_starts_late));
 
 LOOM_SCHEMA(loom_facts,
     LOOM_FIELD(1, UNSIGNED, loom_facts, stage),

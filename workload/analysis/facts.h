@@ -39,6 +39,7 @@ struct loom_progress {
     uint64_t missed;
     struct loom_list threads;
     uint64_t starts_late; /* the first rows are not there: rotated away, or before a client came */
+    uint64_t missed_starts_late; /* nor is their number, in a recording of the first release */
 };
 
 /* Each part is zeroed until its record has come. */

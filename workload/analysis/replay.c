@@ -13,6 +13,7 @@
 
 /* Small enough that the columns made of it stay in the cache. */
 #define PIECE_BYTES (64 << 10)
+#define MOST_LISTINGS 100
 
 struct loom_replay {
     char path[PATH_MAX];
@@ -20,6 +21,8 @@ struct loom_replay {
     int file;
     struct loom_list names;
     size_t next;
+    bool has_begun;
+    unsigned listings;
     uint8_t piece[PIECE_BYTES];
 };
 
@@ -39,6 +42,9 @@ static bool keep_streams(struct loom_replay *replay)
 
 static int find_parts(struct loom_replay *replay, struct loom_error *error)
 {
+    loom_close(&replay->folder);
+    loom_strings_free(&replay->names);
+    replay->next = 0;
     replay->folder = open(replay->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int code = replay->folder < 0 ? errno : -loom_read_folder(replay->folder, &replay->names, ".");
     if (code && code != ENOTDIR)
@@ -60,7 +66,7 @@ struct loom_replay *loom_replay_open(const char *path, struct loom_error *error)
         loom_fail_memory(error);
         return NULL;
     }
-    replay->file = -1;
+    replay->folder = replay->file = -1;
     snprintf(replay->path, sizeof replay->path, "%s", path);
     if (find_parts(replay, error) == 0)
         return replay;
@@ -79,11 +85,17 @@ int loom_replay_read(struct loom_replay *replay, struct loom_timeline *timeline,
         }
         const char *name = *LOOM_AT(char *, replay->names, replay->next++);
         replay->file = openat(replay->folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        /* A measurement that still runs may just have rotated it away. */
-        if (replay->file >= 0)
+        if (replay->file >= 0) {
+            replay->has_begun = true;
             loom_timeline_begin_file(timeline, name);
-        else if (errno != ENOENT)
+        } else if (errno != ENOENT) {
             loom_fail_system(&cause, errno, "open it");
+        } else if (replay->has_begun || replay->listings++ >= MOST_LISTINGS) {
+            /* A measurement that still runs has just rotated it away. */
+            loom_timeline_skip_part(timeline);
+        } else if (find_parts(replay, error) < 0) {
+            return -error->code;
+        }
     }
 
     ssize_t size = cause.code ? 0 : read(replay->file, replay->piece, sizeof replay->piece);

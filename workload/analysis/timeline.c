@@ -24,8 +24,9 @@ struct loom_timeline {
     char file[64];        /* empty for a live stream */
     bool repeats_opening; /* an earlier part has given the records up to the start */
     bool is_recovering;   /* from damage that has been noted */
+    bool was_overtaken;   /* by rotation, since the last part */
     uint64_t part;
-    uint64_t earlier_rows;
+    uint64_t earlier_rows; /* that ticks gave, and that are not in the table */
 };
 
 struct loom_timeline *loom_timeline_new(bool differences)
@@ -88,6 +89,11 @@ void loom_timeline_begin_file(struct loom_timeline *timeline, const char *name)
     timeline->repeats_opening = timeline->facts.stage >= LOOM_STAGE_RUNNING;
 }
 
+void loom_timeline_skip_part(struct loom_timeline *timeline)
+{
+    timeline->was_overtaken = true;
+}
+
 static int take_run(struct loom_timeline *timeline, const struct loom_frame *frame,
                     struct loom_error *error)
 {
@@ -113,9 +119,14 @@ static int take_part(struct loom_timeline *timeline, const struct loom_frame *fr
     if (!timeline->repeats_opening) {
         timeline->facts.progress.starts_late = true;
         timeline->earlier_rows = part.earlier_rows;
+    } else if (timeline->was_overtaken) {
+        timeline->facts.progress.starts_late = true;
+        if (part.earlier_rows > timeline->table.tick_rows)
+            timeline->earlier_rows = part.earlier_rows - timeline->table.tick_rows;
     } else if (part.index != timeline->part + 1) {
         note_problem(timeline, "The part before it is missing.");
     }
+    timeline->was_overtaken = false;
     timeline->part = part.index;
     return status;
 }
@@ -302,7 +313,8 @@ const struct loom_facts *loom_timeline_facts(struct loom_timeline *timeline)
     progress->time_ns = table->time_ns;
     uint64_t ticks = facts->stage == LOOM_STAGE_ENDED ? facts->end.ticks : table->last_tick;
     uint64_t accounted = table->tick_rows + timeline->earlier_rows;
-    if (progress->starts_late && !timeline->earlier_rows && table->first_tick)
+    progress->missed_starts_late = progress->starts_late && !timeline->earlier_rows;
+    if (progress->missed_starts_late && table->first_tick)
         accounted += table->first_tick - 1;
     progress->missed = ticks > accounted ? ticks - accounted : 0;
     return facts;

@@ -34,6 +34,9 @@ int loom_timeline_feed(struct loom_timeline *timeline, const void *data, size_t 
  * record. */
 void loom_timeline_begin_file(struct loom_timeline *timeline, const char *name);
 
+/* The next part was rotated away while the earlier ones were read. */
+void loom_timeline_skip_part(struct loom_timeline *timeline);
+
 /* The file has no more bytes. This may still find records, behind damage. */
 int loom_timeline_end_file(struct loom_timeline *timeline, struct loom_error *error);
 

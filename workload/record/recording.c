@@ -11,6 +11,7 @@
 
 #include "workload/base/files.h"
 #include "workload/record/folder.h"
+#include "workload/record/rows.h"
 #include "workload/record/shared.h"
 
 /* clang-format off */
@@ -38,6 +39,8 @@ struct loom_recording {
     uint64_t part;
     uint64_t part_size;
     bool part_has_rows;
+    struct loom_run run; /* these two only with rotation */
+    uint64_t rows;
     struct loom_bytes opening; /* all up to the start, which every part repeats */
     struct loom_bytes scratch;
     struct loom_error error;
@@ -113,7 +116,7 @@ static void rotate(struct loom_recording *recording)
     open_part(recording);
     recording->scratch.size = 0;
     loom_put_record(&recording->scratch, LOOM_RECORD_PART, &loom_part_schema,
-                    &(struct loom_part){recording->part});
+                    &(struct loom_part){recording->part, recording->rows});
     put(recording, &recording->scratch);
 }
 
@@ -231,6 +234,10 @@ void loom_recording_write(struct loom_recording *recording, const struct loom_fr
     if (is_rows && limit && recording->part_has_rows &&
         recording->part_size + LOOM_FRAME_OVERHEAD + frame->size > limit)
         rotate(recording);
+    if (is_rows && limit)
+        recording->rows += loom_rows_count(frame, &recording->run);
+    if (frame->kind == LOOM_RECORD_RUN && limit)
+        loom_get_record(frame, &loom_run_schema, &recording->run, &recording->error);
 
     recording->scratch.size = 0;
     size_t begin = loom_frame_begin(&recording->scratch);
@@ -292,6 +299,7 @@ void loom_recording_free(struct loom_recording *recording)
     if (!recording)
         return;
     loom_recording_close(recording);
+    loom_schema_clear(&loom_run_schema, &recording->run);
     loom_bytes_free(&recording->opening);
     loom_bytes_free(&recording->scratch);
     free(recording->destination.path);

@@ -144,7 +144,7 @@ struct loom_started {
 
 struct loom_part {
     uint64_t index;        /* from 0 */
-    uint64_t earlier_rows; /* that ticks gave; only a job's follower is told */
+    uint64_t earlier_rows; /* of the samples; 0 in recordings of the first release */
 };
 
 enum loom_label_kind {

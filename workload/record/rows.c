@@ -50,6 +50,17 @@ size_t loom_rows_get(struct loom_cursor *in, uint64_t *rows, size_t most, size_t
     return count;
 }
 
+uint64_t loom_rows_count(const struct loom_frame *rows, const struct loom_run *run)
+{
+    uint64_t width = LOOM_ROW_GROUPS;
+    LOOM_EACH(struct loom_group_shape, shape, run->groups)
+        width += LOOM_GROUP_VALUES + (uint32_t)shape->size;
+    uint64_t fields = 0;
+    for (size_t i = 0; i < rows->size; i++)
+        fields += rows->payload[i] < 0x80; /* the last byte of a varint */
+    return fields / width;
+}
+
 void loom_row_batch_free(struct loom_row_batch *batch)
 {
     free(batch->previous);

@@ -33,4 +33,7 @@ void loom_row_batch_free(struct loom_row_batch *batch);
  * `rows`, and is zeroed at the start of a record. `in` fails if the payload ends within a row. */
 size_t loom_rows_get(struct loom_cursor *in, uint64_t *rows, size_t most, size_t width);
 
+/* How many rows a record of the run holds. */
+uint64_t loom_rows_count(const struct loom_frame *rows, const struct loom_run *run);
+
 #endif
