@@ -32,6 +32,8 @@ def in_threads(count, function):
     for thread in threads: thread.join()
 """
 FIB_CALLS = {5: 15, 10: 177, 15: 1973, 20: 21891, 25: 242785, 27: 635621}
+#: Takes 3,000 paths, from wide0 on.
+WIDE = "for n in range(3000): region(f'wide{n}').begin().__exit__()"
 
 #: One process, a thread of it, and a fork.
 FAMILY = """

@@ -8,7 +8,7 @@ from xml.parsers import expat
 import exported
 import pytest
 from export_readers import Cube
-from exported import FIB_CALLS, app, run
+from exported import FIB_CALLS, WIDE, app, run
 from helpers import HAS_PMU, perfloom, require_event
 from region_helpers import WRITES
 
@@ -101,6 +101,53 @@ def test_deep_recursion_is_written_whole():
     with tarfile.open("profile.cubex") as archive:
         parser.ParseFile(archive.extractfile("anchor.xml"))
     assert [tag for tag in tags if "cnode" in tag] == ["cnode"] * 5001 + ["/cnode"] * 5001
+
+
+def test_the_least_busy_of_many_threads_share_a_location():
+    run(f"""
+        def main():
+            in_threads(1, lambda: fib(25))
+            for _ in range(400): in_threads(1, leaf)
+        with trace(include=["main", "fib", "leaf"]):
+            {WIDE}
+            main()
+    """)
+    cube = Cube()
+    assert Path("profile.cubex").stat().st_size < 3_000_000  # all 402 would take 19 MB
+    *own, rest = cube.locations
+    assert rest == f"Sum of {402 - len(own)} threads"
+    assert cube.own("visits", "wide7") == [name == "Master thread" for name in cube.locations]
+    assert sorted(cube.own("visits", "fib")[:-1])[-2:] == [0, 1]
+    assert cube.own("visits", "leaf")[-1] == 402 - len(own)
+    assert (cube.total("visits", "leaf"), cube.total("visits", "fib")) == (400, FIB_CALLS[25])
+    reported = load("run.loom").calls["__main__:leaf"].exclusive.seconds
+    assert cube.total("time", "leaf") == pytest.approx(reported)
+
+
+def test_the_least_busy_of_many_processes_share_a_location():
+    run(f"""
+        with trace(include=["leaf"]):
+            for _ in range(200):
+                if not os.fork():
+                    leaf()
+                    os._exit(0)
+                os.wait()
+            {WIDE}
+    """)
+    cube = Cube()
+    assert Path("profile.cubex").stat().st_size < 3_000_000
+    assert cube.groups[-1] == (f"Sum of {202 - len(cube.groups)} processes", len(cube.groups) - 1)
+    assert (cube.total("visits", "leaf"), cube.total("visits", "wide7")) == (200, 1)
+
+
+def test_many_threads_that_do_alike_keep_their_locations():
+    run(f"""
+        def work():
+            {WIDE}
+        with trace(include=["leaf"]):
+            for _ in range(200): in_threads(1, work)
+    """)
+    assert Cube().own("visits", "wide7") == [1] * 200
 
 
 def test_odd_names_stay_text():

@@ -19,8 +19,8 @@ pytestmark = [pytest.mark.usefixtures("in_tmp_path"), needs_otf2]
 FIB = "with trace(include=['fib']): fib(5)"
 
 
-def as_rank(rank, code):
-    place = {"PMI_RANK": str(rank), "PMI_SIZE": "2", "PERFLOOM_LAUNCH": "one"}
+def as_rank(rank, code, size=2):
+    place = {"PMI_RANK": str(rank), "PMI_SIZE": str(size), "PERFLOOM_LAUNCH": "one"}
     return execute(app(code), env=os.environ | place)
 
 
@@ -59,6 +59,27 @@ def test_many_ranks_with_one_pid_stay_apart_and_need_few_descriptors():
     threads = [piece["track"].thread for piece in Trace().slices]
     assert len({thread.pid for thread in threads}) == 100
     assert all(thread.pid == thread.tid for thread in threads)
+
+
+def test_in_cubex_many_ranks_that_did_little_share_a_location():
+    as_rank(0, FIB, 300)
+    as_rank(299, f"with trace(include=['fib']):\n    {exported.WIDE}", 300)
+    (first,) = Path("run.loom").glob("launch-*/rank-0")
+    for rank in range(1, 299):
+        shutil.copytree(first, first.with_name(f"rank-{rank}"))
+    cube = Cube()
+    assert cube.groups[-2:] == [
+        ("MPI Rank 299", 299),
+        (f"Sum of {301 - len(cube.groups)} ranks", 300),
+    ]
+    assert (cube.total("visits", "fib"), cube.total("visits", "wide7")) == (299 * FIB_CALLS[5], 1)
+    assert Path("profile.cubex").stat().st_size < 3_000_000
+
+
+def test_in_cubex_a_crowd_of_absent_ranks_has_no_locations():
+    as_rank(7, FIB, 100_000)
+    cube = Cube(is_whole=False)
+    assert (cube.groups, cube.total("visits", "fib")) == ([("MPI Rank 7", 7)], FIB_CALLS[5])
 
 
 def test_a_plain_recording_is_read_once(monkeypatch):

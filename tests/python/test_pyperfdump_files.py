@@ -58,6 +58,12 @@ def test_steps_stay_aligned_when_the_events_change(run, file):
     assert faults_in_hdf5(file, "minor-faults") == {"a": [[700, -1, 200, 0]]}
 
 
+def test_a_formula_stays_text_in_csv(run, tmp_path):
+    names = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", '=A1,"b"']
+    run(f"init()\nfor name in {names}: dump(name, 100)", output_format="csv")
+    assert faults_in_csv(tmp_path / "perf_dump.csv") == [(f"'{name}", 100) for name in names]
+
+
 def test_odd_names_in_csv(run, tmp_path):
     (tmp_path / "perf_dump.csv").write_text("old,page-faults,700")
     run(f"init()\nfor name in {[*ODD_NAMES, chr(0xDC80)]!a}: dump(name, 100)", output_format="csv")

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import os
 
+import _perfloom_boot
 from pyperfdump._files import RUNTIME, Dump, locked
 
+with _perfloom_boot.OwnPackage():
+    from profiler._text import csv_lines
 
-def _cell(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if any(c in text for c in ',"\r\n') else text
 
-
-def _number(name: str, value: float | None) -> str:
-    if value is None:
-        return ""
-    return f"{value:.9f}" if name == RUNTIME else str(value)
+def _number(name: str, value: float | None) -> float | str | None:
+    return f"{value:.9f}" if name == RUNTIME and value is not None else value
 
 
 def lines(dumps: list[Dump], with_ranks: bool) -> str:
-    return "".join(
-        f"{dump.rank}," * with_ranks
-        + f"{_cell(dump.region)},{_cell(name)},{_number(name, value)}\n"
+    return csv_lines(
+        [*[dump.rank] * with_ranks, dump.region, name, _number(name, value)]
         for dump in dumps
         for name, value in dump.values.items()
     )

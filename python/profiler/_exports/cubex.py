@@ -14,11 +14,14 @@ from profiler import _native
 from profiler._counts import unique_keys
 from profiler._errors import ArgumentError
 from profiler._exports.drafts import new_file
+from profiler._exports.locations import Group, Location, condense
 from profiler._exports.source import Process, Source
 from profiler._exports.stacks import pointer_to_stacks
 from profiler._exports.trees import Forest, Label, Paths, Tree
 
 _BLOCK = 512  # Of a tar archive.
+#: This many absent ranks keep their places, however few are present.
+_FEW_RANKS = 1024
 _MAIN_THREAD = "Master thread"
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
 
@@ -46,17 +49,8 @@ class _Metric:
         self.values.frombytes(bytes(self.values.itemsize * (cells - len(self.values))))
 
 
-class _Group:
-    """A process, or all that have one rank."""
-
-    def __init__(self, host: str, name: str) -> None:
-        self.host, self.name = host, name
-        #: The location and the name of each.
-        self.threads: list[tuple[int, str]] = []
-
-
 #: For each host its groups, with their ranks.
-_System = dict[str, list[tuple[int, _Group]]]
+_System = dict[str, list[tuple[int, Group]]]
 
 
 class _Profile:
@@ -69,27 +63,29 @@ class _Profile:
         self.sent = _Metric("bytes_sent", "Bytes sent", "bytes", "Given to MPI", False)
         self.received = _Metric("bytes_received", "Bytes received", "bytes", "Got from MPI", False)
         self.counters: dict[str, _Metric] = {}
-        self._ranks: dict[int, _Group] = {}
-        self._others: list[_Group] = []
-        self._location_count = 0
+        self._ranks: dict[int, Group] = {}
+        self._others: list[Group] = []
+        self._thread_count = 0
         self._last_cells = array("q", [-1])
         self._earlier_cells = array("q")
-        self._locations = array("I")
+        self._threads = array("I")
 
-    def _group_of(self, host: str, process: Process) -> _Group:
+    def _group_of(self, host: str, process: Process) -> Group:
         if process.rank is not None:
-            return self._ranks.setdefault(process.rank, _Group(host, f"MPI Rank {process.rank}"))
+            group = Group(host, f"MPI Rank {process.rank}", process.rank)
+            return self._ranks.setdefault(process.rank, group)
         owner = "" if process.folder_rank is None else f" of rank {process.folder_rank}"
-        self._others.append(_Group(host, f"Process {process.run['pid']}{owner}"))
+        self._others.append(Group(host, f"Process {process.run['pid']}{owner}"))
         return self._others[-1]
 
     def add_process(self, host: str, process: Process, trees: list[Tree], labels: int) -> None:
-        run, threads = process.run, self._group_of(host, process).threads
+        run, group = process.run, self._group_of(host, process)
         keys = unique_keys(column["name"] for column in run["columns"])
         for tree in trees:
-            first = len(self._locations)
+            first = len(self._threads)
             name = _MAIN_THREAD if tree.tid == run["pid"] else f"Thread {tree.tid}"
-            threads.append((self._add_cells(self.paths.merge(tree, range(labels))), name))
+            thread = self._add_cells(self.paths.merge(tree, range(labels)))
+            group.locations.append(Location(name, [thread], sum(tree.own_ns)))
             self.visits.add(first, tree, [1, *tree.visits[1:]])
             self.time.add(first, tree, tree.own_ns, 1e9)
             if any(tree.sent) or any(tree.received):
@@ -98,30 +94,34 @@ class _Profile:
             for key, column, own in zip(keys, run["columns"], tree.own_counts, strict=False):
                 self._counter(key, column, run).add(first, tree, own)
 
-    def _idle(self, host: str | None, name: str) -> _Group:
-        group = _Group(_native.trees_escape(host or ""), name)
-        group.threads.append((self._add_cells([0]), _MAIN_THREAD))
+    def _idle(self, host: str | None, name: str, rank: int | None = None) -> Group:
+        group = Group(_native.trees_escape(host or ""), name, rank)
+        group.locations.append(Location(_MAIN_THREAD, [self._add_cells([0])], 0))
         return group
 
-    def groups(self, source: Source) -> list[_Group]:
+    def groups(self, source: Source, shows_absent: bool) -> list[Group]:
         """Once all have been added. The ranks come first, also those that left nothing."""
+        numbers: Sequence[int] = sorted({*self._ranks, *source.hosts})
+        if shows_absent and source.rank_count <= len(numbers) + max(len(numbers), _FEW_RANKS):
+            numbers = range(source.rank_count)
         ranks = [
             self._ranks.get(rank)
-            or self._idle(source.hosts.get(rank, "unknown"), f"MPI Rank {rank}")
-            for rank in range(source.rank_count)
+            or self._idle(source.hosts.get(rank, "unknown"), f"MPI Rank {rank}", rank)
+            for rank in numbers
         ]
         host, pid = source.facts["header"]["host"], source.facts["started"]["pid"]
         # Readers need a location.
-        return ranks + self._others or [self._idle(host, f"Process {pid}")]
+        groups = ranks + self._others or [self._idle(host, f"Process {pid}")]
+        return condense(groups, len(self.paths.keys), len(self._threads))
 
     def _add_cells(self, places: list[int]) -> int:
         self._last_cells.extend([-1] * (len(self.paths.keys) - len(self._last_cells)))
         for place in places:
             self._earlier_cells.append(self._last_cells[place])
-            self._last_cells[place] = len(self._locations)
-            self._locations.append(self._location_count)
-        self._location_count += 1
-        return self._location_count - 1
+            self._last_cells[place] = len(self._threads)
+            self._threads.append(self._thread_count)
+        self._thread_count += 1
+        return self._thread_count - 1
 
     def _counter(self, key: str, column: _native.Column, run: _native.Run) -> _Metric:
         if key not in self.counters:
@@ -136,13 +136,14 @@ class _Profile:
         return [self.visits, self.time, *volumes, *counted]
 
     def matrix(self, metric: _Metric, order: list[int], columns: dict[int, int]) -> Iterator[bytes]:
-        """A row for each path, with each location's value in its column."""
-        metric.fill(len(self._locations))
+        """A row for each path. Each thread's value is added to its column."""
+        metric.fill(len(self._threads))
+        width = max(columns.values()) + 1
         yield b"CUBEX.DATA"
         for node in order:
-            row, cell = array("d", [0]) * len(columns), self._last_cells[node]
+            row, cell = array("d", [0]) * width, self._last_cells[node]
             while cell >= 0:
-                row[columns[self._locations[cell]]] += metric.values[cell]
+                row[columns[self._threads[cell]]] += metric.values[cell]
                 cell = self._earlier_cells[cell]
             yield row.tobytes() if metric.is_inclusive else _as_integers(row)
 
@@ -203,9 +204,12 @@ def _program_xml(paths: Paths, labels: list[Label], program: str) -> Iterator[st
         count += enters
 
 
-def _by_host(groups: list[_Group]) -> _System:
+def _by_host(groups: list[Group]) -> _System:
+    """What is no rank gets the numbers after those of the ranks."""
     hosts: _System = {}
-    for rank, group in enumerate(groups):
+    rank = -1
+    for group in groups:
+        rank = rank + 1 if group.rank is None else group.rank
         hosts.setdefault(group.host, []).append((rank, group))
     return hosts
 
@@ -219,9 +223,9 @@ def _system_xml(hosts: _System) -> Iterator[str]:
             yield f'<locationgroup Id="{groups}">\n'
             yield _elements(name=group.name, rank=rank, type="process")
             groups += 1
-            for place, (_, name) in enumerate(group.threads):
+            for place, location in enumerate(group.locations):
                 yield f'<location Id="{locations}">\n'
-                yield _elements(name=name, rank=place, type="thread") + "</location>\n"
+                yield _elements(name=location.name, rank=place, type="thread") + "</location>\n"
                 locations += 1
             yield "</locationgroup>\n"
         yield "</systemtreenode>\n"
@@ -257,7 +261,8 @@ def _add_member(file: BufferedRandom, name: str, pieces: Iterable[bytes]) -> Non
     file.seek(0, os.SEEK_END)
 
 
-def write_cubex(recording: str, path: str) -> list[str]:
+def write_cubex(recording: str, path: str, shows_absent: bool = True) -> list[str]:
+    """`shows_absent` gives a location also to each rank that is not in the recording."""
     source = Source(recording)
     forest, profile, facts = Forest(source), _Profile(), source.facts
     with new_file(path) as file:
@@ -266,9 +271,9 @@ def write_cubex(recording: str, path: str) -> list[str]:
         if source.has_stacks and not forest.labels:
             pointer = pointer_to_stacks(source.path)
             raise ArgumentError(f"cubex shows calls and regions, and there are none. {pointer}")
-        hosts = _by_host(profile.groups(source))
-        threads = (thread for host in hosts.values() for _, own in host for thread in own.threads)
-        columns = {location: column for column, (location, _) in enumerate(threads)}
+        hosts = _by_host(profile.groups(source, shows_absent))
+        locations = (at for host in hosts.values() for _, group in host for at in group.locations)
+        columns = {thread: column for column, at in enumerate(locations) for thread in at.threads}
         command = facts["run"]["argv"] or facts["run"]["pid_argv"] or ["program"]
         program = _native.trees_escape(os.path.basename(command[0]))
         metrics = profile.metrics()
