@@ -181,9 +181,11 @@ def test_entering_and_leaving_makes_no_system_call():
 
     env = {"PYTHONPATH": ":".join(sys.path), "PYTHONHASHSEED": "0"}
     try:
-        with user_access(True):
+        # The runs must start alike. The loader aligns a library to 64 KiB with munmap(), and saves
+        # one such call at a random address that is aligned already, as one in 16 is.
+        with setting("randomize_va_space", 0), user_access(True):
             (calls, _, direct), (*_, loop) = each("with region('a'): pass"), each("pass")
-        with user_access(False):
+        with setting("randomize_va_space", 0), user_access(False):
             calls_otherwise, reads, _ = each("with region('a'): pass")
     finally:
         subprocess.run(["umount", "/sys/kernel/tracing"], check=True)
