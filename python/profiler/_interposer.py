@@ -35,6 +35,9 @@ _ABANDONED_SECONDS = 3600
 
 def preload(variables: dict[str, str]) -> None:
     """Adds the library to a program's environment, and builds it first if need be."""
+    if not variables.get("LD_PRELOAD"):
+        # It needs that one anyway, and that one may come before a sanitizer.
+        _tracing.add_preload(variables, _tracing.PRELOADED)
     _tracing.add_preload(variables, library())
 
 

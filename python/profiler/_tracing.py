@@ -20,7 +20,13 @@ if TYPE_CHECKING:
 
 #: Makes a Python that starts look for a recording. See perfloom-trace.pth.
 VARIABLE = "PERFLOOM_TRACE"
-LIBRARY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "lib", "libperfloom.so")
+_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+LIBRARY = os.path.join(_PACKAGE, "lib", "libperfloom.so")
+#: AddressSanitizer's shared runtime ends a program unless the path of the first library has its
+#: name, lest another one hide malloc() from it. Ours hides nothing. The option that says so would
+#: be lost in any child that sets ASAN_OPTIONS. The file itself must not have that name, or the
+#: static runtime takes it for a rival.
+PRELOADED = os.path.join(_PACKAGE, "libclang_rt.asan-may-follow", "..", "lib", "libperfloom.so")
 
 _OWN_MODULES = ("profiler._*", "profiler.Marker:*", "profiler.region:*", "_perfloom_boot:*")
 _MOST_PATTERNS = 1000
@@ -243,7 +249,7 @@ def environment_for_calls(env: Iterable[str | bytes], native: bool) -> list[str]
     variables = variables_of(env)
     variables[VARIABLE] = "-"
     if native:
-        add_preload(variables, LIBRARY)
+        add_preload(variables, PRELOADED)
     return [f"{name}={value}" for name, value in variables.items()]
 
 

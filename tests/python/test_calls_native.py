@@ -2,21 +2,16 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 from call_helpers import NAP, app, counts, functions, recorded, run, unfinished
 from helpers import output_of
+from native_helpers import COMMON, FLAGS, compiled
 from region_helpers import FAULTS, build, has_faults
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
-FLAGS = ["-D_GNU_SOURCE", "-O1", "-pthread", "-finstrument-functions", f"-DNAP={NAP * 1e6:.0f}"]
-HEADERS = "pthread setjmp signal stdlib string sys/mman sys/wait unistd"
-COMMON = "".join(f"#include <{name}.h>\n" for name in HEADERS.split()) + (
-    "static int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }\n"
-)
 LIBRARY = "int work(void (*back)(void)) { back(); return fib(10); }"
 CALLS_LIBRARY = """
 import ctypes
@@ -24,15 +19,6 @@ work = ctypes.CDLL("./libwork.so").work
 def back(): nap()
 def main(): work(ctypes.CFUNCTYPE(None)(back))
 """
-
-
-def compiled(code, *options, compiler="cc", output="app"):
-    if not shutil.which(compiler):
-        pytest.skip(f"{compiler} is not installed")
-    source = Path("app.c" if compiler == "cc" else "app.cc")
-    source.write_text(COMMON + code)
-    output_of([compiler, *FLAGS, *options, source, "-o", output])
-    return [os.path.abspath(output)]
 
 
 def test_a_c_program_needs_only_the_flag():

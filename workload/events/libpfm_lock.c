@@ -30,7 +30,7 @@ static void in_child(void)
 }
 
 /* Before the probe registers its handlers, so that a fork takes the probe's locks first. */
-__attribute__((constructor)) static void follow_forks(void)
+__attribute__((constructor(101))) static void follow_forks(void)
 {
     pthread_atfork(before_fork, in_parent, in_child);
 }

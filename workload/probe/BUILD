@@ -1,6 +1,12 @@
+# These stand in for functions of the C library, which a test that links the probe wants to keep.
+LIBRARY_ONLY = ["heap.c"]
+
 cc_library(
     name = "probe",
-    srcs = glob(["*.c"]),
+    srcs = glob(
+        ["*.c"],
+        exclude = LIBRARY_ONLY,
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//:consumers"],
     deps = [
@@ -16,6 +22,7 @@ cc_library(
 
 cc_binary(
     name = "libperfloom.so",
+    srcs = LIBRARY_ONLY,
     linkopts = ["-Wl,-z,nodelete"],
     linkshared = True,
     deps = [":probe"],

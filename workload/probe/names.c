@@ -44,20 +44,25 @@ static const struct loom_label *find_or_add(const struct loom_label *label)
     return add(*label, key);
 }
 
+/* The lock guards its buffer, which a small stack has no room for. */
+static char *shorten(char *text)
+{
+    static char cut[LOOM_MAX_REGION_NAME + 1];
+    if (strnlen(text, sizeof cut) < sizeof cut)
+        return text;
+    size_t length = sizeof cut - sizeof "...";
+    /* Not within a character of UTF-8. */
+    for (int back = 0; back < 3 && (text[length] & 0xc0) == 0x80; back++)
+        length--;
+    memcpy(mempcpy(cut, text, length), "...", sizeof "...");
+    return cut;
+}
+
 struct loom_interned loom_label_intern(const struct loom_label *label)
 {
     struct loom_label wanted = *label;
-    const char *text = label->text;
-    char cut[LOOM_MAX_REGION_NAME + 1];
-    if (strnlen(text, sizeof cut) == sizeof cut) {
-        size_t length = sizeof cut - sizeof "...";
-        /* Not within a character of UTF-8. */
-        for (int back = 0; back < 3 && (text[length] & 0xc0) == 0x80; back++)
-            length--;
-        memcpy(mempcpy(cut, text, length), "...", sizeof "...");
-        wanted.text = cut;
-    }
     pthread_mutex_lock(&lock);
+    wanted.text = shorten(wanted.text);
     const struct loom_label *found = find_or_add(&wanted);
     struct loom_interned name = {(uint32_t)found->id, found->text};
     pthread_mutex_unlock(&lock);

@@ -1,12 +1,19 @@
 /* What code that was built with -finstrument-functions calls. */
-#include <errno.h>
-
+#include "workload/probe/aside.h"
 #include "workload/probe/symbols.h"
 #include "workload/probe/thread.h"
 
-static loom_tag find_tag(struct loom_marker *marker, void *function)
+struct question {
+    struct loom_marker *marker;
+    void *function;
+    loom_tag tag;
+};
+
+static void find_tag(void *argument)
 {
-    int saved = errno;
+    struct question *question = argument;
+    struct loom_marker *marker = question->marker;
+    void *function = question->function;
     struct loom_symbol symbol;
     /* The program's own malloc() may be instrumented, and so may a signal handler. */
     loom_this_thread = (struct loom_thread_state){.is_in_registry = true};
@@ -22,8 +29,7 @@ static loom_tag find_tag(struct loom_marker *marker, void *function)
         loom_map_set(&marker->native_tags, (uintptr_t)function, tag);
         loom_marker_release(marker);
     }
-    errno = saved;
-    return tag;
+    question->tag = tag;
 }
 
 /* A signal handler must not add to the map while it is being searched. */
@@ -51,8 +57,11 @@ LOOM_EXPORT void __cyg_profile_func_enter(void *function, void *caller)
     if (!marker || !atomic_load_explicit(&loom_tracing_probes, memory_order_relaxed))
         return;
     size_t tag = known_tag(marker, function);
-    if (tag == LOOM_ABSENT)
-        tag = find_tag(marker, function);
+    if (tag == LOOM_ABSENT) {
+        struct question question = {marker, function};
+        loom_aside(find_tag, &question);
+        tag = question.tag;
+    }
     if (tag)
         loom_calls_enter_native(marker, function, (loom_tag)tag);
 }

@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "workload/probe/aside.h"
+#include "workload/probe/binding.h"
 #include "workload/probe/discovery.h"
 #include "workload/probe/thread.h"
 
@@ -20,7 +22,7 @@ atomic_uint loom_tag_epoch = 1;
 atomic_uint loom_stack_epoch = 1;
 bool loom_needs_fence;
 struct loom_session *loom_sessions[LOOM_MAX_PROBES];
-_Thread_local struct loom_thread_state loom_this_thread;
+LOOM_THREAD_LOCAL struct loom_thread_state loom_this_thread;
 
 static pthread_mutex_t registry = PTHREAD_MUTEX_INITIALIZER;
 static struct loom_thread_state holder; /* what the thread that has the registry had before */
@@ -116,14 +118,21 @@ static void remove_marker(struct loom_marker *marker, void (*dispose)(struct loo
     free(marker);
 }
 
-static void end_thread(void *marker)
+static void retire(void *marker)
 {
     lock_registry();
     remove_marker(marker, loom_lane_close);
     unlock_registry();
 }
 
-static struct loom_marker *add_marker(void)
+static void end_thread(void *marker)
+{
+    /* It may have been cancelled in the middle of a mark. */
+    loom_marker_release(marker);
+    loom_aside(retire, marker);
+}
+
+static void add_marker(void)
 {
     lock_registry();
     struct loom_marker *marker = holder.marker = calloc(1, sizeof *marker);
@@ -136,7 +145,6 @@ static struct loom_marker *add_marker(void)
         pthread_setspecific(key, marker);
     }
     unlock_registry();
-    return marker;
 }
 
 static void before_fork(void)
@@ -152,9 +160,9 @@ static void after_fork_in_parent(void)
 }
 
 /* The counters and the files are the parent's. The child opens its own at its first mark. */
-static void after_fork_in_child(void)
+static void forget_parent(void *unused)
 {
-    int saved = errno;
+    (void)unused;
     while (markers)
         remove_marker(markers, loom_lane_abandon);
     pthread_setspecific(key, NULL);
@@ -165,7 +173,28 @@ static void after_fork_in_child(void)
         }
     owner = getpid();
     unlock_registry();
-    errno = saved;
+}
+
+static void after_fork_in_child(void)
+{
+    if (owner)
+        loom_aside(forget_parent, NULL);
+    else
+        unlock_registry();
+}
+
+static void add_handlers(void)
+{
+    pthread_key_create(&key, end_thread);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/* Early, because glibc calls malloc() for all but the first few keys and handlers. */
+__attribute__((constructor)) static void follow_threads_and_forks(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    loom_bind_to_libc();
+    pthread_once(&once, add_handlers);
 }
 
 static void set_up(void)
@@ -173,8 +202,7 @@ static void set_up(void)
     long commands = membarrier(MEMBARRIER_CMD_QUERY);
     loom_needs_fence = commands < 0 || !(commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     owner = getpid();
-    pthread_key_create(&key, end_thread);
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    follow_threads_and_forks();
 }
 
 /* LOOM_MAX_PROBES if it is not there. */
@@ -306,13 +334,9 @@ int loom_registry_remove(struct loom_session *session)
     return code;
 }
 
-/* If exit() came from a signal handler that interrupted us, the tails have everything. */
-__attribute__((destructor)) static void end_process(void)
+static void end_recordings(void *unused)
 {
-    struct loom_marker *marker = loom_this_thread.marker;
-    if (owner != getpid() || loom_this_thread.is_in_registry ||
-        (marker && atomic_load(&marker->is_busy)))
-        return;
+    (void)unused;
     lock_registry();
     for (size_t i = 0; i < LOOM_MAX_PROBES; i++)
         if (loom_sessions[i] && loom_sessions[i]->journal)
@@ -320,35 +344,55 @@ __attribute__((destructor)) static void end_process(void)
     unlock_registry();
 }
 
+/* If exit() came from a signal handler that interrupted us, the tails have everything. */
+__attribute__((destructor)) static void end_process(void)
+{
+    struct loom_marker *marker = loom_this_thread.marker;
+    if (owner == getpid() && !loom_this_thread.is_in_registry &&
+        !(marker && atomic_load(&marker->is_busy)))
+        loom_aside(end_recordings, NULL);
+}
+
 static void look_for_recordings(void)
 {
-    int state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     loom_this_thread.is_in_registry = true;
     loom_join_recordings();
     loom_this_thread.is_in_registry = false;
     atomic_fetch_and(&loom_active_probes, ~HAS_NOT_LOOKED);
-    pthread_setcancelstate(state, NULL);
+}
+
+/* A signal handler may have been quicker. */
+static void make_marker(void *unused)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)unused;
+    pthread_once(&once, look_for_recordings);
+    if (loom_probe_is_active() && !loom_this_thread.marker)
+        add_marker();
 }
 
 struct loom_marker *loom_marker_make(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (loom_this_thread.is_in_registry)
-        return NULL;
-    int saved = errno;
-    pthread_once(&once, look_for_recordings);
-    struct loom_marker *marker = loom_probe_is_active() ? add_marker() : NULL;
-    errno = saved;
-    return marker;
+    if (loom_probe_is_active() && !loom_this_thread.is_in_registry)
+        loom_aside(make_marker, NULL);
+    return loom_this_thread.marker;
+}
+
+struct opening {
+    struct loom_marker *marker;
+    unsigned index;
+};
+
+static void open_lane(void *argument)
+{
+    const struct opening *opening = argument;
+    opening->marker->lanes[opening->index] = loom_lane_open(loom_sessions[opening->index]);
 }
 
 struct loom_lane *loom_marker_lane(struct loom_marker *marker, unsigned index)
 {
-    int saved = errno;
     if (!marker->lanes[index])
-        marker->lanes[index] = loom_lane_open(loom_sessions[index]);
-    errno = saved;
+        loom_aside(open_lane, &(struct opening){marker, index});
     return marker->lanes[index];
 }
 

@@ -42,7 +42,10 @@ struct loom_thread_state {
 
 #define LOOM_HIDDEN __attribute__((visibility("hidden")))
 
-LOOM_HIDDEN extern _Thread_local struct loom_thread_state loom_this_thread;
+/* With another model, the loader may call malloc() when a thread first looks at the variable. */
+#define LOOM_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
+
+LOOM_HIDDEN extern LOOM_THREAD_LOCAL struct loom_thread_state loom_this_thread;
 LOOM_HIDDEN extern struct loom_session *loom_sessions[LOOM_MAX_PROBES];
 
 /* Changes with `loom_tag_epoch`, and at each pause. Never 0. */
