@@ -23,7 +23,11 @@ _FLAGS += ["-fexceptions"]
 # With --trace the linker names the libraries that it takes.
 _LINK_FLAGS = ["-shared", "-pthread", "-Wl,-z,defs", "-Wl,--trace", "-lperfloom", "-ldl"]
 #: What Debian calls the compiler of each launcher, where several MPIs share one folder.
-_COMPILERS = {"OMPI_COMM_WORLD_RANK": "mpicc.openmpi", "PMI_RANK": "mpicc.mpich"}
+_COMPILERS = {
+    "OMPI_COMM_WORLD_RANK": "mpicc.openmpi",
+    "PMI_RANK": "mpicc.mpich",
+    "PMI_ID": "mpicc.mpich",
+}
 #: They make one wrapper take another compiler, or another MPI.
 _WRAPPER_VARIABLES = ("OMPI_CC", "MPICH_CC", "I_MPI_CC", "I_MPI_ROOT", "CRAY_MPICH_DIR")
 _INSTALL = (

@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import os
 
+from profiler import _innermost
+
 MOST_RANKS = 1 << 24
 
-#: Each variable that holds a rank, with those in which its launchers give the number of ranks.
-_VARIABLES = {
+#: The variables in which the launchers that set a rank's give the number of ranks.
+_SIZES = {
     "OMPI_COMM_WORLD_RANK": ("OMPI_COMM_WORLD_SIZE",),
     "PMIX_RANK": ("PMI_SIZE", "SLURM_STEP_NUM_TASKS"),
     "PMI_RANK": ("PMI_SIZE",),
     "MV2_COMM_WORLD_RANK": ("MV2_COMM_WORLD_SIZE",),
+    "PMI_ID": (),
     "SLURM_PROCID": ("SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"),
 }
+_JOBS = ("PMI_JOBID", "PALS_APID", "FLUX_JOB_ID", "MPIRUN_ID")
+
+#: By the variables' values. The answer must not change when an ancestor ends.
+_known: dict[tuple[str | None, ...], _innermost.Innermost] = {}
 
 
 def _number(name: str) -> int | None:
@@ -22,9 +29,18 @@ def _number(name: str) -> int | None:
     return int(text) if is_number and int(text) <= MOST_RANKS else None
 
 
+def _launcher() -> _innermost.Innermost:
+    families = _innermost.FAMILIES
+    names = [name for name in families if _number(name) is not None]
+    values = tuple(os.environ.get(each) for name in names for each in (name, *families[name]))
+    if (key := (*names, *values)) not in _known:
+        _known[key] = _innermost.find(names) if names else _innermost.Innermost([])
+    return _known[key]
+
+
 def variable() -> str | None:
     """The one from which the rank comes."""
-    return next((name for name in _VARIABLES if _number(name) is not None), None)
+    return next(iter(_launcher().names), None)
 
 
 def rank() -> int:
@@ -42,10 +58,8 @@ def size() -> int | None:
     name = variable()
     if name is None:
         return 1
-    # A batch script has rank 0 of all the tasks that it might start.
-    if name == "SLURM_PROCID" and "SLURM_JOB_ID" in os.environ and not _slurm_step():
-        return None
-    return next((size for size in map(_number, _VARIABLES[name]) if size and size > rank()), None)
+    sizes = (_number(each) for each in _SIZES[name] if each not in _launcher().inherited)
+    return next((size for size in sizes if size and size > rank()), None)
 
 
 def label_of(number: int, count: int | None) -> str:
@@ -72,21 +86,12 @@ def own_name(name: str) -> str:
 def _hydra() -> tuple[str, str]:
     """MPICH's launcher names its job in no variable. Gives the port that each of its proxies is
     told, and what tells this host's proxy from an earlier one with the same port."""
-    pid = os.getppid()
-    try:
-        while pid:
-            with open(f"/proc/{pid}/cmdline", "rb") as file:
-                words = os.fsdecode(file.read()).split("\0")
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                status = file.read().rpartition(b")")[2].split()
-            options = {word: words[at + 1] for at, word in enumerate(words[:-1])}
-            if words[0].endswith("hydra_pmi_proxy") and "--control-port" in options:
-                port = f"{options['--control-port']} {options.get('--pgid')}"
-                return port, f"{options.get('--proxy-id')} {pid} {int(status[19])}"
-            pid = int(status[1])
-    except OSError:
-        pass
-    return "", ""
+    proxy = _launcher().proxy
+    options = dict(zip(proxy.words, proxy.words[1:], strict=False)) if proxy else {}
+    if not proxy or "--control-port" not in options:
+        return "", ""
+    port = f"{options['--control-port']} {options.get('--pgid')}"
+    return port, f"{options.get('--proxy-id')} {proxy.pid} {proxy.start}"
 
 
 def _values(*names: str) -> str:
@@ -97,13 +102,15 @@ def identity() -> str:
     """Alike for the ranks of one launch, and different for the next. Empty if nothing says."""
     if given := _values("PERFLOOM_LAUNCH"):
         return given
+    if variable() is None:
+        return ""
     if variable() == "OMPI_COMM_WORLD_RANK":
         return _values("PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports")
     if variable() == "SLURM_PROCID":
         return _slurm_step()
-    if variable() != "PMIX_RANK" and (port := _hydra()[0]):
+    if port := _hydra()[0]:
         return port
-    names = ("PMI_JOBID", "PALS_APID", "FLUX_JOB_ID", "MPIRUN_ID")
+    names = [name for name in _JOBS if name not in _launcher().inherited]
     job = _values("PMIX_NAMESPACE") if variable() == "PMIX_RANK" else _values(*names)
     # A job that Slurm has queued again keeps its numbers.
     return job and f"{job} {_values('SLURM_RESTART_COUNT')}".strip()
@@ -111,6 +118,6 @@ def identity() -> str:
 
 def signature() -> tuple[str, str] | None:
     """Where two launches may have one identity: a host's number, and what differs between them."""
-    port, proxy = _hydra() if variable() == "PMI_RANK" else ("", "")
+    port, proxy = _hydra()
     host, _, process = proxy.partition(" ")
     return (host, process) if port and port == identity() and host.isdecimal() else None
