@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Literal
 
 from profiler import _launches, _recording, _replay, _run_folders, _significance
 from profiler._errors import ArgumentError
-from profiler._figures import Key, figures_of, never_seen
+from profiler._figures import Key, figures_of, never_seen, per_rank
 from profiler._mismatches import mismatches
+from profiler._rank_counts import ranks_in
 from profiler._recording import Recording
 from profiler._repeats import Repeats, Run
 from profiler._shown import Shown
@@ -77,31 +78,42 @@ def _sample_weight(side: Repeats) -> float:
     return sum(t["weight"] for t in tallies) / (sum(t["samples"] for t in tallies) or 1)
 
 
-def _pair(a: Repeats, b: Repeats) -> list[Change]:
-    sides = (a, figures_of(a)), (b, figures_of(b))
+def _pair(a: Repeats, b: Repeats, is_per_rank: bool) -> list[Change]:
+    sides = [
+        (side, per_rank(figures_of(side), side) if is_per_rank else figures_of(side))
+        for side in (a, b)
+    ]
     keys = [*(sides[0][1] | sides[1][1])]
     events = {side._example._facts().run["stacks"]["event"] for side, _ in sides}
     if len(events - {None, ""}) > 1:
         keys = [key for key in keys if key.kind != "sampled"]
-    names = [{key[:2] for key in figures} for _, figures in sides]
     blanks = [
         {kind: never_seen(side, kind) for kind in {k.kind for k in keys}} for side, _ in sides
     ]
     changes = []
     for key in keys:
-        seen = next(figures[key] for _, figures in sides if key in figures)
-        # What runs only now and then, or is only now and then sampled, may be absent by chance.
-        is_chancy = key.kind == "sampled" or (
-            key.kind in ("region", "function")
-            and any(f.get(key._replace(figure="calls"), seen).minimum == 0 for _, f in sides)
-        )
-        both = (
-            figures.get(key)
-            or Statistic(blank[key.kind] if is_chancy and key[:2] not in known else [], seen.unit)
-            for (_, figures), known, blank in zip(sides, names, blanks, strict=True)
-        )
-        changes.append(Change(key, *both))
-    return [change for change in changes if change.a.runs or change.b.runs]
+        both = [figures.get(key) for _, figures in sides]
+        if not (both[0] and both[1]):
+            seen = both[0] or both[1]
+            assert seen
+            # Each name has this figure.
+            main = key._replace(figure="own" if key.kind == "sampled" else "calls")
+            # What runs only now and then, or is only now and then sampled, may be absent by chance.
+            is_chancy = key.kind == "sampled" or (
+                key.kind in ("region", "function")
+                and any(figures.get(main, seen).minimum == 0 for _, figures in sides)
+            )
+            both = [
+                figures.get(key)
+                or Statistic(
+                    blank[key.kind] if is_chancy and main not in figures else [], seen.unit
+                )
+                for (_, figures), blank in zip(sides, blanks, strict=True)
+            ]
+        of_a, of_b = both
+        if of_a and of_b and (of_a.runs or of_b.runs):
+            changes.append(Change(key, of_a, of_b))
+    return changes
 
 
 class Comparison(Shown):
@@ -109,9 +121,16 @@ class Comparison(Shown):
 
     def __init__(self, a: Repeats, b: Repeats, floor: float) -> None:
         self.a, self.b, self.floor = a, b, floor
-        self.changes = _pair(a, b)
+        sizes = {ranks_in(run) for side in (a, b) for run in side._used.values()}
+        self._is_per_rank = len(sizes) > 1 and None not in sizes
+        self.changes = _pair(a, b, self._is_per_rank)
         #: Why the two may not be comparable.
         self.warnings = [*mismatches(a, b)]
+        if self._is_per_rank:
+            self.warnings.append(
+                "Only the elapsed time is judged. The other figures are means per rank, which "
+                "change with each rank's share of the work."
+            )
         if uncounted := [
             name
             for name in a.totals | b.totals
@@ -133,6 +152,9 @@ class Comparison(Shown):
     def _is_of_scheduler(self, change: Change) -> bool:
         return (change.name if change.kind == "event" else change.figure) in self._scheduler_events
 
+    def _depends_on_ranks(self, change: Change) -> bool:
+        return self._is_per_rank and change.kind != "time"
+
     def _least(self, change: Change) -> float:
         """The smallest difference that matters, however small the figure is itself."""
         unit = change.a.unit
@@ -151,6 +173,11 @@ class Comparison(Shown):
             a, b, difference = change.a, change.b, change.difference
             if a.mean is None or b.mean is None or difference is None:
                 change.verdict = "only-b" if a.mean is None else "only-a"
+            elif self._depends_on_ranks(change):
+                is_same = change.figure == "calls" and not (
+                    difference or a.deviation or b.deviation
+                )
+                change.verdict = "same" if is_same else "unknown"
             elif not (a.deviation or b.deviation) and (
                 change.figure == "calls" or (change._has_repeats and not difference)
             ):

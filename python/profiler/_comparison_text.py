@@ -21,6 +21,7 @@ _FIGURES = {"seconds": "time", "seconds.exclusive": "own time"}
 _VERDICTS = {"only-a": "only in A", "only-b": "only in B"}
 _CHANGED = "higher", "lower"
 _FEW_RUNS = 5
+_ENOUGH_RUNS = 10
 
 
 def change_of(change: Change) -> str:
@@ -29,7 +30,7 @@ def change_of(change: Change) -> str:
     return "new" if change.difference else ""
 
 
-def _interval(change: Change) -> str:
+def interval_of(change: Change) -> str:
     if (interval := change.interval) is None or change.verdict == "same":
         return ""
     if base := change.a.mean:
@@ -45,7 +46,7 @@ def _mean(change: Change, side: Statistic) -> str:
 def _cells(change: Change) -> list[str]:
     means = _mean(change, change.a), _mean(change, change.b)
     verdict = _VERDICTS.get(change.verdict, change.verdict)
-    return [*means, change_of(change), _interval(change), verdict]
+    return [*means, change_of(change), interval_of(change), verdict]
 
 
 def _size(change: Change) -> float:
@@ -57,10 +58,10 @@ def ranked(changes: list[Change], main: str) -> list[list[Change]]:
     """Each name's changes, with the main one first. Names that have changed come first."""
     by_name: dict[str, list[Change]] = {}
     for change in changes:
-        by_name.setdefault(change.name, []).append(change)
-    groups = [sorted(group, key=lambda c: c.figure != main) for group in by_name.values()]
+        group = by_name.setdefault(change.name, [])
+        group.insert(0 if change.figure == main else len(group), change)
     return sorted(
-        groups,
+        by_name.values(),
         key=lambda group: (
             not any(c.verdict in _CHANGED for c in group) and group[0].difference is not None,
             -_size(group[0]),
@@ -97,8 +98,23 @@ def _title(label: str, side: Repeats) -> list[str]:
     return [label, _text.printable(side.path or ""), runs, subject]
 
 
+def more_runs(comparison: Comparison) -> str:
+    """The advice, for the sides that lack them."""
+    sides = {"A": comparison.a, "B": comparison.b}
+    fewest = min(len(side._used) for side in sides.values())
+    if any(side.left_out for side in sides.values()):
+        return "Record again, so that no run is left out."
+    wanted = _ENOUGH_RUNS if fewest < _ENOUGH_RUNS else 3 * fewest
+    lacking = {label: side for label, side in sides.items() if len(side._used) < wanted}
+    who = "both" if len(lacking) > 1 else next(iter(lacking))
+    if any(getattr(side._example, "_is_launch", False) for side in lacking.values()):
+        return f"Record {who} by repeating the launcher: perfloom record -r {wanted} -- mpiexec ..."
+    return f"Record {who} with -r {wanted}."
+
+
 def _notes(comparison: Comparison) -> Iterator[str]:
     changes, sides = comparison.changes, (("A", comparison.a), ("B", comparison.b))
+    advice = more_runs(comparison)
     if any(change._has_repeats for change in changes):
         found = sum(change.verdict in _CHANGED for change in changes)
         yield (
@@ -107,13 +123,13 @@ def _notes(comparison: Comparison) -> Iterator[str]:
             "together, so its interval may well exclude 0."
         )
         if min(len(side._used) for _, side in sides) < _FEW_RUNS:
-            yield "With so few runs, even large changes may pass for noise. Record both with -r 10."
+            yield f"With so few runs, even large changes may look like noise. {advice}"
     else:
         sampled = " A sampled function is noise if the error of sampling alone explains it."
         sampled *= any(change.kind == "sampled" for change in changes)
         yield (
             "Without repeats on both sides, it is unknown how much one run differs from the next. "
-            f"Record both with -r 10. Calls are exact, for these runs.{sampled}"
+            f"{advice} Calls are exact, for these runs.{sampled}"
         )
     if any("~" in _mean(c, c.a) + _mean(c, c.b) for c in changes):
         yield "~ marks an estimate, from a counter that had to take turns."
@@ -128,6 +144,8 @@ def comparison_blocks(
 ) -> list[_text.Block]:
     titles = _text.align([_title("A", comparison.a), _title("B", comparison.b)], "<<><")
     blocks: list[_text.Block] = [*titles]
+    if comparison._is_per_rank:
+        blocks.append("All figures but the elapsed time are means per rank.")
     for heading, (kinds, main) in _TABLES.items():
         if changes := [change for change in comparison.changes if change.kind in kinds]:
             blocks += "", *_table(heading, changes, main, most)

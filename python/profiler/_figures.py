@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from profiler import _progress
+from profiler._rank_counts import ranks_in
 from profiler._recording import Recording
 from profiler._regions import Region
 from profiler._repeats import Repeats, Run
@@ -63,6 +64,17 @@ def _absent(run: Run, kind: str) -> int | None:
 
 def never_seen(repeats: Repeats, kind: str) -> list[float | None]:
     return repeats._each(lambda run: _absent(run, kind))
+
+
+def per_rank(figures: dict[Key, Statistic], repeats: Repeats) -> dict[Key, Statistic]:
+    """Means over the ranks, in place of sums."""
+    counts = [ranks_in(run) or 1 for run in repeats.runs]
+
+    def divided(figure: Statistic) -> Statistic:
+        values = (v if v is None else v / n for v, n in zip(figure.values, counts, strict=True))
+        return Statistic([*values], figure.unit, figure.status)
+
+    return {key: figure if key == ELAPSED else divided(figure) for key, figure in figures.items()}
 
 
 def figures_of(repeats: Repeats) -> dict[Key, Statistic]:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Callable, Iterator
 
 from profiler import _native, _summary_text, _text
+from profiler._rank_counts import ranks_in
 from profiler._recording import Recording
 from profiler._repeats import Repeats, Run
 from profiler._repeats_text import shortfalls
@@ -22,11 +23,7 @@ def _machine(run: Run) -> str:
 
 
 def _ranks(run: Run) -> str:
-    if not isinstance(run, Recording):
-        return "1"
-    # With the launcher itself as the target, only MPI's probes know.
-    sizes = (process["mpi_size"] for process in run._sites.processes)
-    return str(max([len(run.ranks) + len(run.absent_ranks), *sizes]))
+    return str(ranks_in(run) or "unknown")
 
 
 def _rows(run: Run) -> str:
@@ -70,6 +67,20 @@ _TRAITS: dict[str, Callable[[Run], str]] = {
 }
 
 
+def shortfall(run: Run, kinds: set[str]) -> str:
+    """Why its figures of those kinds are too low, if they are."""
+    facts = run._facts()
+    if "sampled" in kinds and facts.has_stacks:
+        if any(losses(facts.run["stacks"], facts.native["stacks"])):
+            return "Some stack samples were lost or never taken, so its weights are too low."
+        if facts.progress["starts_late"]:
+            return "Its early parts were rotated away, so its weights are too low."
+    processes = run._sites.processes if isinstance(run, Recording) else []
+    if kinds & {"region", "function"} and any(process["starts_late"] for process in processes):
+        return "Its early parts were rotated away, so regions and functions fall short."
+    return ""
+
+
 def _of_one_side(side: Repeats) -> Iterator[str]:
     yield from shortfalls(side)
     yield from side.problems
@@ -79,10 +90,7 @@ def _of_one_side(side: Repeats) -> Iterator[str]:
         facts = run._facts()
         if run.timed_out and facts.run["argv"]:
             yield "It timed out, so its figures are of that span, and not of the whole program."
-        if facts.has_stacks and any(losses(facts.run["stacks"], facts.native["stacks"])):
-            yield "Some stack samples were lost or never taken, so its weights are too low."
-        if facts.progress["starts_late"]:
-            yield "Its early parts were rotated away, so regions and functions may fall short."
+        yield from filter(None, [shortfall(run, {"sampled"}), shortfall(run, {"region"})])
 
 
 def mismatches(a: Repeats, b: Repeats) -> Iterator[str]:

@@ -34,7 +34,7 @@ class Statistic:
     ) -> None:
         self.values = list(values)
         self.unit = unit
-        self._known = known = [value for value in values if value is not None]
+        known = self._known
         #: "estimated" if any of the values is.
         self.status: Status = status if known or status == "unsupported" else "not-counted"
         #: How many values stand behind the figures.
@@ -49,6 +49,10 @@ class Statistic:
             if len(known) > 1:
                 squares = math.fsum((value - mean) ** 2 for value in known)
                 self.deviation = math.sqrt(squares / (len(known) - 1))
+
+    @property
+    def _known(self) -> list[float]:
+        return [value for value in self.values if value is not None]
 
     @property
     def median(self) -> float | None:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 from helpers import FAULT_NOISE, perfloom, python, unwrapped
+from mpi_helpers import OPTIONS, mpi_tool
 from repeat_helpers import in_turn
 from simulated import write_ring
 from stack_helpers import each_fault
 
 from profiler import ProfilerWarning, compare, profiler
 from profiler._cli.main import main
+from profiler._rank_counts import ranks_in
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 FAULTS = "page-faults"
@@ -205,14 +207,100 @@ def test_traced_functions_are_compared_and_names_stay_text(command):
     assert "\x1b" not in text
 
 
-def test_launches_are_compared_by_their_sums():
+def test_launches_of_one_size_are_compared_by_their_sums():
+    write_ring("a.loom", 2, rounds=3)
+    write_ring("b.loom", 2, rounds=5)
+    calls = rows(compare("a", "b"))["function", "MPI_Allreduce", "calls"]
+    assert (calls.a.mean, calls.b.mean, calls.verdict) == (6, 10, "higher")
+
+
+def test_more_ranks_are_no_slowdown(command):
     write_ring("two.loom", 2, rounds=3)
     write_ring("four.loom", 4, rounds=3)
     comparison = compare("two", "four")
-    found = rows(comparison)
-    assert found["event", FAULTS, "count"].difference == 300
-    assert found["function", "MPI_Allreduce", "calls"].difference == 6
+    calls = rows(comparison)["function", "MPI_Allreduce", "calls"]
+    assert (calls.a.mean, calls.b.mean, calls.verdict) == (3, 3, "same")
+    assert {change.verdict for change in comparison.changes} == {"same", "unknown"}
     assert "The numbers of ranks differ. A: 2. B: 4." in comparison.warnings
+    status, text, _ = command("two", "four", "--fail-above", "1000")
+    assert (status, "means per rank" in text, "The gate has 1 row" in text) == (0, True, True)
+    for name in FAULTS, "MPI_Allreduce:calls":
+        status, _, errors = command("two", "four", "--fail-above", "5", "--gate", name)
+        assert (status, "depend on the number of ranks" in errors) == (125, True)
+
+
+def test_the_ranks_of_a_repeated_launcher_are_counted_too(command, marked):
+    for ranks in "13":
+        launcher = mpi_tool("mpiexec", "mpich"), *OPTIONS["mpich"], "-n", ranks
+        record(ranks, "-r", "2", "--", *launcher, *marked("nest", 1000))
+    inner = rows(compare("1", "3"))["region", "inner", FAULTS]
+    assert (inner.relative, inner.verdict) == (pytest.approx(0, abs=0.01), "unknown")
+    document = json.loads(command("1", "3", "--json", "--fail-above", "5")[1])
+    assert document["per_rank"]
+    assert [row["name"] for row in document["changes"] if row["gated"]] == ["elapsed"]
+
+
+@pytest.mark.parametrize(
+    ("line", "ranks"),
+    [
+        ("env A=1 /bin/mpirun --oversubscribe --mca pml ob1 --bind-to none -np 4 a -n 9", 4),
+        ("mpiexec -n 1 a : -n 2 b", 3),
+        ("mpirun --oversubscribe app -n 1000", None),
+        ("app -n 1000", 1),
+    ],
+)
+def test_only_the_launchers_own_option_gives_the_ranks(line, ranks):
+    assert ranks_in(profiler(["true", *line.split()], [FAULTS]).run()) == ranks
+
+
+def record_pages(marked, path, counts):
+    """Repeats in whose region "inner" the page faults scatter in a known way."""
+    Path("turn").unlink(missing_ok=True)
+    turns = in_turn(*(marked("nest", round(count)) for count in counts))
+    return record(path, "-r", str(len(counts)), "--", *turns)
+
+
+@pytest.mark.parametrize(
+    ("factor", "status", "said"),
+    [(1.45, 1, "Failed"), (1.2, 125, "Can't tell"), (1.05, 0, "Passed")],
+)
+def test_no_mean_above_the_limit_passes_for_noise(command, marked, factor, status, said):
+    counts = [700, 1300, 1000, 800, 1200] * 2
+    record_pages(marked, "a", counts)
+    record_pages(marked, "b", [count * factor for count in counts])
+    options = "a", "b", "--fail-above", "10", "--gate", f"inner:{FAULTS}"
+    found, text, errors = command(*options)
+    assert (found, [w for w in ("Failed", "Can't tell", "Passed") if w in text]) == (status, [said])
+    assert ("Record both with -r 30" in errors) == (status == 125)
+    document = json.loads(command(*options, "--json")[1])
+    (row,) = (row for row in document["changes"] if row["gated"])
+    assert row["verdict"] == "noise"
+    assert (row["failed"], row["undecided"]) == (status == 1, status == 125)
+    assert document["gate"]["status"] == status
+
+
+def test_a_high_floor_or_a_small_figure_lets_no_increase_pass(command, marked, nests):
+    gate = "--fail-above", "5", "--gate", f"inner:{FAULTS}"
+    assert command(nests["base"], nests["more"], "--floor", "50", *gate)[0] == 1
+    record_pages(marked, "a", [2] * 3)
+    record_pages(marked, "b", [4] * 3)
+    assert command("a", "b", *gate)[0] == 1
+    assert command("a.loom/run-1.loom", "b.loom/run-1.loom", *gate)[0] == 125
+
+
+def test_regions_that_were_rotated_away_are_no_pass(command, marked):
+    record("a", "--", *marked("repeat", 100_000))
+    record("b", "--rotate", "4K", "--keep", "1", "--", *marked("repeat", 100_000))
+    status, _, errors = command("a", "b", "--fail-above", "5", "--gate", "step:calls")
+    assert (status, "B: Its early parts were rotated away" in errors) == (125, True)
+
+
+def test_repeats_are_advised_only_for_the_side_that_lacks_them(command):
+    record("many", "-r", "10", "true")
+    record("one", "true")
+    assert "Record B with -r 10" in command("many", "one")[1]
+    write_ring("ranks.loom", 2, rounds=1)
+    assert "perfloom record -r 10 -- mpiexec" in command("ranks", "ranks")[1]
 
 
 def test_a_missing_recording_is_named(command, nests):

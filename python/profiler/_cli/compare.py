@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from profiler._comparison import Change, Comparison
     from profiler._repeats import Repeats
 
+_ROWS_AT_ONCE = 1000
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("a", metavar="A.loom", help="the baseline")
@@ -48,7 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fail-above",
         type=values.percentage,
         metavar="PERCENT",
-        help="exit with 1 if a gated row is higher by more than this, and that is no noise",
+        help="exit with 1 if a gated row is higher by more than this, or with 125 if noise may "
+        "explain that",
     )
     parser.add_argument(
         "--gate",
@@ -78,19 +81,29 @@ def _row(change: Change) -> dict[str, object]:
     }
 
 
-def _document(comparison: Comparison, gate: Gate | None) -> dict[str, object]:
-    gated, failed = (set(gate.rows), set(gate.failed)) if gate else (set(), set())
-    return {
+def _write_json(output: Output, comparison: Comparison, gate: Gate | None) -> None:
+    """A row a line, and a batch at a time, as there may be millions."""
+    head = {
         "a": _side(comparison.a),
         "b": _side(comparison.b),
         "floor": comparison.floor,
+        "per_rank": comparison._is_per_rank,
         "warnings": comparison.warnings,
         "gate": gate and {"limit": gate.limit, "status": gate.status, "problems": gate.obstacles},
-        "changes": [
-            _row(change) | {"gated": change in gated, "failed": change in failed}
-            for change in comparison.changes
-        ],
     }
+    marked = {
+        "gated": set(gate.rows if gate else ()),
+        "failed": set(gate.failed if gate else ()),
+        "undecided": set(gate.undecided if gate else ()),
+    }
+    output.write(json.dumps(head, indent=2).removesuffix("\n}") + ',\n  "changes": [')
+    for start in range(0, len(comparison.changes), _ROWS_AT_ONCE):
+        rows = (
+            _row(change) | {name: change in members for name, members in marked.items()}
+            for change in comparison.changes[start : start + _ROWS_AT_ONCE]
+        )
+        output.write(("," if start else "") + ",".join(f"\n    {json.dumps(r)}" for r in rows))
+    output.write("\n  ]\n}\n")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -107,7 +120,7 @@ def run(arguments: argparse.Namespace) -> int:
     gate = None if limit is None else Gate(comparison, limit, arguments.gate)
     with Output("-") as output:
         if arguments.json:
-            output.write(json.dumps(_document(comparison, gate), indent=2) + "\n")
+            _write_json(output, comparison, gate)
         else:
             blocks = comparison_blocks(comparison, arguments.limit or None)
             output.write(_text.as_text(blocks) + "\n")
