@@ -28,8 +28,9 @@ PyObject *loom_mpiprof_replace(PyObject *type, PyObject *name, PyObject *value);
 
 /* Has `profiler`, of cProfile, record the coming run of `__main__` and nothing else. The profile is
  * written to `draft` and renamed to `path` when that ends, or on SIGINT or SIGTERM. `has_peers`
- * says that other ranks may get the same signal. Call it once, while Python starts. */
+ * says that other ranks may get the same signal. `signature` goes after the profile, and the file
+ * `earlier` is deleted once it is written. Call it once, while Python starts. */
 PyObject *loom_mpiprof_await_script(PyObject *profiler, const char *path, const char *draft,
-                                    int has_peers);
+                                    const char *earlier, const char *signature, int has_peers);
 
 #endif

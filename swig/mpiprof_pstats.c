@@ -101,8 +101,7 @@ static int store(const struct loom_script *script, const char *data, size_t size
         error = errno;
     if (!error && rename(script->draft, script->path) < 0)
         error = errno;
-    if (error)
-        unlink(script->draft);
+    unlink(error ? script->draft : script->earlier);
     return error;
 }
 
@@ -114,6 +113,8 @@ void loom_script_write(const struct loom_script *script)
     PyErr_Fetch(&type, &value, &traceback);
     int collects = PyGC_Disable(); /* a collection would run the script's finalizers */
     PyObject *bytes = serialise(script->profiler);
+    if (bytes) /* pstats reads the first object, and no further */
+        PyBytes_ConcatAndDel(&bytes, PyBytes_FromString(script->signature));
     int error =
         bytes ? store(script, PyBytes_AS_STRING(bytes), (size_t)PyBytes_GET_SIZE(bytes)) : 0;
     if (!bytes)

@@ -61,12 +61,13 @@ static PyObject *evaluate(PyThreadState *thread, loom_python_frame *frame, int t
 }
 
 PyObject *loom_mpiprof_await_script(PyObject *profiler, const char *path, const char *draft,
-                                    int has_peers)
+                                    const char *earlier, const char *signature, int has_peers)
 {
     if (script.profiler)
         return PyErr_Format(PyExc_RuntimeError, "This process has a profiled script already.");
-    script = (struct loom_script){Py_NewRef(profiler), strdup(path), strdup(draft), has_peers};
-    if (!script.path || !script.draft)
+    script = (struct loom_script){Py_NewRef(profiler), strdup(path),      strdup(draft),
+                                  strdup(earlier),     strdup(signature), has_peers};
+    if (!script.path || !script.draft || !script.earlier || !script.signature)
         return PyErr_NoMemory();
     usual_evaluator = _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get());
     _PyInterpreterState_SetEvalFrameFunc(PyInterpreterState_Get(), evaluate);

@@ -9,6 +9,8 @@ struct loom_script {
     PyObject *profiler;
     char *path;
     char *draft;
+    char *earlier;
+    char *signature;
     bool has_peers;
 };
 

@@ -18,6 +18,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "swig/builtins.h"
 #include "workload/base/clock.h"
 #include "workload/base/containers.h"
 
@@ -291,27 +292,23 @@ static PyObject *set_handler(PyObject *module, PyObject *const *arguments, Py_ss
     return result;
 }
 
-/* Under the same name, so that the profile has it as cProfile would. */
 static int follow_python_handlers(void)
 {
     static PyMethodDef definition = {"signal", (PyCFunction)(void (*)(void))set_handler,
                                      METH_FASTCALL, NULL};
-    PyObject *module = PyImport_ImportModule("_signal");
-    PyObject *name = module ? PyModule_GetNameObject(module) : NULL;
-    python_signal = name ? PyObject_GetAttrString(module, "signal") : NULL;
-    if (python_signal && PyCFunction_Check(python_signal))
-        definition.ml_doc = ((PyCFunctionObject *)python_signal)->m_ml->ml_doc;
-    PyObject *ours = python_signal ? PyCFunction_NewEx(&definition, module, name) : NULL;
-    int result = ours ? PyObject_SetAttrString(module, "signal", ours) : -1;
-    Py_XDECREF(ours);
-    Py_XDECREF(name);
-    Py_XDECREF(module);
-    return result;
+    python_signal = loom_replace_builtin("_signal", &definition);
+    return python_signal ? 0 : -1;
+}
+
+static void on_exit_at_once(void)
+{
+    if (getpid() == owner)
+        write_last();
 }
 
 int loom_script_watch(const struct loom_script *watched)
 {
-    if (follow_python_handlers() < 0)
+    if (follow_python_handlers() < 0 || loom_before_exit(on_exit_at_once) < 0)
         return -1;
     script = watched;
     owner = getpid();

@@ -44,13 +44,18 @@ def _is_signed_otherwise(path: str, signature: str) -> bool:
         return False
 
 
-def place(recording: str) -> tuple[str, str | None, str | None]:
-    """This rank's folder, and the file and the text with which it signs for its host."""
+def key() -> str:
+    """Alike for the ranks of this launch. Its identity can hold the key to the job's transports."""
     from hashlib import sha256
 
-    rank, size = f"{_RANK}{_launcher.rank()}", _launcher.size()
+    return sha256(os.fsencode(f"{_launcher.identity()} {_launcher.size()}")).hexdigest()[:16]
+
+
+def place(recording: str) -> tuple[str, str | None, str | None]:
+    """This rank's folder, and the file and the text with which it signs for its host."""
+    rank = f"{_RANK}{_launcher.rank()}"
     identity, host, signature = _launcher.identity(), None, None
-    launch = _LAUNCH + sha256(os.fsencode(f"{identity} {size}")).hexdigest()[:16]
+    launch = _LAUNCH + key()
     if not identity:
         # With nothing to tell launches apart, a rank that comes again starts the next one.
         launch = _latest_or_next(recording, f"{launch}-", lambda at: os.path.exists(f"{at}/{rank}"))

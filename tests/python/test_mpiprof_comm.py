@@ -82,6 +82,23 @@ def test_writing_is_not_counted_as_time_outside_mpi():
     assert float(mpiexec(1, [sys.executable, "app.py"]).stdout) >= 0.2
 
 
+def test_an_earlier_launchs_statistics_do_not_pass_for_this_ones():
+    script = """
+        import sys
+        from mpi4py import MPI
+        from mpiprof import MPIProfiler
+        comm = MPIProfiler(MPI.COMM_WORLD)
+        comm.write_statistics("own{rank}")
+        comm.barrier()
+        comm.Abort(3) if comm.size == 2 else comm.write_statistics()
+    """
+    write(script)
+    assert [mpiexec(ranks, [sys.executable, "app.py"]).returncode for ranks in (3, 2)] == [0, 3]
+    sizes = {path.name: json.loads(path.read_text())["size"] for path in Path().glob("[mo]*")}
+    earlier = [*(f"mpiprof.stats.{rank}.json.earlier" for rank in range(3)), "own2.earlier"]
+    assert sizes == {"own0": 2, "own1": 2} | dict.fromkeys(earlier, 3)
+
+
 def test_ranks_that_are_given_one_name_do_not_overwrite_each_other():
     script = """
         from mpi4py import MPI

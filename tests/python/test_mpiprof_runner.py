@@ -109,6 +109,7 @@ def test_the_script_finds_the_same_surroundings():
         ("sys.exit(7)", 7),
         ("sys.exit('why')", 1),
         ("raise KeyboardInterrupt", -2),
+        ("os._exit(3)", 3),
         ("os.chdir('/'); sys.path.clear(); sys.stdout.close()", 0),
     ],
 )
@@ -185,6 +186,46 @@ def test_a_failed_write_is_told_and_keeps_the_status_and_the_earlier_file():
     assert result.returncode == 3
     assert "File too large. Give another path" in result.stderr
     assert (Path("out").read_text(), sorted(os.listdir())) == ("earlier", ["app.py", "out"])
+
+
+def launch(name, size, ranks, *options, ending=""):
+    write(f"import os\ndef {name}(): pass\n{name}()\n{ending}")
+    for rank in ranks:
+        place = {"PMI_RANK": str(rank), "PMI_SIZE": str(size), "PERFLOOM_LAUNCH": name}
+        execute([*MPIPROF, *options, "app.py"], env=os.environ | place)
+
+
+def profiles():
+    """The launch that each file is from."""
+    paths = (path for path in Path().rglob("*") if path.is_file() and path.suffix != ".py")
+    return {str(path): "".join({"old", "new"} & set(calls(path))) for path in paths}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name"), [("p{rank}", "p{}"), ("a.prof", "a.{}.prof"), ("{rank}/p", "{}/p")]
+)
+def test_a_launch_with_fewer_ranks_sets_the_other_profiles_aside(pattern, name):
+    for rank in range(4):
+        os.mkdir(str(rank))
+    launch("old", 4, [0, 1, 3], "-o", pattern)
+    launch("new", 3, [2, 0], "-o", pattern)
+    assert profiles() == {name.format(rank): "new" for rank in (0, 2)} | {
+        f"{name.format(rank)}.earlier": "old" for rank in (1, 3)
+    }
+
+
+@pytest.mark.parametrize("ending", ["os.kill(os.getpid(), 9)", "syntax error"])
+def test_a_launch_that_dies_early_leaves_the_earlier_profiles_under_other_names(ending):
+    launch("old", 2, [0, 1])
+    for _ in range(2):
+        launch("new", 2, [1], ending=ending)
+    assert profiles() == {f"mpiprof.{rank}.pstats.earlier": "old" for rank in range(2)}
+
+
+def test_a_run_that_was_given_a_name_like_a_ranks_is_left_alone():
+    launch("old", 1, [0], "-o", "a.1.prof")
+    launch("new", 1, [0], "-o", "a.prof")
+    assert profiles() == {"a.1.prof": "old", "a.prof": "new"}
 
 
 def test_a_second_profiler_is_not_passed_over_in_silence():

@@ -120,16 +120,87 @@ def test_no_rank_waits_and_a_rank_that_comes_again_is_in_the_next_run(launch):
     assert sorted(list(entries(f).items()) for f in folders) == [[("user:a", 2)], [("user:b", 2)]]
 
 
-@pytest.mark.parametrize("second", ["dies", None])
-def test_after_a_lost_rank_a_file_says_how_to_export_the_rest(second):
-    run(NAMED, "--noinstrumenter", **as_rank(0, 2))
-    if second:
-        run(NAMED, "--noinstrumenter", **as_rank(1, 2, second))
-    assert not Path("exp/traces.otf2").exists()
+@pytest.mark.parametrize("ending", ["os._exit(0)", "os.abort()", "os.kill(os.getpid(), 9)"])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_rank_that_dies_is_in_the_results(ending, order):
+    script = NAMED.replace("os._exit(0)", ending)
+    for rank in order:
+        result = attempt(script, "--noinstrumenter", **as_rank(rank, 2, "dies" * rank))
+        assert result.stderr == ""
+    assert entries() == {"user:0": 1, "user:dies": 1}
+    assert profiled()["user:0"] == profiled()["user:dies"] == 1
+    assert sorted(os.listdir("exp")) == sorted([*FILES, "run.loom"])
+
+
+def test_where_a_rank_never_comes_the_others_have_results_and_a_file_says_so():
+    run(NAMED, "--noinstrumenter", **as_rank(1, 2))
+    assert (entries(), profiled()["user:1"]) == ({"user:1": 1}, 1)
     script = f'perfloom() {{ {" ".join(PERFLOOM)} "$@"; }}; . ./unfinished.txt'
     assert "is incomplete" in execute(["sh", "-c", script], cwd="exp").stderr
-    assert set(entries()) == {"user:0", *["user:dies"] * bool(second)}
+    assert set(entries()) == {"user:1"}
+
+
+def test_a_rank_has_its_profile_while_another_still_runs(spawn):
+    write("late.py", "import scorep\nprint(flush=True)\nwith scorep.user.region('late'): input()")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    late = spawn([*SCOREP, "late.py"], env=environment(**as_rank(1, 2)), **pipes)
+    assert late.stdout.readline() == "\n"
+    run(NAMED, **as_rank(0, 2))
     assert profiled()["user:0"] == 1
+    late.communicate("\n", PATIENCE)
+    assert (profiled()["user:late"], sorted(os.listdir("exp"))) == (1, FILES)
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_each_rank_may_be_given_a_directory_and_run_twice(mpi):
+    write("app.py", NAMED)
+    runs = [f"NAME={name}$R {' '.join(SCOREP)} --mpp=none app.py" for name in "ab"]
+    script = "R=$OMPI_COMM_WORLD_RANK$PMI_RANK; export SCOREP_EXPERIMENT_DIRECTORY=rank$R; "
+    result = mpiexec(2, ["sh", "-c", script + "; ".join(runs)], environment(), mpi)
+    assert (result.returncode, result.stderr) == (0, "")
+    for rank in range(2):
+        (earlier,) = Path().glob(f"rank{rank}-*")
+        for folder, name in ((earlier, "a"), (f"rank{rank}", "b")):
+            visits = profiled(path=f"{folder}/profile.cubex")
+            assert {n: v for n, v in visits.items() if "user:" in n} == {f"user:{name}{rank}": 1}
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_after_an_abort_the_profile_has_all_ranks(mpi):
+    script = """
+        from mpi4py import MPI
+        import scorep
+        with scorep.user.region("work"):
+            MPI.COMM_WORLD.Barrier()
+            MPI.COMM_WORLD.gather(0)
+            MPI.COMM_WORLD.recv() if MPI.COMM_WORLD.rank else MPI.COMM_WORLD.Abort(3)
+    """
+    write("app.py", script)
+    result = mpiexec(3, [*SCOREP, "--noinstrumenter", "app.py"], environment(), mpi)
+    assert result.returncode != 0
+    assert profiled()["user:work"] == entries()["user:work"] == 3
+    assert sorted(os.listdir("exp")) == sorted([*FILES, "run.loom"])
+
+
+def test_a_late_rank_follows_its_run_when_the_next_has_renamed_that():
+    for rank, name in [(1, "a"), (1, "b"), (0, "a"), (0, "b")]:
+        run(NAMED, "--noinstrumenter", **as_rank(rank, 2, name))
+    (earlier,) = set(os.listdir()) - {"app.py", "exp"}
+    assert (entries(earlier), entries()) == ({"user:a": 2}, {"user:b": 2})
+
+
+def test_a_new_launch_renames_the_directories_of_ranks_that_it_lacks():
+    def launch(name, size, ranks):
+        variables = {"SCOREP_EXPERIMENT_DIRECTORY": "exp{rank}", "PERFLOOM_LAUNCH": name}
+        for rank in ranks:
+            run(NAMED, "--noinstrumenter", **as_rank(rank, size, name, **variables))
+
+    launch("old", 4, [0, 1, 3])
+    write("exp7/notes", "mine")
+    launch("new", 3, [0, 2])
+    assert sorted(map(str, Path().glob("exp?"))) == ["exp0", "exp2", "exp7"]
+    assert entries("exp0") == entries("exp2") == {"user:new": 1}
+    assert [entries(folder) for folder in Path().glob("exp?-*")] == [{"user:old": 1}] * 3
 
 
 def test_ranks_that_refuse_leave_nothing():

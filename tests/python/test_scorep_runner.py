@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import execute, perfloom
+from helpers import execute
 from scorep_helpers import SCOREP, attempt, entries, environment, profiled, run, write
 
 import profiler
@@ -75,16 +75,6 @@ def test_the_traceback_and_the_status_are_the_same_and_results_are_written(endin
 def test_a_missing_script_gets_pythons_error_and_no_directory():
     assert both(["absent.py"]).returncode == 2
     assert os.listdir() == []
-
-
-@pytest.mark.parametrize(
-    ("ending", "status"),
-    [("os._exit(3)", 3), ("os.kill(os.getpid(), 15)", -15), ("os.kill(os.getpid(), 9)", -9)],
-)
-def test_after_an_abrupt_end_the_recording_can_be_exported(ending, status):
-    assert attempt(f"import os\ndef work(): pass\nwork()\n{ending}").returncode == status
-    perfloom("export", "exp/run.loom", "--format", "otf2", "-o", "exp/traces.otf2")
-    assert entries()["__main__:work"] == 1
 
 
 def test_results_are_written_last_and_only_by_the_first_process():

@@ -8,7 +8,7 @@ import sys
 
 import _perfloom_boot
 import mpiprof
-from mpiprof import _script
+from mpiprof import _earlier, _script
 
 _USAGE = """\
 usage: python -m mpiprof [-o PATTERN] [--] script.py [args]
@@ -24,6 +24,8 @@ example:
   mpiexec -n 4 python -m mpiprof app.py"""
 
 _PROGRAMS = ("-", "-c", "-m")
+#: Starts what follows a profile in its file: a number for the pattern, and one for the launch.
+_SIGNATURE = "\nmpiprof "
 
 
 class _UsageError(Exception):
@@ -82,6 +84,41 @@ def _prepare_output(pattern: str, script: str) -> tuple[str, str]:
     return path, draft
 
 
+def _signature_of(path: str) -> str | None:
+    """None if it is no profile, and empty if another program wrote it."""
+    with open(path, "rb") as file:
+        # How marshal starts a dict whose first key is a tuple of three, with or without references.
+        if bytes(byte & 0x7F for byte in file.read(3)) not in (b"{)\3", b"{0"):
+            return None
+        file.seek(max(0, os.fstat(file.fileno()).st_size - 100))
+        _, start, rest = file.read().decode("latin-1").rpartition(_SIGNATURE)
+    return start and start + rest
+
+
+def _make_way(pattern: str, path: str) -> str:
+    """Returns the signature of this launch's profiles."""
+    import zlib
+
+    from profiler import _launcher, _launches
+
+    family = f"{_SIGNATURE}{zlib.crc32(os.fsencode(os.path.basename(pattern))):08x} "
+    signature = family + _launches.key()
+
+    def is_earlier(other: str) -> bool:
+        theirs = _signature_of(other)
+        # Beside app.prof, a file app.1.prof may well be a run of its own.
+        is_kin = theirs.startswith(family) if theirs else theirs == "" and "{rank}" in pattern
+        return is_kin and theirs != signature
+
+    _earlier.set_aside(path, lambda own: _signature_of(own) is not None)
+    ranked = os.path.expanduser(pattern)
+    if "{rank}" not in pattern:
+        _earlier.set_aside(ranked, is_earlier)
+        ranked = ".{rank}".join(os.path.splitext(ranked))
+    _earlier.set_others_aside(ranked, _launcher.rank(), _launcher.size(), is_earlier)
+    return signature
+
+
 def main(argv: list[str] | None = None) -> None:
     with _perfloom_boot.OwnPackage():
         from profiler import ProfilerError
@@ -93,7 +130,8 @@ def main(argv: list[str] | None = None) -> None:
         except (_UsageError, ProfilerError) as error:
             sys.stderr.write(f"mpiprof: {error}\n")  # in one piece, as ranks share the stream
             sys.exit(2)
-        restart(command, f"{_script.__name__}:start", _script.pack(path, draft), native=False)
+        packed = _script.pack(path, draft, path + _earlier.SUFFIX, _make_way(pattern, path))
+        restart(command, f"{_script.__name__}:start", packed, native=False)
 
 
 if __name__ == "__main__":

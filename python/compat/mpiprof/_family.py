@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
+USUAL_NAME = "mpiprof.stats.{rank}.json"
 _COMMUNICATORS = ("Comm", "Intracomm", "Intercomm", "Cartcomm", "Graphcomm", "Distgraphcomm")
 
 _patched: set[type] = set()
@@ -109,6 +110,11 @@ class Family:
             _time_lists(base)
         message = self.mpi.Message
         self._adopters[message] = self._handle_class(message, _operations.OF_MESSAGES)
+        # Now, as this launch may end before it writes any.
+        if any(os.path.exists(USUAL_NAME.format(rank=rank)) for rank in (0, self.rank)):
+            from mpiprof import _statistics
+
+            _statistics.make_way(self, USUAL_NAME)
         _native.mpiprof_skip(self.ledger, 0)
 
     def unmeasured(self, step: Callable[[], T]) -> T:

@@ -10,19 +10,22 @@ import _perfloom_boot
 _TRACE = "PERFLOOM_TRACE"
 
 
-def pack(path: str, draft: str) -> str:
-    return marshal.dumps((path, draft, os.environ.get(_TRACE))).hex()
+def pack(*output: str) -> str:
+    """`output` is as `_native.mpiprof_await_script` takes it."""
+    return marshal.dumps((output, os.environ.get(_TRACE))).hex()
 
 
 def start(packed: str) -> None:
     """The hook. It leaves the environment as the user gave it, so children run unprofiled."""
     import _lsprof
 
-    path, draft, outer_trace = marshal.loads(bytes.fromhex(packed))
+    (path, draft, earlier, signature), outer_trace = marshal.loads(bytes.fromhex(packed))
     del os.environ[_perfloom_boot.HOOK], os.environ[_TRACE]
     with _perfloom_boot.OwnPackage():
         from profiler import _launcher, _native
     if outer_trace is not None:
         os.environ[_TRACE] = outer_trace
         _perfloom_boot.trace_from_main()
-    _native.mpiprof_await_script(_lsprof.Profiler(), path, draft, _launcher.size() != 1)
+    _native.mpiprof_await_script(
+        _lsprof.Profiler(), path, draft, earlier, signature, _launcher.size() != 1
+    )

@@ -12,13 +12,14 @@ from contextlib import suppress
 from typing import Any
 
 import _perfloom_boot
-from mpiprof._family import Family
+from mpiprof import _earlier
+from mpiprof._family import USUAL_NAME, Family
 
 with _perfloom_boot.OwnPackage():
     from profiler import ProfilerError, _native
     from profiler._exports import drafts
 
-_USUAL = "mpiprof.stats.{rank}.json"
+_cleared: set[str] = set()
 
 
 def by_line(
@@ -34,6 +35,11 @@ def by_line(
 
 def last_end(family: Family) -> float:
     return time.time() - _native.mpiprof_read(family.ledger)[2] / 1e9
+
+
+def _run(family: Family) -> str:
+    """A launcher's name for its job can hold the key to the job's transports."""
+    return family.launch and hashlib.sha256(os.fsencode(family.launch)).hexdigest()[:16]
 
 
 def _content(family: Family) -> dict[str, Any]:
@@ -53,8 +59,7 @@ def _content(family: Family) -> dict[str, Any]:
         "rank": family.rank,
         "size": family.size,
         "host": family.host,
-        # A launcher's name for its job can hold the key to the job's transports.
-        "run": family.launch and hashlib.sha256(os.fsencode(family.launch)).hexdigest()[:16],
+        "run": _run(family),
         "total_mpi_time": inside / 1e9,
         "total_non_mpi_time": outside / 1e9,
         "operations": dict(sorted(operations.items(), key=lambda pair: -pair[1]["total_time"])),
@@ -71,8 +76,31 @@ def pattern(path: str | os.PathLike[str] | None, prefix: str | None, suffix: str
         if suffix is not None or prefix is not None or not os.path.isdir(start):
             return f"{start}{{rank}}{'.out' if suffix is None else suffix}"
     if name and (name.endswith("/") or os.path.isdir(name)):
-        return os.path.join(name, _USUAL)
-    return name or _USUAL
+        return os.path.join(name, USUAL_NAME)
+    return name or USUAL_NAME
+
+
+def make_way(family: Family, name: str) -> None:
+    """Sets aside what earlier launches wrote under a name with {rank}, once in each process."""
+    name = drafts.full_path(name)
+    if "{rank}" not in name or name in _cleared:
+        return
+    _cleared.add(name)
+
+    def is_earlier(path: str) -> bool:
+        try:
+            with open(path, "rb") as file:
+                theirs = json.load(file)
+            if "total_mpi_time" not in theirs:
+                return False
+            # Where launches have no names, a rank still knows that it has not written yet.
+            is_own = not family.launch and theirs["rank"] == family.rank
+            return is_own or (theirs["run"], theirs["size"]) != (_run(family), family.size)
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return False
+
+    _earlier.set_aside(name.replace("{rank}", str(family.rank)), is_earlier)
+    _earlier.set_others_aside(name, family.rank, family.size, is_earlier)
 
 
 def _is_a_peers(text: bytes, content: dict[str, Any]) -> bool:
@@ -108,6 +136,7 @@ def write(family: Family, name: str) -> str:
     path = drafts.full_path(name.replace("{rank}", str(family.rank)))
     if os.path.exists(path) and not os.path.isfile(path):
         raise ProfilerError(f"Cannot write to {path}, which is no plain file. Name a file.")
+    make_way(family, name)
     # Only the files can tell whether the ranks were given one name, or each its own.
     may_be_shared = "{rank}" not in name and family.size > 1 and family.launch
     draft = drafts.draft_beside(path)
@@ -129,4 +158,5 @@ def write(family: Family, name: str) -> str:
     finally:
         with suppress(OSError):
             os.unlink(draft)
+    _earlier.discard(path)
     return path

@@ -8,16 +8,14 @@ import os
 import time
 
 import _perfloom_boot
-from scorep import _environment
+from scorep import _configuration, _environment, _progress
 from scorep._job import Roll
 from scorep._messages import SetupError, say
 
 with _perfloom_boot.OwnPackage():
-    from profiler import _launcher
+    from profiler import _launcher, _launches, _leftovers
 
 _VARIABLE = "SCOREP_EXPERIMENT_DIRECTORY"
-#: Each rank of a run holds a lock on this file while it lives.
-_CONFIGURATION = "scorep.cfg"
 
 
 def _stamp() -> str:
@@ -27,24 +25,14 @@ def _stamp() -> str:
 def _wait_for_turn(folder: int, roll: Roll | None) -> None:
     """Gives up in the end, since the lock may be the user's own, or not to be had on NFS."""
     for _ in range(200):
-        if roll and roll.decision():
-            break
+        kind = fcntl.LOCK_SH if roll and roll.decision() else fcntl.LOCK_EX
         try:
-            return fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return fcntl.flock(folder, kind | fcntl.LOCK_NB)
         except BlockingIOError:
             time.sleep(0.01)
         except OSError:
             break
     return None
-
-
-def _is_in_use(path: str) -> bool:
-    try:
-        with open(f"{path}/{_CONFIGURATION}", "r+b") as file:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
 
 
 def _require_movable(path: str, needed: list[str]) -> list[str]:
@@ -66,13 +54,13 @@ def _require_movable(path: str, needed: list[str]) -> list[str]:
     return entries
 
 
-def _plan(path: str, needed: list[str], is_taken: bool) -> tuple[str, str, str]:
+def _plan(path: str, needed: list[str]) -> tuple[str, str, str]:
     """Where to write, where what is there goes if anything is, and what to say about it."""
     other = f"{path}-{_stamp()}"
-    if is_taken or _is_in_use(path):
+    if _configuration.is_in_use(path):
         return other, "", f"Another run is writing to {path}, so this one writes to {other}."
     entries = _require_movable(path, needed) if os.path.exists(path) else []
-    if entries and _CONFIGURATION not in entries:
+    if entries and _configuration.NAME not in entries:
         return path, other, f"{path} held no experiment. Its files are now in {other}."
     return path, other if entries else "", ""
 
@@ -82,15 +70,14 @@ def _agree(roll: Roll, path: str, needed: list[str]) -> tuple[str, str, str]:
     parent = os.path.dirname(path)
     try:
         if not roll.decision():
-            is_taken = roll.is_ahead and bool(_environment.text(_VARIABLE))
-            own, aside, remark = _plan(path, needed, is_taken)
+            own, aside, remark = _plan(path, needed)
             if roll.propose(f"{os.path.basename(own)}/{os.path.basename(aside)}"):
                 return own, aside, remark
     except (SetupError, OSError):
         if not roll.decision():
             roll.withdraw()
             raise
-    own, _, aside = roll.decision().partition("/")
+    own, _, aside = (roll.new_name() or roll.decision()).partition("/")
     return os.path.join(parent, own), aside and os.path.join(parent, aside), ""
 
 
@@ -103,32 +90,51 @@ def _set_aside(path: str, aside: str) -> None:
             raise
 
 
-def _occupy(path: str, is_shared: bool) -> None:
-    os.makedirs(path, exist_ok=True)
-    # It stays open. Unlike flock()'s lock, this one is not inherited by forks.
+def _signature() -> bytes:
+    """Tells one launch's directories from another's, if each rank has its own."""
+    is_needed = "{rank}" in _environment.text(_VARIABLE)
+    return f"# launch {_launches.key()}\n".encode() if is_needed else b""
+
+
+def _set_leftover_aside(path: str, needed: list[str]) -> None:
+    """Of a rank of an earlier launch, which this launch may not have."""
+    parent = os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY)
     try:
-        file = os.open(f"{path}/{_CONFIGURATION}", os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
-        os.write(file, _environment.listing())
-    except FileExistsError:
-        if not is_shared:
-            raise
-        file = os.open(f"{path}/{_CONFIGURATION}", os.O_RDONLY)
-    try:
-        fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError:
-        os.close(file)
+        _wait_for_turn(parent, None)
+        content = _configuration.read(path)
+        if b"{rank}" in content and _signature() not in content:
+            _, aside, _ = _plan(path, needed)
+            if aside:
+                _set_aside(path, aside)
+    finally:
+        os.close(parent)
+
+
+def _set_leftovers_aside(needed: list[str]) -> None:
+    pattern = os.path.expanduser(_environment.text(_VARIABLE))
+    for path in _leftovers.paths_of_others(pattern, _launcher.rank(), _launcher.size()):
+        try:
+            _set_leftover_aside(_environment.absolute(path, follows_links=True), needed)
+        except (SetupError, OSError):
+            continue
 
 
 def _claim(path: str, needed: list[str], roll: Roll | None) -> str:
     parent = os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY)
     try:
         _wait_for_turn(parent, roll)
-        path, aside, remark = _agree(roll, path, needed) if roll else _plan(path, needed, False)
+        path, aside, remark = _agree(roll, path, needed) if roll else _plan(path, needed)
         if aside:
             _set_aside(path, aside)
         if remark:
             say(remark)
-        _occupy(path, is_shared=bool(roll))
+        os.makedirs(path, exist_ok=True)
+        _configuration.occupy(path, _environment.listing() + _signature(), bool(roll))
+        os.makedirs(f"{path}/{_progress.FOLDER}", exist_ok=True)
+        if roll:
+            roll.sign(f"{path}/{_progress.FOLDER}")
+        if roll and aside:
+            roll.succeed(f"{aside}/{_progress.FOLDER}", os.path.basename(aside))
     finally:
         os.close(parent)
     if roll:
@@ -167,9 +173,12 @@ def create(needed: list[str], rank: int, size: int) -> str:
         roll = None
         if size > 1:
             roll = Roll(parent, f"{_launcher.identity()}/{given and name}", rank, size)
-        return _claim(path, [*filter(None, [_working_directory(), *needed])], roll)
+        needed = [*filter(None, [_working_directory(), *needed])]
+        path = _claim(path, needed, roll)
     except OSError as error:
         raise SetupError(
             f"Cannot create the experiment directory {path}: {error.strerror}. Set {_VARIABLE} to "
             "a new name in a folder that you can write to."
         ) from None
+    _set_leftovers_aside(needed)
+    return path

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import os
 
+_ROLL = ".scorep-"
+
 
 def _is_first_to_make(path: str) -> bool:
     try:
@@ -26,6 +28,30 @@ def is_last(folder: str, rank: int, size: int) -> bool:
     return True
 
 
+def remove_folder(path: str) -> None:
+    """One of plain files. It is out of the other ranks' sight at once."""
+    gone = f"{path}.{os.urandom(4).hex()}"
+    os.rename(path, gone)
+    for name in os.listdir(gone):
+        os.unlink(f"{gone}/{name}")
+    os.rmdir(gone)
+
+
+def _text_of(link: str) -> str:
+    try:
+        return os.readlink(link)
+    except OSError:
+        return ""
+
+
+def _is_first_to_link(link: str, text: str) -> bool:
+    try:
+        os.symlink(text, link)
+    except FileExistsError:
+        return False
+    return True
+
+
 class Roll:
     """A hidden folder in which the first rank of a run leaves its decision for the others. The
     last one to come removes it."""
@@ -34,8 +60,8 @@ class Roll:
         from hashlib import sha256
 
         self._rank, self._size = rank, size
-        prefix = f".scorep-{sha256(os.fsencode(f'{launch} {size}')).hexdigest()[:16]}-"
-        while not self._enrol(parent, prefix):
+        self._prefix = f"{_ROLL}{sha256(os.fsencode(f'{launch} {size}')).hexdigest()[:16]}-"
+        while not self._enrol(parent, self._prefix):
             pass
 
     def _enrol(self, parent: str, prefix: str) -> bool:
@@ -44,8 +70,6 @@ class Roll:
         numbers = sorted(int(rest) for rest in rests if rest.isdecimal())
         for place, number in enumerate([*numbers, max(numbers, default=0) + 1]):
             self._path = f"{parent}/{prefix}{number}"
-            #: Whether some rank has yet to start the run before.
-            self.is_ahead = place > 0
             if place == len(numbers):
                 try:  # noqa: SIM105 - contextlib would be imported before the script.
                     os.mkdir(self._path)
@@ -69,11 +93,27 @@ class Roll:
 
     def propose(self, text: str) -> bool:
         """Returns whether it is the decision."""
+        return _is_first_to_link(f"{self._path}/decision", text)
+
+    def sign(self, folder: str) -> None:
+        """Leaves its name for `succeed`."""
+        _is_first_to_link(f"{folder}/roll", os.path.basename(self._path))
+
+    def succeed(self, folder: str, new_name: str) -> None:
+        """The earlier run that signed `folder` has been renamed, and not all its ranks had come."""
+        name = os.path.basename(_text_of(f"{folder}/roll"))
+        earlier = f"{os.path.dirname(self._path)}/{name}"
         try:
-            os.symlink(text, f"{self._path}/decision")
-        except FileExistsError:
-            return False
-        return True
+            if name.startswith(self._prefix):
+                _is_first_to_link(f"{earlier}/renamed", new_name)
+            elif name.startswith(_ROLL):
+                remove_folder(earlier)
+        except OSError:
+            return
+
+    def new_name(self) -> str:
+        """Of this run's directory, if the launch's next run has renamed it."""
+        return _text_of(f"{self._path}/renamed")
 
     def withdraw(self) -> None:
         try:
@@ -83,11 +123,5 @@ class Roll:
             return
 
     def leave(self) -> None:
-        if not is_last(self._path, self._rank, self._size):
-            return
-        # First out of the sight of a rank that has gone on to its next run.
-        gone = f"{self._path}.{os.urandom(4).hex()}"
-        os.rename(self._path, gone)
-        for name in os.listdir(gone):
-            os.unlink(f"{gone}/{name}")
-        os.rmdir(gone)
+        if is_last(self._path, self._rank, self._size):
+            remove_folder(self._path)

@@ -11,6 +11,7 @@ from scorep._messages import SetupError, say
 from scorep._options import Options
 from scorep._probes import Probes
 from scorep._results import Results
+from scorep._standby import Standby
 
 with _perfloom_boot.OwnPackage():
     from profiler import ProfilerError, _arguments, _launches, _native, _runner, _tracing
@@ -109,8 +110,18 @@ class _Measurement:
         os.environ[_perfloom_boot.HOOK] = f"{__name__}:join:{options.pack()}"
         destination = _destination(results)
         settings["meeting"] = _launches.meeting(destination)
-        self._has_epilogue = options.has_mpi and _native.epilogue_reserve()
-        self._tracer = _tracing.Tracer(settings, destination)
+        self._standby = Standby(results, self._import_path)
+        self._has_epilogue = (
+            options.has_mpi and self._standby.is_armed and _native.epilogue_reserve()
+        )
+        try:
+            results.begin()
+            self._tracer = _tracing.Tracer(settings, destination)
+        except BaseException:
+            results.withdraw()
+            self._standby.dismiss()
+            raise
+        _native.epilogue_set(self._tracer._gauge)
         _take_part(options, rules)
 
     def finish(self, is_exiting: bool) -> None:
@@ -122,8 +133,8 @@ class _Measurement:
         # Finalizing now would pull MPI from under the objects that Python has yet to destroy.
         if is_exiting and self._has_epilogue and _mpi4py_has_yet_to_finalize():
             os.environ.pop(_tracing.VARIABLE, None)
-            _native.epilogue_set(self._tracer._gauge, self._results.command(self._import_path))
             return
+        _native.epilogue_hold()
         problems = []
         try:
             self._tracer.stop()
@@ -134,6 +145,7 @@ class _Measurement:
             self._results.conclude(problems)
         finally:
             sys.path = theirs
+            self._standby.dismiss()
 
 
 def _take_part(options: Options, rules: Filter | None) -> None:

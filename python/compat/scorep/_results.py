@@ -1,44 +1,57 @@
-"""Turns the recording into the profile and the trace. In a job, the last rank to finish does."""
+"""Turns the recording into the profile and the trace.
+
+No rank can know whether the others are measured, write to this folder, or will ever end. So each
+sees to it that the profile has all that was recorded up to its own end.
+"""
 
 from __future__ import annotations
 
-import marshal
 import os
-import sys
 
 import _perfloom_boot
-from scorep import _job
 from scorep._messages import say
+from scorep._progress import Progress
 
 _NOTE = "unfinished.txt"
-_FINISHED = ".finished"
 
 
 class Results:
     def __init__(self, folder: str = "", rank: int = 0, size: int = 1) -> None:
         self.folder, self.rank, self.size = folder, rank, size
-        self.recording = f"{folder}/run.loom"
         #: The file's name for each format that is wanted.
         self.outputs: dict[str, str] = {}
         self.keeps_files = self.is_verbose = False
 
+    @property
+    def recording(self) -> str:
+        return f"{self.folder}/run.loom"
+
     def prepare(self) -> None:
-        """Says how to get the results, in case that no rank lives to write them."""
-        if self.size == 1:
-            return
-        os.makedirs(f"{self.folder}/{_FINISHED}", exist_ok=True)
+        if self.size > 1:
+            self._leave_note(
+                f"Not all of the job's {self.size} ranks have ended in this folder. The results "
+                "have what was recorded\n# when the last of them did. `perfloom report run.loom` "
+                "says which are missing."
+            )
+
+    def begin(self) -> None:
+        Progress(self.folder, self.rank, self.size).begin()
+
+    def withdraw(self) -> None:
+        """This rank has no recording."""
+        Progress(self.folder, self.rank, self.size).end(is_cut=True)
+
+    def _leave_note(self, cause: str) -> None:
         commands = "".join(
             f"perfloom export run.loom --format {kind} -o '{name}'\n"
             for kind, name in self.outputs.items()
         )
-        self.share(
-            _NOTE,
-            os.fsencode(
-                f"# The last of the job's {self.size} ranks to finish writes the results here.\n"
-                "# If the job is over, a rank died or never came. `perfloom report run.loom` says\n"
-                f"# which. To export what was recorded, run this in this folder:\n{commands}"
-            ),
-        )
+        text = f"# {cause}\n# To export all that there is now, run this in this folder:\n{commands}"
+        self.share(_NOTE, os.fsencode(text))
+
+    @property
+    def awaits_forks(self) -> bool:
+        return self.size == 1 and os.path.exists(f"{self.folder}/{_NOTE}")
 
     def share(self, name: str, content: bytes) -> str:
         """Every rank writes the same bytes to the same place, so none sees less than all."""
@@ -47,51 +60,91 @@ class Results:
             file.write(content)
         return path
 
-    def conclude(self, problems: list[str]) -> None:
-        """Once this rank's recording is closed."""
+    def conclude(
+        self, problems: list[str], *, is_cut: bool = False, has_forks: bool = False
+    ) -> None:
+        """Once this rank has ended. It `is_cut` if it has not closed its recording."""
         for problem in problems:
             say(problem)
+        progress = Progress(self.folder, self.rank, self.size)
         try:
-            if _job.is_last(f"{self.folder}/{_FINISHED}", self.rank, self.size):
-                with _perfloom_boot.OwnPackage():
-                    self._write()
+            progress.end(is_cut)
+            with _perfloom_boot.OwnPackage():
+                self._take_turns(progress, has_forks and self.size == 1)
         except Exception as error:  # noqa: BLE001
-            say(
-                f"The results could not be written: {error} The recording stays, so try: "
-                f"perfloom export {self.recording} --format otf2 (or cubex) -o PATH"
-            )
+            if not (isinstance(error, FileNotFoundError) and os.path.isdir(self.folder)):
+                self._say_failure(error)
 
-    def _write(self) -> None:
+    def conclude_forks(self) -> None:
+        """Once the forks have ended that outlived the process."""
+        with _perfloom_boot.OwnPackage():
+            problems = self._write(list(self.outputs), shows_absent=True)
+        if self._tell(problems):
+            os.unlink(f"{self.folder}/{_NOTE}")
+
+    def _say_failure(self, error: Exception) -> None:
+        say(
+            f"The results could not be written: {error} The recording stays, so try: "
+            f"perfloom export {self.recording} --format otf2 (or cubex) -o PATH"
+        )
+
+    def _take_turns(self, progress: Progress, has_forks: bool) -> None:
+        while progress.take_turn():
+            census = progress.census()
+            is_whole = census.finished == self.size
+            # A trace takes long to write, so that is left to the last rank that runs.
+            kinds = [kind for kind in self.outputs if kind == "cubex" or not census.running]
+            outcome = self._write(kinds, shows_absent=is_whole)
+            if is_whole:
+                progress.remove()
+                if self._tell(outcome):
+                    self._tidy(bool(census.cut or outcome), has_forks)
+                return
+            progress.give_turn_back()
+            if (now := progress.census()).finished == census.finished:
+                # A rank that runs tries again. One that is yet to come is no problem so far.
+                if isinstance(outcome, Exception) and not now.running:
+                    self._say_failure(outcome)
+                return
+        progress.await_writer()
+
+    def _write(self, kinds: list[str], shows_absent: bool) -> list[str] | Exception:
+        """Returns the recording's problems, among which an abrupt end does not count."""
+        problems: list[str] = []
+        try:
+            from profiler import _exports
+            from profiler._exports import drafts, source
+
+            drafts.remove_all(self.folder)  # of a writer that was killed
+            for kind in kinds:
+                path = f"{self.folder}/{self.outputs[kind]}"
+                if kind == "cubex":
+                    problems += _exports.write_cubex(self.recording, path, shows_absent)
+                else:
+                    problems += _exports.write_otf2(self.recording, path)
+        except Exception as error:  # noqa: BLE001
+            return error
+        return [problem for problem in problems if not problem.endswith(source.CUT_SHORT)]
+
+    def _tell(self, outcome: list[str] | Exception) -> bool:
+        """Returns whether the results were written."""
+        if isinstance(outcome, Exception):
+            self._say_failure(outcome)
+            return False
+        for problem in outcome:
+            say(problem)
+        return True
+
+    def _tidy(self, needs_recording: bool, has_forks: bool) -> None:
         import contextlib
         import shutil
 
-        from profiler import _exports
-
-        shutil.rmtree(f"{self.folder}/{_FINISHED}", ignore_errors=True)
-        for kind, name in self.outputs.items():
-            write = _exports.write_cubex if kind == "cubex" else _exports.write_otf2
-            for problem in write(self.recording, f"{self.folder}/{name}"):
-                say(problem)
-        if self.size > 1:
+        if has_forks:
+            self._leave_note("The process has ended before its forks. They may have recorded more.")
+        else:
             with contextlib.suppress(OSError):
                 os.unlink(f"{self.folder}/{_NOTE}")
-        if not self.keeps_files:
+        if not (self.keeps_files or needs_recording):
             shutil.rmtree(self.recording, ignore_errors=True)
         if self.is_verbose:
             say(f"The results are in {self.folder}.")
-
-    def command(self, import_path: list[str]) -> list[bytes]:
-        """One that concludes in a new Python. Further arguments are problems."""
-        code = (
-            f"import sys; sys.path[:] = {import_path!a}; "
-            f"import {__name__} as results; results.main()"
-        )
-        flags = ["-S", "-X", f"utf8={sys.flags.utf8_mode}"]
-        words = [sys.executable, *flags, "-c", code, marshal.dumps(vars(self)).hex()]
-        return [os.fsencode(word) for word in words]
-
-
-def main() -> None:
-    results = Results()
-    vars(results).update(marshal.loads(bytes.fromhex(sys.argv[1])))
-    results.conclude(sys.argv[2:])

@@ -10,6 +10,8 @@ from io import BufferedRandom
 from profiler import _arguments
 from profiler._errors import ProfilerError
 
+_PREFIX = ".perfloom-"
+
 
 def full_path(path: _arguments.Path) -> str:
     name = os.path.expanduser(_arguments.text(path, "The output's path"))
@@ -17,7 +19,16 @@ def full_path(path: _arguments.Path) -> str:
 
 
 def draft_beside(path: str) -> str:
-    return os.path.join(os.path.dirname(path), f".perfloom-{os.urandom(6).hex()}")
+    return os.path.join(os.path.dirname(path), _PREFIX + os.urandom(6).hex())
+
+
+def remove_all(folder: str) -> None:
+    """For a folder in which nobody else writes."""
+    import shutil
+
+    for entry in [entry for entry in os.scandir(folder) if entry.name.startswith(_PREFIX)]:
+        with contextlib.suppress(OSError):
+            (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from profiler._sites import Site, Sites, findings
 from profiler._summary import Facts, Summary
 
 _NO_RANK = -1
-_CUT_SHORT = "crashed or was killed, or is still being recorded."
+CUT_SHORT = "crashed or was killed, or is still being recorded."
 
 #: The pid and the monotonic time in a process's header. A pid alone may come again.
 _Key = tuple[int, int]
@@ -101,7 +101,7 @@ class Source(Summary):
         if not self.problems and not recording.complete:
             cut = [rank for rank, own in recording.ranks.items() if not own.complete]
             who = f" of {named_ranks(cut)}" if recording._is_launch else ""
-            self.problems.append(f"The program{who} {_CUT_SHORT}")
+            self.problems.append(f"The program{who} {CUT_SHORT}")
         return sites
 
     def _facts(self) -> Facts:
@@ -194,7 +194,7 @@ class Source(Summary):
         if not self._sites:
             self.problems[:0] = self._facts().problems
             if not self.problems and not self.complete:
-                self.problems.append(f"The program {_CUT_SHORT}")
+                self.problems.append(f"The program {CUT_SHORT}")
 
     def export(self, exporter: _native.Exporter) -> list[str]:
         for _ in self.processes(exporter):
