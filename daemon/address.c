@@ -34,6 +34,13 @@ bool loom_peer_is_own_user(int socket)
     return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
+int loom_peer_pid(int socket)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+}
+
 int loom_address_connect(const char *path, struct loom_error *error)
 {
     struct sockaddr_un address;

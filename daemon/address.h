@@ -15,4 +15,7 @@ int loom_address_listen(const char *path, int *lock, struct loom_error *error);
 
 bool loom_peer_is_own_user(int socket);
 
+/* 0 if it is in a pid namespace that this process does not see. */
+int loom_peer_pid(int socket);
+
 #endif

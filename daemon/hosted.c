@@ -1,6 +1,7 @@
 #include "daemon/hosted.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,28 @@ static void observe(void *context, const struct loom_frame *frame)
                        frame->payload, frame->size);
 }
 
-static _Noreturn void work(int socket, const struct loom_call *call, const int stdio[3],
+/* As far as the service may: only root gets beyond its own hard limits, or below its niceness. */
+static void take_after(int client)
+{
+    for (unsigned resource = 0; resource < RLIM_NLIMITS; resource++) {
+        struct rlimit wanted;
+        struct rlimit own;
+        if (prlimit(client, resource, NULL, &wanted) < 0 || setrlimit(resource, &wanted) == 0 ||
+            getrlimit(resource, &own) < 0)
+            continue;
+        own.rlim_cur = wanted.rlim_cur < own.rlim_max ? wanted.rlim_cur : own.rlim_max;
+        setrlimit(resource, &own);
+    }
+    cpu_set_t cpus[8];
+    if (sched_getaffinity(client, sizeof cpus, cpus) == 0)
+        sched_setaffinity(0, sizeof cpus, cpus);
+    errno = 0;
+    int niceness = getpriority(PRIO_PROCESS, (id_t)client);
+    if (!errno)
+        setpriority(PRIO_PROCESS, 0, niceness);
+}
+
+static _Noreturn void work(int socket, const struct loom_call *call, const int stdio[3], int client,
                            const struct rlimit *files)
 {
     /* What the target sends to its process group must reach no other job. */
@@ -40,12 +62,14 @@ static _Noreturn void work(int socket, const struct loom_call *call, const int s
     dup2(socket, low);
     loom_close_all_but(&low, 1);
     setrlimit(RLIMIT_NOFILE, files);
+    if (client)
+        take_after(client);
     loom_job_serve(low);
     _exit(0);
 }
 
 static int start_worker(struct loom_hosted *job, const struct loom_call *call, const int stdio[3],
-                        const struct rlimit *files)
+                        int client, const struct rlimit *files)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -53,7 +77,7 @@ static int start_worker(struct loom_hosted *job, const struct loom_call *call, c
     job->worker.socket = ends[0];
     int pid = fork();
     if (pid == 0)
-        work(ends[1], call, stdio, files);
+        work(ends[1], call, stdio, client, files);
     int code = pid < 0 ? errno : 0;
     close(ends[1]);
     job->worker_pid = pid;
@@ -65,7 +89,7 @@ static int start_worker(struct loom_hosted *job, const struct loom_call *call, c
     return code ? -code : loom_channel_send(&job->worker, -1);
 }
 
-struct loom_hosted *loom_hosted_new(const struct loom_call *call, const int stdio[3],
+struct loom_hosted *loom_hosted_new(const struct loom_call *call, const int stdio[3], int client,
                                     const struct rlimit *files, struct loom_error *error)
 {
     struct loom_hosted *job = calloc(1, sizeof *job);
@@ -82,7 +106,7 @@ struct loom_hosted *loom_hosted_new(const struct loom_call *call, const int stdi
         int status = -ENOMEM;
         if (job->name && job->output && job->timeline) {
             loom_timeline_observe(job->timeline, observe, job);
-            status = start_worker(job, call, stdio, files);
+            status = start_worker(job, call, stdio, client, files);
         }
         if (status == 0)
             return job;

@@ -26,8 +26,9 @@ struct loom_hosted {
 };
 
 /* Opens the recording, forks the worker and sends it the request. The target gets `stdio`, where
- * that is not -1, and the limit on descriptors `files`. */
-struct loom_hosted *loom_hosted_new(const struct loom_call *call, const int stdio[3],
+ * that is not -1, and the limits, CPUs and niceness of the process `client`. If that is 0, it gets
+ * the service's, with the limit on descriptors `files`. */
+struct loom_hosted *loom_hosted_new(const struct loom_call *call, const int stdio[3], int client,
                                     const struct rlimit *files, struct loom_error *error);
 
 void loom_hosted_command(struct loom_hosted *job, enum loom_request_kind kind, uint64_t number);

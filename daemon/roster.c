@@ -98,7 +98,8 @@ static int submit(struct loom_roster *roster, struct loom_peer *peer, const stru
         roster->job_count == LOOM_COUNT(roster->jobs))
         return loom_fail(error, LOOM_FAULT_DAEMON, EAGAIN,
                          "The service runs its limit of %d jobs. Stop some.", LOOM_MAX_JOBS);
-    peer->job = loom_hosted_new(call, peer->stdio, &roster->files, error);
+    peer->job = loom_hosted_new(call, peer->stdio, loom_peer_pid(peer->channel.socket),
+                                &roster->files, error);
     if (!peer->job)
         return -error->code;
     roster->jobs[roster->job_count++] = peer->job;

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import shlex
 import signal
 import stat
@@ -260,3 +261,17 @@ def test_rotation_keeps_the_newest_parts(workload):
     assert (recording.complete, recording.rotated) == (True, True)
     assert recording.totals == job.totals
     assert recording.totals["page-faults"] >= 1000
+
+
+def test_a_job_has_the_limits_cpus_and_niceness_of_its_client(stops_service, in_tmp_path):
+    def restrict():
+        resource.setrlimit(resource.RLIMIT_STACK, (3 << 20, 3 << 20))
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+        os.nice(3)
+
+    service.start()
+    command = ["sh", "-c", "ulimit -s; nice; grep Cpus_allowed_list /proc/self/status"]
+    for name, prepare in ("restricted", restrict), ("plain", None):
+        output_of([*PERFLOOM, "record", "--detach", "--name", name, *command], preexec_fn=prepare)
+        service.job(name).wait()
+        assert Path(f"{name}.log").read_text() == output_of(command, preexec_fn=prepare)
