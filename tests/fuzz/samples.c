@@ -3,6 +3,7 @@
  * follows the ids. The kernel is trusted for the size of a record, and for the NUL after a text. */
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "tests/fuzz/fuzz.h"
@@ -29,6 +30,7 @@ static struct {
 
 static char specimen[4096];
 static uint64_t inode;
+static dev_t device;
 
 void __wrap_loom_namer_add(struct loom_namer *namer, const struct loom_sample *sample,
                            const struct loom_strand *thread, const struct loom_walk *walk,
@@ -84,6 +86,7 @@ static size_t make_record(uint64_t *words, unsigned choice, struct input rest, u
     if (type == MMAP2) {
         const char *const paths[] = {specimen, "//anon", "[vdso]", SPECIMEN " (deleted)"};
         const char *path = paths[words[5] % LOOM_COUNT(paths)];
+        words[5] = major(device) | (uint64_t)minor(device) << 32;
         words[6] = inode;
         words[7] = 0;
         count = 10 + (size_t)snprintf((char *)(words + 9), 2048, "%s", path) / 8;
@@ -165,6 +168,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!inode) {
         REQUIRE(realpath(SPECIMEN, specimen) && stat(specimen, &file) == 0);
         inode = file.st_ino;
+        device = file.st_dev;
         elf_version(EV_CURRENT);
     }
     struct input input = {data, size};

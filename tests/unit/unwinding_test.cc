@@ -58,7 +58,7 @@ TEST(Family, ProcessesOutsideThePidNamespaceAreNotTakenForOne)
         Owned<loom_family, loom_family_end> family;
         loom_mapped_file mapped{pid, 100, 200, 0, 0, 0, "//anon"};
         loom_family_name(&family, pid, pid, "one", true);
-        loom_family_map(&family, pid, &mapped);
+        loom_family_map(&family, mapped);
         loom_family_fork(&family, 1 << 23, 1 << 23, pid, pid);
         EXPECT_EQ(family.threads.count, 0U);
         const loom_strand *another = loom_family_find(&family, pid, pid);

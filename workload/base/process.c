@@ -49,12 +49,39 @@ bool loom_read_threads(int pid, struct loom_list *threads)
     return !loom_is_exhaustion(code);
 }
 
+static bool has_memory(int pid, int tid)
+{
+    char path[32];
+    char sizes[8];
+    loom_read_text(AT_FDCWD, sizes, sizeof sizes, "%s/task/%d/statm", folder_of(pid, path), tid);
+    return sizes[0] && sizes[0] != '0';
+}
+
+int loom_living_thread(int pid, int tid)
+{
+    struct loom_list threads = {0};
+    if (pid > 0 && !has_memory(pid, tid))
+        loom_read_threads(pid, &threads);
+    LOOM_EACH(int, other, threads) {
+        if (has_memory(pid, *other)) {
+            tid = *other;
+            break;
+        }
+    }
+    loom_list_free(&threads);
+    return tid;
+}
+
 void loom_read_command(int pid, struct loom_list *argv)
 {
     char folder[32];
-    char path[48];
+    char path[64];
     char text[4096] = "";
-    snprintf(path, sizeof path, "%s/cmdline", folder_of(pid, folder));
+    int tid = loom_living_thread(pid, pid);
+    if (tid == pid)
+        snprintf(path, sizeof path, "%s/cmdline", folder_of(pid, folder));
+    else
+        snprintf(path, sizeof path, "%s/task/%d/cmdline", folder_of(pid, folder), tid);
     int file = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t size = file < 0 ? 0 : read(file, text, sizeof text - 1);
     loom_close(&file);

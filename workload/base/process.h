@@ -14,6 +14,10 @@ int loom_read_parent(int pid, char name[LOOM_PROCESS_NAME_SIZE]);
  * with errno set, if memory or descriptors have run out. */
 bool loom_read_threads(int pid, struct loom_list *threads);
 
+/* A thread that has ended has no memory, root or descriptors in /proc, and the first one may end
+ * long before its process. Returns `tid`, unless that has ended and another has not. */
+int loom_living_thread(int pid, int tid);
+
 /* Appends the arguments that it was started with. */
 void loom_read_command(int pid, struct loom_list *argv);
 

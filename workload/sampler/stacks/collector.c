@@ -1,8 +1,11 @@
 #include "workload/sampler/stacks/collector.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 #include "workload/base/anchor.h"
+#include "workload/base/clock.h"
 #include "workload/sampler/ring.h"
 
 struct mmap_record {
@@ -33,6 +36,7 @@ void loom_collector_init(struct loom_collector *collector, struct loom_namer *na
     collector->family.compilers =
         (struct loom_compilers){namer, settings->asks_python != 0, .round = 1};
     collector->walk.compilers = &collector->family.compilers;
+    collector->walk.library = &collector->family.library;
     collector->walk.follows_frame_pointers = settings->unwinding == LOOM_UNWINDING_FRAME_POINTERS;
 }
 
@@ -53,10 +57,19 @@ static void take_sample(struct loom_collector *collector, const struct perf_even
 
 static void take_mapping(struct loom_collector *collector, const struct mmap_record *record)
 {
-    struct loom_mapped_file mapped = {record->pid,    record->start, record->start + record->size,
-                                      record->offset, record->inode, record->generation,
-                                      record->path};
-    loom_family_map(&collector->family, record->tid, &mapped);
+    uint64_t age = loom_now() - (loom_record_time(&record->header) + collector->clock_offset);
+    struct loom_mapped_file mapped = {.pid = record->pid,
+                                      .start = record->start,
+                                      .end = record->start + record->size,
+                                      .offset = record->offset,
+                                      .inode = record->inode,
+                                      .generation = record->generation,
+                                      .path = record->path,
+                                      .device = makedev(record->major, record->minor),
+                                      .wall_ns = loom_clock(CLOCK_REALTIME) - age,
+                                      .tid = record->tid,
+                                      .is_shared = record->flags & MAP_SHARED};
+    loom_family_map(&collector->family, mapped);
 }
 
 void loom_collector_take(void *context, const struct perf_event_header *record)

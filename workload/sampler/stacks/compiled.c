@@ -9,6 +9,7 @@
 #include "workload/analysis/symbols/jit.h"
 #include "workload/base/clock.h"
 #include "workload/base/files.h"
+#include "workload/base/process.h"
 #include "workload/base/text.h"
 #include "workload/sampler/stacks/namer.h"
 
@@ -66,7 +67,8 @@ static int open_map(const struct loom_compiled *compiled, char path[64])
     if (pids) {
         *strchrnul(pids + 1, '\n') = '\0';
         const char *last = strrchr(pids, '\t');
-        snprintf(path, 64, "/proc/%d/root/tmp/perf-%.10s.map", compiled->pid, last ? last + 1 : "");
+        snprintf(path, 64, "/proc/%d/root/tmp/perf-%.10s.map",
+                 loom_living_thread(compiled->pid, compiled->pid), last ? last + 1 : "");
         int fd = open_if_own(compiled, path, owner);
         if (fd >= 0)
             return fd;

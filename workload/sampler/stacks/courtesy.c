@@ -12,9 +12,11 @@ void loom_courtesy_init(struct loom_courtesy *courtesy, pthread_t other)
 void loom_courtesy_move(struct loom_courtesy *courtesy, const struct loom_list *outlets)
 {
     cpu_set_t quiet = courtesy->allowed;
-    LOOM_EACH(struct loom_outlet, outlet, *outlets)
+    LOOM_EACH(struct loom_outlet, outlet, *outlets) {
         if (outlet->was_busy)
             CPU_CLR((size_t)outlet->cpu, &quiet);
+        outlet->was_busy = false;
+    }
     if (!CPU_COUNT(&quiet))
         quiet = courtesy->allowed;
     if (CPU_EQUAL(&quiet, &courtesy->chosen))

@@ -16,7 +16,7 @@ struct loom_courtesy {
 
 void loom_courtesy_init(struct loom_courtesy *courtesy, pthread_t other);
 
-/* To the CPUs whose rings were quiet in the last drain, or to all if there is none. */
+/* To the CPUs whose rings have been quiet since the last call, or to all if there is none. */
 void loom_courtesy_move(struct loom_courtesy *courtesy, const struct loom_list *outlets);
 
 #endif

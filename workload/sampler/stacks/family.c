@@ -70,11 +70,13 @@ static struct loom_relative *add_process(struct loom_family *family, int pid, bo
         loom_compiled_end(&family->compilers, compiled, false);
         return NULL;
     }
-    *process = (struct loom_relative){pid, .compiled = compiled};
+    *process = (struct loom_relative){pid, parent ? parent->pid : 0, .compiled = compiled};
     process->losses = parent ? parent->losses : is_new ? family->losses : UINT64_MAX;
-    if (parent)
+    if (parent) {
+        process->space.program = parent->space.program;
         loom_bytes_append(&process->space.mappings, parent->space.mappings.data,
                           parent->space.mappings.size);
+    }
     return process;
 }
 
@@ -109,7 +111,8 @@ struct loom_strand *loom_family_find(struct loom_family *family, int pid, int ti
         process->losses = family->losses;
         process->read_at = loom_now();
         read_name(pid, pid, process->name);
-        if (loom_space_read(&process->space, &family->library, pid, tid) == -EACCES)
+        int living = loom_living_thread(pid, tid);
+        if (loom_space_read(&process->space, &family->library, pid, living) == -EACCES)
             family->hidden_pid = pid;
     }
     return thread;
@@ -146,15 +149,18 @@ void loom_family_name(struct loom_family *family, int pid, int tid, const char *
         thread->process->is_in_exec = true;
         thread->process->losses = family->losses;
         loom_compiled_exec(thread->process->compiled);
+        loom_mounts_visit(&family->library.mounts, tid);
     }
 }
 
-void loom_family_map(struct loom_family *family, int tid, const struct loom_mapped_file *mapped)
+void loom_family_map(struct loom_family *family, struct loom_mapped_file mapped)
 {
     struct loom_strand *thread =
-        is_visible(mapped->pid) ? loom_family_find(family, mapped->pid, tid) : NULL;
-    if (thread)
-        loom_space_map(&thread->process->space, &family->library, mapped);
+        is_visible(mapped.pid) ? loom_family_find(family, mapped.pid, mapped.tid) : NULL;
+    if (!thread)
+        return;
+    mapped.parent = thread->process->parent;
+    loom_space_map(&thread->process->space, &family->library, &mapped);
 }
 
 void loom_family_exit(struct loom_family *family, int tid)

@@ -9,6 +9,7 @@
 
 struct loom_relative {
     int pid;
+    int parent; /* or 0 */
     char name[LOOM_PROCESS_NAME_SIZE];
     struct loom_space space;
     struct loom_compiled *compiled;
@@ -43,7 +44,7 @@ struct loom_strand *loom_family_find(struct loom_family *family, int pid, int ti
 
 void loom_family_fork(struct loom_family *family, int pid, int tid, int parent_pid, int parent_tid);
 void loom_family_name(struct loom_family *family, int pid, int tid, const char *name, bool is_exec);
-void loom_family_map(struct loom_family *family, int tid, const struct loom_mapped_file *mapped);
+void loom_family_map(struct loom_family *family, struct loom_mapped_file mapped);
 void loom_family_exit(struct loom_family *family, int tid);
 
 /* Forgets those that ended before the sweep before. Call it about once a second. */

@@ -10,12 +10,6 @@
 /* The loader's entry code has no call frame information, and is no longer than this. */
 #define ENTRY_BYTES 128
 
-struct segment {
-    uint64_t offset;
-    uint64_t size;
-    uint64_t address;
-};
-
 uint64_t loom_file_version(const struct stat *file)
 {
     uint64_t key = loom_blend(loom_blend(file->st_dev, file->st_ino), (uint64_t)file->st_size);
@@ -30,14 +24,15 @@ bool loom_image_is_intact(const struct loom_image *image)
 
 static void add_segment(struct loom_image *image, const GElf_Phdr *header)
 {
-    struct segment *segment = loom_list_add(&image->segments, sizeof *segment);
+    struct loom_segment *segment = loom_list_add(&image->segments, sizeof *segment);
     if (segment)
-        *segment = (struct segment){header->p_offset, header->p_filesz, header->p_vaddr};
+        *segment = (struct loom_segment){header->p_offset, header->p_filesz, header->p_vaddr,
+                                         header->p_flags & PF_X};
 }
 
-static const struct segment *find_segment(const struct loom_image *image, uint64_t offset)
+static const struct loom_segment *find_segment(const struct loom_image *image, uint64_t offset)
 {
-    LOOM_EACH(const struct segment, segment, image->segments)
+    LOOM_EACH(const struct loom_segment, segment, image->segments)
         if (offset - segment->offset < segment->size)
             return segment;
     return NULL;
@@ -68,6 +63,13 @@ static void read_file(struct loom_image *image)
     for (ssize_t i = 0; i < size && 2 * (size_t)i + 2 < sizeof image->build_id; i++)
         snprintf(image->build_id + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
     image->eh_frame = dwarf_getcfi_elf(elf);
+}
+
+const struct loom_list *loom_image_segments(struct loom_image *image)
+{
+    if (!image->is_read)
+        read_file(image);
+    return &image->segments;
 }
 
 /* `offset` lies just before a return address. */
@@ -111,7 +113,7 @@ struct loom_spot *loom_image_spot(struct loom_image *image, uint64_t offset)
         free(spot);
         return NULL;
     }
-    const struct segment *segment = find_segment(image, offset);
+    const struct loom_segment *segment = find_segment(image, offset);
     uint64_t address = segment ? offset - segment->offset + segment->address : offset;
     *spot = (struct loom_spot){LOOM_CODE_NATIVE, image, address, address};
     if (!segment || image->is_foreign)

@@ -8,18 +8,27 @@
 #include "workload/base/map.h"
 #include "workload/sampler/stacks/spot.h"
 
+/* A part of the file that is loaded. */
+struct loom_segment {
+    uint64_t offset;
+    uint64_t size;
+    uint64_t address;
+    bool is_code;
+};
+
 struct loom_image {
     char *path;
-    int pid;             /* the first that mapped it, under whose root its debug files may lie */
-    uint64_t generation; /* of its inode, or 0 */
-    int fd;              /* -1 if it could not be opened */
-    int code;            /* why not */
-    uint64_t version;    /* see loom_file_version() */
+    char *root;       /* of the first that mapped it, where its debug files may lie; or NULL */
+    int fd;           /* -1 if it could not be opened */
+    int code;         /* why not */
+    uint64_t version; /* see loom_file_version() */
     char build_id[41];
+    bool is_elf;
+    bool is_from_memory; /* and so has only what was loaded */
 
     bool is_read;
-    Elf *elf;
     bool is_foreign; /* for another kind of CPU */
+    Elf *elf;
     uint64_t entry;
     struct loom_list segments;
     struct loom_starts starts;
@@ -30,8 +39,8 @@ struct loom_image {
 
     /* These are the naming thread's. */
     uint32_t module;
-    struct loom_binary *binary;
     bool has_told; /* of its debug information's problem */
+    struct loom_binary *binary;
 };
 
 /* Differs between two files, and after a file has been written to. */
@@ -39,6 +48,9 @@ uint64_t loom_file_version(const struct stat *file);
 
 /* Whether its file is still what was mapped. Writing changes it under us, as removing does not. */
 bool loom_image_is_intact(const struct loom_image *image);
+
+/* Of struct loom_segment. */
+const struct loom_list *loom_image_segments(struct loom_image *image);
 
 /* `offset` is in the file. NULL if out of memory. */
 struct loom_spot *loom_image_spot(struct loom_image *image, uint64_t offset);

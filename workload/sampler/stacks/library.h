@@ -4,25 +4,25 @@
 #define LOOM_SAMPLER_STACKS_LIBRARY_H
 
 #include "workload/sampler/stacks/image.h"
-
-/* What the kernel tells of a mapping. */
-struct loom_mapped_file {
-    int pid;
-    uint64_t start;
-    uint64_t end;
-    uint64_t offset;
-    uint64_t inode;
-    uint64_t generation; /* 0 if unknown */
-    const char *path;
-};
+#include "workload/sampler/stacks/mounts.h"
 
 /* Ready for use when zeroed. It keeps its images for good. */
 struct loom_library {
     struct loom_map images;
+    struct loom_map by_inode; /* those of them that were found for a device and an inode */
+    struct loom_map fileless; /* the inodes that are only memory, such as a JIT compiler's */
+    struct loom_mounts mounts;
+    uint64_t copied_bytes;
 };
 
-/* NULL for code that has no file, or if out of memory. */
+/* NULL for code that has no file, for data that is no part of an ELF file, or if out of memory. If
+ * the file is out of reach, the image has no descriptor. */
 struct loom_image *loom_library_find(struct loom_library *library,
                                      const struct loom_mapped_file *mapped);
+
+/* For a file that is out of reach, an image from the process's memory, or NULL. Of `mapped` it
+ * needs the ids, the start, the inode and the generation. */
+struct loom_image *loom_library_recover(struct loom_library *library,
+                                        const struct loom_mapped_file *mapped);
 
 #endif

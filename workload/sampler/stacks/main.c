@@ -17,8 +17,11 @@
 
 #define SOCKET STDIN_FILENO
 
-/* Within this time, a file that has been mapped is opened. */
+/* Within this time, samples are read. */
 #define ROUND_MS 20
+
+/* After this many rings of the bell in a round, we look every millisecond instead. */
+#define MOST_RINGS 32
 
 static struct loom_stack_order order;
 static struct loom_taps taps;
@@ -91,8 +94,9 @@ static bool open_and_answer(void)
     if (receive_order(&error) == 0 && loom_taps_open(&taps, &order, &error) == 0 &&
         !(namer = loom_namer_start(SOCKET)))
         loom_fail_system(&error, EAGAIN, "start the thread that names the stacks");
-    answer(true, namer ? NULL : &error);
     loom_collector_init(&collector, namer, &order.settings);
+    loom_mounts_read(&collector.family.library.mounts);
+    answer(true, namer ? NULL : &error);
     return namer != NULL;
 }
 
@@ -108,16 +112,32 @@ static void collect(void)
     struct loom_courtesy courtesy;
     loom_courtesy_init(&courtesy, loom_namer_thread(collector.namer));
     size_t count = 1;
-    struct pollfd watched[1 + taps.outlets.count];
+    struct pollfd watched[1 + taps.outlets.count + taps.bell.outlets.count];
     watched[0] = (struct pollfd){SOCKET, POLLIN};
     LOOM_EACH(struct loom_outlet, outlet, taps.outlets)
         watched[count++] = (struct pollfd){outlet->fd, POLLIN};
-    for (uint64_t swept_at = loom_now(); loom_namer_commit(collector.namer, &collector.tally);) {
-        if (poll(watched, count, ROUND_MS) > 0 && watched[0].revents)
+    size_t without_bell = count;
+    LOOM_EACH(struct loom_outlet, outlet, taps.bell.outlets)
+        watched[count++] = (struct pollfd){outlet->fd, POLLIN};
+    unsigned rings = 0;
+    bool has_rung = false;
+    for (uint64_t swept_at = loom_now(), round_at = 0;;) {
+        /* The bell may be a moment ahead of the record that it rang for. */
+        bool is_deaf = rings >= MOST_RINGS;
+        if (poll(watched, is_deaf ? without_bell : count, has_rung || is_deaf ? 1 : ROUND_MS) > 0 &&
+            watched[0].revents)
             return;
+        has_rung = loom_bell_clear(&taps.bell);
+        rings += has_rung;
         uint64_t now = loom_now();
         drain(now - collector.clock_offset);
+        if (now - round_at < ROUND_MS * LOOM_MILLISECOND)
+            continue;
+        round_at = now;
+        rings = 0;
         loom_courtesy_move(&courtesy, &taps.outlets);
+        if (!loom_namer_commit(collector.namer, &collector.tally))
+            return;
         if (now - swept_at > LOOM_SECOND) {
             loom_family_sweep(&collector.family);
             swept_at = now;

@@ -80,14 +80,12 @@ static void open_image(struct loom_names *names, struct loom_image *image)
     image->module = loom_intern_module(
         &names->table,
         (struct loom_module){0, image->path, image->build_id[0] ? image->build_id : NULL});
-    char root[32];
-    snprintf(root, sizeof root, "/proc/%d/root", image->pid);
     if (image->fd >= 0)
-        image->binary = loom_binary_open(dup(image->fd), image->path, root);
+        image->binary = loom_binary_open(dup(image->fd), image->path, image->root);
     else if (image->code == ENOENT && image->path[0] == '/')
         note_file(names,
-                  "%.600s was removed or replaced before it could be read, so it has no "
-                  "names and its stacks may be cut. Keep it a moment longer, or run as root.",
+                  "%.600s was removed or replaced before it could be read, or its process had "
+                  "ended in a root of its own, so it has no names and its stacks may be cut.",
                   image->path);
     else if (image->path[0] == '/')
         note_file(names,
@@ -133,6 +131,12 @@ static size_t describe_native(struct loom_names *names, struct loom_spot *spot, 
                   "are missing: %s",
                   image->path, loom_binary_problem(image->binary));
     }
+    if (image->is_from_memory && !lines[0].function)
+        note_file(
+            names,
+            "%.600s was read from its process's memory, as the file was out of reach, so only "
+            "its exported functions have names.%s",
+            image->path, geteuid() ? " Keep the file or a descriptor of it, or run as root." : "");
     spot->starts_thread = lines[0].function && starts_thread(lines[0].function);
 
     char unnamed[320];

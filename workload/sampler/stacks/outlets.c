@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "workload/base/files.h"
 #include "workload/base/text.h"
@@ -21,13 +22,13 @@
 #define SAMPLES_A_RING 32            /* a sample takes the room of a full copy */
 #define FEWEST_SAMPLES_A_RING 4
 
-static int open_ring(struct loom_outlet *outlet, size_t size)
+static int open_ring(struct loom_outlet *outlet, size_t size, size_t watermark)
 {
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
                                    .config = PERF_COUNT_SW_DUMMY,
                                    .disabled = 1,
                                    .watermark = 1,
-                                   .wakeup_watermark = (uint32_t)(size / 4),
+                                   .wakeup_watermark = (uint32_t)watermark,
                                    .use_clockid = 1,
                                    .clockid = CLOCK_MONOTONIC};
     struct loom_event event = {.modes = LOOM_MODE_USER};
@@ -36,12 +37,12 @@ static int open_ring(struct loom_outlet *outlet, size_t size)
     return status == 0 && outlet->ring.size < size ? -EPERM : status;
 }
 
-static int open_rings(struct loom_list *outlets, size_t size)
+static int open_rings(struct loom_list *outlets, size_t size, size_t watermark)
 {
     int status = 0;
     LOOM_EACH(struct loom_outlet, outlet, *outlets)
         if (status == 0)
-            status = open_ring(outlet, size);
+            status = open_ring(outlet, size, watermark);
     LOOM_EACH(struct loom_outlet, outlet, *outlets) {
         if (status < 0) {
             loom_ring_close(&outlet->ring);
@@ -92,7 +93,7 @@ int loom_outlets_open(struct loom_list *outlets, const char *cpus,
         size /= 2;
     for (; size >= SMALLEST_RING && size >= FEWEST_SAMPLES_A_RING * choose_copy(settings, size);
          size /= 2) {
-        int status = open_rings(outlets, size);
+        int status = open_rings(outlets, size, size / 4);
         if (status == -EPERM || status == -ENOMEM)
             continue;
         if (status < 0)
@@ -105,6 +106,14 @@ int loom_outlets_open(struct loom_list *outlets, const char *cpus,
                      "Too little of this user's locked memory is left for sampling stacks. Raise "
                      "`ulimit -l` or the sysctl kernel.perf_event_mlock_kb, end another "
                      "measurement, or copy less of the stack.");
+}
+
+bool loom_outlets_open_eager(struct loom_list *outlets, const char *cpus)
+{
+    if (list_cpus(outlets, cpus) && open_rings(outlets, (size_t)sysconf(_SC_PAGESIZE), 1) == 0)
+        return true;
+    loom_list_free(outlets);
+    return false;
 }
 
 /* Returns whether it has a record that is due. */
@@ -135,9 +144,10 @@ void loom_outlets_drain(struct loom_list *outlets, uint64_t until_ns,
     struct loom_outlet *heap[outlets->count + 1];
     size_t count = 0;
     LOOM_EACH(struct loom_outlet, outlet, *outlets) {
-        outlet->was_busy = peek(outlet, until_ns);
-        if (outlet->was_busy)
+        if (peek(outlet, until_ns)) {
+            outlet->was_busy = true;
             heap[count++] = outlet;
+        }
     }
     for (size_t at = count / 2; at--;)
         sink(heap, count, at);

@@ -11,13 +11,16 @@ struct loom_outlet {
     struct loom_ring ring;
     const struct perf_event_header *next; /* taken from the ring, and not yet due */
     uint64_t next_ns;
-    bool was_busy; /* it had records at the last drain */
+    bool was_busy; /* it has had records since this was cleared */
 };
 
 /* Makes rings as large as the allowance of locked memory leaves them, and chooses `ring_bytes` and
  * `bytes` of the settings to match. `cpus` is a range list. */
 int loom_outlets_open(struct loom_list *outlets, const char *cpus,
                       struct loom_stack_settings *settings, struct loom_error *error);
+
+/* Makes rings of one page, which wake their reader at each record. */
+bool loom_outlets_open_eager(struct loom_list *outlets, const char *cpus);
 
 /* Passes on the records from before `until_ns`, which is the kernel's time before this call. A
  * mapping is then known before any sample in it, on whichever CPUs the two were. */

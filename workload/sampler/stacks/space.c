@@ -1,8 +1,8 @@
 #include "workload/sampler/stacks/space.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
+
+#include "workload/base/process.h"
 
 static size_t count_of(const struct loom_space *space)
 {
@@ -24,15 +24,14 @@ static size_t search(const struct loom_space *space, uint64_t address)
     return low;
 }
 
-const struct loom_mapping *loom_space_find(const struct loom_space *space, uint64_t address)
+struct loom_mapping *loom_space_find(const struct loom_space *space, uint64_t address)
 {
-    const struct loom_mapping *all = (const void *)space->mappings.data;
+    struct loom_mapping *all = (void *)space->mappings.data;
     size_t index = search(space, address);
     return index < count_of(space) && all[index].start <= address ? &all[index] : NULL;
 }
 
-void loom_space_map(struct loom_space *space, struct loom_library *library,
-                    const struct loom_mapped_file *mapped)
+static void put(struct loom_space *space, const struct loom_mapping *mapped)
 {
     struct loom_mapping pieces[3];
     if (mapped->start >= mapped->end || !loom_bytes_reserve(&space->mappings, sizeof pieces))
@@ -49,8 +48,7 @@ void loom_space_map(struct loom_space *space, struct loom_library *library,
         pieces[used] = all[first];
         pieces[used++].end = mapped->start;
     }
-    pieces[used++] = (struct loom_mapping){mapped->start, mapped->end, mapped->offset,
-                                           loom_library_find(library, mapped)};
+    pieces[used++] = *mapped;
     if (first < after && all[after - 1].end > mapped->end) {
         pieces[used] = all[after - 1];
         pieces[used].offset += mapped->end - pieces[used].start;
@@ -61,37 +59,143 @@ void loom_space_map(struct loom_space *space, struct loom_library *library,
     space->mappings.size = (count - (after - first) + used) * sizeof *all;
 }
 
-/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
-bool loom_parse_mapping(char *line, struct loom_mapped_file *mapped)
+static bool is_file(const struct loom_image *image)
 {
-    char *at;
-    mapped->start = strtoull(line, &at, 16);
-    mapped->end = *at == '-' ? strtoull(at + 1, &at, 16) : 0;
-    if (strnlen(at, 6) < 6 || at[3] != 'x')
-        return false;
-    mapped->offset = strtoull(at + 6, &at, 16);
-    at += strspn(at, " ");
-    mapped->inode = strtoull(at + strcspn(at, " "), &at, 10);
-    at[strcspn(at, "\n")] = '\0';
-    mapped->path = at + strspn(at, " ");
-    return true;
+    return image && image->is_elf;
+}
+
+static struct loom_mapping mapping_of(struct loom_library *library,
+                                      const struct loom_mapped_file *mapped)
+{
+    struct loom_image *image = loom_library_find(library, mapped);
+    return (struct loom_mapping){mapped->start,
+                                 mapped->end,
+                                 mapped->offset,
+                                 image,
+                                 image && image->fd < 0 ? mapped->inode : 0,
+                                 mapped->generation};
+}
+
+/* Puts the part of `whole` that `origin` overlaps. */
+static void put_moved(struct loom_space *space, const struct loom_mapping *whole,
+                      struct loom_origin origin)
+{
+    struct loom_mapping part = *whole;
+    part.start = origin.start > whole->start ? origin.start : whole->start;
+    part.end = origin.end < whole->end ? origin.end : whole->end;
+    part.offset += part.start - whole->start;
+    part.origin = origin;
+    if (origin.image)
+        put(space, &part);
+}
+
+/* Lists the text that `mapping` is about to take the place of. */
+static void find_origins(const struct loom_space *space, const struct loom_mapping *mapping,
+                         struct loom_list *origins)
+{
+    const struct loom_mapping *all = (const void *)space->mappings.data;
+    for (size_t i = search(space, mapping->start);
+         i < count_of(space) && all[i].start < mapping->end; i++) {
+        struct loom_origin origin = all[i].origin;
+        if (is_file(all[i].image))
+            origin = (struct loom_origin){all[i].image, all[i].start, all[i].end, all[i].offset,
+                                          all[i].image == space->program};
+        struct loom_origin *slot = origin.image ? loom_list_add(origins, sizeof *slot) : NULL;
+        if (slot)
+            *slot = origin;
+    }
+}
+
+static void recover(struct loom_mapping *mapping, struct loom_library *library,
+                    const struct loom_mapped_file *mapped)
+{
+    struct loom_image *image = loom_library_recover(library, mapped);
+    if (image)
+        *mapping = (struct loom_mapping){mapping->start, mapping->end, mapping->offset, image};
+}
+
+void loom_space_map(struct loom_space *space, struct loom_library *library,
+                    const struct loom_mapped_file *mapped)
+{
+    struct loom_mapping mapping = mapping_of(library, mapped);
+    struct loom_list origins = {0};
+    /* Now, as the process may not last until its first sample is read. */
+    const struct loom_mapping *earlier = loom_space_find(space, mapping.start);
+    if (mapping.missing_inode && !(earlier && earlier->image == space->program))
+        recover(&mapping, library, mapped);
+    if (!is_file(mapping.image))
+        find_origins(space, &mapping, &origins);
+    if (!count_of(space)) /* The kernel maps it first. */
+        space->program = mapping.image;
+    put(space, &mapping);
+    LOOM_EACH(struct loom_origin, origin, origins)
+        put_moved(space, &mapping, *origin);
+    loom_list_free(&origins);
 }
 
 int loom_space_read(struct loom_space *space, struct loom_library *library, int pid, int tid)
 {
-    char path[64];
-    /* The process's own file is empty once its first thread has ended. */
-    snprintf(path, sizeof path, "/proc/%d/task/%d/maps", pid, tid);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return -errno;
-    char *line = NULL;
-    for (size_t size = 0; getline(&line, &size, file) > 0;) {
-        struct loom_mapped_file mapped = {.pid = tid};
-        if (loom_parse_mapping(line, &mapped))
-            loom_space_map(space, library, &mapped);
+    struct loom_list maps = {0};
+    int status = loom_maps_read(&maps, pid, tid);
+    if (!maps.count)
+        return status < 0 ? status : -ESRCH;
+    struct loom_origin program = loom_moved_program(library, pid, tid);
+    space->program = program.image;
+    loom_mounts_visit(&library->mounts, tid);
+    LOOM_EACH(const struct loom_mapped_file, mapped, maps) {
+        if (mapped->is_data)
+            continue;
+        struct loom_mapping mapping = mapping_of(library, mapped);
+        put(space, &mapping);
+        if (is_file(mapping.image))
+            continue;
+        put_moved(space, &mapping, loom_moved_library(library, &maps, mapped));
+        put_moved(space, &mapping, program);
     }
-    free(line);
-    fclose(file);
+    loom_maps_free(&maps);
     return 0;
+}
+
+/* For a process whose memory can't be read: whether the rest of the library is still around it. */
+static bool is_still_loaded(const struct loom_origin *origin, struct loom_library *library, int pid,
+                            int tid, uint64_t address)
+{
+    struct loom_list maps = {0};
+    loom_maps_read(&maps, pid, tid);
+    const struct loom_mapped_file *mapped = loom_maps_find(&maps, address);
+    struct loom_origin now =
+        mapped ? loom_moved_library(library, &maps, mapped) : (struct loom_origin){0};
+    loom_maps_free(&maps);
+    return now.is_loaded && now.image == origin->image &&
+           now.start - now.offset == origin->start - origin->offset;
+}
+
+static bool is_moved(const struct loom_origin *origin, struct loom_library *library, int pid,
+                     int tid, uint64_t address)
+{
+    enum loom_likeness likeness = loom_moved_compare(origin, tid, address);
+    if (likeness != LOOM_LIKENESS_UNKNOWN)
+        return likeness == LOOM_LIKENESS_SAME;
+    return origin->is_loaded || is_still_loaded(origin, library, pid, tid, address);
+}
+
+void loom_mapping_settle(struct loom_mapping *mapping, struct loom_library *library, int pid,
+                         int tid, uint64_t address)
+{
+    struct loom_origin origin = mapping->origin;
+    tid = loom_living_thread(pid, tid);
+    /* Two libraries may begin with the same page, so a file of its own comes first. */
+    if (mapping->missing_inode && !origin.is_loaded)
+        recover(mapping, library,
+                &(struct loom_mapped_file){.pid = pid,
+                                           .start = address,
+                                           .inode = mapping->missing_inode,
+                                           .generation = mapping->generation,
+                                           .tid = tid});
+    if (mapping->origin.image && is_moved(&origin, library, pid, tid, address)) {
+        mapping->image = origin.image;
+        mapping->offset = origin.offset + (mapping->start - origin.start);
+    }
+    mapping->missing_inode = 0;
+    mapping->origin.image = NULL;
 }

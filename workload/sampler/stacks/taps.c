@@ -26,6 +26,7 @@
 struct tap {
     int fd;
     int thread;
+    struct loom_site site;
 };
 
 static int choose_frequency(struct loom_taps *taps, struct loom_error *error)
@@ -89,7 +90,7 @@ static int open_tap(struct loom_taps *taps, const struct loom_source *source, in
         close(fd);
         return -ENOMEM;
     }
-    *tap = (struct tap){fd, thread};
+    *tap = (struct tap){fd, thread, site};
     return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, outlet->fd) < 0 ? -errno : 0;
 }
 
@@ -218,6 +219,19 @@ static int open_event(struct loom_taps *taps, struct loom_error *error)
     return settings->event ? 0 : loom_fail_memory(error);
 }
 
+static void open_bell(struct loom_taps *taps)
+{
+    struct loom_list sites = {0};
+    LOOM_EACH(struct tap, tap, taps->opened) {
+        struct loom_site *site = loom_list_add(&sites, sizeof *site);
+        if (site)
+            *site = tap->site;
+    }
+    loom_bell_open(&taps->bell, loom_machine_online_cpus(&taps->machine), &sites,
+                   taps->order->starts_at_exec != 0);
+    loom_list_free(&sites);
+}
+
 int loom_taps_open(struct loom_taps *taps, struct loom_stack_order *order, struct loom_error *error)
 {
     *taps = (struct loom_taps){order, .cgroup = -1, .tells_losses = true};
@@ -228,7 +242,10 @@ int loom_taps_open(struct loom_taps *taps, struct loom_stack_order *order, struc
         loom_outlets_open(&taps->outlets, loom_machine_online_cpus(&taps->machine),
                           &order->settings, error) < 0)
         return -error->code;
-    return open_event(taps, error);
+    if (open_event(taps, error) < 0)
+        return -error->code;
+    open_bell(taps);
+    return 0;
 }
 
 void loom_taps_start(const struct loom_taps *taps)

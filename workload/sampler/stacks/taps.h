@@ -3,6 +3,7 @@
 #ifndef LOOM_SAMPLER_STACKS_TAPS_H
 #define LOOM_SAMPLER_STACKS_TAPS_H
 
+#include "workload/sampler/stacks/bell.h"
 #include "workload/sampler/unwinder.h"
 
 struct loom_taps {
@@ -14,6 +15,7 @@ struct loom_taps {
     struct loom_list outlets;
     struct loom_list threads;
     struct loom_list opened;
+    struct loom_bell bell;
     bool tells_losses;
     struct loom_list notes;
 };

@@ -7,6 +7,7 @@ struct walker {
     struct loom_relative *process;
     struct loom_context *context;
     bool knows_stack_pointer;
+    int tid;
 };
 
 static bool push(struct loom_walk *walk, struct loom_spot *spot)
@@ -34,9 +35,12 @@ static struct loom_spot *kernel_spot(struct loom_walk *walk, uint64_t address)
 /* NULL unless it is code. */
 static struct loom_spot *user_spot(const struct walker *walker, uint64_t address)
 {
-    const struct loom_mapping *mapping = loom_space_find(&walker->process->space, address);
+    struct loom_mapping *mapping = loom_space_find(&walker->process->space, address);
     if (!mapping)
         return NULL;
+    if (!loom_mapping_is_settled(mapping))
+        loom_mapping_settle(mapping, walker->walk->library, walker->process->pid, walker->tid,
+                            address);
     if (mapping->image)
         return loom_image_spot(mapping->image, address - mapping->start + mapping->offset);
     return loom_compiled_spot(walker->walk->compilers, walker->process->compiled, address);
@@ -184,5 +188,5 @@ enum loom_reach loom_walk(struct loom_walk *walk, struct loom_relative *process,
     if (process->is_in_exec && walk->count && !sample->context.stack_size)
         return LOOM_REACH_WHOLE;
     process->is_in_exec = false;
-    return walk_user(&(struct walker){walk, process, &sample->context, true}, sample);
+    return walk_user(&(struct walker){walk, process, &sample->context, true, sample->tid}, sample);
 }

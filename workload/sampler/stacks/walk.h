@@ -12,9 +12,10 @@ enum loom_reach {
     LOOM_REACH_CHAIN_ENDS, /* of frame pointers. It is whole if the names show the thread's start */
 };
 
-/* Ready for use when zeroed, but for the first two. */
+/* Ready for use when zeroed, but for the first three. */
 struct loom_walk {
     struct loom_compilers *compilers;
+    struct loom_library *library;
     bool follows_frame_pointers;
     struct loom_map kernel_spots;
 
