@@ -1,6 +1,7 @@
 #include "swig/functions.h"
 
 #include "workload/base/map.h"
+#include "workload/probe/costs.h"
 
 Py_ssize_t loom_code_slot = -1;
 
@@ -82,7 +83,7 @@ static void put_class(char *text, size_t size, PyCodeObject *code, PyObject *sel
 
 #endif
 
-static loom_tag ask_probes(PyCodeObject *code, const char *module, PyObject *self)
+static loom_tag ask_probes(PyCodeObject *code, const char *module, PyObject *self, bool is_callback)
 {
     char class[LOOM_MAX_REGION_NAME + 2] = "";
     char name[LOOM_MAX_REGION_NAME + 2];
@@ -95,13 +96,26 @@ static loom_tag ask_probes(PyCodeObject *code, const char *module, PyObject *sel
         .file = file ? PyBytes_AS_STRING(file) : NULL,
         .line = (uint64_t)code->co_firstlineno,
         .kind = LOOM_LABEL_PYTHON,
+        .call_type = loom_call_type_of(code, is_callback),
     });
     Py_XDECREF(file);
     return tag;
 }
 
-loom_tag loom_make_tag(PyCodeObject *code, PyObject *globals, PyObject *self)
+static void store_tag(PyObject *code, uintptr_t epoch, loom_tag tag)
 {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the slot holds any bits. */
+    PyUnstable_Code_SetExtra(code, loom_code_slot, (void *)(epoch << 32 | tag));
+}
+
+void loom_give_tag(PyObject *code, loom_tag tag)
+{
+    store_tag(code, atomic_load(&loom_tag_epoch), tag);
+}
+
+loom_tag loom_make_tag(PyCodeObject *code, PyObject *globals, PyObject *self, bool is_callback)
+{
+    struct loom_effort effort = loom_effort_begin();
     PyObject *type;
     PyObject *value;
     PyObject *traceback;
@@ -112,15 +126,15 @@ loom_tag loom_make_tag(PyCodeObject *code, PyObject *globals, PyObject *self)
     if (strcmp(module, "__mp_main__") == 0)
         module = "__main__";
     awaits_main = awaits_main && strcmp(module, "__main__") != 0 && strcmp(module, "runpy") != 0;
-    loom_tag tag = awaits_main ? 0 : ask_probes(code, module, self);
+    loom_tag tag = awaits_main ? 0 : ask_probes(code, module, self, is_callback);
     if (!awaits_main)
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the slot holds any bits. */
-        PyUnstable_Code_SetExtra((PyObject *)code, loom_code_slot, (void *)(epoch << 32 | tag));
+        store_tag((PyObject *)code, epoch, tag);
     PyErr_Restore(type, value, traceback);
+    loom_effort_end(effort);
     return tag;
 }
 
-loom_tag loom_tag_of_frame(PyFrameObject *frame, PyCodeObject *code)
+loom_tag loom_tag_of_call(PyFrameObject *frame, PyCodeObject *code, bool is_callback)
 {
     loom_tag tag;
     if (loom_known_tag(code, &tag))
@@ -136,10 +150,10 @@ loom_tag loom_tag_of_frame(PyFrameObject *frame, PyCodeObject *code)
     PyObject *global = PyDict_GetItem(frame->f_globals, code->co_name);
     if (global && PyFunction_Check(global) && PyFunction_GET_CODE(global) == (PyObject *)code)
         self = NULL;
-    return loom_make_tag(code, frame->f_globals, self);
+    return loom_make_tag(code, frame->f_globals, self, is_callback);
 #else
     PyObject *globals = PyFrame_GetGlobals(frame);
-    tag = loom_make_tag(code, globals, NULL);
+    tag = loom_make_tag(code, globals, NULL, is_callback);
     Py_DECREF(globals);
     return tag;
 #endif
@@ -164,6 +178,7 @@ static PyTypeObject *owner_of(PyObject *callable, const PyMethodDef *method)
 
 static loom_tag make_builtin_tag(PyObject *callable, const PyMethodDef *method)
 {
+    struct loom_effort effort = loom_effort_begin();
     PyObject *type;
     PyObject *value;
     PyObject *traceback;
@@ -175,7 +190,24 @@ static loom_tag make_builtin_tag(PyObject *callable, const PyMethodDef *method)
     snprintf(name, sizeof name, "%s%s:%s", owner && !strchr(scope, '.') ? "builtins." : "", scope,
              method->ml_name);
     PyErr_Restore(type, value, traceback);
-    return loom_calls_tag(&(struct loom_label){.text = name, .kind = LOOM_LABEL_BUILTIN});
+    loom_tag tag = loom_calls_tag(&(struct loom_label){
+        .text = name, .kind = LOOM_LABEL_BUILTIN, .call_type = LOOM_CALL_BUILTIN});
+    loom_effort_end(effort);
+    return tag;
+}
+
+static inline struct loom_map *current_builtin_tags(void)
+{
+    unsigned epoch = atomic_load_explicit(&loom_tag_epoch, memory_order_relaxed);
+    if (builtin_epoch != epoch)
+        loom_map_free(&builtin_tags);
+    builtin_epoch = epoch;
+    return &builtin_tags;
+}
+
+void loom_give_builtin_tag(const PyMethodDef *method, loom_tag tag)
+{
+    loom_map_set(current_builtin_tags(), (uintptr_t)method, tag);
 }
 
 loom_tag loom_tag_of_builtin(PyObject *callable, const void **key)
@@ -185,14 +217,12 @@ loom_tag loom_tag_of_builtin(PyObject *callable, const void **key)
         method = ((PyMethodDescrObject *)callable)->d_method;
     else if (PyCFunction_Check(callable))
         method = ((PyCFunctionObject *)callable)->m_ml;
-    if (!method || awaits_main)
+    if (!method)
         return 0;
     *key = method;
-    unsigned epoch = atomic_load_explicit(&loom_tag_epoch, memory_order_relaxed);
-    if (builtin_epoch != epoch)
-        loom_map_free(&builtin_tags);
-    builtin_epoch = epoch;
-    size_t tag = loom_map_get(&builtin_tags, (uintptr_t)method);
+    size_t tag = loom_map_get(current_builtin_tags(), (uintptr_t)method);
+    if (tag == LOOM_ABSENT && awaits_main)
+        return 0;
     if (tag == LOOM_ABSENT)
         loom_map_set(&builtin_tags, (uintptr_t)method, tag = make_builtin_tag(callable, method));
     return (loom_tag)tag;

@@ -33,10 +33,27 @@ static inline bool loom_known_tag(PyCodeObject *code, loom_tag *tag)
     return (uintptr_t)extra >> 32 == atomic_load_explicit(&loom_tag_epoch, memory_order_relaxed);
 }
 
-/* `self` is the first argument or NULL. Only Python 3.10 needs it, to find a method's class. */
-loom_tag loom_make_tag(PyCodeObject *code, PyObject *globals, PyObject *self);
+static inline enum loom_call_type loom_call_type_of(const PyCodeObject *code, bool is_callback)
+{
+    if (code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR))
+        return LOOM_CALL_GENERATOR;
+    return is_callback ? LOOM_CALL_CALLBACK : LOOM_CALL_PYTHON;
+}
 
-loom_tag loom_tag_of_frame(PyFrameObject *frame, PyCodeObject *code);
+/* `self` is the first argument or NULL. Only Python 3.10 needs it, to find a method's class. The
+ * function keeps the type of this first call. */
+loom_tag loom_make_tag(PyCodeObject *code, PyObject *globals, PyObject *self, bool is_callback);
+
+/* For the calibration's own functions, which the probes are not asked about. */
+void loom_give_tag(PyObject *code, loom_tag tag);
+void loom_give_builtin_tag(const PyMethodDef *method, loom_tag tag);
+
+loom_tag loom_tag_of_call(PyFrameObject *frame, PyCodeObject *code, bool is_callback);
+
+static inline loom_tag loom_tag_of_frame(PyFrameObject *frame, PyCodeObject *code)
+{
+    return loom_tag_of_call(frame, code, false);
+}
 
 /* Of a function or method written in C, whose key it gives too. For other callables, 0. */
 loom_tag loom_tag_of_builtin(PyObject *callable, const void **key);

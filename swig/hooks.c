@@ -12,6 +12,7 @@ void loom_reconcile(PyThreadState *thread, bool is_new, const struct loom_live_c
     /* A new thread gets no mirror once the recording has ended, so each of its calls comes here. */
     if (!loom_probe_is_active())
         return;
+    struct loom_effort effort = loom_effort_begin();
     PyObject *type;
     PyObject *value;
     PyObject *traceback;
@@ -35,6 +36,7 @@ void loom_reconcile(PyThreadState *thread, bool is_new, const struct loom_live_c
         calls[i] = calls[live.count - 1 - i];
         calls[live.count - 1 - i] = inner;
     }
+    loom_effort_end(effort);
     loom_calls_reconcile(calls, live.count, loom_stack_of(thread));
     loom_list_free(&live);
     if (collects)

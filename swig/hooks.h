@@ -4,6 +4,7 @@
 #define LOOM_SWIG_HOOKS_H
 
 #include "swig/functions.h"
+#include "workload/probe/costs.h"
 
 #if PY_VERSION_HEX >= 0x030c0000
 
@@ -51,6 +52,18 @@ void loom_hooks_forget(void);
  * that `is_new`, and with `extra` unless that is NULL. */
 void loom_reconcile(PyThreadState *thread, bool is_new, const struct loom_live_call *extra);
 
+/* Sets the thread's trace and profile functions with no audit event, and leaves their objects. */
+static inline void loom_swap_tracers(PyThreadState *thread, Py_tracefunc trace,
+                                     Py_tracefunc profile)
+{
+    thread->c_tracefunc = trace;
+    thread->c_profilefunc = profile;
+#if PY_VERSION_HEX < 0x030c0000
+    bool is_on = !thread->tracing && (trace || profile);
+    thread->cframe->use_tracing = is_on ? (PY_VERSION_HEX < 0x030b0000 ? 1 : 255) : 0;
+#endif
+}
+
 /* greenlet changes this at each switch. */
 static inline uint64_t loom_stack_of(const PyThreadState *thread)
 {
@@ -81,6 +94,8 @@ static inline void loom_enter_builtin(PyThreadState *thread, PyObject *callable)
     loom_tag tag = loom_tag_of_builtin(callable, &key);
     if (tag)
         loom_enter(thread, key, tag, false, false);
+    else
+        loom_costs_skip(LOOM_CALL_BUILTIN);
 }
 
 static inline void loom_leave_builtin(PyThreadState *thread, PyObject *callable)

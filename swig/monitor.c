@@ -6,6 +6,8 @@
 
 #include <opcode.h>
 
+#include "swig/calibration.h"
+
 struct callback {
     PyObject ob_base;
     vectorcallfunc call;
@@ -17,13 +19,17 @@ static long tool = -1;
 static unsigned current_wishes;
 static unsigned current_epoch;
 
+/* The code with no tag yet whose call was told last. A callback from C has no such event. */
+static const void *announced;
+
 /* From 3.13 on, compiled code such as Cython's may fire events too. It has no frame, and so no
  * known module and no place among the thread's frames. Nobody wants it. */
 static __attribute__((noinline)) loom_tag tag_if_running(PyObject *code)
 {
     PyFrameObject *frame = PyEval_GetFrame();
     PyCodeObject *running = frame ? PyFrame_GetCode(frame) : NULL;
-    loom_tag tag = (PyObject *)running == code ? loom_tag_of_frame(frame, running) : 0;
+    bool is_callback = current_wishes & LOOM_WISH_C_CALLS && code != announced;
+    loom_tag tag = (PyObject *)running == code ? loom_tag_of_call(frame, running, is_callback) : 0;
     Py_XDECREF(running);
     return tag;
 }
@@ -113,6 +119,18 @@ static inline bool is_interpreted(PyObject *code)
             loom_known_tag((PyCodeObject *)code, &tag));
 }
 
+/* The event of a call can't be disabled for the function that is called, but only for the place. */
+static inline void skip_call(PyObject *callable)
+{
+    loom_tag tag;
+    if (!PyFunction_Check(callable))
+        loom_costs_skip(LOOM_CALL_BUILTIN);
+    else if (!loom_known_tag((PyCodeObject *)PyFunction_GET_CODE(callable), &tag))
+        announced = PyFunction_GET_CODE(callable);
+    else if (!tag)
+        loom_costs_skip(LOOM_CALL_PYTHON);
+}
+
 CALLBACK(on_c_call)
 {
     const void *key;
@@ -121,6 +139,8 @@ CALLBACK(on_c_call)
     if (tag && is_interpreted(arguments[0]) &&
         (function == arguments[2] || will_tell_return(arguments[0], arguments[1])))
         loom_enter(PyThreadState_Get(), key, tag, false, false);
+    else
+        skip_call(function);
     return Py_None;
 }
 
@@ -200,15 +220,42 @@ static int set_callbacks(bool are_on)
     return status;
 }
 
-static int set_events(unsigned wishes)
+static long bits_for(unsigned wishes, bool are_local)
 {
     long bits = 0;
-    for (size_t i = 0; i < LOOM_COUNT(events); i++)
-        bits |= wishes & events[i].wish ? event_bits[i] : 0;
+    for (size_t i = 0; i < LOOM_COUNT(events); i++) {
+        bool is_global = events[i].call == on_throw || events[i].call == on_unwind;
+        bits |= wishes & events[i].wish && !(are_local && is_global) ? event_bits[i] : 0;
+    }
+    return bits;
+}
+
+static int set_events(unsigned wishes)
+{
+    long bits = bits_for(wishes, false);
     if (wishes != current_wishes &&
         status_of(PyObject_CallMethod(monitoring, "set_events", "ll", tool, bits)) < 0)
         return -1;
     current_wishes = wishes;
+    return 0;
+}
+
+static int attach(const struct loom_hook *hook, PyObject *code)
+{
+    long bits = bits_for(LOOM_WISH_CALLS | (hook->has_c_calls ? LOOM_WISH_C_CALLS : 0), true);
+    return status_of(PyObject_CallMethod(monitoring, "set_local_events", "lOl", tool, code, bits));
+}
+
+/* The events of C calls are off meanwhile, so that the loops for comparison have none. */
+static int calibrate(unsigned wishes)
+{
+    static struct loom_hook hooks[] = {{attach},
+                                       {attach, .has_c_calls = true, .tells_callbacks = true}};
+    struct loom_hook *hook = &hooks[wishes & LOOM_WISH_C_CALLS ? 1 : 0];
+    if (!hook->is_calibrated &&
+        (set_events(current_wishes & LOOM_WISH_CALLS) < 0 || loom_hook_calibrate(hook) < 0))
+        return -1;
+    loom_hook_announce(hook);
     return 0;
 }
 
@@ -266,7 +313,7 @@ int loom_hooks_set(unsigned wishes)
     if (epoch != current_epoch && restart_events() < 0)
         return -1;
     current_epoch = epoch;
-    return set_events(wishes);
+    return wishes && calibrate(wishes) < 0 ? -1 : set_events(wishes);
 }
 
 void loom_hooks_forget(void)

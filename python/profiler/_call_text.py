@@ -31,6 +31,8 @@ def call_caveats(
     shown: list[Function],
     processes: list[_native.ProcessRegions],
 ) -> Iterator[str]:
+    if overhead_ns := sum(process["overhead_ns"] for process in processes):
+        yield f"The tracer's own cost, {overhead_ns / 1e9:,.6f} s, is taken out of these times."
     yield from count_caveats(shown)
     if unfinished := sum(function.unfinished for function in functions.values()):
         yield (

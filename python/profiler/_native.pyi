@@ -341,6 +341,7 @@ class ProcessRegions(TypedDict):
     mpi_rank: int
     mpi_size: int
     has_ended: int
+    overhead_ns: int
     offsets: list[ClockOffset]
     run: Run
     regions: list[Region]

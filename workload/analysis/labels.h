@@ -8,7 +8,13 @@
 struct loom_labels {
     struct loom_list list; /* struct loom_label */
     struct loom_map by_id;
+    struct loom_bytes call_types; /* by id */
 };
+
+static inline unsigned loom_labels_call_type(const struct loom_labels *labels, uint32_t id)
+{
+    return id < labels->call_types.size ? labels->call_types.data[id] : LOOM_CALL_NO_TYPE;
+}
 
 /* Returns 0, -ENOMEM or -EBADMSG. */
 int loom_labels_take(struct loom_labels *labels, const struct loom_frame *frame);

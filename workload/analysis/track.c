@@ -46,6 +46,15 @@ void loom_track_init(struct loom_track *track, struct loom_process *process, siz
     };
 }
 
+/* Returns false for a step that is for nobody else. */
+__attribute__((always_inline)) static inline bool
+take_overhead(struct loom_track *track, const struct loom_step *step, uint64_t time)
+{
+    unsigned type = loom_labels_call_type(&track->process->labels, step->name);
+    loom_overhead_take(&track->overhead, step, type, time);
+    return step->kind != LOOM_MARK_LATER;
+}
+
 static struct loom_moment moment_of(const struct loom_track *track, const struct loom_step *step)
 {
     return (struct loom_moment){step,
@@ -63,6 +72,7 @@ show_at(struct loom_track *track, struct loom_moment *moment, uint32_t name, uin
     struct loom_process *process = track->process;
     /* Only damage makes it go back. */
     *track->decoder.now = track->time = time > track->time ? time : track->time;
+    moment->overhead_ns = track->overhead.ns;
     moment->label_index = loom_map_get(&process->labels.by_id, name);
     moment->label = moment->label_index != LOOM_ABSENT
                         ? LOOM_AT(struct loom_label, process->labels.list, moment->label_index)
@@ -117,6 +127,7 @@ __attribute__((noinline)) static void visit_plain_calls(struct loom_track *track
             !loom_nester_take_plain(&track->nester, &step))
             return;
         track->decoder.marks.at = marks.at;
+        take_overhead(track, &step, *moment.now + gain);
         show_at(track, &moment, step.name, *moment.now + gain);
     }
 }
@@ -126,7 +137,8 @@ static int read_for_visitor(struct loom_track *track)
     struct loom_step step = {0};
     int status = 0;
     while (status == 0 && loom_decoder_next(&track->decoder, &step)) {
-        status = visit(track, &step);
+        if (take_overhead(track, &step, *track->decoder.now))
+            status = visit(track, &step);
         if (status == 0 && !track->decoder.calls_have_readings)
             visit_plain_calls(track);
     }
@@ -136,6 +148,7 @@ static int read_for_visitor(struct loom_track *track)
 static int add_up(struct loom_track *track, const struct loom_step *step)
 {
     const uint64_t *now = track->decoder.now;
+    track->regions.overhead_ns = track->functions.overhead_ns = track->overhead.ns;
     switch (step->kind) {
     case LOOM_MARK_CALL:
         return loom_walker_take(&track->functions, LOOM_MARK_BEGIN, step->name, now);
@@ -174,6 +187,8 @@ static int read_with_care(struct loom_track *track)
         }
         local_ns = *time;
         *time = loom_align(&track->process->alignment, local_ns);
+        if (!take_overhead(track, &step, *time))
+            continue;
         status = visitor ? visit(track, &step) : 0;
         if (status == 0 && (!visitor || visitor->wants_sums))
             status = add_up(track, &step);
@@ -193,7 +208,8 @@ int loom_track_read(struct loom_track *track, const uint8_t *marks, size_t size)
         status = read_for_visitor(track);
     else
         while (status == 0 && loom_decoder_next(&track->decoder, &step))
-            status = add_up(track, &step);
+            status = take_overhead(track, &step, *track->decoder.now) ? add_up(track, &step) : 0;
+    track->process->is_out_of_memory |= track->overhead.callers.failed;
     return track->decoder.marks.failed ? -EBADMSG : status;
 }
 
@@ -203,17 +219,20 @@ void loom_track_run_on(struct loom_track *track, uint64_t end_ns)
     if (!time || end_ns <= *time)
         return;
     *time = end_ns;
+    track->regions.overhead_ns = track->functions.overhead_ns = track->overhead.ns;
     loom_walker_run_on(&track->regions, end_ns);
     loom_walker_run_on(&track->functions, end_ns);
 }
 
 void loom_track_break(struct loom_track *track)
 {
+    track->functions.overhead_ns = track->overhead.ns;
     if (track->functions.stack.size)
         loom_walker_take(&track->functions, LOOM_MARK_CUT, 0, track->decoder.now);
     track->has_reading = false;
     loom_nester_close(&track->nester, show, track);
     loom_nester_free(&track->nester);
+    loom_overhead_rest(&track->overhead);
     loom_walker_rest(&track->regions);
     loom_walker_rest(&track->functions);
     loom_decoder_free(&track->decoder);
@@ -269,7 +288,7 @@ static int report_walker(struct loom_track *track, const struct loom_walker *wal
             .tid = track->tid,
             .calls = account->calls,
             .unfinished = unfinished,
-            .until_ns = account->sums[LOOM_SUM_SINCE * walker->width],
+            .until_ns = account->until_ns,
             .stray_ends = account->stray_ends,
             .is_measured = account->is_measured,
         };
@@ -283,6 +302,7 @@ static int report_walker(struct loom_track *track, const struct loom_walker *wal
 int loom_track_report(struct loom_track *track, struct loom_process_regions *report)
 {
     struct loom_table *table = &track->process->table;
+    report->overhead_ns += track->overhead.ns + track->overhead.folded_ns;
     report->stray_ends += track->regions.stray_ends;
     int status = report_walker(track, &track->regions, table, &report->regions);
     return status < 0 ? status
@@ -294,6 +314,7 @@ int loom_track_report(struct loom_track *track, struct loom_process_regions *rep
 void loom_track_free(struct loom_track *track)
 {
     loom_nester_free(&track->nester);
+    loom_overhead_rest(&track->overhead);
     loom_walker_free(&track->regions);
     loom_walker_free(&track->functions);
     loom_decoder_free(&track->decoder);

@@ -8,6 +8,7 @@
 #include "workload/analysis/visitor.h"
 #include "workload/analysis/walker.h"
 #include "workload/calls/nester.h"
+#include "workload/calls/overhead.h"
 
 /* What the tracks of one process share. */
 struct loom_process {
@@ -30,6 +31,7 @@ struct loom_track {
     uint32_t tid;
     uint32_t next_sequence;
     struct loom_decoder decoder;
+    struct loom_overhead overhead;
     struct loom_walker regions;
     struct loom_walker functions;
     struct loom_nester nester;

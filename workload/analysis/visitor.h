@@ -13,8 +13,9 @@ struct loom_moment {
     size_t label_index;  /* the process's labels are numbered from 0, though not in order of use */
     size_t thread_index; /* and so are its threads, in order of their first moments, or with gaps */
     uint32_t tid;
-    const uint64_t *now; /* the time, which never goes back in a thread, and the latest reading */
-    bool has_reading;    /* that reading was taken now */
+    const uint64_t *now;  /* the time, which never goes back in a thread, and the latest reading */
+    bool has_reading;     /* that reading was taken now */
+    uint64_t overhead_ns; /* the tracer's share of the thread's time so far, which sums leave out */
     const struct loom_communicators *communicators; /* that the process has defined so far */
 };
 

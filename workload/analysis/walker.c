@@ -46,6 +46,11 @@ static size_t find_account(struct loom_walker *walker, uint32_t name)
     return loom_map_set(&walker->by_name, name, index) ? index : LOOM_ABSENT;
 }
 
+static uint64_t real_time(const struct loom_walker *walker)
+{
+    return walker->now[0] + walker->overhead_ns;
+}
+
 /* Both sums grow only here, so that they cover the same stretch of a region that never ends. */
 static void settle(struct loom_walker *walker, size_t account)
 {
@@ -60,6 +65,7 @@ static void settle(struct loom_walker *walker, size_t account)
         pending[i] = 0;
     }
     account_at(walker, account)->is_measured = true;
+    account_at(walker, account)->until_ns = real_time(walker);
 }
 
 static int begin(struct loom_walker *walker, uint32_t name, bool is_call)
@@ -67,13 +73,15 @@ static int begin(struct loom_walker *walker, uint32_t name, bool is_call)
     size_t index = find_account(walker, name);
     if (index == LOOM_ABSENT || !loom_bytes_reserve(&walker->stack, sizeof(struct entry)))
         return -ENOMEM;
-    entries(walker)[depth(walker)] = (struct entry){index, walker->now[0]};
+    entries(walker)[depth(walker)] = (struct entry){index, real_time(walker)};
     walker->stack.size += sizeof(struct entry);
     struct loom_account *account = account_at(walker, index);
     account->calls += is_call;
-    if (account->open++ == 0)
+    if (account->open++ == 0) {
         memcpy(sum_of(walker, index, LOOM_SUM_SINCE), walker->now,
                walker->width * sizeof *walker->now);
+        account->until_ns = real_time(walker);
+    }
     return 0;
 }
 
@@ -105,7 +113,7 @@ static int end(struct loom_walker *walker, uint32_t name, bool is_checked)
     for (; entry->account != index; entry--)
         above++;
     if (walker->on_end)
-        walker->on_end(walker->context, account->name, entry->begin_ns, walker->now[0]);
+        walker->on_end(walker->context, account->name, entry->begin_ns, real_time(walker));
     if (above)
         memmove(entry, entry + 1, above * sizeof *entry);
     walker->stack.size -= sizeof *entry;
@@ -118,7 +126,7 @@ static void cut(struct loom_walker *walker)
 {
     for (size_t i = 0; i < walker->accounts.count; i++)
         /* If no time has passed since its begin, nothing is known of it. */
-        if (account_at(walker, i)->open && *sum_of(walker, i, LOOM_SUM_SINCE) != *walker->now)
+        if (account_at(walker, i)->open && account_at(walker, i)->until_ns != real_time(walker))
             settle(walker, i);
 }
 
@@ -128,9 +136,10 @@ static void advance(struct loom_walker *walker, const uint64_t *now)
     uint64_t *pending =
         count ? sum_of(walker, entries(walker)[count - 1].account, LOOM_SUM_PENDING) : NULL;
     for (size_t i = 0; i < walker->width; i++) {
+        uint64_t field = i ? now[i] : now[0] - walker->overhead_ns;
         if (pending)
-            pending[i] += now[i] - walker->now[i];
-        walker->now[i] = now[i];
+            pending[i] += field - walker->now[i];
+        walker->now[i] = field;
     }
 }
 
@@ -152,13 +161,13 @@ void loom_walker_run_on(struct loom_walker *walker, uint64_t end_ns)
 {
     if (!depth(walker))
         return;
-    uint64_t unread_ns = end_ns - walker->now[0];
+    uint64_t unread_ns = end_ns - walker->overhead_ns - walker->now[0];
     size_t innermost = entries(walker)[depth(walker) - 1].account;
     LOOM_EACH(struct loom_account, account, walker->accounts)
         account->unread_ns[LOOM_SUM_INCLUSIVE] += account->open ? unread_ns : 0;
     account_at(walker, innermost)->unread_ns[LOOM_SUM_EXCLUSIVE] += unread_ns;
     *sum_of(walker, innermost, LOOM_SUM_PENDING) += unread_ns;
-    walker->now[0] = end_ns;
+    walker->now[0] += unread_ns;
     cut(walker);
 }
 
@@ -192,8 +201,8 @@ void loom_walker_reset(struct loom_walker *walker)
 {
     walker->stray_ends = 0;
     LOOM_EACH(struct loom_account, account, walker->accounts) {
-        *account =
-            (struct loom_account){account->name, .open = account->open, .sums = account->sums};
+        *account = (struct loom_account){account->name, .open = account->open,
+                                         .until_ns = account->until_ns, .sums = account->sums};
         memset(account->sums, 0, LOOM_SUM_SINCE * walker->width * sizeof *account->sums);
     }
 }

@@ -17,6 +17,7 @@ struct loom_account {
     uint64_t open;
     uint64_t abandoned; /* entries whose end, if they had one, is lost */
     uint64_t stray_ends;
+    uint64_t until_ns; /* LOOM_SUM_SINCE, on the real clock */
     uint64_t *sums;
     uint64_t
         unread_ns[LOOM_SUM_SINCE]; /* of the first two rows' times, what came after all readings */
@@ -30,7 +31,8 @@ struct loom_walker {
     struct loom_list accounts;
     struct loom_map by_name;
     struct loom_bytes stack;
-    uint64_t *now; /* of the last mark */
+    uint64_t overhead_ns; /* what to take from the times that come now: see calls/overhead.h */
+    uint64_t *now;        /* of the last mark, less that */
 
     void (*on_end)(void *context, uint32_t name, uint64_t begin_ns, uint64_t end_ns); /* or NULL */
     void *context;

@@ -4,12 +4,14 @@
 #include <string.h>
 
 #include "workload/calls/nester.h"
+#include "workload/calls/overhead.h"
 #include "workload/calls/tree.h"
 
 struct lane {
     struct loom_chunk chunk; /* of its latest record */
     bool is_cut;
     struct loom_decoder decoder;
+    struct loom_overhead overhead;
     struct loom_nester nester;
     struct loom_tree tree;
 };
@@ -30,6 +32,7 @@ static struct lane *find_lane(struct loom_fold *fold, uint32_t id)
 static void grow_tree(void *context, const struct loom_step *step)
 {
     struct lane *lane = context;
+    lane->tree.overhead_ns = lane->overhead.ns;
     loom_tree_take(&lane->tree, step, lane->decoder.now);
 }
 
@@ -44,6 +47,11 @@ void loom_fold_take(struct loom_fold *fold, const struct loom_frame *marks)
         return;
     lane->chunk = chunk;
     for (struct loom_step step; loom_decoder_next(&lane->decoder, &step);) {
+        bool has_type = step.kind == LOOM_MARK_CALL && fold->call_types;
+        loom_overhead_take(&lane->overhead, &step, has_type ? fold->call_types[step.name] : 0,
+                           *lane->decoder.now);
+        if (step.kind == LOOM_MARK_LATER)
+            continue;
         /* What a cut finds open stays so in the tree, and is cut again when that is written. */
         lane->is_cut = step.kind == LOOM_MARK_CUT;
         if (lane->is_cut)
@@ -53,7 +61,7 @@ void loom_fold_take(struct loom_fold *fold, const struct loom_frame *marks)
         else
             fold->has_failed |= !loom_nester_take(&lane->nester, &step, grow_tree, lane);
     }
-    fold->has_failed |= lane->tree.is_out_of_memory;
+    fold->has_failed |= lane->tree.is_out_of_memory || lane->overhead.callers.failed;
 }
 
 struct writer {
@@ -126,6 +134,14 @@ static void put_tree(const struct writer *writer)
     }
 }
 
+static void put_overhead(const struct writer *writer, uint64_t overhead_ns)
+{
+    uint8_t bytes[LOOM_VARINT_MAX];
+    put_mark(writer, LOOM_MARK_LATER, LOOM_NOTE_TAKEN_OUT);
+    put_number(writer, (uint64_t)(loom_varint_put(bytes, overhead_ns) - bytes));
+    put_number(writer, overhead_ns);
+}
+
 /* It starts so early that it ends at the time and the reading at which the real marks did. */
 static void put_marks(const struct writer *writer)
 {
@@ -134,6 +150,9 @@ static void put_marks(const struct writer *writer)
     for (size_t node = 1; node < tree->nodes.count; node++)
         for (size_t i = 0; i < tree->width; i++)
             writer->due[i] -= loom_tree_own(tree, node)[i];
+    writer->due[0] += tree->overhead_ns;
+    if (tree->overhead_ns)
+        put_overhead(writer, tree->overhead_ns);
     writer->is_open[0] = true;
     for (uint32_t node = tree->current; node; node = node_at(writer, node)->parent)
         writer->is_open[node] = true;
@@ -164,6 +183,7 @@ void loom_fold_free(struct loom_fold *fold)
 {
     LOOM_EACH(struct lane, lane, fold->lanes) {
         loom_decoder_free(&lane->decoder);
+        loom_overhead_rest(&lane->overhead);
         loom_nester_free(&lane->nester);
         loom_tree_free(&lane->tree);
     }

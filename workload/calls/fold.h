@@ -1,16 +1,17 @@
 /* Folds any number of marks into a few that give the same call tree: each path is entered once,
  * with a note of how often it really was. So a profile needs no format of its own, and further
- * marks can follow the folded ones. */
+ * marks can follow the folded ones. The folded times are without the tracer's overhead. */
 #ifndef LOOM_CALLS_FOLD_H
 #define LOOM_CALLS_FOLD_H
 
 #include "workload/base/map.h"
 #include "workload/record/marks.h"
 
-/* Ready for use when zeroed, but for the first two members, which are as in a decoder. */
+/* Ready for use when zeroed, but for the first members, of which two are as in a decoder. */
 struct loom_fold {
     size_t width;
     bool calls_have_readings;
+    const uint8_t *call_types; /* for each id that the marks have, or NULL */
     struct loom_list lanes;
     struct loom_map lanes_by_id;
     bool has_failed;

@@ -51,7 +51,9 @@ void loom_tree_take(struct loom_tree *tree, const struct loom_step *step, const 
         return;
     uint64_t *own = loom_tree_own(tree, tree->current);
     uint64_t *last = loom_tree_last(tree);
-    for (size_t i = 0; i < tree->width; i++) {
+    own[0] += now[0] - tree->overhead_ns - last[0];
+    last[0] = now[0] - tree->overhead_ns;
+    for (size_t i = 1; i < tree->width; i++) {
         own[i] += now[i] - last[i];
         last[i] = now[i];
     }

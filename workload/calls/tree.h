@@ -22,6 +22,7 @@ struct loom_tree {
     struct loom_list nodes;
     struct loom_bytes own; /* see the two functions below */
     struct loom_map children;
+    uint64_t overhead_ns; /* what to take from the times that come now: see overhead.h */
     uint32_t current;
     bool is_out_of_memory;
 };
@@ -35,7 +36,7 @@ static inline uint64_t *loom_tree_own(const struct loom_tree *tree, size_t node)
     return (uint64_t *)(void *)tree->own.data + (node + 1) * tree->width;
 }
 
-/* The time and the reading of the last step. */
+/* The time, less the overhead, and the reading of the last step. */
 static inline uint64_t *loom_tree_last(const struct loom_tree *tree)
 {
     return (uint64_t *)(void *)tree->own.data;

@@ -120,20 +120,33 @@ void loom_ledger_add(struct loom_ledger *ledger, enum loom_book book, uint32_t i
     }
 }
 
+/* Of the time from `begin` on, what is left at `at_ns` if the overhead up to `end` is spread
+ * evenly. */
+static uint64_t net_time(struct loom_instant begin, struct loom_instant end, uint64_t at_ns)
+{
+    uint64_t time_ns = at_ns - begin.ns;
+    uint64_t overhead_ns = end.overhead_ns - begin.overhead_ns;
+    if (time_ns && overhead_ns && at_ns < end.ns)
+        overhead_ns = (uint64_t)((unsigned __int128)overhead_ns * time_ns / (end.ns - begin.ns));
+    return time_ns > overhead_ns ? time_ns - overhead_ns : 0;
+}
+
 void loom_ledger_spend(struct loom_ledger *ledger, enum loom_book book, uint32_t id,
-                       enum loom_figure figure, uint64_t begin_ns, uint64_t end_ns)
+                       enum loom_figure figure, struct loom_instant begin, struct loom_instant end)
 {
     struct loom_entry *entry = loom_ledger_entry(ledger, book, id);
     if (!entry)
         return;
-    entry->whole[figure] += end_ns - begin_ns;
-    uint64_t end = ledger->is_timeless ? 0 : loom_axis_clamp(&ledger->axis, end_ns);
-    for (uint64_t at = loom_axis_clamp(&ledger->axis, begin_ns); at < end;) {
+    entry->whole[figure] += net_time(begin, end, end.ns);
+    uint64_t start_ns = ledger->axis.start_ns;
+    uint64_t last = ledger->is_timeless ? 0 : loom_axis_clamp(&ledger->axis, end.ns);
+    for (uint64_t at = loom_axis_clamp(&ledger->axis, begin.ns); at < last;) {
         /* Each round may lengthen the slices. */
         uint64_t slice = at / loom_ledger_slice_ns(ledger);
         uint64_t edge = (slice + 1) * loom_ledger_slice_ns(ledger);
-        uint64_t next = edge < end ? edge : end;
-        add_to_slice(ledger, entry, key_of(book, id, slice), figure, next - at);
+        uint64_t next = edge < last ? edge : last;
+        add_to_slice(ledger, entry, key_of(book, id, slice), figure,
+                     net_time(begin, end, start_ns + next) - net_time(begin, end, start_ns + at));
         at = next;
     }
 }

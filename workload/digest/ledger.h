@@ -50,9 +50,15 @@ struct loom_entry *loom_ledger_entry(struct loom_ledger *ledger, enum loom_book 
 void loom_ledger_add(struct loom_ledger *ledger, enum loom_book book, uint32_t id,
                      enum loom_figure figure, uint64_t time_ns, uint64_t amount);
 
-/* Adds the time from `begin_ns` to `end_ns`, and to each slice its part. */
+/* A time in one thread, and how much of that thread's time had been the tracer's by then. */
+struct loom_instant {
+    uint64_t ns;
+    uint64_t overhead_ns;
+};
+
+/* Adds the time from `begin` to `end` less the overhead, and to each slice its part. */
 void loom_ledger_spend(struct loom_ledger *ledger, enum loom_book book, uint32_t id,
-                       enum loom_figure figure, uint64_t begin_ns, uint64_t end_ns);
+                       enum loom_figure figure, struct loom_instant begin, struct loom_instant end);
 
 /* Gives all sums to the heirs, each of which must be its own. Then lengthens the slices until there
  * are at most `most_cells`, or there is one slice. */

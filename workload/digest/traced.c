@@ -11,20 +11,26 @@ struct frame {
     struct loom_visit visit;
     uint32_t path;
     enum role role;
-    bool is_outermost; /* of its label */
+    bool is_outermost;            /* of its label. Only then does it have the rest. */
+    size_t outer;                 /* the depth of the next such frame, from 1, or 0 */
+    struct loom_instant totalled; /* up to when */
 };
 
 /* A thread's regions, or its calls. */
 struct nest {
     struct loom_bytes frames;
-    struct loom_map open; /* by label, how many frames have it */
-    uint64_t charged_ns;
+    struct loom_map open;  /* by label, how many frames have it */
+    size_t last_outermost; /* as `outer` of a frame */
+    struct loom_instant charged;
 };
 
 struct thread {
     uint32_t tid;
     struct nest regions;
     struct nest calls;
+    struct loom_instant latest;
+    uint64_t step_end_ns; /* of the axis's step that has `latest` */
+    uint64_t settled_overhead_ns;
     size_t mpi_depth;
     bool has_asked[LOOM_LANE_KINDS];
     size_t lanes[LOOM_LANE_KINDS];
@@ -101,21 +107,53 @@ static enum loom_book book_of(const struct frame *frame)
 }
 
 /* Gives the time since the last change to the innermost frame. */
-static void charge(struct loom_traced *traced, struct nest *nest, uint64_t now_ns)
+static void charge(struct loom_traced *traced, struct nest *nest, struct loom_instant now)
 {
     const struct frame *frame = innermost(nest);
     struct loom_ledger *ledger = traced->ledger;
-    uint64_t since_ns = nest->charged_ns;
-    nest->charged_ns = now_ns;
+    struct loom_instant since = nest->charged;
+    nest->charged = now;
     if (!frame)
         return;
-    loom_ledger_spend(ledger, book_of(frame), frame->visit.label, LOOM_OWN, since_ns, now_ns);
+    loom_ledger_spend(ledger, book_of(frame), frame->visit.label, LOOM_OWN, since, now);
     if (frame->path)
-        loom_ledger_spend(ledger, LOOM_BOOK_CALL_PATHS, frame->path, LOOM_OWN, since_ns, now_ns);
+        loom_ledger_spend(ledger, LOOM_BOOK_CALL_PATHS, frame->path, LOOM_OWN, since, now);
     if (frame->role == MPI_CALL) {
         uint32_t rank = traced->owner.rank > 0 ? (uint32_t)traced->owner.rank : 0;
-        loom_ledger_spend(ledger, LOOM_BOOK_RANKS, rank, LOOM_OWN, since_ns, now_ns);
+        loom_ledger_spend(ledger, LOOM_BOOK_RANKS, rank, LOOM_OWN, since, now);
     }
+}
+
+static void add_total(struct loom_traced *traced, struct frame *frame, struct loom_instant now)
+{
+    loom_ledger_spend(traced->ledger, book_of(frame), frame->visit.label, LOOM_TOTAL,
+                      frame->totalled, now);
+    frame->totalled = now;
+}
+
+static void settle(struct loom_traced *traced, struct nest *nest, struct loom_instant now)
+{
+    charge(traced, nest, now);
+    struct frame *frames = (struct frame *)(void *)nest->frames.data;
+    for (size_t depth = nest->last_outermost; depth; depth = frames[depth - 1].outer)
+        add_total(traced, &frames[depth - 1], now);
+}
+
+/* The overhead within a long call is not spread evenly, so what is open is booked at each step. */
+static void advance(struct loom_traced *traced, struct thread *thread, struct loom_instant now)
+{
+    if (now.ns >= thread->step_end_ns && now.overhead_ns != thread->settled_overhead_ns) {
+        const struct loom_axis *axis = &traced->ledger->axis;
+        settle(traced, &thread->regions, thread->latest);
+        settle(traced, &thread->calls, thread->latest);
+        settle(traced, &thread->regions, now);
+        settle(traced, &thread->calls, now);
+        uint64_t offset = loom_axis_clamp(axis, now.ns);
+        uint64_t step_end = offset - offset % axis->step_ns + axis->step_ns;
+        thread->step_end_ns = offset < axis->length_ns ? axis->start_ns + step_end : UINT64_MAX;
+        thread->settled_overhead_ns = now.overhead_ns;
+    }
+    thread->latest = now;
 }
 
 static void count(struct loom_traced *traced, const struct frame *frame, uint64_t times)
@@ -137,13 +175,15 @@ static void enter(struct loom_traced *traced, struct thread *thread,
     size_t place = place_of(traced, moment, is_call);
     if (place == LOOM_ABSENT)
         return;
-    charge(traced, nest, moment->now[0]);
+    charge(traced, nest, thread->latest);
     size_t open = loom_map_get(&nest->open, place);
     open = open == LOOM_ABSENT ? 0 : open;
     struct frame frame = {
         {moment->now[0], (uint32_t)place, is_resumed},
         .role = (enum role)LOOM_AT(struct loom_label, traced->lexicon.labels, place)->id,
         .is_outermost = open == 0,
+        .outer = nest->last_outermost,
+        .totalled = thread->latest,
     };
     if (is_call && traced->has_calls) {
         const struct frame *caller = innermost(nest);
@@ -152,6 +192,8 @@ static void enter(struct loom_traced *traced, struct thread *thread,
     thread->mpi_depth += frame.role >= MPI_CALL;
     count(traced, &frame, !is_resumed);
     loom_bytes_append(&nest->frames, &frame, sizeof frame);
+    if (frame.is_outermost && !nest->frames.failed)
+        nest->last_outermost = nest->frames.size / sizeof frame;
     loom_exporter_require(traced->ledger->exporter,
                           !nest->frames.failed && loom_map_set(&nest->open, place, open + 1));
 }
@@ -179,18 +221,19 @@ static void draw(struct loom_traced *traced, struct thread *thread, int kind, si
     loom_lanes_take(&traced->lanes[kind], thread->lanes[kind], depth, &frame->visit, now_ns);
 }
 
-static void leave(struct loom_traced *traced, struct thread *thread, struct nest *nest,
-                  uint64_t now_ns)
+static void leave(struct loom_traced *traced, struct thread *thread, struct nest *nest)
 {
-    const struct frame *frame = innermost(nest);
+    struct frame *frame = innermost(nest);
+    uint64_t now_ns = thread->latest.ns;
     if (!frame)
         return;
-    charge(traced, nest, now_ns);
+    charge(traced, nest, thread->latest);
     nest->frames.size -= sizeof *frame;
     loom_map_place(&nest->open, frame->visit.label)->value_plus_one--;
-    if (frame->is_outermost)
-        loom_ledger_spend(traced->ledger, book_of(frame), frame->visit.label, LOOM_TOTAL,
-                          frame->visit.begin_ns, now_ns);
+    if (frame->is_outermost) {
+        add_total(traced, frame, thread->latest);
+        nest->last_outermost = frame->outer;
+    }
     size_t depth = nest->frames.size / sizeof *frame;
     if (frame->role == REGION)
         draw(traced, thread, LOOM_LANES_REGIONS, depth, frame, now_ns);
@@ -207,6 +250,7 @@ void loom_traced_take(struct loom_traced *traced, const struct loom_moment *mome
     if (!thread)
         return;
     thread->tid = moment->tid;
+    advance(traced, thread, (struct loom_instant){moment->now[0], moment->overhead_ns});
     switch (moment->step->kind) {
     case LOOM_MARK_BEGIN:
     case LOOM_MARK_CALL:
@@ -217,10 +261,10 @@ void loom_traced_take(struct loom_traced *traced, const struct loom_moment *mome
         enter(traced, thread, moment, true);
         break;
     case LOOM_MARK_END:
-        leave(traced, thread, &thread->regions, moment->now[0]);
+        leave(traced, thread, &thread->regions);
         break;
     case LOOM_MARK_RETURN:
-        leave(traced, thread, &thread->calls, moment->now[0]);
+        leave(traced, thread, &thread->calls);
         break;
     case LOOM_MARK_MORE_ENTRIES:
         count(traced, innermost(&thread->regions), moment->step->value);

@@ -74,6 +74,7 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
     }
     thread->tid = moment->tid;
     thread->tree.width = 1 + forest->table->width - LOOM_ROW_GROUPS;
+    thread->tree.overhead_ns = moment->overhead_ns;
     loom_tree_take(&thread->tree, &step, moment->now);
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "workload/probe/costs.h"
 #include "workload/probe/filter.h"
 #include "workload/probe/thread.h"
 
@@ -70,6 +71,9 @@ static inline void push(struct loom_marker *marker, const void *key, loom_tag ta
         if (lane || (lane = loom_marker_lane(marker, loom_lowest(lanes))))
             loom_lane_call(lane, kind, tag >> 8);
     }
+    unsigned active = atomic_load_explicit(&loom_active_probes, memory_order_relaxed);
+    if ((active & (active - 1)) && kind == LOOM_MARK_CALL)
+        loom_costs_share(marker, tag & tracing(), tag >> 8);
 }
 
 static inline void pop(struct loom_marker *marker)

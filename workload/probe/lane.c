@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "workload/base/clock.h"
+#include "workload/probe/costs.h"
 
 /* A thread that can't get counters still has its calls and its time. */
 static bool open_meter(struct loom_lane *lane, int tid)
@@ -35,7 +36,7 @@ static bool take_slot(struct loom_lane *lane, int tid)
     /* So that its page faults are in no region. */
     explicit_bzero(slot->marks, sizeof slot->marks);
     lane->at = slot->marks;
-    lane->limit = slot->marks + sizeof slot->marks - (2 + lane->width) * LOOM_VARINT_MAX;
+    lane->limit = slot->marks + sizeof slot->marks - (5 + lane->width) * LOOM_VARINT_MAX;
     return true;
 }
 
@@ -49,6 +50,7 @@ static struct loom_lane *open_lane(struct loom_session *session)
     lane->session = session;
     lane->width = width;
     lane->calls_have_readings = session->settings.calls.has_readings && width;
+    lane->is_traced = session->settings.calls.is_wanted;
     lane->has_own_meter = session->settings.per_thread || !width;
     if ((!lane->has_own_meter || open_meter(lane, tid)) && take_slot(lane, tid))
         return lane;
@@ -85,13 +87,23 @@ static void write_slot(struct loom_lane *lane)
     memset(lane->previous, 0, (1 + lane->width) * sizeof *lane->previous);
 }
 
+static void owe_since(struct loom_lane *lane, uint64_t start_ns)
+{
+    if (lane->is_traced)
+        lane->owed_ps += 1000 * (loom_now() - start_ns);
+}
+
 void loom_lane_flush(struct loom_lane *lane)
 {
     if (lane->at == lane->slot->marks)
         return;
+    uint64_t start_ns = loom_now();
     loom_session_lock(lane->session);
     write_slot(lane);
     loom_session_unlock(lane->session);
+    /* Each record has the prices, as those before it may be rotated away. */
+    lane->until_review = 0;
+    owe_since(lane, start_ns);
 }
 
 static void complain_of_read(struct loom_session *session, int code)
@@ -112,6 +124,7 @@ static void complain_of_read(struct loom_session *session, int code)
 static inline void put_mark(struct loom_lane *lane, uint64_t head, const struct loom_meter *meter)
 {
     uint64_t *previous = lane->previous + 1;
+    loom_lane_note_owed(lane, meter->time);
     uint8_t *at = loom_lane_start(lane, head, meter->time);
     for (size_t i = 0; i < lane->width; i++) {
         at = loom_varint_put(at, meter->reading[i] - previous[i]);
@@ -124,9 +137,11 @@ static inline void put_mark(struct loom_lane *lane, uint64_t head, const struct 
 static void prepare(struct loom_lane *lane, uint32_t name, size_t size)
 {
     if (!loom_session_has_name(lane->session, name)) {
+        uint64_t start_ns = loom_now();
         loom_session_lock(lane->session);
         loom_session_name(lane->session, name);
         loom_session_unlock(lane->session);
+        owe_since(lane, start_ns);
     }
     if (lane->at + size > lane->limit)
         loom_lane_flush(lane);
@@ -144,12 +159,13 @@ void loom_lane_note(struct loom_lane *lane, const struct loom_step *note)
 void loom_lane_call_slowly(struct loom_lane *lane, enum loom_mark mark, uint32_t name)
 {
     int saved = errno;
-    if (lane->calls_have_readings) {
+    prepare(lane, name, (size_t)3 * LOOM_CALL_TYPES * LOOM_VARINT_MAX);
+    if (lane->until_review <= 0)
+        loom_costs_review(lane);
+    if (lane->calls_have_readings)
         loom_lane_mark(lane, mark, name, true);
-    } else {
-        prepare(lane, name, 2 * (size_t)LOOM_VARINT_MAX);
-        loom_lane_commit(lane, loom_lane_start(lane, loom_mark_head(mark, name), loom_now()));
-    }
+    else
+        loom_lane_put_call(lane, loom_mark_head(mark, name), loom_now());
     errno = saved;
 }
 
@@ -167,6 +183,8 @@ void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, 
         loom_meter_enable(meter);
     int status = loom_meter_read(meter, is_own && lane->has_own_meter);
     put_mark(lane, loom_mark_head(mark, name), meter);
+    if (loom_is_of_call(mark))
+        loom_costs_owe_reading(lane, meter->time);
     if (!lane->has_own_meter)
         pthread_mutex_unlock(&session->lock);
 

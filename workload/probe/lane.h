@@ -12,7 +12,12 @@ struct loom_lane {
     uint8_t *at;
     const uint8_t *limit; /* a mark that starts here or before fits */
     bool calls_have_readings;
-    uint64_t time; /* of the last mark */
+    bool is_traced;       /* its session wants calls */
+    int32_t until_review; /* these four are for costs.c */
+    int32_t until_pace;
+    float pace;
+    uint64_t owed_ps; /* the tracer's time since the last mark, apart from the prices of calls */
+    uint64_t time;    /* of the last mark */
     struct loom_stopwatch watch;
     uint32_t mpi_names[8]; /* some that it has had, which spares a look at the session */
     bool has_own_meter;
@@ -46,18 +51,35 @@ static inline void loom_lane_commit(struct loom_lane *lane, uint8_t *at)
     lane->slot->size = (uint32_t)(sizeof lane->slot->chunk + (size_t)(at - lane->slot->marks));
 }
 
+/* Before a mark at `time`. There is always room for it. */
+static inline void loom_lane_note_owed(struct loom_lane *lane, uint64_t time)
+{
+    if (lane->owed_ps < 1000)
+        return;
+    uint8_t *length = loom_lane_start(lane, loom_mark_head(LOOM_MARK_LATER, LOOM_NOTE_SPENT), time);
+    lane->at = loom_varint_put(length + 1, lane->owed_ps / 1000);
+    *length = (uint8_t)(lane->at - length - 1);
+    lane->owed_ps %= 1000;
+}
+
+static inline void loom_lane_put_call(struct loom_lane *lane, uint64_t head, uint64_t time)
+{
+    loom_lane_note_owed(lane, time);
+    loom_lane_commit(lane, loom_lane_start(lane, head, time));
+}
+
 /* Leaves errno as it is. */
 void loom_lane_call_slowly(struct loom_lane *lane, enum loom_mark mark, uint32_t name);
 
 /* For a mark of a call, by the lane's own thread. */
 static inline void loom_lane_call(struct loom_lane *lane, enum loom_mark mark, uint32_t name)
 {
-    if (lane->calls_have_readings || lane->at + (ptrdiff_t)2 * LOOM_VARINT_MAX > lane->limit ||
+    if (--lane->until_review < 0 || lane->calls_have_readings ||
+        lane->at + (ptrdiff_t)2 * LOOM_VARINT_MAX > lane->limit ||
         (name && !loom_session_has_name(lane->session, name)))
         loom_lane_call_slowly(lane, mark, name);
     else
-        loom_lane_commit(lane, loom_lane_start(lane, loom_mark_head(mark, name),
-                                               loom_stopwatch_read(&lane->watch)));
+        loom_lane_put_call(lane, loom_mark_head(mark, name), loom_stopwatch_read(&lane->watch));
 }
 
 void loom_lane_flush(struct loom_lane *lane);

@@ -9,6 +9,8 @@
 
 static const struct loom_label too_many = {1, "(too many names)"};
 
+uint8_t loom_call_types[LOOM_MAX_LABELS];
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loom_list labels; /* the first has the id after that of `too_many` */
 static size_t region_count;
@@ -30,6 +32,7 @@ static const struct loom_label *add(struct loom_label label, uint64_t key)
         return &too_many;
     }
     region_count += is_region;
+    loom_call_types[label.id] = (uint8_t)label.call_type;
     loom_map_set(&by_hash, key, labels.count - 1);
     *place = label;
     return place;

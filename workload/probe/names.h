@@ -19,6 +19,9 @@ struct loom_name_cache {
     struct loom_interned entries[128];
 };
 
+/* By id. An entry is set before anyone has its id. */
+__attribute__((visibility("hidden"))) extern uint8_t loom_call_types[LOOM_MAX_LABELS];
+
 /* A name beyond LOOM_MAX_REGION_NAME is cut. All beyond the limit on their number are one. */
 struct loom_interned loom_label_intern(const struct loom_label *label);
 

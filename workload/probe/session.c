@@ -141,8 +141,8 @@ bool loom_session_begin(struct loom_session *session, const struct loom_error *f
     session->named = calloc(LOOM_MAX_LABELS / 8 + 1, 1);
     if (session->named)
         session->named[0] = 1 << LOOM_INNERMOST;
-    session->fold =
-        (struct loom_fold){1 + session->meter.counters.width, session->settings.calls.has_readings};
+    session->fold = (struct loom_fold){1 + session->meter.counters.width,
+                                       session->settings.calls.has_readings, loom_call_types};
     if (session->place.path[0] && loom_place_is_live(&session->place))
         session->journal = loom_journal_open(&session->place, &session->settings);
     struct loom_run run = {.pid = (uint64_t)getpid(), .probe = session->settings};

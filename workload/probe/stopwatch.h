@@ -1,5 +1,6 @@
 /* One thread's CLOCK_MONOTONIC, at the cost of reading the cycle counter. It looks at the real
- * clock once a millisecond, and in between goes on at the rate that it last saw. */
+ * clock once a millisecond, at first more often, and in between goes on at the rate that it last
+ * saw. */
 #ifndef LOOM_PROBE_STOPWATCH_H
 #define LOOM_PROBE_STOPWATCH_H
 
@@ -25,6 +26,9 @@ static inline uint64_t loom_cycles(void)
 }
 
 uint64_t loom_stopwatch_set(struct loom_stopwatch *watch);
+
+/* Waits some microseconds for a new one to have a rough rate, and lets that hold for a second. */
+void loom_stopwatch_hurry(struct loom_stopwatch *watch);
 
 /* It may be a few tens of nanoseconds off, and so may go back by as much. */
 static inline uint64_t loom_stopwatch_read(struct loom_stopwatch *watch)

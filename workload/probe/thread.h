@@ -29,6 +29,7 @@ struct loom_marker {
     unsigned native_epoch;
     struct loom_map native_tags;
     struct loom_name_cache names;
+    uint64_t effort_ns;     /* see costs.h */
     uint64_t mpi_return_ns; /* of the MPI call that is being left, or 0 */
 
     struct loom_marker *next;

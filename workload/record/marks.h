@@ -22,7 +22,7 @@ enum loom_mark {
     LOOM_MARK_RESUMED_CALL,
 
     /* The notes. Their heads are those of a cut with an id. */
-    LOOM_MARK_LATER,        /* of a later release: that many bytes follow, and a decoder skips it */
+    LOOM_MARK_LATER,        /* that many bytes follow, and its name says what they are: see below */
     LOOM_MARK_MORE_ENTRIES, /* the innermost region stands for that many more */
     LOOM_MARK_MORE_CALLS,
     LOOM_MARK_SIGNED, /* a parameter, zigzag-coded */
@@ -31,6 +31,26 @@ enum loom_mark {
     LOOM_MARK_RECORDING, /* the program has switched it off (0) or on (1) */
     LOOM_MARK_MESSAGE,   /* that many bytes follow: see mpi_records.h */
 };
+
+/* The notes of the kind LOOM_MARK_LATER that this release knows. Their bytes are varints. */
+enum loom_note {
+    LOOM_NOTE_SPENT = 1,     /* nanoseconds since the mark before that were the tracer's */
+    LOOM_NOTE_PRICES = 2,    /* from now on, for each type of call from 1 */
+    LOOM_NOTE_TAKEN_OUT = 3, /* nanoseconds of the tracer's that folded marks no longer have */
+};
+
+/* What tracing adds to one call, in picoseconds. */
+struct loom_price {
+    uint32_t callee_ps; /* between its two marks */
+    uint32_t caller_ps;
+    uint32_t
+        unwinding_ps; /* more for the caller, if calls went LOOM_DEEP levels further inside it */
+};
+
+#define LOOM_MOST_PRICE_PS 1000000000
+
+/* A hook that nests in C fills the CPU's stack of return addresses within so many calls. */
+#define LOOM_DEEP 5
 
 #define LOOM_MARK_BITS 3
 #define LOOM_MAX_NOTE 1024
@@ -103,7 +123,8 @@ bool loom_decoder_begin(struct loom_decoder *decoder, const uint8_t *marks, size
 
 void loom_decoder_take_note(struct loom_decoder *decoder, struct loom_step *step);
 
-__attribute__((always_inline)) static inline bool loom_decoder_take(struct loom_decoder *decoder,
+/* Returns false at the end of the record, and then `marks.failed` says if it was malformed. */
+__attribute__((always_inline)) static inline bool loom_decoder_next(struct loom_decoder *decoder,
                                                                     struct loom_step *step)
 {
     struct loom_cursor *marks = &decoder->marks;
@@ -134,16 +155,6 @@ __attribute__((always_inline)) static inline bool loom_decoder_take(struct loom_
         loom_decoder_take_note(decoder, step);
     }
     return !marks->failed;
-}
-
-/* Returns false at the end of the record, and then `marks.failed` says if it was malformed. */
-__attribute__((always_inline)) static inline bool loom_decoder_next(struct loom_decoder *decoder,
-                                                                    struct loom_step *step)
-{
-    while (loom_decoder_take(decoder, step))
-        if (step->kind != LOOM_MARK_LATER)
-            return true;
-    return false;
 }
 
 void loom_decoder_free(struct loom_decoder *decoder);

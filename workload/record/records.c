@@ -97,7 +97,8 @@ LOOM_SCHEMA(loom_label,
     LOOM_FIELD(2, TEXT, loom_label, text),
     LOOM_FIELD(3, TEXT, loom_label, file),
     LOOM_FIELD(4, UNSIGNED, loom_label, line),
-    LOOM_FIELD(5, UNSIGNED, loom_label, kind));
+    LOOM_FIELD(5, UNSIGNED, loom_label, kind),
+    LOOM_FIELD(6, UNSIGNED, loom_label, call_type));
 
 LOOM_SCHEMA(loom_started,
     LOOM_FIELD(1, UNSIGNED, loom_started, pid),

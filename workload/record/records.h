@@ -155,6 +155,17 @@ enum loom_label_kind {
     LOOM_LABEL_MPI = 4,
 };
 
+/* Each has its own price of tracing. */
+enum loom_call_type {
+    LOOM_CALL_NO_TYPE = 0,
+    LOOM_CALL_PYTHON = 1,
+    LOOM_CALL_CALLBACK = 2, /* a Python function that C calls, where that costs less to trace */
+    LOOM_CALL_GENERATOR = 3,
+    LOOM_CALL_BUILTIN = 4,
+    LOOM_CALL_NATIVE = 5,
+    LOOM_CALL_TYPES = 6,
+};
+
 /* The name of a region or a function. */
 struct loom_label {
     uint64_t id; /* from 1 */
@@ -162,6 +173,7 @@ struct loom_label {
     char *file; /* of Python's source, or of a native program or library */
     uint64_t line;
     uint64_t kind;
+    uint64_t call_type;
 };
 
 struct loom_number {
