@@ -66,6 +66,11 @@ class Calls(Shown, Mapping[str, Function]):
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
+    @property
+    def overhead_seconds(self) -> float:
+        """The tracer's own cost, over all threads, which is taken out of the times."""
+        return sum(process["overhead_ns"] for process in self._processes) / 1e9
+
     def to_pandas(
         self, *, per_thread: bool = False, per_rank: bool = False, tidy: bool = False
     ) -> pandas.DataFrame:

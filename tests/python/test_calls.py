@@ -271,7 +271,7 @@ def test_times_are_those_of_the_monotonic_clock():
     inner, outer = map(float, output.split())
     main, busy, nap = (functions()[f"__main__:{name}"] for name in ("main", "busy", "nap"))
     (span,) = load("run.loom").regions.spans()
-    assert inner <= busy.seconds
+    assert inner <= busy.seconds + functions().overhead_seconds
     assert nap.seconds >= NAP
     assert main.seconds <= span.end - span.begin <= outer
     assert main.exclusive.seconds == pytest.approx(main.seconds - busy.seconds - nap.seconds)

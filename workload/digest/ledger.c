@@ -125,9 +125,10 @@ void loom_ledger_add(struct loom_ledger *ledger, enum loom_book book, uint32_t i
 static uint64_t net_time(struct loom_instant begin, struct loom_instant end, uint64_t at_ns)
 {
     uint64_t time_ns = at_ns - begin.ns;
+    uint64_t whole_ns = end.ns - begin.ns;
     uint64_t overhead_ns = end.overhead_ns - begin.overhead_ns;
-    if (time_ns && overhead_ns && at_ns < end.ns)
-        overhead_ns = (uint64_t)((unsigned __int128)overhead_ns * time_ns / (end.ns - begin.ns));
+    if (overhead_ns && time_ns < whole_ns)
+        overhead_ns = (uint64_t)((unsigned __int128)overhead_ns * time_ns / whole_ns);
     return time_ns > overhead_ns ? time_ns - overhead_ns : 0;
 }
 
