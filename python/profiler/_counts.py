@@ -65,8 +65,9 @@ def value_of(column: _native.Column, total: _native.Total) -> float | None:
 def _notes_on(column: _native.Column, total: _native.Total) -> Iterator[str]:
     if column["flags"] & _native.COLUMN_USER_ONLY:
         yield (
-            "user mode only. To count the kernel too, run `sudo sysctl "
-            "kernel.perf_event_paranoid=1`, or run as root (in a container, with CAP_PERFMON)."
+            "user mode only. Counting the kernel too needs `sudo sysctl "
+            "kernel.perf_event_paranoid=1` on the host, or CAP_PERFMON, which root has outside a "
+            "container."
         )
     if column["flags"] & _native.COLUMN_MACHINE_WIDE:
         yield MACHINE_WIDE

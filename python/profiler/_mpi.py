@@ -145,10 +145,12 @@ class Mpi(Shown):
                 "--no-timeline."
             )
         if whole and not self._has_waits:
-            raise ArgumentError(
-                "Messages can't be matched: some were rotated away or are damaged, or they are of "
-                "several MPI jobs. Record one job, without --keep."
-            )
+            cause = "some are damaged. Record again"
+            if self._traffic.has_several_worlds:
+                cause = "they are of several MPI jobs. Record one job"
+            elif any(process["starts_late"] for process in self._traffic.in_mpi):
+                cause = "some were rotated away. Record without --keep"
+            raise ArgumentError(f"Messages can't be matched: {cause}.")
 
     def matrix(self, figure: str = "bytes") -> NDArray[Any]:
         """Senders by receivers, of "bytes", "messages" or "late_sender_seconds"."""

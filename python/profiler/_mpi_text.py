@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from profiler import _text
+from profiler._absent import Absent
 from profiler._mpi import START_AND_END, Mpi
 from profiler._rank_text import SPREAD_HEADINGS, seconds, spread_cells
 from profiler._spread import spread_of
@@ -98,7 +99,7 @@ def _about_ranks(mpi: Mpi) -> Iterator[str]:
         counted = "It counts up to then" if mpi._has_bytes else "That call's time is left out"
         yield f"{name} had not returned on {_text.named_ranks(ranks)} at the end. {counted}."
     if len(mpi.per_rank) < mpi.size:
-        others = [rank for rank in range(mpi.size) if rank not in mpi.per_rank]
+        others = Absent(mpi.size, mpi.per_rank)
         yield (
             f"The MPI calls of {_text.named_ranks(others)} are not here, so it is unknown how late "
             "their messages were."

@@ -8,10 +8,10 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from profiler import _arguments, _launcher, _text
+from profiler._absent import Absent
 from profiler._errors import ProfilerError
 from profiler._rank_text import SPREAD_HEADINGS, spread_cells
 from profiler._spread import spread_of
@@ -276,21 +276,13 @@ def _sites(job: _Job) -> list[str]:
     return lines
 
 
-def _absent(job: _Job) -> str:
-    """As ranges, because a damaged size could make them millions."""
-    edges = [-1, *sorted(job.paths), job.size]
-    gaps = [(low + 1, high - 1) for low, high in pairwise(edges) if high - low > 1]
-    shown = [f"{low}-{high}" if high > low else str(low) for low, high in gaps[:20]]
-    return ", ".join(shown + ["..."] * (len(gaps) > len(shown)))
-
-
 def describe(paths: list[str]) -> str:
     """The report, with no line break at its end. Raises ProfilerError for files that don't fit."""
     job = _Job()
     for path in _files(paths):
         job.add(_text.printable(path), _read(path))
     title = [f"MPIProfiler statistics of {len(job.paths):,} of {_text.plural(job.size, 'rank')}"]
-    if absent := _absent(job):
+    if absent := _text.ranks(Absent(job.size, job.paths), most=20):
         title.append(_text.wrap(f"Absent, and in none of the figures: {absent}"))
     parts = [title, _totals(job)]
     parts.append(_operations(job) if job.operations else ["No MPI call was made."])

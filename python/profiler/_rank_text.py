@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 
 from profiler import _summary_text, _text
 from profiler._counts import by_text
@@ -11,6 +12,7 @@ from profiler._regions import Region
 from profiler._spread import Spread, spread_of
 
 SPREAD_HEADINGS = ["minimum", "mean", "maximum", "on rank", "imbalance"]
+_MOST_ABSENT = 1024
 
 
 def seconds(value: float | None) -> str:
@@ -38,11 +40,12 @@ def _totals_table(recording: Recording) -> _text.Table:
     return _text.Table(rows, "<>>>>>>")
 
 
-def _endings(recording: Recording) -> dict[str, list[int]]:
+def _endings(recording: Recording) -> dict[str, Sequence[int]]:
     """The rarest first."""
-    endings = {"absent": recording.absent_ranks}
+    present: dict[str, list[int]] = {}
     for rank, own in recording.ranks.items():
-        endings.setdefault(_summary_text.ending(own), []).append(rank)
+        present.setdefault(_summary_text.ending(own), []).append(rank)
+    endings: dict[str, Sequence[int]] = {"absent": recording.absent_ranks, **present}
     return {how: endings[how] for how in sorted(endings, key=lambda how: len(endings[how]))}
 
 
@@ -67,19 +70,25 @@ def _ranks_table(recording: Recording, chosen: Iterable[int]) -> _text.Table:
 
 def rank_blocks(recording: Recording, most: int | None = _text.MOST_SHOWN) -> list[_text.Block]:
     endings = _endings(recording)
-    everyone = [rank for ranks in endings.values() for rank in ranks]
+    count = sum(map(len, endings.values()))
+    # A row for each of a crowd of absent ranks would say no more than their range does.
+    shown = [
+        rank
+        for how, ranks in endings.items()
+        for rank in islice(ranks, most or (_MOST_ABSENT if how == "absent" else None))
+    ][:most]
     others = len({(*own.command,) for own in recording.ranks.values() if own.command}) - 1
     also = f" and {_text.plural(others, 'other command')}" * (others > 0)
-    title = f"{_summary_text.subject(recording)}{also}: {_text.plural(len(everyone), 'rank')}"
+    title = f"{_summary_text.subject(recording)}{also}: {_text.plural(count, 'rank')}"
     lines: list[_text.Block] = [
         title + _summary_text.ticks(recording),
         "",
         _totals_table(recording),
         "",
     ]
-    lines.append(_ranks_table(recording, everyone[:most]))
+    lines.append(_ranks_table(recording, shown))
     notes = [f"{names}: {text}" for names, text in by_text(_summary_text.estimates(recording))]
-    if hidden := len(everyone[most:] if most else []):
+    if hidden := count - len(shown):
         lines.append(f"... and {_text.plural(hidden, 'more rank')}")
         notes += [f"{_text.named_ranks(ranks)}: {how}" for how, ranks in endings.items() if ranks]
     notes += filter(None, [", ".join(_summary_text.metrics(recording).values())])

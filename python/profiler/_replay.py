@@ -34,7 +34,7 @@ def refuse_other_file(name: str) -> None:
 def _locate_run(name: str, run: int | None) -> str:
     if not _launches.has_repeats(name):
         if run not in (None, 1) and os.path.isdir(name):
-            raise ArgumentError(f"{name} has no repeats. Leave out --run, or record with -r.")
+            raise ArgumentError(f"{name} has no repeats. Leave out --run.")
         return name
     numbers = _launches.run_numbers(name)
     if run in numbers or (run is None and len(numbers) == 1):

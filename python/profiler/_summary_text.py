@@ -1,5 +1,7 @@
 """What was measured, how it ended and what to beware of, in words."""
 
+from __future__ import annotations
+
 import signal
 from collections.abc import Iterator
 
@@ -18,6 +20,13 @@ def subject(summary: Summary) -> str:
     if run["cgroup"]:
         return f"cgroup {printable(run['cgroup'])}"
     return "the whole machine" if run["system_wide"] else command_line(run["argv"]) or "nothing"
+
+
+def record_with(run: _native.Run, option: str) -> str:
+    """The advice, for an option that needs a program which perfloom starts."""
+    if run["argv"]:
+        return f"Record it again with {option}."
+    return f"Let perfloom start the program: perfloom record {option} -- COMMAND"
 
 
 def ending(summary: Summary) -> str:

@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from types import SimpleNamespace
 
+from profiler._absent import Absent
 from profiler._printable import printable as printable
 
 #: Of the functions or ranks in a table, unless the user asks for more.
@@ -67,8 +68,9 @@ def plural(count: int, noun: str) -> str:
 
 def ranks(numbers: Iterable[int], most: int = 8) -> str:
     """Such as "0-3, 7". Beyond `most` such runs, it only says how many more ranks there are."""
-    runs: list[list[int]] = []
-    for number in sorted(numbers):
+    spans = numbers.ranges if isinstance(numbers, Absent) else None
+    runs = [[span[0], span[-1]] for span in spans or ()]
+    for number in sorted(numbers) if spans is None else ():
         if runs and runs[-1][1] == number - 1:
             runs[-1][1] = number
         else:

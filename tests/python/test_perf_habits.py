@@ -55,7 +55,9 @@ def test_each_option_is_unknown_and_each_advice_names_real_ones(command, capfd):
     for flags, advice in perf_habits._OPTIONS[command].items():
         other = re.search(r"`perfloom (\w+)", advice)
         named = set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", advice)) - set(flags.split())
-        assert named <= options_of(other[1] if other else command), advice
+        later = set(re.findall(r"--?[\w-]+", advice.partition("`")[2])) & named
+        assert later <= options_of(other[1] if other else command), advice
+        assert named - later <= options_of(command), advice
         for flag in flags.split():
             assert advice in error_of(f"{command} {flag}", capfd), flag
 

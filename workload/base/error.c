@@ -49,6 +49,13 @@ const char *loom_remedy(int code, const char *fallback)
     return shortage ? shortage->remedy : fallback;
 }
 
+const char *loom_who_raises_descriptors(void)
+{
+    struct rlimit limit;
+    bool is_hard = getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur == limit.rlim_max;
+    return is_hard ? " as root, since it is the hard limit" : "";
+}
+
 int loom_fail_system(struct loom_error *error, int code, const char *action)
 {
     const struct shortage *shortage = find_shortage(code);
@@ -58,8 +65,9 @@ int loom_fail_system(struct loom_error *error, int code, const char *action)
     if (code == EMFILE && getrlimit(RLIMIT_NOFILE, &limit) == 0)
         return loom_fail(error, LOOM_FAULT_SYSTEM, code,
                          "Cannot %s: %s (the limit is %llu, and each event takes one). Raise it "
-                         "with `ulimit -n`, or count fewer events.",
-                         action, shortage->cause, (unsigned long long)limit.rlim_cur);
+                         "with `ulimit -n`%s, or count fewer events.",
+                         action, shortage->cause, (unsigned long long)limit.rlim_cur,
+                         loom_who_raises_descriptors());
     return loom_fail(error, LOOM_FAULT_SYSTEM, code, "Cannot %s: %s. %s", action, shortage->cause,
                      shortage->remedy);
 }

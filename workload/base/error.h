@@ -38,4 +38,7 @@ const char *loom_remedy(int code, const char *fallback);
 
 int loom_fail_memory(struct loom_error *error);
 
+/* Follows the advice `ulimit -n`, which a shell refuses an ordinary user beyond the hard limit. */
+const char *loom_who_raises_descriptors(void);
+
 #endif

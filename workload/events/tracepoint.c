@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "workload/base/files.h"
 #include "workload/base/text.h"
@@ -42,7 +43,10 @@ static bool is_common(const char *subsystem)
 
 static int refuse_without_tracefs(struct loom_event *event, int code)
 {
-    if (code == EACCES)
+    if (code == EACCES && geteuid() == 0)
+        loom_event_refuse(event, "tracepoints are looked up in tracefs, which the root of this "
+                                 "container or namespace may not read. Run on the host.");
+    else if (code == EACCES)
         loom_event_refuse(event,
                           "tracepoints are looked up in tracefs, which this user may not read. "
                           "Run as root, or open it to your group: `sudo mount -o remount,"

@@ -50,6 +50,13 @@ void loom_exporter_expect_ranks(struct loom_exporter *exporter, unsigned count)
     exporter->rank_count = count < LOOM_MAX_RANKS ? count : LOOM_MAX_RANKS;
 }
 
+void loom_exporter_renumber_rank(struct loom_exporter *exporter, unsigned rank)
+{
+    uint32_t *slot = loom_list_add(&exporter->rank_numbers, sizeof *slot);
+    if (loom_exporter_require(exporter, slot))
+        *slot = rank;
+}
+
 void loom_exporter_trust_ranks(struct loom_exporter *exporter, unsigned sender, unsigned receiver)
 {
     loom_exporter_require(
@@ -211,6 +218,7 @@ void loom_exporter_close(struct loom_exporter *exporter)
     if (exporter->close)
         exporter->close(exporter);
     exporter->close = NULL;
+    loom_list_free(&exporter->rank_numbers);
     loom_map_free(&exporter->trusted_pairs);
     loom_map_free(&exporter->ranks);
     loom_map_free(&exporter->local_ranks);

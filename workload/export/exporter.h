@@ -28,6 +28,10 @@ struct loom_exporter *loom_exporter_open_otf2(const char *library, const char *f
 /* Comes first, if there are ranks. */
 void loom_exporter_expect_ranks(struct loom_exporter *exporter, unsigned count);
 
+/* Where absent ranks are left out, all other calls take places in place of ranks. This gives the
+ * rank at the next place. */
+void loom_exporter_renumber_rank(struct loom_exporter *exporter, unsigned rank);
+
 /* Says that the messages from one rank to the other can be matched by their order. */
 void loom_exporter_trust_ranks(struct loom_exporter *exporter, unsigned sender, unsigned receiver);
 

@@ -22,6 +22,7 @@ struct loom_exporter {
     void (*take_stacks)(struct loom_exporter *exporter, const struct loom_facts *facts);
 
     uint32_t rank_count;
+    struct loom_list rank_numbers; /* uint32_t for each place; empty if those are the ranks */
     struct loom_map trusted_pairs;
     size_t folders;        /* that have begun */
     uint64_t rows;         /* that have been put */

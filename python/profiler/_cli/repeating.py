@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from profiler._repeats import Repeats, Run
     from profiler._run_folders import RunFolders
 
+#: The options of each command that can't be repeated.
+_ONCE = {"record": ("detach",), "stat": ("run_per_group", "every")}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -32,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def is_wanted(arguments: argparse.Namespace, command: str) -> bool:
     if arguments.repeat is None:
         if arguments.warmup is not None:
-            raise ArgumentError("--warmup is for repeats. Add -r N, or -r 1 for a single run.")
+            is_single = _launcher.label() or any(getattr(arguments, key) for key in _ONCE[command])
+            remedy = "Leave it out" if is_single else "Add -r N, or -r 1 for a single run"
+            raise ArgumentError(f"--warmup is for repeats. {remedy}.")
         return False
     from profiler._arguments import whole_number
     from profiler._repeating import MOST_RUNS

@@ -249,8 +249,8 @@ def run(arguments: argparse.Namespace) -> int:
         elif others:
             _replay.refuse_other_file(path)
             raise ArgumentError(
-                "A report is of one recording. To have all ranks in one, record with a name that "
-                "has no {rank}."
+                "A report is of one recording. Name one, or give two to `perfloom compare`. Ranks "
+                "share one recording if its name has no {rank}."
             )
         else:
             _report(path, arguments, output)

@@ -69,7 +69,8 @@ def _write_repeats(arguments: argparse.Namespace, writer: formats.Format) -> int
     if arguments.every is not None:
         raise ArgumentError("Rows every N events can't be averaged over runs. Use -I with -r.")
     if arguments.per_thread and arguments.format is not formats.Json:
-        raise ArgumentError("Threads are not averaged over runs. Add --json for those of each run.")
+        json = "add --json" if arguments.format is formats.Text else "give --json in place of CSV"
+        raise ArgumentError(f"Threads are not averaged over runs. For those of each run, {json}.")
     series = repeating.Series(arguments)
     if repeats := series.make(repeating.keep_rows):
         repeat_formats.write(repeats, writer)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from profiler import _launches, _progress, _recording, _region_table, _text
+from profiler._absent import Absent
 from profiler._cli import formats
 from profiler._cli.rows import write_rows
 from profiler._cli.terminal import Output, complain, is_own_file
@@ -14,6 +15,7 @@ from profiler._errors import ArgumentError
 from profiler._recording import Recording
 from profiler._replay import Replay
 from profiler._stream import Stream
+from profiler._summary_text import record_with
 
 
 @contextlib.contextmanager
@@ -86,7 +88,8 @@ def _table_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
             _point_to_stacks(recording)
         return _region_table.csv_text(*_table(recording, kind, arguments))
     if not recording.mpi:
-        raise ArgumentError(f"{recording.path} has no MPI calls. Record it again with --mpi.")
+        remedy = record_with(recording._facts().run, "--mpi")
+        raise ArgumentError(f"{recording.path} has no MPI calls. {remedy}")
     return _csv(*recording.mpi._tables()["mpi_calls" if arguments.mpi_calls else "mpi_pairs"])
 
 
@@ -142,6 +145,11 @@ def _rank_as_json(own: Recording, tables: dict[str, Any], writer: formats.Json) 
     _write_rows(_open(site.folder), writer)
 
 
+def _absent(recording: Recording) -> dict[str, list[Any]]:
+    ranks = recording.ranks
+    return Absent(len(ranks) + len(recording.absent_ranks), ranks).tables()
+
+
 def write_json(arguments: argparse.Namespace) -> bool:
     recording = _recording.read(arguments.recording, differences=True, keeps_rows=False)
     _point_to_stacks(recording)
@@ -158,7 +166,7 @@ def write_json(arguments: argparse.Namespace) -> bool:
             if not output.has_failed:
                 _rank_as_json(own, _tables_for_json(own, arguments), writer)
         whole = formats.document(recording) | tables
-        whole |= {"problems": recording.problems, "absent_ranks": recording.absent_ranks}
+        whole |= {"problems": recording.problems, **_absent(recording)}
         output.write(f"],{json.dumps(whole, indent=2)[1:]}\n")
     return recording.complete
 
@@ -182,5 +190,5 @@ def write_hdf5(arguments: argparse.Namespace) -> bool:
             _hdf5.write_table(file, name, columns)
         file.attrs["complete"] = recording.complete
         if recording._is_launch:
-            file["absent_ranks"] = recording.absent_ranks
+            file.update(_absent(recording))
     return recording.complete

@@ -85,6 +85,7 @@ class Output:
 
     def __init__(self, path: str | None, fd: int | None = None) -> None:
         self._name = {None: "standard error", "-": "standard output"}.get(path, path)
+        self._is_standard = path in (None, "-")
         self._failure: OSError | None = None
         #: Whether standard error is free for other text.
         self.is_apart = path is not None
@@ -108,9 +109,8 @@ class Output:
             raise self._explain(error) from None
 
     def _explain(self, error: OSError) -> ProfilerError:
-        return ProfilerError(
-            f"Cannot write to {self._name}: {error.strerror}. Give another with -o."
-        )
+        remedy = "Redirect it elsewhere" if self._is_standard else "Give another with -o"
+        return ProfilerError(f"Cannot write to {self._name}: {error.strerror}. {remedy}.")
 
     def fileno(self) -> int:
         return self._fd

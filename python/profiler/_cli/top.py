@@ -59,6 +59,13 @@ def _is_attached(arguments: argparse.Namespace) -> bool:
     return arguments.pid is not None or arguments.cgroup is not None or bool(arguments.all_cpus)
 
 
+def _settled(flags: list[str]) -> ArgumentError:
+    return ArgumentError(
+        f"What a job measures was settled when it started. Leave out {', '.join(flags)}, or put "
+        "-- before a command."
+    )
+
+
 def _bare_job(arguments: argparse.Namespace) -> str | None:
     """The first word, if it means a job. A job hides a program only if nothing follows its name."""
     from profiler import service
@@ -77,6 +84,9 @@ def _bare_job(arguments: argparse.Namespace) -> str | None:
         raise
     if first in names:
         if rest:
+            flags = {word.partition("=")[0] for word in rest}
+            if fixed := [flag for flag in _FIXED_FOR_A_JOB.values() if flag in flags]:
+                raise _settled(fixed)
             raise ArgumentError(f"{first!r} is a job. Put the options before its name.")
         arguments.command = []
         return str(first)
@@ -100,10 +110,7 @@ def _find_job(arguments: argparse.Namespace) -> "Job | None":
         return None
     job = service.job(name)
     if given := [flag for key, flag in _FIXED_FOR_A_JOB.items() if getattr(arguments, key)]:
-        raise ArgumentError(
-            f"What a job measures was settled when it started. Leave out {', '.join(given)}, or "
-            "put -- before a command."
-        )
+        raise _settled(given)
     return job
 
 

@@ -15,13 +15,11 @@ from profiler._counts import unique_keys
 from profiler._errors import ArgumentError
 from profiler._exports.drafts import new_file
 from profiler._exports.locations import Group, Location, condense
-from profiler._exports.source import Process, Source
+from profiler._exports.source import FEW_RANKS, Process, Source
 from profiler._exports.stacks import pointer_to_stacks
 from profiler._exports.trees import Forest, Label, Paths, Tree
 
 _BLOCK = 512  # Of a tar archive.
-#: This many absent ranks keep their places, however few are present.
-_FEW_RANKS = 1024
 _MAIN_THREAD = "Master thread"
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
 
@@ -102,7 +100,7 @@ class _Profile:
     def groups(self, source: Source, shows_absent: bool) -> list[Group]:
         """Once all have been added. The ranks come first, also those that left nothing."""
         numbers: Sequence[int] = sorted({*self._ranks, *source.hosts})
-        if shows_absent and source.rank_count <= len(numbers) + max(len(numbers), _FEW_RANKS):
+        if shows_absent and source.rank_count <= len(numbers) + max(len(numbers), FEW_RANKS):
             numbers = range(source.rank_count)
         ranks = [
             self._ranks.get(rank)

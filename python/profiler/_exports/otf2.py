@@ -76,6 +76,7 @@ def _remove(draft: str, has_failed: bool) -> None:
 def write_otf2(recording: str, anchor: str) -> list[str]:
     """`anchor` is such as DIR/traces.otf2. DIR is created if need be, and may hold other things."""
     source = Source(recording, timeline_for="OTF2")
+    source.leave_out_crowd()
     stem, ending = os.path.splitext(full_path(anchor))
     if ending != ".otf2":
         raise ArgumentError(f"{anchor} can't name an OTF2 archive. Give a name such as run.otf2.")

@@ -10,6 +10,7 @@ from profiler._exports.drafts import new_file
 from profiler._exports.source import Source
 from profiler._exports.stacks import pointer_to_stacks
 from profiler._exports.trees import Forest, Label, Paths
+from profiler._summary_text import record_with
 
 #: The file, the line and the name.
 Function = tuple[str, int, str]
@@ -112,6 +113,13 @@ class _Profile:
         }
 
 
+def _remedy(source: Source) -> str:
+    run = source.facts["run"]
+    was_traced = run["probe"]["calls"]["is_wanted"]
+    pointer = f"{pointer_to_stacks(source.path)} " if source.has_stacks else ""
+    return pointer + ("`perfloom report` tells why." if was_traced else record_with(run, "--calls"))
+
+
 def write_pstats(recording: str, path: str) -> list[str]:
     source = Source(recording)
     with new_file(path) as file:
@@ -119,10 +127,9 @@ def write_pstats(recording: str, path: str) -> list[str]:
         profile = _Profile(with_regions=not source.facts["run"]["probe"]["calls"]["is_wanted"])
         profile.read(Forest(source))
         if not (stats := profile.stats()):
-            pointer = f" {pointer_to_stacks(source.path)}" if source.has_stacks else ""
             raise ArgumentError(
-                f"{source.path} has no calls, and pstats can't read an empty profile. Record with "
-                f"--calls, and check the filters.{pointer}"
+                f"{source.path} has no calls, and pstats can't read an empty profile. "
+                + _remedy(source)
             )
         file.write(marshal.dumps(stats))
     return source.problems

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from profiler import _launcher, _launches, _native, _progress, _recording, _replay
+from profiler._absent import Absent
 from profiler._errors import ArgumentError
 from profiler._exports.stacks import StackFeed, require_one_event
 from profiler._recording import Recording
@@ -13,6 +14,9 @@ from profiler._replay import Replay
 from profiler._sites import Site, Sites, findings
 from profiler._summary import Facts, Summary
 
+#: This many absent ranks keep their places, however few are present.
+FEW_RANKS = 1024
+_FEW_RANKS_WITH_MESSAGES = 16_384
 _NO_RANK = -1
 CUT_SHORT = "crashed or was killed, or is still being recorded."
 
@@ -55,6 +59,8 @@ class Source(Summary):
         self.rank_count = 0
         #: Of the ranks of a launch that left a folder.
         self.hosts: dict[int, str] = {}
+        #: Each rank's place in the export, if the absent ones have none.
+        self._places: dict[int, int] = {}
         self._sites: Sites | None = None
         self._of_folders: list[Facts] = []
         self._of_all: Facts | None = None
@@ -93,7 +99,7 @@ class Source(Summary):
         # One rank's folder is not expected to hold the others.
         if not recording._is_launch and not sites.sites[0].header["rank_count"]:
             present = {process["mpi_rank"] for process in sites.in_mpi}
-            if absent := set(range(self.rank_count)) - present:
+            if absent := Absent(self.rank_count, present):
                 self.problems.append(
                     f"Absent: {named_ranks(absent)}. For ranks on other machines, start perfloom "
                     "under the launcher."
@@ -113,6 +119,20 @@ class Source(Summary):
                 f"{self._timeline_for} needs a timeline, and {self.path} has only call trees. "
                 "Export it as cubex or pstats, or record again without --no-timeline "
                 "(timeline=False)."
+            )
+
+    def leave_out_crowd(self) -> None:
+        """For a format in which each absent rank would take files of its own."""
+        in_mpi = self._sites.in_mpi if self._sites else []
+        present = sorted({*self.hosts, *(process["mpi_rank"] for process in in_mpi)})
+        most = max(len(present), _FEW_RANKS_WITH_MESSAGES if in_mpi else FEW_RANKS)
+        if self.rank_count - len(present) <= most:
+            return
+        self._places = {rank: place for place, rank in enumerate(present)}
+        if in_mpi:
+            self.problems.append(
+                f"Of {self.rank_count:,} ranks, only {len(present):,} are here. Communicators need "
+                "all, so MPI calls are exported without their messages."
             )
 
     def matched_pairs(self) -> list[tuple[int, int]]:
@@ -146,14 +166,15 @@ class Source(Summary):
         survey = sites.survey(site) if sites and site else _native.survey_open(self.path, False)
         try:
             _native.exporter_begin_folder(
-                exporter, survey, timeline, _NO_RANK if own is None else own
+                exporter, survey, timeline, _NO_RANK if own is None else self._places.get(own, own)
             )
             if site:
                 here = {
                     _key(p) for p in site.processes if p["header"]["host"] == site.header["host"]
                 }
                 for key, rank in ranks.items():
-                    _native.exporter_name_rank(exporter, *key, rank, key in here)
+                    place = self._places.get(rank, rank)
+                    _native.exporter_name_rank(exporter, *key, place, key in here)
             if stacks:
                 stacks.take(self._replay.path)
             for found in () if self._stacks_for else findings(survey, self._replay.path):
@@ -177,7 +198,9 @@ class Source(Summary):
         shows_stacks = self.has_stacks and (self._timeline_for or self._stacks_for or self._known)
         stacks = StackFeed(self.path, exporter) if shows_stacks else None
         try:
-            _native.exporter_expect_ranks(exporter, self.rank_count)
+            _native.exporter_expect_ranks(exporter, len(self._places) or self.rank_count)
+            for rank in self._places:
+                _native.exporter_renumber_rank(exporter, rank)
             first, *others = self._sites.sites if self._sites else [None]
             with _progress.Work("", len(others) + 1 if others else None) as work:
                 yield from self._read_folder(exporter, first, stacks)

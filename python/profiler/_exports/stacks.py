@@ -26,8 +26,8 @@ def require_one_event(path: str, name: str, folders: list[Facts]) -> None:
     if len(events) > 1:
         raise ArgumentError(
             f"The ranks of {path} sampled different events ({', '.join(sorted(events))}), which "
-            f"{name} would add up. Export one at a time with --rank, or record again with "
-            "--stack-event."
+            f"{name} would add up. Export one at a time with --rank, or record all with the "
+            "same --stack-event."
         )
 
 

@@ -58,7 +58,7 @@ static OTF2_CommRef unify(struct loom_otf2_communicators *all, struct loom_expor
     size_t place = loom_map_get(&all->by_identity, identity);
     if (place != LOOM_ABSENT)
         return (OTF2_CommRef)place;
-    if (!are_in_world(&record->members, exporter->rank_count) ||
+    if (exporter->rank_numbers.count || !are_in_world(&record->members, exporter->rank_count) ||
         !are_in_world(&record->remote, exporter->rank_count) ||
         (one->remote_size && OTF2_VERSION_MAJOR < 3))
         return OTF2_UNDEFINED_COMM;
