@@ -1,5 +1,8 @@
 # These stand in for functions of the C library, which a test that links the probe wants to keep.
-LIBRARY_ONLY = ["heap.c"]
+LIBRARY_ONLY = [
+    "detours.c",
+    "heap.c",
+]
 
 cc_library(
     name = "probe",

@@ -85,8 +85,8 @@ static void switch_and_call(void (*work)(void *), void *argument)
     loom_bind_to_libc();
     syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof blocked);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    is_aside = true;
     struct stack *stack = take_stack();
+    is_aside = true;
     if (stack) {
         loom_call_on(argument, work, stack);
         atomic_store(&stack->is_taken, false);
@@ -106,4 +106,9 @@ void loom_aside(void (*work)(void *argument), void *argument)
     else
         switch_and_call(work, argument);
     errno = saved;
+}
+
+bool loom_is_aside(void)
+{
+    return is_aside;
 }

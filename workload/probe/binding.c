@@ -39,17 +39,23 @@ static bool protect(const struct loom_object *object, int protection)
     return mprotect(loom_object_at(object, start), end - start, protection) == 0;
 }
 
-/* The second had functions of its own until glibc 2.34. */
-static void bind_imports(const struct loom_object *own)
+static bool is_programs(const struct loom_import *import)
+{
+    struct loom_object provider;
+    return import->is_function && loom_object_find((uintptr_t)*import->slot, &provider) &&
+           !provider.name[0];
+}
+
+/* The second library had functions of its own until glibc 2.34. */
+static void bind_import(const struct loom_object *own, const struct loom_import *import)
 {
     static const char *const libraries[] = {LIBC_SO, LIBPTHREAD_SO};
     for (size_t i = 0; i < (__GLIBC_PREREQ(2, 34) ? 1 : 2); i++) {
         void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
-        struct loom_import import;
-        for (size_t index = 0; library && loom_object_import(own, index, &import); index++) {
-            void *function = import.is_function ? dlsym(library, import.name) : NULL;
-            if (function)
-                *import.slot = function;
+        void *function = library ? dlsym(library, import->name) : NULL;
+        if (function && protect(own, PROT_READ | PROT_WRITE)) {
+            *import->slot = function;
+            protect(own, PROT_READ);
         }
     }
     /* The program must not find our failures there. */
@@ -60,10 +66,12 @@ void loom_bind_to_libc(void)
 {
     static atomic_bool is_done;
     struct loom_object own;
+    struct loom_import import;
     if (WANTS_CHECKS || atomic_load(&is_done) || atomic_exchange(&is_done, true) ||
-        !has_sanitizer() || !loom_object_find((uintptr_t)loom_bind_to_libc, &own) ||
-        !protect(&own, PROT_READ | PROT_WRITE))
+        !loom_object_find((uintptr_t)loom_bind_to_libc, &own) || !own.name[0])
         return;
-    bind_imports(&own);
-    protect(&own, PROT_READ);
+    bool takes_all = has_sanitizer();
+    for (size_t index = 0; loom_object_import(&own, index, &import); index++)
+        if (takes_all ? import.is_function : is_programs(&import))
+            bind_import(&own, &import);
 }

@@ -4,8 +4,10 @@
 #ifndef LOOM_PROBE_BINDING_H
 #define LOOM_PROBE_BINDING_H
 
-/* In a program with a sanitizer, makes this library call the C library directly. It acts once: as
- * the library starts, or at the first mark if another library's constructor makes one earlier. */
+/* Makes this library call the C library directly: wholly in a program with a sanitizer, and
+ * otherwise where the program has a function of its own, which may be instrumented. It acts once:
+ * as the library starts, or at the first mark if another library's constructor makes one earlier.
+ */
 void loom_bind_to_libc(void);
 
 #endif

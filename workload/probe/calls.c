@@ -1,16 +1,9 @@
 #include "workload/probe/calls.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
-#include "workload/probe/costs.h"
 #include "workload/probe/filter.h"
-#include "workload/probe/thread.h"
-
-static unsigned tracing(void)
-{
-    return atomic_load_explicit(&loom_tracing_probes, memory_order_acquire);
-}
+#include "workload/probe/frames.h"
 
 unsigned loom_calls_wishes(void)
 {
@@ -18,7 +11,7 @@ unsigned loom_calls_wishes(void)
     if (!marker || !loom_marker_hold(marker))
         return 0;
     unsigned wishes = 0;
-    for (unsigned bits = tracing(); bits; bits &= bits - 1)
+    for (unsigned bits = loom_tracing(); bits; bits &= bits - 1)
         wishes |=
             LOOM_WISH_CALLS |
             (loom_sessions[loom_lowest(bits)]->settings.calls.has_c_calls ? LOOM_WISH_C_CALLS : 0);
@@ -46,43 +39,17 @@ loom_tag loom_calls_tag(const struct loom_label *function)
     return tag;
 }
 
-static bool grow(struct loom_marker *marker)
-{
-    size_t room = 2 * marker->room + 64;
-    int saved = errno;
-    struct loom_call *calls = reallocarray(marker->calls, room, sizeof *calls);
-    errno = saved;
-    if (calls) {
-        marker->calls = calls;
-        marker->room = room;
-    }
-    return calls != NULL;
-}
-
 static inline void push(struct loom_marker *marker, const void *key, loom_tag tag, bool is_python,
                         enum loom_mark kind)
 {
-    if (marker->depth == marker->room && !grow(marker))
+    if (marker->depth == marker->room && !loom_mirror_grow(marker))
         return;
-    unsigned lanes = tag & tracing();
-    marker->calls[marker->depth++] = (struct loom_call){key, (uint8_t)lanes, is_python};
-    for (; lanes; lanes &= lanes - 1) {
-        struct loom_lane *lane = marker->lanes[loom_lowest(lanes)];
-        if (lane || (lane = loom_marker_lane(marker, loom_lowest(lanes))))
-            loom_lane_call(lane, kind, tag >> 8);
-    }
-    unsigned active = atomic_load_explicit(&loom_active_probes, memory_order_relaxed);
-    if ((active & (active - 1)) && kind == LOOM_MARK_CALL)
-        loom_costs_share(marker, tag & tracing(), tag >> 8);
-}
-
-static inline void pop(struct loom_marker *marker)
-{
-    unsigned lanes = marker->calls[--marker->depth].lanes &
-                     atomic_load_explicit(&loom_active_probes, memory_order_relaxed);
-    for (; lanes; lanes &= lanes - 1)
-        if (marker->lanes[loom_lowest(lanes)])
-            loom_lane_call(marker->lanes[loom_lowest(lanes)], LOOM_MARK_RETURN, LOOM_INNERMOST);
+    struct loom_call *call = &marker->calls[marker->depth];
+    call->key = key;
+    call->sp = UINTPTR_MAX;
+    call->tag = tag;
+    call->is_python = is_python;
+    loom_mirror_add(marker, kind);
 }
 
 static inline bool is_current(const struct loom_marker *marker, uint64_t stack)
@@ -97,13 +64,15 @@ bool loom_calls_enter(const void *key, loom_tag tag, bool is_python, uint64_t st
     if (!marker || !is_current(marker, stack))
         return false;
     if (loom_marker_hold(marker)) {
+        if (marker->depth && marker->calls[marker->depth - 1].sp < LOOM_CALLERS_SP())
+            loom_frames_leave_below(marker, LOOM_CALLERS_SP());
         push(marker, key, tag, is_python, LOOM_MARK_CALL);
         loom_marker_release(marker);
     }
     return true;
 }
 
-/* Native functions above it were left by a longjmp(). */
+/* Native functions above it were left unseen. */
 static bool leave_below(struct loom_marker *marker, const void *key)
 {
     size_t depth = marker->depth;
@@ -112,7 +81,7 @@ static bool leave_below(struct loom_marker *marker, const void *key)
     if (!depth || marker->calls[depth - 1].key != key)
         return false;
     while (marker->depth >= depth)
-        pop(marker);
+        loom_mirror_pop(marker);
     return true;
 }
 
@@ -122,7 +91,7 @@ static inline bool leave(struct loom_marker *marker, const void *key)
         return true;
     bool is_on_top = marker->depth && marker->calls[marker->depth - 1].key == key;
     if (is_on_top)
-        pop(marker);
+        loom_mirror_pop(marker);
     bool has_left = is_on_top || leave_below(marker, key);
     loom_marker_release(marker);
     return has_left;
@@ -132,19 +101,6 @@ bool loom_calls_leave(const void *key, uint64_t stack)
 {
     struct loom_marker *marker = loom_this_thread.marker;
     return marker && is_current(marker, stack) && leave(marker, key);
-}
-
-void loom_calls_enter_native(struct loom_marker *marker, const void *key, loom_tag tag)
-{
-    if (loom_marker_hold(marker)) {
-        push(marker, key, tag, false, LOOM_MARK_CALL);
-        loom_marker_release(marker);
-    }
-}
-
-void loom_calls_leave_native(struct loom_marker *marker, const void *key)
-{
-    leave(marker, key);
 }
 
 /* Where `key` is among the calls of `live` from `first` to `end`. Otherwise `end`. */
@@ -195,7 +151,7 @@ void loom_calls_reconcile(const struct loom_live_call *live, size_t count, uint6
     while (marker->depth > kept) {
         const struct loom_call *gone = &marker->calls[marker->depth - 1];
         marker->has_switched |= saw_everything && gone->is_python && gone->lanes;
-        pop(marker);
+        loom_mirror_pop(marker);
     }
     bool resumes = saw_everything && marker->has_switched;
     for (size_t i = matched; i < count; i++)

@@ -1,5 +1,6 @@
 #include "workload/probe/costs.h"
 
+#include "workload/probe/aside.h"
 #include "workload/probe/thread.h"
 
 /* How many marks, or calls that make none, a pace holds for. */
@@ -131,18 +132,30 @@ struct loom_effort loom_effort_begin(void)
     return (struct loom_effort){loom_now(), marker ? marker->effort_ns : 0};
 }
 
-void loom_effort_end(struct loom_effort effort)
+static void owe_effort(struct loom_marker *marker, struct loom_effort effort)
 {
-    struct loom_marker *marker = loom_this_thread.marker;
-    if (!marker || !loom_marker_hold(marker))
-        return;
     uint64_t whole_ns = effort.earlier_ns + loom_now() - effort.start_ns;
     uint64_t spent_ps = whole_ns > marker->effort_ns ? 1000 * (whole_ns - marker->effort_ns) : 0;
     marker->effort_ns = whole_ns;
     for (unsigned bits = active_probes(); bits; bits &= bits - 1)
         if (marker->lanes[loom_lowest(bits)])
             marker->lanes[loom_lowest(bits)]->owed_ps += spent_ps;
+}
+
+void loom_effort_end(struct loom_effort effort)
+{
+    struct loom_marker *marker = loom_this_thread.marker;
+    if (!marker || !loom_marker_hold(marker))
+        return;
+    owe_effort(marker, effort);
     loom_marker_release(marker);
+}
+
+void loom_aside_at_cost(struct loom_marker *marker, void (*work)(void *argument), void *argument)
+{
+    struct loom_effort effort = loom_effort_begin();
+    loom_aside(work, argument);
+    owe_effort(marker, effort);
 }
 
 void loom_costs_owe_reading(struct loom_lane *lane, uint64_t start_ns)

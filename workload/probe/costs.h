@@ -44,6 +44,9 @@ float loom_pace(void);
 struct loom_lane;
 struct loom_marker;
 
+/* loom_aside(), as an effort of a thread that holds its marker. */
+void loom_aside_at_cost(struct loom_marker *marker, void (*work)(void *argument), void *argument);
+
 /* Times the pace, and notes the prices. The lane has room for that. */
 void loom_costs_review(struct loom_lane *lane);
 

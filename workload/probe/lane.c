@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "workload/base/clock.h"
+#include "workload/probe/aside.h"
 #include "workload/probe/costs.h"
 
 /* A thread that can't get counters still has its calls and its time. */
@@ -93,21 +94,53 @@ static void owe_since(struct loom_lane *lane, uint64_t start_ns)
         lane->owed_ps += 1000 * (loom_now() - start_ns);
 }
 
+static void flush(void *argument)
+{
+    struct loom_lane *lane = argument;
+    loom_session_lock(lane->session);
+    write_slot(lane);
+    loom_session_unlock(lane->session);
+}
+
 void loom_lane_flush(struct loom_lane *lane)
 {
     if (lane->at == lane->slot->marks)
         return;
     uint64_t start_ns = loom_now();
-    loom_session_lock(lane->session);
-    write_slot(lane);
-    loom_session_unlock(lane->session);
+    loom_aside(flush, lane);
     /* Each record has the prices, as those before it may be rotated away. */
     lane->until_review = 0;
     owe_since(lane, start_ns);
 }
 
-static void complain_of_read(struct loom_session *session, int code)
+/* A new record begins, since the next mark can't tell what it differs from. */
+void loom_lane_drop_unfinished(struct loom_lane *lane)
 {
+    size_t size = lane->slot->size;
+    lane->at = lane->slot->marks + (size ? size - sizeof lane->slot->chunk : 0);
+    loom_lane_flush(lane);
+    memset(lane->previous, 0, (1 + lane->width) * sizeof *lane->previous);
+}
+
+/* What the stream is to be told aside. */
+struct news {
+    struct loom_session *session;
+    uint32_t name;
+    int code;
+};
+
+static void write_name(void *argument)
+{
+    const struct news *news = argument;
+    loom_session_lock(news->session);
+    loom_session_name(news->session, news->name);
+    loom_session_unlock(news->session);
+}
+
+static void complain_of_read(void *argument)
+{
+    struct loom_session *session = ((const struct news *)argument)->session;
+    int code = ((const struct news *)argument)->code;
     struct loom_error error;
     if (code == ECHILD)
         loom_fail(&error, LOOM_FAULT_SYSTEM, code,
@@ -118,7 +151,9 @@ static void complain_of_read(struct loom_session *session, int code)
                   "The counters could no longer be read (%s). If the program closes descriptors "
                   "that it did not open, let it do that before its first region.",
                   strerror(code));
+    loom_session_lock(session);
     loom_session_complain(session, &error);
+    loom_session_unlock(session);
 }
 
 static inline void put_mark(struct loom_lane *lane, uint64_t head, const struct loom_meter *meter)
@@ -138,9 +173,7 @@ static void prepare(struct loom_lane *lane, uint32_t name, size_t size)
 {
     if (!loom_session_has_name(lane->session, name)) {
         uint64_t start_ns = loom_now();
-        loom_session_lock(lane->session);
-        loom_session_name(lane->session, name);
-        loom_session_unlock(lane->session);
+        loom_aside(write_name, &(struct news){lane->session, .name = name});
         owe_since(lane, start_ns);
     }
     if (lane->at + size > lane->limit)
@@ -156,7 +189,7 @@ void loom_lane_note(struct loom_lane *lane, const struct loom_step *note)
     loom_lane_commit(lane, length ? mempcpy(at, note->text, length) : at);
 }
 
-void loom_lane_call_slowly(struct loom_lane *lane, enum loom_mark mark, uint32_t name)
+void loom_lane_call_at(struct loom_lane *lane, enum loom_mark mark, uint32_t name, uint64_t time)
 {
     int saved = errno;
     prepare(lane, name, (size_t)3 * LOOM_CALL_TYPES * LOOM_VARINT_MAX);
@@ -165,7 +198,7 @@ void loom_lane_call_slowly(struct loom_lane *lane, enum loom_mark mark, uint32_t
     if (lane->calls_have_readings)
         loom_lane_mark(lane, mark, name, true);
     else
-        loom_lane_put_call(lane, loom_mark_head(mark, name), loom_now());
+        loom_lane_put_call(lane, loom_mark_head(mark, name), time ? time : loom_now());
     errno = saved;
 }
 
@@ -188,11 +221,8 @@ void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, 
     if (!lane->has_own_meter)
         pthread_mutex_unlock(&session->lock);
 
-    if (status < 0) {
-        loom_session_lock(session);
-        complain_of_read(session, -status);
-        loom_session_unlock(session);
-    }
+    if (status < 0)
+        loom_aside(complain_of_read, &(struct news){session, .code = -status});
     if (lane->at > lane->limit)
         loom_lane_flush(lane);
 }

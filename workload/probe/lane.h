@@ -68,19 +68,34 @@ static inline void loom_lane_put_call(struct loom_lane *lane, uint64_t head, uin
     loom_lane_commit(lane, loom_lane_start(lane, head, time));
 }
 
-/* Leaves errno as it is. */
-void loom_lane_call_slowly(struct loom_lane *lane, enum loom_mark mark, uint32_t name);
+/* For a call that was made at `time`. A reading can only be of now. Leaves errno as it is. */
+void loom_lane_call_at(struct loom_lane *lane, enum loom_mark mark, uint32_t name, uint64_t time);
+
+/* The same for one that is made now. */
+static inline void loom_lane_call_slowly(struct loom_lane *lane, enum loom_mark mark, uint32_t name)
+{
+    loom_lane_call_at(lane, mark, name, 0);
+}
+
+/* Whether loom_lane_put_call() is all that the next mark needs. */
+static inline bool loom_lane_takes_call(struct loom_lane *lane, uint32_t name)
+{
+    return --lane->until_review >= 0 && !lane->calls_have_readings &&
+           lane->at + (ptrdiff_t)2 * LOOM_VARINT_MAX <= lane->limit &&
+           (!name || loom_session_has_name(lane->session, name));
+}
 
 /* For a mark of a call, by the lane's own thread. */
 static inline void loom_lane_call(struct loom_lane *lane, enum loom_mark mark, uint32_t name)
 {
-    if (--lane->until_review < 0 || lane->calls_have_readings ||
-        lane->at + (ptrdiff_t)2 * LOOM_VARINT_MAX > lane->limit ||
-        (name && !loom_session_has_name(lane->session, name)))
-        loom_lane_call_slowly(lane, mark, name);
-    else
+    if (loom_lane_takes_call(lane, name))
         loom_lane_put_call(lane, loom_mark_head(mark, name), loom_stopwatch_read(&lane->watch));
+    else
+        loom_lane_call_slowly(lane, mark, name);
 }
+
+/* After the thread has jumped out of a mark. */
+void loom_lane_drop_unfinished(struct loom_lane *lane);
 
 void loom_lane_flush(struct loom_lane *lane);
 

@@ -1,7 +1,14 @@
 #include "workload/probe/native_cost.h"
 
 #include "workload/probe/costs.h"
+#include "workload/probe/native.h"
 #include "workload/probe/rehearsal.h"
+#include "workload/probe/sites.h"
+
+struct hooks {
+    void (*enter)(void *function, void *caller);
+    void (*exit)(void *function, void *caller);
+};
 
 /* What instrumented code calls when nobody records it. */
 static void do_nothing(void *function, void *caller)
@@ -11,22 +18,37 @@ static void do_nothing(void *function, void *caller)
 }
 
 /* As the compiler would instrument it. */
-__attribute__((noinline)) static void leaf(const volatile struct loom_native_hooks *hooks)
+__attribute__((noinline)) static void leaf(const volatile struct hooks *hooks)
 {
     hooks->enter((void *)leaf, __builtin_return_address(0));
     hooks->exit((void *)leaf, __builtin_return_address(0));
     __asm__ volatile(""); /* no tail call */
 }
 
-static bool exercise(void *hooks, bool is_hooked)
+/* It is instrumented itself, as most callers are. */
+static bool exercise(void *unused, bool is_hooked)
 {
-    static const struct loom_native_hooks idle = {do_nothing, do_nothing};
+    static const struct hooks idle = {do_nothing, do_nothing};
+    static const struct hooks real = {loom_native_enter, loom_native_leave};
+    const volatile struct hooks *hooks = is_hooked ? &real : &idle;
+    (void)unused;
+    hooks->enter((void *)exercise, __builtin_return_address(0));
     for (int i = 0; i < LOOM_REHEARSED_CALLS; i++)
-        leaf(is_hooked ? hooks : &idle);
+        leaf(hooks);
+    hooks->exit((void *)exercise, __builtin_return_address(0));
     return true;
 }
 
-void loom_calibrate_native(const struct loom_native_hooks *hooks)
+static void time_leaf(struct loom_rehearsal *rehearsal, loom_tag tag, struct loom_timing *timing)
+{
+    struct loom_marker *marker = loom_this_thread.marker;
+    loom_map_free(&marker->sites);
+    loom_site_presume(marker, (void *)exercise, 0);
+    loom_site_presume(marker, (void *)leaf, tag);
+    loom_rehearsal_time(rehearsal, exercise, NULL, timing);
+}
+
+void loom_calibrate_native(void)
 {
     static atomic_flag has_begun = ATOMIC_FLAG_INIT;
     if (atomic_flag_test_and_set(&has_begun))
@@ -38,10 +60,8 @@ void loom_calibrate_native(const struct loom_native_hooks *hooks)
     }
     struct loom_timing marked = {0};
     struct loom_timing skipped = {0};
-    hooks->give_tag((void *)leaf, loom_rehearsal_tag(rehearsal));
-    loom_rehearsal_time(rehearsal, exercise, (void *)hooks, &marked);
-    hooks->give_tag((void *)leaf, 0);
-    loom_rehearsal_time(rehearsal, exercise, (void *)hooks, &skipped);
+    time_leaf(rehearsal, loom_rehearsal_tag(rehearsal), &marked);
+    time_leaf(rehearsal, 0, &skipped);
     loom_rehearsal_end(rehearsal);
 
     struct loom_cost cost = loom_split_cost(marked.added, marked.inside);

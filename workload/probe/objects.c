@@ -208,3 +208,14 @@ uintptr_t loom_object_function_start(const struct loom_object *object, uintptr_t
     }
     return found;
 }
+
+bool loom_is_one_function(uintptr_t left, uintptr_t right)
+{
+    struct loom_object object;
+    struct loom_object other;
+    if (!loom_object_find(left, &object) || !loom_object_find(right, &other) ||
+        object.base != other.base)
+        return false;
+    uintptr_t start = loom_object_function_start(&object, left - 1);
+    return start && start == loom_object_function_start(&object, right - 1);
+}

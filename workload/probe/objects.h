@@ -49,4 +49,7 @@ bool loom_object_import(const struct loom_object *object, size_t index, struct l
  * there are none. */
 uintptr_t loom_object_function_start(const struct loom_object *object, uintptr_t address);
 
+/* Whether the two return addresses are in the same function. */
+bool loom_is_one_function(uintptr_t left, uintptr_t right);
+
 #endif

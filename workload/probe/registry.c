@@ -12,6 +12,7 @@
 #include "workload/probe/aside.h"
 #include "workload/probe/binding.h"
 #include "workload/probe/discovery.h"
+#include "workload/probe/symbols.h"
 #include "workload/probe/thread.h"
 
 #define HAS_NOT_LOOKED (1U << LOOM_MAX_PROBES)
@@ -113,8 +114,7 @@ static void remove_marker(struct loom_marker *marker, void (*dispose)(struct loo
         marker->next->link = marker->link;
     if (marker == holder.marker)
         holder.marker = NULL;
-    loom_map_free(&marker->native_tags);
-    free(marker->calls);
+    loom_marker_clear(marker);
     free(marker);
 }
 
@@ -177,6 +177,7 @@ static void forget_parent(void *unused)
 
 static void after_fork_in_child(void)
 {
+    loom_unloading_forget_others();
     if (owner)
         loom_aside(forget_parent, NULL);
     else

@@ -72,8 +72,7 @@ struct loom_rehearsal *loom_rehearsal_begin(uint64_t stack)
 void loom_rehearsal_end(struct loom_rehearsal *rehearsal)
 {
     loom_this_thread.marker = rehearsal->real;
-    loom_map_free(&rehearsal->marker.native_tags);
-    free(rehearsal->marker.calls);
+    loom_marker_clear(&rehearsal->marker);
     pthread_sigmask(SIG_SETMASK, &rehearsal->signals, NULL);
     munmap(rehearsal, sizeof *rehearsal);
 }

@@ -1,34 +1,35 @@
 #include "workload/probe/stopwatch.h"
 
 #include <fcntl.h>
-#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "workload/base/clock.h"
 #include "workload/base/files.h"
+#include "workload/probe/aside.h"
 
 /* That gives a rate. Each of its ends may be off by about DOUBT. */
 #define SHORTEST_INTERVAL (16 * LOOM_MICROSECOND)
 #define DOUBT 30
 
-static bool counter_is_steady;
+static atomic_bool has_asked;
+static atomic_bool counter_is_steady;
 
 /* The kernel has checked that it runs evenly, and alike on all CPUs. */
-static void ask_kernel(void)
+static void ask_kernel(void *unused)
 {
+    (void)unused;
     char name[32];
-    int state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     loom_read_text(AT_FDCWD, name, sizeof name,
                    "/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    pthread_setcancelstate(state, NULL);
     counter_is_steady = strcmp(name, "tsc") == 0 || strcmp(name, "arch_sys_counter") == 0;
+    has_asked = true;
 }
 
 uint64_t loom_stopwatch_set(struct loom_stopwatch *watch)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, ask_kernel);
+    if (!has_asked)
+        loom_aside(ask_kernel, NULL);
     uint64_t before = loom_now();
     uint64_t passed = before - watch->time;
     if (!counter_is_steady || (!watch->reach && passed < SHORTEST_INTERVAL))

@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <link.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,16 +11,51 @@
 
 #include "workload/base/files.h"
 #include "workload/base/map.h"
+#include "workload/probe/mappings.h"
+#include "workload/probe/thread.h"
 
-/* A file's functions. Once it is in the list it never changes, and so needs no lock. */
+/* One version of a file, and its functions. Once it is in the list, only its atomic members change,
+ * and so it needs no lock. */
 struct module {
     struct module *next;
     struct stat identity;
+    char *path;
     const char *image;
     struct loom_map names; /* from an address in the file to the offset of a name in the image */
+    bool is_by_clang;
+    uint64_t fingerprint;
+    atomic_uintptr_t base;    /* where it was last found loaded */
+    _Atomic uint64_t receipt; /* of that place and the epoch */
 };
 
+atomic_uint loom_library_epoch;
 static _Atomic(struct module *) modules;
+static atomic_uint unloadings;
+static LOOM_THREAD_LOCAL unsigned own_unloadings;
+
+void loom_unloading_begin(void)
+{
+    own_unloadings++;
+    unloadings++;
+    loom_library_epoch++;
+}
+
+void loom_unloading_end(void)
+{
+    loom_library_epoch++;
+    unloadings--;
+    own_unloadings--;
+}
+
+bool loom_libraries_are_settled(void)
+{
+    return unloadings == own_unloadings;
+}
+
+void loom_unloading_forget_others(void)
+{
+    unloadings = own_unloadings;
+}
 
 static const void *part_of(const struct module *module, uint64_t offset, uint64_t size)
 {
@@ -41,76 +74,207 @@ static void read_table(struct module *module, const Elf64_Shdr *table, const Elf
             loom_map_set(&module->names, at->st_value, texts->sh_offset + at->st_name);
 }
 
-static void read_tables(struct module *module)
+static bool mentions_clang(const struct module *module, const Elf64_Shdr *section)
+{
+    /* Compilers sign in .comment, which is a short list of strings that is not loaded. */
+    const char *text = part_of(module, section->sh_offset, section->sh_size);
+    return text && section->sh_flags == (SHF_MERGE | SHF_STRINGS) && section->sh_size < 65536 &&
+           memmem(text, section->sh_size, "clang", strlen("clang"));
+}
+
+static void read_sections(struct module *module)
 {
     const Elf64_Ehdr *head = part_of(module, 0, sizeof *head);
     const Elf64_Shdr *sections =
         head && head->e_shoff % 8 == 0
             ? part_of(module, head->e_shoff, head->e_shnum * sizeof *sections)
             : NULL;
-    for (size_t i = 0; sections && i < head->e_shnum; i++)
+    for (size_t i = 0; sections && i < head->e_shnum; i++) {
         if ((sections[i].sh_type == SHT_SYMTAB || sections[i].sh_type == SHT_DYNSYM) &&
             sections[i].sh_link < head->e_shnum)
             read_table(module, &sections[i], &sections[sections[i].sh_link]);
+        module->is_by_clang |= mentions_clang(module, &sections[i]);
+    }
 }
 
-/* Two threads may both read one file, which does no harm. */
-static const struct module *find_module(int file)
+static uint64_t blend_bytes(uint64_t hash, const void *bytes, size_t size)
 {
-    struct stat identity;
-    if (fstat(file, &identity) < 0)
+    for (size_t i = 0; bytes && i < size; i++)
+        hash = loom_blend(hash, ((const uint8_t *)bytes)[i]);
+    return hash;
+}
+
+/* Of the segments' headers and of the notes, which have the build id: in the file of `module`, or
+ * without one in memory. */
+static uint64_t fingerprint_of(const struct loom_object *object, const struct module *module)
+{
+    size_t size = object->segment_count * sizeof *object->segments;
+    const Elf64_Ehdr *head = module ? part_of(module, 0, sizeof *head) : NULL;
+    uint64_t hash =
+        blend_bytes(0, head ? part_of(module, head->e_phoff, size) : object->segments, size);
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const Elf64_Phdr *note = &object->segments[i];
+        if (note->p_type == PT_NOTE && note->p_vaddr)
+            hash = blend_bytes(hash,
+                               module ? part_of(module, note->p_offset, note->p_filesz)
+                                      : loom_object_at(object, note->p_vaddr),
+                               note->p_filesz);
+    }
+    return hash;
+}
+
+/* A file that is written anew may keep its inode. */
+static bool is_same_version(const struct stat *left, const struct stat *right)
+{
+    return left->st_dev == right->st_dev && left->st_ino == right->st_ino &&
+           left->st_size == right->st_size && left->st_mtim.tv_sec == right->st_mtim.tv_sec &&
+           left->st_mtim.tv_nsec == right->st_mtim.tv_nsec;
+}
+
+/* NULL unless the file is what was loaded. Two threads may both read it, which does no harm. */
+static struct module *read_module(int file, const char *path, const struct loom_object *object)
+{
+    uint64_t fingerprint = fingerprint_of(object, NULL);
+    struct module found = {atomic_load(&modules), .fingerprint = fingerprint};
+    if (fstat(file, &found.identity) < 0)
         return NULL;
-    for (const struct module *known = atomic_load(&modules); known; known = known->next)
-        if (known->identity.st_dev == identity.st_dev && known->identity.st_ino == identity.st_ino)
+    for (struct module *known = found.next; known; known = known->next)
+        if (is_same_version(&known->identity, &found.identity) && known->fingerprint == fingerprint)
             return known;
-    struct module *module = calloc(1, sizeof *module);
-    void *image = mmap(NULL, (size_t)identity.st_size, PROT_READ, MAP_PRIVATE, file, 0);
-    if (!module || image == MAP_FAILED) {
+    size_t size = (size_t)found.identity.st_size;
+    void *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (image == MAP_FAILED)
+        return NULL;
+    found.image = image;
+    char resolved[PATH_MAX];
+    struct module *module =
+        fingerprint_of(object, &found) == fingerprint ? malloc(sizeof *module) : NULL;
+    if (!module || !(found.path = strdup(realpath(path, resolved) ? resolved : path))) {
         free(module);
+        munmap(image, size);
         return NULL;
     }
-    *module = (struct module){atomic_load(&modules), identity, image};
-    read_tables(module);
+    *module = found;
+    read_sections(module);
     while (!atomic_compare_exchange_weak(&modules, &module->next, module)) {}
     return module;
 }
 
-/* With the C++ library, which a program that has such names has nearly always loaded. */
-static void put_demangled(struct loom_symbol *symbol, const char *name)
+static struct module *open_module(const char *path, const struct loom_object *object)
 {
-    char *(*demangle)(const char *, char *, size_t *, int *) = NULL;
-    void *library = name[0] == '_' && name[1] == 'Z' ? dlopen("libstdc++.so.6", RTLD_LAZY) : NULL;
-    if (library)
-        *(void **)&demangle = dlsym(library, "__cxa_demangle");
-    char *plain = demangle ? demangle(name, NULL, NULL, &(int){0}) : NULL;
-    snprintf(symbol->name, sizeof symbol->name, "%s", plain ? plain : name);
-    free(plain);
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct module *module = read_module(file, path, object);
+    loom_close(&file);
+    return module;
 }
 
-void loom_symbol_find(void *function, struct loom_symbol *symbol)
+static const char *path_of(const struct loom_object *object)
 {
-    Dl_info found;
-    struct link_map *object;
+    return object->name[0] ? object->name : "/proc/thread-self/exe";
+}
+
+/* The loader's path misleads after a change of folder. If the file has been replaced or removed,
+ * we may still have it from before. */
+static struct module *identify(const struct loom_object *object)
+{
+    struct loom_own_mapping mapping;
+    struct module *module = path_of(object)[0] == '/' ? open_module(path_of(object), object) : NULL;
+    if (!module && loom_own_mapping_find((uintptr_t)object->segments, &mapping))
+        module = open_module(mapping.path, object);
+    uint64_t fingerprint = fingerprint_of(object, NULL);
+    for (struct module *known = atomic_load(&modules); known && !module; known = known->next)
+        if (known->base == object->base && known->fingerprint == fingerprint &&
+            fingerprint_of(object, known) == fingerprint)
+            module = known;
+    return module ? module : open_module(path_of(object), object);
+}
+
+static const struct module *find_module(const struct loom_object *object)
+{
+    uint64_t receipt =
+        loom_blend(object->base, object->name[0] ? loom_library_epoch : UINT64_MAX - 1);
+    for (struct module *known = atomic_load(&modules); known; known = known->next)
+        if (known->receipt == receipt)
+            return known;
+    bool will_hold = !unloadings || !object->name[0];
+    struct module *module = identify(object);
+    if (module)
+        module->base = object->base;
+    if (module && will_hold)
+        module->receipt = receipt;
+    return module;
+}
+
+bool loom_is_by_clang(const struct loom_object *object)
+{
+    const struct module *module = find_module(object);
+    return module && module->is_by_clang;
+}
+
+/* libiberty's, which allocates nothing. A build without stacks has no libiberty. */
+__attribute__((weak, visibility("hidden"))) int
+cplus_demangle_v3_callback(const char *name, int options,
+                           void (*put)(const char *text, size_t size, void *context),
+                           void *context);
+
+#define WITH_PARAMETERS 1
+
+static void append(const char *text, size_t size, void *context)
+{
+    struct loom_symbol *symbol = context;
+    size_t length = strlen(symbol->name);
+    snprintf(symbol->name + length, sizeof symbol->name - length, "%.*s", (int)size, text);
+}
+
+static bool find_demangler(const struct loom_object *object, void *function)
+{
+    *(void **)function = loom_object_export(object, "__cxa_demangle");
+    return *(void **)function != NULL;
+}
+
+/* With the C++ library, which a program that has such names has nearly always loaded. */
+static bool demangle_with_runtime(struct loom_symbol *symbol, const char *name)
+{
+    char *(*demangle)(const char *, char *, size_t *, int *) = NULL;
+    loom_objects_visit(find_demangler, &demangle);
+    if (!demangle && dlopen("libstdc++.so.6", RTLD_LAZY))
+        loom_objects_visit(find_demangler, &demangle);
+    char *plain = demangle ? demangle(name, NULL, NULL, &(int){0}) : NULL;
+    bool is_done = plain != NULL;
+    if (is_done)
+        append(plain, strlen(plain), symbol);
+    free(plain);
+    return is_done;
+}
+
+static void put_demangled(struct loom_symbol *symbol, const char *name)
+{
+    symbol->name[0] = '\0';
+    bool is_done = name[0] == '_' && name[1] == 'Z' &&
+                   (cplus_demangle_v3_callback
+                        ? cplus_demangle_v3_callback(name, WITH_PARAMETERS, append, symbol)
+                        : demangle_with_runtime(symbol, name));
+    if (!is_done)
+        snprintf(symbol->name, sizeof symbol->name, "%s", name);
+}
+
+void loom_symbol_find(uintptr_t function, struct loom_symbol *symbol)
+{
+    struct loom_object object;
     symbol->file[0] = '\0';
-    snprintf(symbol->name, sizeof symbol->name, "%p", function);
-    if (!dladdr1(function, &found, (void **)&object, RTLD_DL_LINKMAP))
+    snprintf(symbol->name, sizeof symbol->name, "%#zx", (size_t)function);
+    if (!loom_object_find(function, &object))
         return;
 
-    int state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    const char *path = object->l_name[0] ? object->l_name : "/proc/self/exe";
-    if (!realpath(path, symbol->file))
-        snprintf(symbol->file, sizeof symbol->file, "%s", path);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    const struct module *module = find_module(file);
-    loom_close(&file);
-    size_t address = (uintptr_t)function - object->l_addr;
+    const struct module *module = find_module(&object);
+    if (module || !realpath(path_of(&object), symbol->file))
+        snprintf(symbol->file, sizeof symbol->file, "%s", module ? module->path : path_of(&object));
+    size_t address = function - object.base;
     size_t offset = module ? loom_map_get(&module->names, address) : LOOM_ABSENT;
-    if (module && offset != LOOM_ABSENT)
-        put_demangled(symbol, module->image + offset);
-    else if (found.dli_saddr == function)
-        put_demangled(symbol, found.dli_sname);
+    const char *name = module && offset != LOOM_ABSENT ? module->image + offset
+                                                       : loom_object_export_name(&object, function);
+    if (name)
+        put_demangled(symbol, name);
     else
         snprintf(symbol->name, sizeof symbol->name, "%.255s+%#zx", basename(symbol->file), address);
-    pthread_setcancelstate(state, NULL);
 }

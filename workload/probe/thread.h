@@ -2,15 +2,31 @@
 #ifndef LOOM_PROBE_THREAD_H
 #define LOOM_PROBE_THREAD_H
 
+#include <stdlib.h>
+#include <ucontext.h>
+
 #include "workload/base/map.h"
 #include "workload/probe/calls.h"
 #include "workload/probe/lane.h"
 #include "workload/probe/names.h"
+#include "workload/probe/stack_bounds.h"
+
+/* The stack pointer with which the present function was called. */
+#define LOOM_CALLERS_SP() ((uintptr_t)__builtin_dwarf_cfa())
 
 struct loom_call {
     const void *key;
+    uintptr_t sp; /* when it called its entry hook; UINTPTR_MAX for Python's calls */
+
+    /* These three and `is_direct` are only for a native one. */
+    uintptr_t caller;       /* its frame's return address */
+    uintptr_t site;         /* the hook's */
+    const ucontext_t *link; /* the context that follows on its return, if any */
+
+    loom_tag tag;
     uint8_t lanes; /* in which it was recorded */
     bool is_python;
+    bool is_direct; /* `caller` lies just below the `sp` of the call before */
 };
 
 struct loom_marker {
@@ -18,6 +34,7 @@ struct loom_marker {
      */
     atomic_bool is_busy;
     atomic_bool is_wanted;
+    uintptr_t busy_sp; /* of the function that holds it */
     struct loom_lane *lanes[LOOM_MAX_PROBES];
 
     struct loom_call *calls;
@@ -26,8 +43,18 @@ struct loom_marker {
     uint64_t stack;
     unsigned epoch; /* of `calls` */
     bool has_switched;
-    unsigned native_epoch;
-    struct loom_map native_tags;
+
+    struct loom_map sites; /* these three are for sites.h */
+    unsigned site_epoch;
+    unsigned tag_epoch;
+    struct loom_list deferred; /* these two are for interruptions.h */
+    bool is_deferring;
+    bool is_told_of_switches; /* as it was of the last one */
+    struct loom_stack_bounds bounds;
+    uintptr_t context_function; /* with which a new context is about to begin */
+    const ucontext_t *context_link;
+    struct loom_map guesses; /* for jumps.c */
+
     struct loom_name_cache names;
     uint64_t effort_ns;     /* see costs.h */
     uint64_t mpi_return_ns; /* of the MPI call that is being left, or 0 */
@@ -54,6 +81,11 @@ LOOM_HIDDEN extern atomic_uint loom_stack_epoch;
 
 /* A bit for each probe that wants calls, unless they are paused. */
 LOOM_HIDDEN extern atomic_uint loom_tracing_probes;
+
+static inline unsigned loom_tracing(void)
+{
+    return atomic_load_explicit(&loom_tracing_probes, memory_order_acquire);
+}
 
 /* The kernel has no membarrier(), so each thread pays for its own fence. */
 LOOM_HIDDEN extern bool loom_needs_fence;
@@ -82,6 +114,7 @@ static inline bool loom_marker_hold(struct loom_marker *marker)
     if (atomic_load_explicit(&marker->is_busy, memory_order_relaxed))
         return false;
     atomic_store_explicit(&marker->is_busy, true, memory_order_relaxed);
+    marker->busy_sp = LOOM_CALLERS_SP();
     atomic_signal_fence(memory_order_seq_cst);
     if (loom_needs_fence || atomic_load_explicit(&marker->is_wanted, memory_order_acquire))
         loom_marker_wait(marker);
@@ -96,8 +129,13 @@ static inline void loom_marker_release(struct loom_marker *marker)
 /* The thread's lane in a running session, which it opens if need be, or NULL. */
 struct loom_lane *loom_marker_lane(struct loom_marker *marker, unsigned index);
 
-/* These two follow no switch of stacks. */
-void loom_calls_enter_native(struct loom_marker *marker, const void *key, loom_tag tag);
-void loom_calls_leave_native(struct loom_marker *marker, const void *key);
+/* Frees what it points to, apart from the lanes. */
+static inline void loom_marker_clear(struct loom_marker *marker)
+{
+    loom_map_free(&marker->sites);
+    loom_map_free(&marker->guesses);
+    loom_list_free(&marker->deferred);
+    free(marker->calls);
+}
 
 #endif

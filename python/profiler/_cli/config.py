@@ -14,6 +14,10 @@ from profiler import _interposer
 from profiler._cli.terminal import Output
 from profiler._errors import ArgumentError
 
+#: See native.c and detours.c in workload/probe.
+_WRAPPED = ["__cyg_profile_func_enter", "__cyg_profile_func_exit", "setcontext", "swapcontext"]
+_WRAPPED += ["longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cflags", action="store_true", help="for the compiler")
@@ -41,8 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         # Some linkers drop a library that comes before the code that needs it.
         keep = "-Wl,--push-state,--no-as-needed", "-lperfloom", "-Wl,--pop-state"
         flags += [f"-L{package}/lib", f"-Wl,-rpath,{package}/lib", *keep]
-        # See workload/probe/native.c.
-        flags.append("-Wl,--wrap=__cyg_profile_func_enter,--wrap=__cyg_profile_func_exit")
+        flags.append(",".join(["-Wl", *(f"--wrap={name}" for name in _WRAPPED)]))
     # As pkg-config does it, for make and for the shell's eval.
     with Output("-") as output:
         output.write(" ".join(re.sub(r"([^\w@%+=:,./-])", r"\\\1", flag) for flag in flags) + "\n")

@@ -1,0 +1,151 @@
+"""Instrumented code where a tracer can do little: on small stacks, in handlers, and in malloc()."""
+
+from pathlib import Path
+
+import pytest
+from call_helpers import NAP, counts, recorded, unfinished
+from helpers import output_of
+from native_helpers import COMMON, FLAGS, compiled
+from region_helpers import FAULTS, build
+
+from profiler import load
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+
+def noted():
+    return [int(word) for word in Path("notes").read_text().split()]
+
+
+NOTE = """
+    #define UNSEEN __attribute__((no_instrument_function))
+    #define NOTE(...) fprintf(fopen("notes", "w"), __VA_ARGS__)
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--call-events", FAULTS]], ids=["plain", "counters"])
+def test_the_hooks_and_regions_need_little_of_the_stack(options):
+    """The handler makes the process's first mark, and enough for several records."""
+    code = """
+        #include <perfloom.h>
+        static char stack[65536];
+        static void leaf(void) {}
+        static void handle(int number) {
+            perfloom_region_begin("handling");
+            for (int i = 0; i < 50000; i++) leaf();
+            perfloom_region_end("handling");
+        }
+        UNSEEN int main(void) {
+            int untouched = 0;
+            memset(stack, 'x', sizeof stack);
+            sigaltstack(&(stack_t){stack, 0, sizeof stack}, NULL);
+            struct sigaction action = {.sa_handler = handle, .sa_flags = SA_ONSTACK};
+            sigaction(SIGUSR1, &action, NULL);
+            raise(SIGUSR1);
+            while (stack[untouched] == 'x') untouched++;
+            NOTE("%d", untouched);
+        }
+    """
+    Path("app.c").write_text(COMMON + NOTE + code)
+    output_of([build("cc", "app.c", "./app", *FLAGS, "-Wl,-z,now")])
+    (alone,) = noted()
+    assert counts(recorded(["./app"], *options)) == {"handle": 1, "leaf": 50_000}
+    assert load("run.loom").regions["handling"].calls == 1
+    assert alone - noted()[0] < 1024
+
+
+def test_the_smallest_thread_may_exit_and_fork():
+    code = """
+        static void leaves(void) { pthread_exit(NULL); }
+        static void *work(void *status) {
+            if (fork() == 0) exit(fib(5) != 5);
+            wait(status);
+            leaves();
+        }
+        int main(void) {
+            int status = 1;
+            pthread_t thread;
+            pthread_attr_t attributes;
+            pthread_attr_init(&attributes);
+            pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN);
+            pthread_create(&thread, &attributes, work, &status);
+            pthread_join(thread, NULL);
+            return status != 0;
+        }
+    """
+    found = recorded(compiled(code, "-Wl,-z,now"))
+    assert counts(found) == {"main": 1, "work": 1, "leaves": 1, "fib": 15}
+
+
+def test_the_tracer_does_not_call_the_programs_own_versions_of_libc():
+    code = """
+        #include <sys/syscall.h>
+        int clock_gettime(clockid_t id, struct timespec *at) {
+            return syscall(SYS_clock_gettime, id, at);
+        }
+        int main(void) { fib(20); return clock_gettime(CLOCK_MONOTONIC, &(struct timespec){}); }
+    """
+    assert counts(recorded(compiled(code))) == {"main": 1, "fib": 21891, "clock_gettime": 1}
+
+
+def test_a_handler_that_interrupts_the_hooks_has_all_its_calls_and_its_time():
+    code = """
+        #include <time.h>
+        static volatile int signals;
+        static void naps(void) { nanosleep(&(struct timespec){0, 200000}, NULL); }
+        static void handle(int number) { naps(); if (++signals < 300) ualarm(50, 0); }
+        int main(void) {
+            long rounds = 0;
+            signal(SIGALRM, handle);
+            for (ualarm(50, 0); signals < 300; rounds++) fib(5);
+            NOTE("%ld", rounds);
+        }
+    """
+    found = recorded(compiled(NOTE + code))
+    assert counts(found) == {"main": 1, "fib": 15 * noted()[0], "handle": 300, "naps": 300}
+    assert found["naps"].seconds > 0.9 * 300 * 0.0002
+    assert not unfinished(found)
+
+
+def test_a_handler_may_jump_out_of_the_hooks():
+    code = """
+        static sigjmp_buf place;
+        static void handle(int number) { siglongjmp(place, 1); }
+        static void is_stopped(void) { ualarm(100, 0); for (;;) fib(5); }
+        static void tries(void) { if (!sigsetjmp(place, 1)) is_stopped(); }
+        static void afterwards(void) { usleep(NAP); }
+        static void *forks(void *unused) { if (fork() == 0) _exit(0); wait(NULL); return NULL; }
+        int main(void) {
+            pthread_t thread;
+            signal(SIGALRM, handle);
+            for (int i = 0; i < 300; i++) tries();
+            pthread_create(&thread, NULL, forks, NULL);
+            pthread_join(thread, NULL);
+            afterwards();
+        }
+    """
+    found = recorded(compiled(code))
+    names = "tries", "is_stopped", "handle", "afterwards"
+    assert [found[name].calls for name in names] == [300, 300, 300, 1]
+    assert found["main"].seconds >= found["tries"].seconds + 0.99 * NAP
+    assert not unfinished(found)
+
+
+def test_a_thread_may_be_cancelled_in_the_hooks():
+    code = """
+        static void *spins(void *has_begun) {
+            pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+            for (;;) *(volatile int *)has_begun = fib(5);
+        }
+        int main(void) {
+            for (int i = 0; i < 20; i++) {
+                pthread_t thread;
+                volatile int has_begun = 0;
+                pthread_create(&thread, NULL, spins, (void *)&has_begun);
+                while (!has_begun) usleep(100);
+                pthread_cancel(thread);
+                pthread_join(thread, NULL);
+            }
+        }
+    """
+    assert recorded(compiled(code))["spins"].calls == 20
