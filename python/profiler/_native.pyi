@@ -140,6 +140,8 @@ class StackSettings(TypedDict):
     unit: str | None
     modes: int
     ring_bytes: int
+    most_frequency: int
+    most_ring_bytes: int
 
 class StackTally(TypedDict):
     samples: int

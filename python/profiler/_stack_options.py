@@ -8,11 +8,11 @@ import re
 from profiler import _arguments, _native
 from profiler._errors import ArgumentError
 from profiler._measurement import DAEMON
+from profiler._stack_caveats import SMALLEST_COPY
 from profiler._stack_python import TRAMPOLINE_HARM, has_x_perf
 
 _UNWINDER = os.path.join(os.path.dirname(DAEMON), "perfloom-stacks")
 _UNWINDINGS = {"dwarf": _native.UNWINDING_DWARF, "fp": _native.UNWINDING_FRAME_POINTERS}
-_SMALLEST_COPY = 256
 _TRAMPOLINE = "PYTHONPERFSUPPORT"
 
 
@@ -50,7 +50,7 @@ class StackSampling:
         self.period = _number(period, "The period", 1)
         self.call_graph = _arguments.text(call_graph, "call_graph").strip().lower()
         self.stack_size = _number(
-            stack_size, "The stack size in bytes", _SMALLEST_COPY, _native.MAX_STACK_BYTES
+            stack_size, "The stack size in bytes", SMALLEST_COPY, _native.MAX_STACK_BYTES
         )
         self.python = python
         if python not in (None, False, True):
@@ -102,4 +102,6 @@ def ask_for_stacks(request: _native.Request, stacks: object) -> None:
         "unit": None,
         "modes": 0,
         "ring_bytes": 0,
+        "most_frequency": 0,
+        "most_ring_bytes": 0,
     }

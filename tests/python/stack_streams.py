@@ -22,6 +22,8 @@ SETTINGS = {
     "unit": "ns",
     "modes": 3,
     "ring_bytes": 1 << 20,
+    "most_frequency": 0,
+    "most_ring_bytes": 0,
 }
 TALLY = [
     *("samples", "weight", "cut", "too_deep", "lost", "throttled", "definitions", "count"),

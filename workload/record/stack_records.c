@@ -10,7 +10,9 @@ LOOM_SCHEMA(loom_stack_settings,
     LOOM_FIELD(6, UNSIGNED, loom_stack_settings, asks_python),
     LOOM_FIELD(7, TEXT, loom_stack_settings, unit),
     LOOM_FIELD(8, UNSIGNED, loom_stack_settings, modes),
-    LOOM_FIELD(9, UNSIGNED, loom_stack_settings, ring_bytes));
+    LOOM_FIELD(9, UNSIGNED, loom_stack_settings, ring_bytes),
+    LOOM_FIELD(10, UNSIGNED, loom_stack_settings, most_frequency),
+    LOOM_FIELD(11, UNSIGNED, loom_stack_settings, most_ring_bytes));
 
 LOOM_SCHEMA(loom_module,
     LOOM_FIELD(1, UNSIGNED, loom_module, id),

@@ -28,6 +28,9 @@ struct loom_stack_settings {
     char *unit;           /* of the event, and so of a sample's weight: "ns" for a clock */
     uint64_t modes;       /* that are sampled, as in a column */
     uint64_t ring_bytes;  /* on each CPU */
+    /* What the machine allowed, so that no advice goes beyond it. 0 if unknown. */
+    uint64_t most_frequency;
+    uint64_t most_ring_bytes; /* with locked memory to spare */
 };
 
 /* A program, a library, the kernel, or code that was made while running. */

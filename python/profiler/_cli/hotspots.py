@@ -66,7 +66,7 @@ def _by_time(stacks: Stacks, step: float | None, arguments: argparse.Namespace) 
     if (count := (last_ns - starts.start) // step_ns + 1) > _MOST_SPANS:
         raise ArgumentError(
             f"That makes {count:,} spans of time, and the limit is {_MOST_SPANS:,}. Give --by a "
-            "longer duration, or add --from and --to."
+            "longer duration, or select less time with --from and --to."
         )
     for start_ns in starts:
         start, end = ((ns - origin_ns) / 1e9 for ns in (start_ns, start_ns + step_ns))
@@ -112,7 +112,8 @@ def _matches(stacks: Stacks, given: str) -> list[str]:
         from difflib import get_close_matches
 
         near = get_close_matches(given, [*stacks][:5000])
-        hint = f"Did you mean {_stack_choices.listed(near)}?" if near else "-n 0 lists them all."
+        every = "Without --callers, -n 0 lists them all."
+        hint = f"Did you mean {_stack_choices.listed(near)}?" if near else every
         raise ArgumentError(f"No function with {given!r} in its name has samples. {hint}")
     return sorted(found, key=lambda key: -stacks[key].total)
 

@@ -48,7 +48,8 @@ _OPTIONS = {
         "-m --mmap-pages": "The rings are as large as may be. A smaller --stack-size loses less",
         "--switch-output --max-size": "Use --rotate SIZE",
         "--switch-max-files": "Use --keep N, with --rotate SIZE",
-        "--off-cpu": "Use --stack-event context-switches, which shows where threads wait",
+        "--off-cpu": "Waiting time is not measured by stack. --stack-event context-switches "
+        "counts how often threads leave their CPU, and where",
     },
     "report": {
         "-i --input": "Give the recording without -i",

@@ -52,7 +52,7 @@ class StackFeed:
 
     def finish(self, facts: Facts) -> None:
         """Tells the export all that the samples leave out, and the user which ones are missing."""
-        from profiler._stack_caveats import losses, stack_caveats
+        from profiler._stack_caveats import losses, stack_caveats, too_few
 
         for remark in stack_caveats(facts):
             _native.exporter_remark(self._exporter, remark)
@@ -61,6 +61,6 @@ class StackFeed:
         if facts.progress["starts_late"]:
             gaps.append("The earliest stack samples were rotated away. Record without --keep.")
         if facts.end and not tally["samples"]:
-            gaps.append("No stack was sampled. Measure for longer, or sample more often.")
+            gaps.append(f"No stack was sampled. {too_few(facts.run['stacks'], tally)}")
         if gaps:
             warn(f"{self._path}: {' '.join(gaps)}")

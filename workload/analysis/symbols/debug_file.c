@@ -152,7 +152,7 @@ static Elf *conclude(const struct search *search, const char *name)
     else if (!search->elf && name)
         loom_debug_complain(search->source,
                             "%s was not found. Put it beside the binary, or name its folder in "
-                            "PERFLOOM_DEBUG_PATH.",
+                            "PERFLOOM_DEBUG_PATH, and record again.",
                             name);
     return search->elf;
 }

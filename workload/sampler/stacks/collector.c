@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "workload/base/anchor.h"
 #include "workload/base/clock.h"
@@ -112,8 +113,8 @@ void loom_collector_end(struct loom_collector *collector)
     char note[256];
     snprintf(note, sizeof note,
              "This user may not read what the process %d has mapped, so its functions are "
-             "[unknown]. Run as its owner, with CAP_SYS_PTRACE, or as root.",
-             collector->family.hidden_pid);
+             "[unknown]. That needs CAP_SYS_PTRACE%s.",
+             collector->family.hidden_pid, geteuid() ? ", which root has" : "");
     if (collector->family.hidden_pid)
         loom_namer_note(collector->namer, note);
     const struct loom_compilers *compilers = &collector->family.compilers;

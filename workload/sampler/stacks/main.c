@@ -20,7 +20,8 @@
 /* Within this time, samples are read. */
 #define ROUND_MS 20
 
-/* After this many rings of the bell in a round, we look every millisecond instead. */
+/* After this many rings of the bell in a round, we look every millisecond instead. Its ring then
+ * fills up, and the target stops paying for wake-ups. */
 #define MOST_RINGS 32
 
 static struct loom_stack_order order;
@@ -124,10 +125,10 @@ static void collect(void)
     for (uint64_t swept_at = loom_now(), round_at = 0;;) {
         /* The bell may be a moment ahead of the record that it rang for. */
         bool is_deaf = rings >= MOST_RINGS;
-        if (poll(watched, is_deaf ? without_bell : count, has_rung || is_deaf ? 1 : ROUND_MS) > 0 &&
+        if (poll(watched, is_deaf ? without_bell : count, has_rung ? 1 : ROUND_MS) > 0 &&
             watched[0].revents)
             return;
-        has_rung = loom_bell_clear(&taps.bell);
+        has_rung = is_deaf || loom_bell_clear(&taps.bell);
         rings += has_rung;
         uint64_t now = loom_now();
         drain(now - collector.clock_offset);

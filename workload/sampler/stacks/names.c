@@ -1,6 +1,7 @@
 #include "workload/sampler/stacks/names.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 
 #include "workload/analysis/symbols/binary.h"
 #include "workload/analysis/symbols/kernel.h"
+#include "workload/base/files.h"
 #include "workload/sampler/stacks/image.h"
 
 /* Each tally repeats the notes. */
@@ -41,15 +43,28 @@ static uint32_t module_named(struct loom_names *names, const char *name)
     return loom_intern_module(&names->table, (struct loom_module){.path = (char *)name});
 }
 
+static void note_hidden_kernel(struct loom_names *names)
+{
+    char level[8], text[256];
+    loom_read_text(AT_FDCWD, level, sizeof level, "/proc/sys/kernel/kptr_restrict");
+    const char *need = geteuid() ? "root, or CAP_SYSLOG" : "CAP_SYSLOG, and /proc/kallsyms";
+    if (level[0] == '2')
+        need = geteuid() ? "root, and the sysctl kernel.kptr_restrict below 2"
+                         : "the sysctl kernel.kptr_restrict below 2";
+    snprintf(text, sizeof text,
+             "The kernel hides its addresses from this user, so its functions are all [kernel]. "
+             "Their names need %s.",
+             need);
+    loom_names_note(names, text);
+}
+
 static struct loom_function kernel_function(struct loom_names *names, uint64_t address)
 {
     if (!names->has_read_kernel) {
         names->has_read_kernel = true;
         names->kernel = loom_kernel_symbols_read("/proc/kallsyms");
         if (!names->kernel)
-            loom_names_note(names, "The kernel hides its addresses from this user, so its "
-                                   "functions are all [kernel]. Run as root, with the sysctl "
-                                   "kernel.kptr_restrict at 0 or 1.");
+            note_hidden_kernel(names);
     }
     const char *module = NULL;
     const char *name =

@@ -91,6 +91,7 @@ int loom_outlets_open(struct loom_list *outlets, const char *cpus,
     size_t size = LARGEST_RING;
     while (size > USUAL_ALLOWANCE && size * outlets->count > ALL_RINGS)
         size /= 2;
+    settings->most_ring_bytes = size;
     for (; size >= SMALLEST_RING && size >= FEWEST_SAMPLES_A_RING * choose_copy(settings, size);
          size /= 2) {
         int status = open_rings(outlets, size, size / 4);
@@ -104,8 +105,9 @@ int loom_outlets_open(struct loom_list *outlets, const char *cpus,
     }
     return loom_fail(error, LOOM_FAULT_SYSTEM, EPERM,
                      "Too little of this user's locked memory is left for sampling stacks. Raise "
-                     "`ulimit -l` or the sysctl kernel.perf_event_mlock_kb, end another "
-                     "measurement, or copy less of the stack.");
+                     "`ulimit -l` or the sysctl kernel.perf_event_mlock_kb, or end another "
+                     "measurement.%s",
+                     size >= SMALLEST_RING ? " A smaller copy of the stack needs less." : "");
 }
 
 bool loom_outlets_open_eager(struct loom_list *outlets, const char *cpus)

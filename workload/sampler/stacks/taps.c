@@ -41,6 +41,7 @@ static int choose_frequency(struct loom_taps *taps, struct loom_error *error)
                          "The kernel allows %" PRIu64 " samples a second, not %" PRIu64
                          ". Ask for fewer, or raise the sysctl kernel.perf_event_max_sample_rate.",
                          most, settings->frequency);
+    settings->most_frequency = most < LOOM_MAX_STACK_FREQUENCY ? most : LOOM_MAX_STACK_FREQUENCY;
     if (!settings->frequency && !settings->period)
         settings->frequency = most < DEFAULT_FREQUENCY ? most : DEFAULT_FREQUENCY;
     return 0;
@@ -107,8 +108,8 @@ static void explain(struct loom_taps *taps, const struct loom_source *source, in
     if (code != EACCES && code != EPERM && loom_source_try(&counted, source) == 0)
         loom_event_refuse(&taps->event,
                           "it can be counted, but the kernel refuses to sample it (%s). Choose "
-                          "another event, such as cpu-clock.",
-                          strerror(code));
+                          "another event%s.",
+                          strerror(code), taps->is_clock ? "" : ", such as cpu-clock");
     loom_event_explain(&taps->event, source, &taps->machine, code);
 }
 
