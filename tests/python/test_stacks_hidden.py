@@ -280,3 +280,18 @@ def test_what_the_program_has_mounted_it_can_unmount(built, unshare):
         wait_for(lambda: next(stream) and "work" in load("run").stacks, "the names")
         Path("go").touch()
         assert stream.wait().returncode == 0
+
+
+def test_copies_of_one_library_in_memory_are_kept_once(built):
+    loads = ["load", "memfd", built / "plugin.so", "work"] * 5
+    perf = profiler([built / "hidden", *loads, "await", "go"], ["page-faults"])
+
+    def has_all():
+        stacks = next(stream) and load("run").stacks
+        return "plugin_work" in stacks and stacks["plugin_work"].own_samples == 1000
+
+    with perf.stream(0.01, output="run", stacks=each_fault(stack_size=1024)) as stream:
+        wait_for(has_all, "the samples")
+        held = map(os.readlink, Path(f"/proc/{descendant('perfloom-stacks')}/fd").iterdir())
+        assert sum("memfd:plugin" in link for link in held) == 1
+        Path("go").touch()

@@ -106,6 +106,18 @@ static bool is_nameless(const struct loom_mapped_file *mapped)
     return mapped->path[loom_path_length(mapped->path)] != '\0';
 }
 
+static bool have_same_bytes(int one, int other)
+{
+    Elf *files[] = {loom_elf_adopt(dup(one)), loom_elf_adopt(dup(other))};
+    size_t sizes[2] = {0};
+    const char *first = files[0] ? elf_rawfile(files[0], &sizes[0]) : NULL;
+    const char *second = files[1] ? elf_rawfile(files[1], &sizes[1]) : NULL;
+    bool are_same = first && second && sizes[0] == sizes[1] && memcmp(first, second, sizes[0]) == 0;
+    elf_end(files[0]);
+    elf_end(files[1]);
+    return are_same;
+}
+
 static struct loom_image *adopt(struct loom_library *library, const struct loom_mapped_file *mapped,
                                 struct loom_reached found, bool is_same_inode)
 {
@@ -118,11 +130,20 @@ static struct loom_image *adopt(struct loom_library *library, const struct loom_
             loom_map_set(&library->fileless, key_of_inode(mapped), 0);
         return image;
     }
+    /* A program that runs from a new copy each time, as runc does, would fill the memory. */
+    uint64_t size_key = loom_hash_text((uint64_t)found.file.st_size, mapped->path);
+    image = loom_map_get_pointer(&library->by_size, size_key);
+    if (image && loom_image_is_intact(image) && have_same_bytes(image->fd, found.fd)) {
+        close(found.fd);
+        return image;
+    }
     const char *root = found.root ? found.root : loom_mounts_visit(&library->mounts, mapped->tid);
     bool is_copy = let_go_of_mount(library, mapped, &found);
     image = add(library, key, mapped->path, root, found.fd);
     if (image)
         image->is_elf = is_elf;
+    if (image && (is_copy || is_nameless(mapped)))
+        loom_map_set_pointer(&library->by_size, size_key, image);
     /* While the file is open, no other can get its inode. */
     if (image && is_same_inode && !is_copy)
         loom_map_set_pointer(&library->by_inode, key_of_inode(mapped), image);

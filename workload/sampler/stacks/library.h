@@ -10,6 +10,7 @@
 struct loom_library {
     struct loom_map images;
     struct loom_map by_inode; /* those of them that were found for a device and an inode */
+    struct loom_map by_size;  /* those that only we keep in being, by their paths and sizes */
     struct loom_map fileless; /* the inodes that are only memory, such as a JIT compiler's */
     struct loom_mounts mounts;
     uint64_t copied_bytes;
