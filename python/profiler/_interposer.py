@@ -232,25 +232,59 @@ def _build(compiler: list[str], folder: str, key: str) -> str:
     return path
 
 
-def _compile(compiler: list[str], output: str) -> list[str]:
-    """Returns the MPI libraries that it was linked with."""
-    import re
+def _run(compiler: list[str], arguments: list[str], output: str, env: dict[str, str]) -> str:
+    """Returns what it has printed."""
     import subprocess
 
-    own = os.path.dirname(_tracing.LIBRARY)
-    command = [*compiler, *_FLAGS, *_sources(".c"), "-o", output, f"-L{own}", *_LINK_FLAGS]
-    command += ["-Xlinker", f"-rpath={own}"]
+    command = [*compiler, *_FLAGS, *arguments, "-o", output]
     failure = f"{shlex.join(compiler)} could not build the library that records MPI calls"
     try:
-        result = subprocess.run(command, cwd=SOURCES, stdin=subprocess.DEVNULL, capture_output=True)
+        result = subprocess.run(
+            command, cwd=SOURCES, env=env, stdin=subprocess.DEVNULL, capture_output=True
+        )
     except OSError as error:
         raise ProfilerError(f"{failure}: {error.strerror}. {_INSTALL}") from None
     if result.returncode != 0 or not os.path.exists(output):
         lines = (result.stderr or result.stdout).decode(errors="replace").strip().splitlines()
         causes = [line for line in lines if "error:" in line and "ld returned" not in line]
         raise ProfilerError(Lines.of(f"{failure}:", *(causes or lines)[:5], _INSTALL))
-    found = re.findall(
-        r"(/[^\n()]*/lib[^/\n]*mpi[^/\n]*\.so)\)?$", os.fsdecode(result.stdout), re.M
+    return os.fsdecode(result.stdout)
+
+
+def _fit(compiler: list[str], scratch: str, env: dict[str, str]) -> list[str]:
+    """Returns the arguments that fit the sources to the compiler's MPI."""
+    from pathlib import Path
+
+    from profiler import _mpi_declarations
+
+    listing, text, header, others = (
+        Path(scratch, name) for name in ("all.c", "all.i", "declared.h", "others.c")
     )
+    listing.write_text(_mpi_declarations.listing(_sources(".c")), "utf-8")
+    _run(compiler, ["-E", "-P", str(listing)], str(text), env)
+    fitted = _mpi_declarations.fit(text.read_text("latin-1"))
+    for path, content in zip((header, others), fitted, strict=True):
+        path.write_text(content, "latin-1")
+    return ["-include", str(header), str(others)]
+
+
+def _compile(compiler: list[str], output: str) -> list[str]:
+    """Returns the MPI libraries that it was linked with."""
+    import re
+
+    env = dict(os.environ)
+    try:
+        fitting = _fit(compiler, os.path.dirname(output), env)
+    except ProfilerError as error:
+        # conda's mpicc asks for conda's compiler, which few have installed.
+        env = {"OMPI_CC": "cc", "MPICH_CC": "cc"} | env
+        try:
+            fitting = _fit(compiler, os.path.dirname(output), env)
+        except ProfilerError:
+            raise error from None
+    own = os.path.dirname(_tracing.LIBRARY)
+    linking = [f"-L{own}", *_LINK_FLAGS, "-Xlinker", f"-rpath={own}"]
+    printed = _run(compiler, [*fitting, *_sources(".c"), *linking], output, env)
+    found = re.findall(r"(/[^\n()]*/lib[^/\n]*mpi[^/\n]*\.so)\)?$", printed, re.M)
     # Without its development package, a machine has only the file that the link names.
     return sorted({os.path.realpath(path) for path in found})

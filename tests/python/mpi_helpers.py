@@ -16,12 +16,22 @@ from helpers import PATIENCE, copy_package, descendants, execute, output_of, wai
 CHECKOUT = Path(__file__).resolve().parents[2]
 SYSTEM_PYTHON = "/usr/bin/python3"
 MPIS = ["openmpi", "mpich"]
+#: It says that it is MPI 3.1, and has most of MPI 4. `./dev` fetches it.
+OPEN_MPI_5 = CHECKOUT / "build/conda/openmpi/bin"
+ALL_MPIS = [*MPIS, "openmpi5"]
+WITH_MPI_4 = ["mpich", "openmpi5"]
 OPTIONS = {
     "openmpi": [
         *("--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--host", "localhost"),
         *("--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"),
         *("--mca", "plm", "isolated", "--mca", "mpi_yield_when_idle", "1"),
         *("--mca", "odls_base_sigkill_timeout", "0"),
+    ],
+    # Its launcher refuses to be held to the loopback interface. With one host it connects nowhere.
+    "openmpi5": [
+        *("--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--host", "localhost"),
+        *("--mca", "pml", "ob1", "--mca", "btl", "self,sm", "--mca", "osc", "sm"),
+        *("--mca", "mpi_yield_when_idle", "1"),
     ],
     "mpich": [
         *("-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"),
@@ -45,6 +55,10 @@ def _launcher(mpi):
 
 def mpi_tool(name, mpi="openmpi"):
     """The path of that MPI's "mpiexec", "mpicc" or "mpifort"."""
+    if mpi == "openmpi5":
+        if not (OPEN_MPI_5 / name).exists():
+            pytest.skip("no Open MPI 5; `./dev test python` fetches it with micromamba or conda")
+        return str(OPEN_MPI_5 / name)
     launcher = _launcher(mpi)
     path = launcher and Path(launcher).with_name(Path(launcher).name.replace("mpiexec", name))
     if not path or not path.exists():
@@ -57,7 +71,8 @@ def compile_mpi(source, output, *flags, mpi="openmpi"):
     is_c = Path(source).suffix == ".c"
     compiler = mpi_tool("mpicc" if is_c else "mpifort", mpi)
     language = ["-std=c11", "-D_GNU_SOURCE", "-pthread"] if is_c else []
-    output_of([compiler, *language, "-o", output, source, *flags])
+    env = {"OMPI_CC": "cc", **os.environ}  # conda's asks for a compiler of conda's
+    output_of([compiler, *language, "-o", output, source, *flags], env=env)
     return str(output)
 
 
@@ -84,6 +99,8 @@ def mpiexec(ranks, command, env=None, mpi="openmpi", **options):
         env.setdefault("XDG_CACHE_HOME", os.environ["XDG_CACHE_HOME"])
         if mpi == "mpich":
             env = _for_mpi4py(env, session)
+        if mpi == "openmpi5":
+            env |= {"MPICC": mpi_tool("mpicc", mpi), "PRTE_MCA_prte_tmpdir_base": session}
         with subprocess.Popen(words, text=True, env=env, **pipes, **options) as launcher:
             try:
                 stdout, stderr = launcher.communicate(timeout=PATIENCE)

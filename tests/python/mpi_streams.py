@@ -9,13 +9,14 @@ from streams import HEAD, HEADER, RUN, records
 
 NAME, MARKS, COMMUNICATOR, CLOCK_OFFSET = range(12, 16)
 BEGIN, RESUME, END, STRICT_END, NOTE, CALL, RETURN, RESUMED_CALL = range(8)
-TEXT, MESSAGE = 5, 7
+OTHER, TEXT, MESSAGE = 0, 5, 7
 MPI_FUNCTION = 4
 SLOT = 32 << 10
 WORLD = 1
 NOBODY, SELF_AS_ROOT = -1, -2
 
 KINDS = ["send", "post", "collective", "received", "probed", "sent", "done", "cancelled"]
+KINDS += ["transfer"]
 OPERATIONS = [
     *("barrier", "bcast", "gather", "gatherv", "scatter", "scatterv", "allgather", "allgatherv"),
     *("alltoall", "alltoallv", "alltoallw", "allreduce", "reduce", "reduce_scatter", "scan"),
@@ -179,10 +180,11 @@ class Rank:
                 stack.pop().end = time
             elif kind == NOTE and name:
                 value = cursor.number()
-                text = cursor.text(value) if name & 7 in (TEXT, MESSAGE) else None
+                text = cursor.text(value) if name & 7 in (OTHER, TEXT, MESSAGE) else None
                 if name & 7 == MESSAGE:
                     stack[-1].messages.append(_message(text, time))
-                    assert stack[-1].messages[-1].communicator in self.communicators
+                    last = stack[-1].messages[-1]
+                    assert last.kind == "transfer" or last.communicator in self.communicators
 
 
 def read_ranks(folder):
@@ -201,6 +203,8 @@ def summary(calls):
 
     def brief(message):
         request = numbers.setdefault(message.request, len(numbers))
+        if message.kind == "transfer":
+            return message.kind, message.bytes, message.received
         if message.kind in ("post", "sent", "cancelled"):
             return message.kind, request
         return message.kind, message.peer, message.tag, message.bytes, request

@@ -4,13 +4,13 @@ from collections import Counter
 
 import pytest
 from interposer_helpers import fixture_program, record
-from mpi_helpers import MPIS
+from mpi_helpers import ALL_MPIS, WITH_MPI_4
 from mpi_streams import KINDS, WORLD, summary
 
 BARRIER = ("Barrier", ("collective", -1, "barrier", 0, 0))
 
 
-@pytest.fixture(scope="module", params=MPIS)
+@pytest.fixture(scope="module", params=ALL_MPIS)
 def mpi(request):
     return request.param
 
@@ -191,13 +191,32 @@ def test_a_request_that_a_failure_left_pending_completes_later(ranks):
     ]
 
 
-def test_windows_and_files_are_timed_without_mpis_inner_calls(ranks):
-    names = ["Win_allocate", "Win_fence", "Put", "Win_fence", "Win_free"]
-    names += ["File_open", "File_write_at_all", "File_close"]
-    assert scene(ranks, "untold") == [[(name,) for name in names]] * 2
+def test_windows_and_files_have_their_bytes_and_none_of_mpis_inner_calls(ranks):
+    expected = [
+        *[("Win_allocate",), ("Win_fence",), ("Put", ("transfer", 4, 0)), ("Win_fence",)],
+        *[("Get", ("transfer", 0, 12)), ("Get",), ("Fetch_and_op", ("transfer", 0, 4))],
+        *[("Win_fence",), ("Win_free",), ("File_open",)],
+        ("File_write_at_all", ("transfer", 4, 0)),
+        *[("File_iwrite_at", ("transfer", 8, 0)), ("Wait",), ("File_sync",), BARRIER],
+        ("File_read_at", ("transfer", 0, 20)),  # up to the file's end
+        *[("File_iread_at",), ("Wait", ("transfer", 0, 12)), ("File_close",)],
+    ]
+    assert scene(ranks, "transfers") == [expected] * 2
 
 
-@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+@pytest.mark.parametrize("mpi", WITH_MPI_4, indirect=True)
+def test_each_start_of_a_partitioned_request_is_one_message(ranks):
+    sender, receiver = [("Psend_init",)], [("Precv_init",)]
+    for n in (1, 2):
+        sender += [("Start", ("send", 1, 9, 80, n)), ("Pready",), ("Pready_range",)]
+        sender += [("Pready_list",), ("Waitall", ("sent", n))]
+        receiver += [("Start", ("post", n)), ("Waitall", ("received", 0, 9, 80, n))]
+    assert scene(ranks, "partitioned") == [
+        [*each, ("Request_free",)] for each in (sender, receiver)
+    ]
+
+
+@pytest.mark.parametrize("mpi", WITH_MPI_4, indirect=True)
 def test_a_nonblocking_exchange_is_two_requests(ranks):
     assert scene(ranks, "newer")[0] == [
         ("Isendrecv", ("send", 1, 0, 4, 1), ("post", 2)),
@@ -205,7 +224,7 @@ def test_a_nonblocking_exchange_is_two_requests(ranks):
     ]
 
 
-@pytest.mark.parametrize("mpi", ["mpich"], indirect=True)
+@pytest.mark.parametrize("mpi", WITH_MPI_4, indirect=True)
 def test_a_nonblocking_exchange_may_have_one_half(ranks):
     assert scene(ranks, "one_way") == [
         [("Isendrecv", ("send", 1, 8, 12, 1)), ("Wait", ("sent", 1))],

@@ -1,21 +1,32 @@
 """How the interposer is built and cached. Most tests have an mpicc that only pretends."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import IS_ROOT, PERFLOOM, descendants, execute, perfloom, unwrapped, wait_for
+from helpers import (
+    IS_ROOT,
+    PERFLOOM,
+    descendants,
+    execute,
+    output_of,
+    perfloom,
+    unwrapped,
+    wait_for,
+)
 from interposer_helpers import fixture_program, record
-from mpi_helpers import MPIS, mpi_tool
+from mpi_helpers import ALL_MPIS, MPIS, mpi_tool
 
 from profiler import ProfilerError, _interposer
 
 PRETENDER = """#!/bin/sh
 PATH=/usr/bin:/bin
 here=$(dirname "$0")
+case " $* " in *" -E "*) for last; do :; done; : >"$last"; exit ;; esac
 echo "$(basename "$0") $1" >>"$here/log"
 while [ "$1" != -o ]; do shift; done
 echo half >"$2"
@@ -200,9 +211,28 @@ def test_a_cache_may_have_spaces_in_its_path(tmp_path):
     assert len(rank.messages()) == 2
 
 
-@pytest.mark.parametrize("mpi", MPIS)
-def test_the_sources_compile_without_warnings(mpi):
-    flags = [*_interposer._FLAGS, "-Wall", "-Wextra", "-fsyntax-only"]
-    command = [mpi_tool("mpicc", mpi), *flags, *_interposer._sources(".c")]
-    result = execute(command, cwd=_interposer.SOURCES)
+@pytest.mark.parametrize("mpi", ALL_MPIS)
+def test_the_sources_compile_without_warnings(mpi, tmp_path):
+    compiler, env = [mpi_tool("mpicc", mpi)], {"OMPI_CC": "cc", **os.environ}
+    fitting = _interposer._fit(compiler, str(tmp_path), env)
+    flags = [*_interposer._FLAGS, *fitting, "-Wall", "-Wextra", "-fsyntax-only"]
+    command = [*compiler, *flags, *_interposer._sources(".c")]
+    result = execute(command, cwd=_interposer.SOURCES, env=env)
     assert (result.returncode, result.stderr) == (0, "")
+    assert "loom_messages_miss" not in (tmp_path / "others.c").read_text()
+
+
+@pytest.mark.parametrize("mpi", ALL_MPIS)
+def test_it_has_the_newer_functions_that_the_library_has_and_no_others(mpi):
+    def functions(path):
+        words = output_of(["nm", "-D", "--defined-only", path]).split()
+        return {word for word in words if word.startswith(("MPI", "PMPI"))}
+
+    env = os.environ | {"MPICC": mpi_tool("mpicc", mpi)}
+    path = perfloom("config", "--mpi", env=env).stdout.strip()
+    (library,) = re.findall(r"=> (\S*/libmpi(?:ch)?\.so\S*)", output_of(["ldd", path]))
+    ours, theirs = functions(path), functions(library)
+    assert ours <= theirs
+    newer = {name for name in theirs if re.search(r"_init(_c)?$|Isendrecv|Pready|end_c$", name)}
+    assert len(newer) > 40
+    assert newer <= ours

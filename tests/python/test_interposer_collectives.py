@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pytest
 from interposer_helpers import fixture_program, record
-from mpi_helpers import MPIS
+from mpi_helpers import ALL_MPIS, WITH_MPI_4
 from mpi_streams import NOBODY, SELF_AS_ROOT, WORLD, summary
 
 #: The root, and the bytes out and in of each rank.
@@ -36,7 +36,7 @@ NEIGHBOURS = {
 }
 
 
-@pytest.fixture(scope="module", params=MPIS)
+@pytest.fixture(scope="module", params=ALL_MPIS)
 def ranks(request, tmp_path_factory):
     program = fixture_program("mpi_groups", request.param)
     return record(tmp_path_factory.mktemp("groups"), 3, [program], request.param)
@@ -149,10 +149,18 @@ def test_each_way_to_make_a_communicator_defines_it(ranks):
     assert found[-1].name == "MPI_COMM_SELF"
 
 
-@pytest.mark.parametrize("ranks", ["mpich"], indirect=True)
+@pytest.mark.parametrize("ranks", WITH_MPI_4, indirect=True)
+def test_a_duplicate_with_info_has_one_identity_and_its_parent(ranks):
+    barriers = [(rank, rank.during("newer")[2].messages[0]) for rank in ranks]
+    made = [rank.communicators[message.communicator] for rank, message in barriers]
+    assert {(each.identity, each.parent) for each in made} == {(made[0].identity, WORLD)}
+    assert ranks[0].during("newer")[0].name == "MPI_Comm_idup_with_info"
+
+
 def test_each_start_of_a_persistent_collective_is_one(ranks):
-    assert summary(ranks[1].during("persistent")) == [
-        ("Bcast_init",),
+    first, *others = summary(ranks[1].during("persistent"))
+    assert first in [("Bcast_init",), ("MPIX_Bcast_init",)]  # the second in Open MPI 4
+    assert others == [
         ("Start", ("collective", 1, "bcast", 8, 1)),
         ("Wait", ("done", 1, "bcast", 8, 1)),
         ("Start", ("collective", 1, "bcast", 8, 2)),

@@ -4,12 +4,13 @@ import os
 import textwrap
 
 import pytest
+from export_readers import Cube
 from helpers import execute, perfloom, python, unwrapped
 from interposer_helpers import FIXTURES, fixture_program, record, recorder
-from mpi_helpers import MPIS, compile_mpi, mpi_tool, mpiexec
-from mpi_streams import Rank, read_ranks, summary
+from mpi_helpers import MPIS, WITH_MPI_4, compile_mpi, mpi_tool, mpiexec
+from mpi_streams import read_ranks, summary
 
-from profiler import load
+from profiler import ProfilerWarning, _exports, load
 
 GREETING = ("Sendrecv", ("send", 0, 7, 12, 0), ("received", 0, 7, 12, 0))
 LIBRARIES = {"openmpi": "libmpi.so.40", "mpich": "libmpich.so.12"}
@@ -72,28 +73,56 @@ def test_a_communicator_from_a_group_has_one_identity(tmp_path):
     assert (first.members, first.rank, second.rank) == ([1, 0], 1, 0)
 
 
-def test_a_session_without_a_world_is_timed(tmp_path):
-    code = """
-        import mpi4py
-        mpi4py.rc.initialize = False
-        from mpi4py import MPI
-        session = MPI.Session.Init()
-        group = MPI.Group.Create_from_session_pset(session, "mpi://SELF")
-        MPI.Intracomm.Create_from_group(group).Barrier()
-    """
-    result = mpiexec(1, [*recorder(), *python(code)], mpi="mpich", cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    (stream,) = tmp_path.rglob("probe-*.stream")
-    names = ["Session_init", "Comm_create_from_group", "Barrier"]
-    assert summary(Rank(stream).calls) == [(name,) for name in names]
+@pytest.mark.parametrize("mpi", WITH_MPI_4)
+def test_a_session_without_a_world_has_its_ranks_and_messages(tmp_path, mpi):
+    record(tmp_path, 2, [fixture_program("mpi_short", mpi), "session"], mpi)
+    found = load(tmp_path / "run.loom")
+    assert (found.complete, found.mpi.size) == (True, 2)
+    assert {pair: sums[:2] for pair, sums in found.mpi.pairs.items()} == {(1, 0): (1, 20)}
 
 
 def test_a_session_may_outlast_the_world(tmp_path):
-    command = [*recorder(), fixture_program("mpi_short", "mpich"), "outlast"]
-    result = mpiexec(1, command, mpi="mpich", cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    names = ["Finalize", "Comm_create_from_group", "Barrier", "Comm_free", "Session_finalize"]
-    assert summary(read_ranks(tmp_path)[0].calls)[-5:] == [(name,) for name in names]
+    (rank,) = record(tmp_path, 1, [fixture_program("mpi_short", "mpich"), "outlast"], "mpich")
+    assert summary(rank.calls)[-5:] == [
+        ("Finalize",),
+        ("Comm_create_from_group", ("collective", -1, "create", 0, 0)),
+        ("Barrier", ("collective", -1, "barrier", 0, 0)),
+        ("Comm_free", ("collective", -1, "free", 0, 0)),
+        ("Session_finalize",),
+    ]
+
+
+def test_the_bytes_of_windows_and_files_reach_the_report_and_the_exports(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    record(tmp_path, 2, [fixture_program("mpi_pairs", "openmpi")])
+    calls = load("run.loom").mpi.calls
+    assert (calls["MPI_Put"].bytes_sent, calls["MPI_Get"].bytes_received) == (8, 24)
+    assert Cube().total("bytes_received", "MPI_File_read_at") == 40
+    assert _exports.write_otf2("run.loom", "run.otf2") == []
+    assert _exports.write_perfetto("run.loom", "run.pftrace") == []
+
+
+def test_an_unknown_function_that_moves_data_is_timed_and_named_as_a_loss(tmp_path):
+    """The MPI gets an extension, as a vendor would add it."""
+    start = "#include <mpi.h>\nint MPIX_Vendor_send(const void *b, int"
+    (tmp_path / "vendor.h").write_text(f"{start}, MPI_Datatype, const int code[], MPI_Comm);")
+    rest = "n, MPI_Datatype t, const int c[], MPI_Comm m) { return n + c[0] != 5; }"
+    (tmp_path / "vendor.c").write_text(f"{start} {rest}")
+    library = compile_mpi(tmp_path / "vendor.c", tmp_path / "libvendor.so", "-shared", "-fPIC")
+    (tmp_path / "app.c").write_text("""
+        #include "vendor.h"
+        int main(void) {
+            MPI_Init(0, 0);
+            int code = MPIX_Vendor_send("", 2, MPI_INT, (int[]){3}, MPI_COMM_WORLD);
+            return MPI_Finalize() || code;
+        }""")
+    program = compile_mpi(tmp_path / "app.c", tmp_path / "app", library)
+    env = os.environ | {"MPICC": f"{mpi_tool('mpicc')} -include {tmp_path}/vendor.h"}
+    assert mpiexec(1, [*recorder(), program], env, cwd=tmp_path).returncode == 0
+    with pytest.warns(ProfilerWarning, match="is not whole"):
+        found = load(tmp_path / "run.loom")
+    assert (found.complete, found.mpi.calls["MPIX_Vendor_send"].calls) == (False, 1)
+    assert ["moved data with MPIX_Vendor_send" in text for text in found.problems] == [True]
 
 
 def test_without_a_timeline_calls_are_folded_and_python_is_not_traced(tmp_path):

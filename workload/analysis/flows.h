@@ -9,13 +9,14 @@
 /* What a message adds to the bytes of its call. A collective's count where it begins. */
 static inline uint64_t loom_flow_sent(const struct loom_message *message)
 {
-    return message->kind == LOOM_MPI_SEND || message->kind == LOOM_MPI_COLLECTIVE ? message->bytes
-                                                                                  : 0;
+    enum loom_message_kind kind = message->kind;
+    bool sends = kind == LOOM_MPI_SEND || kind == LOOM_MPI_COLLECTIVE || kind == LOOM_MPI_TRANSFER;
+    return sends ? message->bytes : 0;
 }
 
 static inline uint64_t loom_flow_received(const struct loom_message *message)
 {
-    if (message->kind == LOOM_MPI_COLLECTIVE)
+    if (message->kind == LOOM_MPI_COLLECTIVE || message->kind == LOOM_MPI_TRANSFER)
         return message->received;
     return message->kind == LOOM_MPI_RECEIVED ? message->bytes : 0;
 }

@@ -148,7 +148,8 @@ static void take_message(struct loom_traffic *traffic, struct call *call,
     struct loom_mpi_account *account = account_at(traffic, call->account);
     account->sent += loom_flow_sent(message);
     account->received += loom_flow_received(message);
-    if (kind == LOOM_MPI_COLLECTIVE || kind == LOOM_MPI_COLLECTIVE_DONE || kind == LOOM_MPI_SENT)
+    if (kind == LOOM_MPI_COLLECTIVE || kind == LOOM_MPI_COLLECTIVE_DONE || kind == LOOM_MPI_SENT ||
+        kind == LOOM_MPI_TRANSFER)
         return;
     struct draft *draft = find_draft(traffic, message->request);
     if (!draft)

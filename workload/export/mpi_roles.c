@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "workload/base/containers.h"
+#include "workload/base/text.h"
 
 /* The first that a name starts with decides, also after the I of a call that does not block. */
 static const struct {
@@ -16,6 +17,10 @@ static const struct {
     {"ssend", LOOM_WORK_POINT_TO_POINT},
     {"recv", LOOM_WORK_POINT_TO_POINT},
     {"mrecv", LOOM_WORK_POINT_TO_POINT},
+    {"psend", LOOM_WORK_POINT_TO_POINT},
+    {"precv", LOOM_WORK_POINT_TO_POINT},
+    {"pready", LOOM_WORK_POINT_TO_POINT},
+    {"parrived", LOOM_WORK_POINT_TO_POINT},
     {"probe", LOOM_WORK_POINT_TO_POINT},
     {"mprobe", LOOM_WORK_POINT_TO_POINT},
     {"barrier", LOOM_WORK_BARRIER},
@@ -41,9 +46,10 @@ static const struct {
 
 enum loom_mpi_role loom_mpi_role_of(const char *name)
 {
-    if (strncmp(name, "MPI_", strlen("MPI_")) != 0)
+    const char *standard = loom_after_prefix(name, "MPI_");
+    name = standard ? standard : loom_after_prefix(name, "MPIX_");
+    if (!name)
         return LOOM_WORK_OTHER;
-    name += strlen("MPI_");
     name += *name == 'I';
     for (size_t i = 0; i < LOOM_COUNT(starts); i++)
         if (strncasecmp(name, starts[i].start, strlen(starts[i].start)) == 0)

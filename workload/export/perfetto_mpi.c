@@ -50,7 +50,7 @@ void loom_perfetto_put_message(struct loom_sink *sink, struct loom_arrows *arrow
     const struct loom_known_communicator *among =
         loom_communicators_find(moment->communicators, message.communicator);
     int32_t peer = among ? loom_communicator_peer(among, message.peer) : LOOM_MPI_NOBODY;
-    if (kind == LOOM_MPI_COLLECTIVE) {
+    if (kind == LOOM_MPI_COLLECTIVE || kind == LOOM_MPI_TRANSFER) {
         notes->root = notes->is_collective ? LOOM_MPI_NOBODY : peer;
         notes->is_collective = true;
         notes->sent += message.bytes;

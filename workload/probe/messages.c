@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "workload/base/anchor.h"
 #include "workload/probe/thread.h"
@@ -171,6 +172,21 @@ void loom_messages_leave(struct loom_thread_state *thread, unsigned probes,
     store(thread->marker, probes, message, true);
 }
 
+/* Writes the record, or without one the failure. The thread holds its marker. */
+static void tell_listeners(const struct loom_frame *frame, const struct loom_error *error)
+{
+    for (unsigned bits = listeners(); bits; bits &= bits - 1) {
+        struct loom_session *session = loom_sessions[loom_lowest(bits)];
+        loom_session_lock(session);
+        loom_session_resume(session);
+        if (frame)
+            loom_session_write(session, frame);
+        else
+            loom_session_complain(session, error);
+        loom_session_unlock(session);
+    }
+}
+
 /* `object` is NULL if there was no memory for it. */
 static void put_record(unsigned kind, const struct loom_schema *schema, const void *object)
 {
@@ -178,23 +194,35 @@ static void put_record(unsigned kind, const struct loom_schema *schema, const vo
     if (!marker)
         return;
     struct loom_bytes payload = {0};
+    struct loom_error error;
     if (object)
         loom_put_fields(&payload, schema, object);
-    for (unsigned bits = listeners(); bits; bits &= bits - 1) {
-        struct loom_session *session = loom_sessions[loom_lowest(bits)];
-        struct loom_error error;
-        loom_session_lock(session);
-        loom_session_resume(session);
-        if (object && !payload.failed) {
-            loom_session_write(session, &(struct loom_frame){kind, payload.data, payload.size});
-        } else {
-            loom_fail_memory(&error);
-            loom_session_complain(session, &error);
-        }
-        loom_session_unlock(session);
+    if (object && !payload.failed) {
+        tell_listeners(&(struct loom_frame){kind, payload.data, payload.size}, NULL);
+    } else {
+        loom_fail_memory(&error);
+        tell_listeners(NULL, &error);
     }
     loom_bytes_free(&payload);
     loom_marker_release(marker);
+}
+
+void loom_messages_miss(const struct loom_mpi_function *function)
+{
+    static _Atomic pid_t last_process;
+    int saved = errno;
+    struct loom_marker *marker = hold();
+    if (marker && atomic_exchange(&last_process, getpid()) != getpid()) {
+        struct loom_error error;
+        loom_fail(&error, LOOM_FAULT_UNSUPPORTED, ENOTSUP,
+                  "It moved data with %s, which perfloom does not know. Such calls have their "
+                  "times, but their messages and bytes are missing. Use MPI's standard functions.",
+                  function->name);
+        tell_listeners(NULL, &error);
+    }
+    if (marker)
+        loom_marker_release(marker);
+    errno = saved;
 }
 
 void loom_messages_define(const struct loom_membership *given)

@@ -37,6 +37,9 @@ void loom_messages_add(struct loom_thread_state *thread, unsigned probes,
 void loom_messages_leave(struct loom_thread_state *thread, unsigned probes,
                          const struct loom_message *message);
 
+/* Says that a function was called which moves data, and of which only the time is recorded. */
+void loom_messages_miss(const struct loom_mpi_function *function);
+
 /* As struct loom_communicator has them, but with each member's rank in MPI_COMM_WORLD. */
 struct loom_membership {
     uint32_t index;

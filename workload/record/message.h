@@ -18,6 +18,7 @@ enum loom_message_kind {
     LOOM_MPI_SENT,            /* only `request` is of use */
     LOOM_MPI_COLLECTIVE_DONE, /* repeats its LOOM_MPI_COLLECTIVE */
     LOOM_MPI_CANCELLED,       /* in place of a completion. Only `request` is of use. */
+    LOOM_MPI_TRANSFER, /* with a window or a file. Only the two counts of bytes are of use. */
     LOOM_MPI_KINDS,
 };
 

@@ -14,20 +14,16 @@ static void issued(struct loom_mpi_call *call, MPI_Request request,
     loom_mpi_issue(call, request, &part, loom_mpi_measure(given, &part));
 }
 
-/* clang-format off */
-#if MPI_VERSION >= 4
-static void prepared(MPI_Request request, const struct loom_mpi_collective *given)
+LOOM_OPTIONAL void prepared(MPI_Request request, const struct loom_mpi_collective *given)
 {
     struct loom_message part;
     loom_mpi_prepare(request, given->comm, &part, loom_mpi_measure(given, &part));
 }
 
+/* clang-format off */
 #define PERSISTENT(name, suffix, parameters, arguments, given)                                     \
     LOOM_WRAP(name, suffix, (LOOM_SPREAD parameters, MPI_Info info, MPI_Request *request),         \
               (LOOM_SPREAD arguments, info, request), prepared(*request, given))
-#else
-#define PERSISTENT(...)
-#endif
 
 /* The rest are members of a struct loom_mpi_collective. */
 #define FORMS(suffix, blocking, immediate, kind, parameters, arguments, ...)                       \

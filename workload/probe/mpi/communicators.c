@@ -25,6 +25,15 @@ static LOOM_THREAD_LOCAL struct cached {
 
 static LOOM_THREAD_LOCAL struct loom_mpi_communicator *being_freed;
 
+/* Where the ranks of MPI_COMM_WORLD are found. The lock comes before the other. */
+static pthread_mutex_t world_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool has_world;
+static struct session {
+    struct session *next;
+    uint64_t key;
+    MPI_Group everyone;
+} * sessions;
+
 static int *count_up(int size)
 {
     int *ranks = calloc((size_t)size, sizeof *ranks);
@@ -36,9 +45,11 @@ static int *count_up(int size)
 /* Frees the group. NULL if out of memory. */
 static int *world_ranks(MPI_Group group, int size)
 {
-    MPI_Group everyone;
-    PMPI_Comm_group(MPI_COMM_WORLD, &everyone);
-    int *ranks = count_up(size);
+    pthread_mutex_lock(&world_lock);
+    MPI_Group everyone = sessions ? sessions->everyone : MPI_GROUP_NULL;
+    if (has_world)
+        PMPI_Comm_group(MPI_COMM_WORLD, &everyone);
+    int *ranks = everyone != MPI_GROUP_NULL ? count_up(size) : NULL;
     /* Open MPI takes quadratic time to translate, but its duplicates share their group. */
     if (ranks && group != everyone) {
         int *own = ranks;
@@ -49,7 +60,9 @@ static int *world_ranks(MPI_Group group, int size)
             ranks[i] = ranks[i] == MPI_UNDEFINED ? LOOM_MPI_NOBODY : ranks[i];
         free(own);
     }
-    PMPI_Group_free(&everyone);
+    if (has_world)
+        PMPI_Group_free(&everyone);
+    pthread_mutex_unlock(&world_lock);
     PMPI_Group_free(&group);
     return ranks;
 }
@@ -112,18 +125,67 @@ static void describe(struct loom_mpi_communicator *communicator, struct loom_mem
     loom_messages_define(found);
 }
 
+/* Under the world's lock. */
+static void describe_world(MPI_Group everyone)
+{
+    if (loom_mpi_world.index)
+        return;
+    struct loom_membership found = {.name = "MPI_COMM_WORLD"};
+    PMPI_Group_rank(everyone, &found.rank);
+    PMPI_Group_size(everyone, &found.size);
+    found.members = count_up(found.size);
+    pthread_mutex_lock(&lock);
+    if (found.members)
+        describe(&loom_mpi_world, &found, NULL);
+    pthread_mutex_unlock(&lock);
+    free((void *)found.members);
+}
+
 void loom_mpi_define_world(void)
 {
-    struct loom_membership found = {.name = "MPI_COMM_WORLD"};
-    if (read_members(MPI_COMM_WORLD, &found))
-        describe(&loom_mpi_world, &found, NULL);
-    free((void *)found.members);
-    free((void *)found.remote);
+    MPI_Group everyone;
+    PMPI_Comm_group(MPI_COMM_WORLD, &everyone);
+    pthread_mutex_lock(&world_lock);
+    has_world = true;
+    describe_world(everyone);
+    pthread_mutex_unlock(&world_lock);
+    PMPI_Group_free(&everyone);
 }
 
 void loom_mpi_end_world(void)
 {
-    loom_mpi_world.index = 0;
+    pthread_mutex_lock(&world_lock);
+    has_world = false;
+    pthread_mutex_unlock(&world_lock);
+}
+
+void loom_mpi_begin_session(uint64_t key, MPI_Group everyone)
+{
+    struct session *session = malloc(sizeof *session);
+    if (!session) {
+        PMPI_Group_free(&everyone);
+        return;
+    }
+    pthread_mutex_lock(&world_lock);
+    *session = (struct session){sessions, key, everyone};
+    sessions = session;
+    describe_world(everyone);
+    pthread_mutex_unlock(&world_lock);
+}
+
+void loom_mpi_end_session(uint64_t key)
+{
+    pthread_mutex_lock(&world_lock);
+    struct session **place = &sessions;
+    while (*place && (*place)->key != key)
+        place = &(*place)->next;
+    struct session *session = *place;
+    if (session) {
+        *place = session->next;
+        PMPI_Group_free(&session->everyone);
+    }
+    pthread_mutex_unlock(&world_lock);
+    free(session);
 }
 
 static struct loom_mpi_communicator *withdraw(MPI_Comm handle)

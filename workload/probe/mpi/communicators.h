@@ -27,9 +27,13 @@ void loom_mpi_define_world(void);
 /* A session may go on, and must not touch MPI_COMM_WORLD. */
 void loom_mpi_end_world(void);
 
+/* A session's group of all processes gives ranks where MPI_COMM_WORLD can't. It is taken over. */
+void loom_mpi_begin_session(uint64_t key, MPI_Group everyone);
+void loom_mpi_end_session(uint64_t key);
+
 struct loom_mpi_communicator *loom_mpi_look_up(MPI_Comm handle);
 
-/* Defines it if it is new. NULL if out of memory, or if there is no world to give ranks. */
+/* Defines it if it is new. NULL if out of memory, or if MPI has not started. */
 static inline struct loom_mpi_communicator *loom_mpi_communicator(MPI_Comm handle)
 {
     return handle == MPI_COMM_WORLD && loom_mpi_world.index ? &loom_mpi_world

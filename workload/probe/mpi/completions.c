@@ -102,8 +102,8 @@ static void complete_many(struct loom_mpi_call *call, struct watch *watch, int c
     }
 }
 
-/* Given statuses, Open MPI's MPI_Waitall succeeds though a persistent request had failed before it.
- * If they are ours, this does what it would have done without them. */
+/* Given statuses, Open MPI 4's MPI_Waitall succeeds though a persistent request had failed before
+ * it. If they are ours, this does what it would have done without them. */
 static int uncover_failure(struct watch *watch, MPI_Request *requests, int code)
 {
 #ifdef OPEN_MPI

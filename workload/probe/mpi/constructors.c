@@ -107,6 +107,8 @@ DERIVE(Comm_spawn_multiple,
 
 LOOM_WRAP(Comm_create_group, , (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made),
           (comm, group, tag, made), made_by_members(&call, comm, *made, (uint64_t)tag + 1))
+LOOM_WRAP(Comm_shrink, , (MPI_Comm comm, MPI_Comm *made), (comm, made),
+          made_by_members(&call, comm, *made, 0))
 LOOM_WRAP(Comm_join, , (int socket, MPI_Comm *made), (socket, made),
           made_by_members(&call, MPI_COMM_NULL, *made, 0))
 LOOM_WRAP(Comm_idup, , (MPI_Comm comm, MPI_Comm *made, MPI_Request *request),
@@ -116,8 +118,7 @@ LOOM_DEFINE(Comm_free, , (MPI_Comm *comm), return dispose(&call, next, comm);)
 LOOM_DEFINE(Comm_disconnect, , (MPI_Comm *comm), return dispose(&call, next, comm);)
 /* clang-format on */
 
-#if MPI_VERSION >= 4
-static uint64_t hash_tag(const char *tag)
+LOOM_OPTIONAL uint64_t hash_tag(const char *tag)
 {
     uint64_t hash = 0;
     for (; *tag; tag++)
@@ -139,4 +140,3 @@ LOOM_WRAP(Intercomm_create_from_groups, ,
           (group, leader, remote, remote_leader, tag, info, handler, made),
           made_by_members(&call, MPI_COMM_NULL, *made, hash_tag(tag)))
 /* clang-format on */
-#endif

@@ -44,14 +44,31 @@ LOOM_DEFINE(Init_thread, , (int *argc, char ***argv, int required, int *provided
 
 LOOM_WRAP(Finalize, , (void), (), loom_mpi_end_world())
 LOOM_TIME(Abort, , (MPI_Comm comm, int status), (comm, status))
+/* clang-format on */
 
-#if MPI_VERSION >= 4
+#ifdef MPI_SESSION_NULL
+static int settle_session(const struct loom_mpi_call *call, int code, const MPI_Session *session)
+{
+    if (code != MPI_SUCCESS || !call->probes)
+        return code;
+    int saved = errno;
+    MPI_Group everyone;
+    if (PMPI_Group_from_session_pset(*session, "mpi://WORLD", &everyone) == MPI_SUCCESS)
+        loom_mpi_begin_session(LOOM_KEY(*session), everyone);
+    errno = saved;
+    return code;
+}
+
+/* clang-format off */
 /* Each session has its own level of threads. */
 LOOM_DEFINE(Session_init, , (MPI_Info info, MPI_Errhandler handler, MPI_Session *session),
     arrive(&call, &entry);
     loom_mpi_has_threads = true;
-    return next(info, handler, session);)
+    return settle_session(&call, next(info, handler, session), session);)
 
-LOOM_TIME(Session_finalize, , (MPI_Session *session), (session))
-#endif
+LOOM_DEFINE(Session_finalize, , (MPI_Session *session),
+    if (session)
+        loom_mpi_end_session(LOOM_KEY(*session));
+    return next(session);)
 /* clang-format on */
+#endif

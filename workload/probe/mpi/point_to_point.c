@@ -88,20 +88,6 @@ static void follow_match(struct loom_mpi_call *call, struct match *match, MPI_Re
 }
 
 /* clang-format off */
-#define OWN_STATUS                                                                                 \
-    MPI_Status own_status;                                                                         \
-    if (status == MPI_STATUS_IGNORE)                                                               \
-        status = &own_status
-
-#define WITH_STATUS(name, suffix, parameters, arguments, ...)                                      \
-    LOOM_RECORD(name, suffix, parameters, arguments,                                               \
-        OWN_STATUS;                                                                                \
-        int code = next arguments;                                                                 \
-        if (code == MPI_SUCCESS) {                                                                 \
-            __VA_ARGS__;                                                                           \
-        }                                                                                          \
-        return code;)
-
 #define WITH_PARTS(name, suffix, parameters, arguments, ...)                                       \
     LOOM_WRAP(name, suffix, (LOOM_SPREAD parameters, MPI_Request *request),                        \
               (LOOM_SPREAD arguments, request), {                                                  \
@@ -134,8 +120,9 @@ LOOM_EACH_WIDTH(SEND_MODE, Rsend, Irsend)
                    MPI_Comm comm),                                                                 \
                   (buffer, count, type, from, tag, comm))
 #define RECEIVE_FORMS(suffix, blocking, immediate, parameters, arguments)                          \
-    WITH_STATUS(blocking, suffix, (LOOM_SPREAD parameters, MPI_Status *status),                    \
-                (LOOM_SPREAD arguments, status), arrived(&call, LOOM_MPI_RECEIVED, comm, status))  \
+    LOOM_WITH_STATUS(blocking, suffix, (LOOM_SPREAD parameters, MPI_Status *status),               \
+                     (LOOM_SPREAD arguments, status),                                              \
+                     arrived(&call, LOOM_MPI_RECEIVED, comm, status))                              \
     WITH_PARTS(immediate, suffix, parameters, arguments,                                           \
                loom_mpi_issue(&call, *request, parts, plan_receive(parts, from, tag, comm)))       \
     WITH_PARTS(blocking##_init, suffix, parameters, arguments,                                     \
@@ -154,8 +141,8 @@ LOOM_EACH_WIDTH(RECEIVE, Recv, Irecv)
           MPI_Comm comm),                                                                          \
          (buffer, count, type, to, tag, from, in_tag, comm), loom_mpi_bytes(count, type))
 #define BLOCKING_EXCHANGE(name, suffix, parameters, arguments, room)                               \
-    WITH_STATUS(name, suffix, (LOOM_SPREAD parameters, MPI_Status *status),                        \
-                (LOOM_SPREAD arguments, status),                                                   \
+    LOOM_WITH_STATUS(name, suffix, (LOOM_SPREAD parameters, MPI_Status *status),                   \
+                     (LOOM_SPREAD arguments, status),                                              \
         sent(&call, count, type, to, tag, comm);                                                   \
         arrived(&call, LOOM_MPI_RECEIVED, comm, status))
 #define IMMEDIATE_EXCHANGE(name, suffix, parameters, arguments, room)                              \
@@ -166,28 +153,43 @@ LOOM_EACH_WIDTH(RECEIVE, Recv, Irecv)
         loom_mpi_issue(&call, *request, parts, planned))
 
 LOOM_EACH_WIDTH(EXCHANGES, BLOCKING_EXCHANGE, Sendrecv)
-#if MPI_VERSION >= 4
 LOOM_EACH_WIDTH(EXCHANGES, IMMEDIATE_EXCHANGE, Isendrecv)
-#endif
 
-WITH_STATUS(Probe, , (int from, int tag, MPI_Comm comm, MPI_Status *status),
-            (from, tag, comm, status), arrived(&call, LOOM_MPI_PROBED, comm, status))
-WITH_STATUS(Iprobe, , (int from, int tag, MPI_Comm comm, int *flag, MPI_Status *status),
-            (from, tag, comm, flag, status),
-            if (*flag) arrived(&call, LOOM_MPI_PROBED, comm, status))
-WITH_STATUS(Mprobe, , (int from, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status),
-            (from, tag, comm, message, status), matched(&call, comm, *message, status))
-WITH_STATUS(Improbe, ,
-            (int from, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status),
-            (from, tag, comm, flag, message, status),
-            if (*flag) matched(&call, comm, *message, status))
+/* All partitions together are one message, from the start to the completion. */
+WITH_PARTS(Psend_init, ,
+           (const void *buffer, int partitions, MPI_Count count, MPI_Datatype type, int to, int tag,
+            MPI_Comm comm, MPI_Info info),
+           (buffer, partitions, count, type, to, tag, comm, info),
+           loom_mpi_prepare_partitioned(*request, comm, parts,
+                                        plan_send(parts, partitions * count, type, to, tag, comm)))
+WITH_PARTS(Precv_init, ,
+           (void *buffer, int partitions, MPI_Count count, MPI_Datatype type, int from, int tag,
+            MPI_Comm comm, MPI_Info info),
+           (buffer, partitions, count, type, from, tag, comm, info),
+           size_t planned = plan_receive(parts, from, tag, comm);
+           parts->bytes = loom_mpi_bytes(partitions * count, type);
+           loom_mpi_prepare_partitioned(*request, comm, parts, planned))
+
+LOOM_WITH_STATUS(Probe, , (int from, int tag, MPI_Comm comm, MPI_Status *status),
+                 (from, tag, comm, status), arrived(&call, LOOM_MPI_PROBED, comm, status))
+LOOM_WITH_STATUS(Iprobe, , (int from, int tag, MPI_Comm comm, int *flag, MPI_Status *status),
+                 (from, tag, comm, flag, status),
+                 if (*flag) arrived(&call, LOOM_MPI_PROBED, comm, status))
+LOOM_WITH_STATUS(Mprobe, ,
+                 (int from, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status),
+                 (from, tag, comm, message, status), matched(&call, comm, *message, status))
+LOOM_WITH_STATUS(Improbe, ,
+                 (int from, int tag, MPI_Comm comm, int *flag, MPI_Message *message,
+                  MPI_Status *status),
+                 (from, tag, comm, flag, message, status),
+                 if (*flag) matched(&call, comm, *message, status))
 
 #define RECEIVE_MATCH(suffix, Count, Offset, blocking, immediate)                                  \
     LOOM_RECORD(blocking, suffix,                                                                  \
                 (void *buffer, Count count, MPI_Datatype type, MPI_Message *message,               \
                  MPI_Status *status),                                                              \
                 (buffer, count, type, message, status),                                            \
-        OWN_STATUS;                                                                                \
+        LOOM_OWN_STATUS;                                                                           \
         __attribute__((cleanup(settle_match))) struct match match = take_match(message);           \
         int code = next(buffer, count, type, message, status);                                     \
         if (code == MPI_SUCCESS && match.operation)                                                \

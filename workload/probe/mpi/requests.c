@@ -50,7 +50,7 @@ static struct loom_mpi_operation *make(const struct loom_message *parts, size_t 
     if (!operation)
         return NULL;
     operation->entry.owner = &this_thread;
-    operation->is_active = false;
+    operation->is_active = operation->is_partitioned = false;
     operation->persists_on = MPI_COMM_NULL;
     operation->count = count;
     for (size_t i = 0; i < count; i++)
@@ -75,6 +75,8 @@ void loom_mpi_activate(struct loom_mpi_call *call, struct loom_mpi_operation *op
     operation->is_active = true;
     for (size_t i = 0; i < operation->count; i++) {
         struct loom_message *part = &operation->parts[i];
+        if (part->kind == LOOM_MPI_TRANSFER)
+            continue;
         part->request = loom_mpi_fresh_request();
         *loom_mpi_message(call) = part->kind == LOOM_MPI_POST ? bare(part, LOOM_MPI_POST) : *part;
     }
@@ -97,13 +99,26 @@ void loom_mpi_follow(MPI_Request handle, struct loom_mpi_operation *operation)
         put(&requests, LOOM_KEY(handle), operation, LOOM_TABLE_BACK);
 }
 
+static void prepare(MPI_Request handle, MPI_Comm comm, struct loom_mpi_operation *operation,
+                    bool is_partitioned)
+{
+    if (operation) {
+        operation->persists_on = comm;
+        operation->is_partitioned = is_partitioned;
+    }
+    loom_mpi_follow(handle, operation);
+}
+
 void loom_mpi_prepare(MPI_Request handle, MPI_Comm comm, const struct loom_message *parts,
                       size_t count)
 {
-    struct loom_mpi_operation *operation = make(parts, count);
-    if (operation)
-        operation->persists_on = comm;
-    loom_mpi_follow(handle, operation);
+    prepare(handle, comm, make(parts, count), false);
+}
+
+void loom_mpi_prepare_partitioned(MPI_Request handle, MPI_Comm comm,
+                                  const struct loom_message *parts, size_t count)
+{
+    prepare(handle, comm, make(parts, count), true);
 }
 
 struct loom_mpi_operation *loom_mpi_take(MPI_Request handle)
@@ -141,25 +156,30 @@ void loom_mpi_give_back_match(MPI_Message handle, struct loom_mpi_operation *ope
     put(&matches, LOOM_KEY(handle), operation, LOOM_TABLE_FRONT);
 }
 
+uint64_t loom_mpi_bytes_of(const MPI_Status *status)
+{
+    MPI_Count bytes = 0;
+    PMPI_Get_elements_x(status, MPI_BYTE, &bytes);
+    return bytes > 0 ? (uint64_t)bytes : 0;
+}
+
 bool loom_mpi_read_status(const MPI_Status *status, struct loom_message *message)
 {
     if (status->MPI_SOURCE == MPI_PROC_NULL || status->MPI_SOURCE == MPI_ANY_SOURCE)
         return false;
-    /* The receive's own type may have been freed since. */
-    MPI_Count bytes = 0;
-    PMPI_Get_elements_x(status, MPI_BYTE, &bytes);
     message->peer = status->MPI_SOURCE;
     message->tag = status->MPI_TAG;
-    message->bytes = bytes > 0 ? (uint64_t)bytes : 0;
+    message->bytes = loom_mpi_bytes_of(status);
     return true;
 }
 
+/* Without a status, all has gone as the part says. */
 static void complete_part(struct loom_mpi_call *call, const struct loom_message *part,
                           const MPI_Status *status)
 {
     struct loom_message end = *part;
     int is_cancelled = 0;
-    if (part->kind != LOOM_MPI_COLLECTIVE)
+    if (status && (part->kind == LOOM_MPI_SEND || part->kind == LOOM_MPI_POST))
         PMPI_Test_cancelled(status, &is_cancelled);
 
     if (is_cancelled)
@@ -168,7 +188,9 @@ static void complete_part(struct loom_mpi_call *call, const struct loom_message 
         end.kind = LOOM_MPI_COLLECTIVE_DONE;
     else if (part->kind == LOOM_MPI_SEND)
         end = bare(part, LOOM_MPI_SENT);
-    else if (loom_mpi_read_status(status, &end))
+    else if (part->kind == LOOM_MPI_TRANSFER && status)
+        end.received = loom_mpi_bytes_of(status);
+    else if (!status || loom_mpi_read_status(status, &end))
         end.kind = LOOM_MPI_RECEIVED;
     else
         return;
@@ -197,7 +219,7 @@ void loom_mpi_complete(struct loom_mpi_call *call, struct loom_mpi_operation *op
         complete_exchange(call, operation);
 #endif
     for (size_t i = 0; operation->is_active && i < operation->count; i++)
-        complete_part(call, &operation->parts[i], status);
+        complete_part(call, &operation->parts[i], operation->is_partitioned ? NULL : status);
     operation->is_active = false;
 }
 

@@ -10,6 +10,7 @@
 struct loom_mpi_operation {
     struct loom_table_entry entry;
     bool is_active;
+    bool is_partitioned;
     MPI_Comm persists_on; /* MPI_COMM_NULL unless the request is persistent */
     size_t count;         /* 0 with MPI_PROC_NULL, which still has its turn on a shared handle */
     struct loom_message parts[LOOM_MPI_MOST_PARTS]; /* the messages with which it began */
@@ -20,13 +21,18 @@ extern bool loom_mpi_has_threads;
 
 uint64_t loom_mpi_fresh_request(void);
 
-/* Gives the parts their numbers, and stores them. */
+/* Gives the parts their numbers, and stores them. A LOOM_MPI_TRANSFER is a read of a file, which is
+ * stored only at its end. */
 void loom_mpi_issue(struct loom_mpi_call *call, MPI_Request handle,
                     const struct loom_message *parts, size_t count);
 
 /* For a persistent request, whose parts are issued anew at each start. */
 void loom_mpi_prepare(MPI_Request handle, MPI_Comm comm, const struct loom_message *parts,
                       size_t count);
+/* Such a receive gets exactly what it has asked for, so its part has the bytes. */
+void loom_mpi_prepare_partitioned(MPI_Request handle, MPI_Comm comm,
+                                  const struct loom_message *parts, size_t count);
+
 void loom_mpi_activate(struct loom_mpi_call *call, struct loom_mpi_operation *operation);
 
 /* The oldest under the handle, of this thread's if it has any, or NULL. MPI has one handle for all
@@ -51,6 +57,9 @@ void loom_mpi_complete(struct loom_mpi_call *call, struct loom_mpi_operation *op
 
 /* A send goes on without its request, and this is the last that is seen of it. Accepts NULL. */
 void loom_mpi_abandon(struct loom_mpi_call *call, const struct loom_mpi_operation *operation);
+
+/* What a receive or a read has got. Its own type may have been freed since. */
+uint64_t loom_mpi_bytes_of(const MPI_Status *status);
 
 /* Fills in the peer, the tag and the bytes. False if the status is of no message. */
 bool loom_mpi_read_status(const MPI_Status *status, struct loom_message *message);
