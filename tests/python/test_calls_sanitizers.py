@@ -1,10 +1,12 @@
 """A program with a sanitizer runs under `--calls` as it does alone, and has its calls recorded."""
 
+import os
 import sys
 
 import pytest
 from call_helpers import counts, functions, record
-from helpers import output_of
+from helpers import output_of, perfloom
+from mpi_helpers import MPIS, mpi_tool
 from native_helpers import compiled, installed
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -94,3 +96,12 @@ def test_python_may_run_with_a_preloaded_sanitizer():
     program = [sys.executable, "-c", "def leaf(): pass\nleaf()"]
     assert record(["setarch", "-R", "sh", "-c", script, "sh", *program]).returncode == 0
     assert functions()["__main__:leaf"].calls == 1
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_the_library_for_mpi_leaves_sanitized_helpers_alone(mpi):
+    env = os.environ | {"MPICC": mpi_tool("mpicc", mpi)}
+    for compiler, flags in ("gcc", "address"), ("clang", "memory"):
+        command = sanitized(SOUND, compiler, flags, is_instrumented=False)
+        result = perfloom("record", "--mpi", "--", *command, env=env)
+        assert (result.returncode, "Sanitizer" in result.stderr) == (0, False), result.stderr

@@ -1,7 +1,8 @@
-# These stand in for functions of the C library, which a test that links the probe wants to keep.
+# These stand in for functions of other libraries, which a test that links the probe wants to keep.
 LIBRARY_ONLY = [
     "detours.c",
     "heap.c",
+    "libpfm_loader.c",
 ]
 
 cc_library(

@@ -34,8 +34,8 @@ struct detour {
 };
 
 /* Returns where to go on. */
-LOOM_HIDDEN void *loom_detour(unsigned kind, void *const *arguments, uintptr_t sp,
-                              uintptr_t return_address);
+__attribute__((used)) LOOM_HIDDEN void *loom_detour(unsigned kind, void *const *arguments,
+                                                    uintptr_t sp, uintptr_t return_address);
 
 #define TEXT(number) #number
 

@@ -68,3 +68,14 @@ void loom_mpi_require_own_library(void)
     dlerror();
     errno = saved;
 }
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak, visibility("default"))) void __msan_scoped_disable_interceptor_checks(void);
+
+/* We bring MPI's libraries into programs that never asked for them. Their destructors come next,
+ * and MemorySanitizer, which has not seen them write, would end the program for what they read. */
+__attribute__((destructor)) static void excuse_destructors(void)
+{
+    if (__msan_scoped_disable_interceptor_checks)
+        __msan_scoped_disable_interceptor_checks();
+}

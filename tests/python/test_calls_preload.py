@@ -1,0 +1,49 @@
+"""What is preloaded for native calls leaves a program its own libraries."""
+
+import pytest
+from call_helpers import counts, record, recorded
+from native_helpers import compiled
+from region_helpers import FAULTS
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+SHARED = "-shared", "-fPIC"
+LOADS = """
+    int main(int count, char **paths) {
+        for (int i = 1; i < count; i++) {
+            void *library = dlopen(paths[i], RTLD_LAZY);
+            if (((int (*)(void))dlsym(library, "run"))() != 42) return i;
+            dlclose(library);
+        }
+    }
+"""
+
+
+@pytest.mark.parametrize(("name", "function"), [("libpfm.so.4", "pfm_initialize")])
+def test_a_library_that_the_program_brings_along_is_the_one_that_it_gets(name, function):
+    compiled(f"int {function}(void) {{ return 42; }}", *SHARED, f"-Wl,-soname,{name}", output=name)
+    code = f"int {function}(void); int run(void) {{ return {function}(); }}"
+    compiled(code, *SHARED, name, "-Wl,-rpath,$ORIGIN", output="plugin.so")
+    assert counts(recorded([*compiled(LOADS), "./plugin.so"]))[function] == 1
+
+
+def test_libpfm_is_loaded_for_an_event_that_needs_it():
+    event = f"perf::{FAULTS.upper()}:u=1"
+    found = recorded(compiled("int main(void) { return fib(5) != 5; }"), "--call-events", event)
+    assert found["main"].status == {event: "exact"}
+
+
+def test_each_catch_reaches_the_runtime_of_its_own_library():
+    """Another runtime would not know of the exception that is thrown again."""
+    code = """
+        extern "C" int run() {
+            try { try { throw 42; } catch (...) { throw; } } catch (int answer) { return answer; }
+        }
+    """
+    how = {"compiler": "g++", "is_instrumented": False}
+    compiled(code, *SHARED, output="shared.so", **how)
+    compiled(code, *SHARED, "-static-libstdc++", "-Wl,--hash-style=sysv", output="own.so", **how)
+    loads = compiled(LOADS, is_instrumented=False)
+    assert record([*loads, *["./own.so", "./shared.so"] * 2]).returncode == 0
+    fixed = compiled(f"{code} int main() {{ return run() != 42; }}", "-fno-pie", "-no-pie", **how)
+    assert record(fixed).returncode == 0
