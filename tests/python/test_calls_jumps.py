@@ -72,7 +72,14 @@ EXCEPTIONS = """
     UNSEEN void catches_unseen() { try { has_cleaner(); } catch (int) {} }
     APART void passes_through() { catches_unseen(); nap(); }
 
-    PLAY(catches_and_naps, all_inlined, recursion, passes_through)
+    INLINED void tidies() { nap(); }
+    struct Tidier {
+        __attribute__((always_inline, no_instrument_function)) ~Tidier() { tidies(); }
+    };
+    APART void has_tidier() { Tidier tidier; fails(); }
+    APART void unwinds() { try { has_tidier(); } catch (int) {} }
+
+    PLAY(catches_and_naps, all_inlined, recursion, passes_through, unwinds)
 """
 
 
@@ -92,7 +99,10 @@ def test_an_exception_ends_the_calls_that_it_leaves(compiler, level):
         "passes_through": (1, 3, 1),
         "has_cleaner": (1, 2, 0),
         "rethrows": (1, 1, 1),
-        "fails": (1, 0, 0),
+        "fails": (2, 0, 0),
+        "unwinds": (1, 1, 0),
+        "has_tidier": (1, 1, 0),
+        "tidies": (1, 1, 1),
         "cleans": (1, 1, 1),
     }
     assert not unfinished(found)

@@ -47,7 +47,7 @@ def test_cxx_is_demangled_and_its_exceptions_leave_calls():
     assert found["space::Thing::fail(int)"].seconds < NAP <= found["main"].seconds
 
 
-def test_calls_that_a_longjmp_left_end_with_the_function_that_it_led_to():
+def test_calls_that_a_longjmp_left_are_over():
     code = """
         static jmp_buf place;
         static void jumps(int n) { if (n) jumps(n - 1); longjmp(place, 1); }
@@ -150,3 +150,10 @@ with trace(): main()
 """)
     assert counts(functions("first.loom")) == {"work": 1}
     check_mixed(functions())
+
+
+def test_a_function_whose_address_a_fixed_program_takes_has_its_name():
+    compiled("void work(void) {}", "-shared", "-fPIC", output="libwork.so")
+    code = "void work(void); int main(void) { void (*volatile run)(void) = work; run(); }"
+    command = compiled(code, "-fno-pie", "-no-pie", os.path.abspath("libwork.so"))
+    assert counts(recorded(command)) == {"main": 1, "work": 1}

@@ -47,3 +47,15 @@ def test_each_catch_reaches_the_runtime_of_its_own_library():
     assert record([*loads, *["./own.so", "./shared.so"] * 2]).returncode == 0
     fixed = compiled(f"{code} int main() {{ return run() != 42; }}", "-fno-pie", "-no-pie", **how)
     assert record(fixed).returncode == 0
+
+
+def test_a_program_may_have_hooks_of_its_own():
+    code = """
+        static jmp_buf place;
+        static int calls;
+        #define HOOK __attribute__((no_instrument_function)) void
+        HOOK __cyg_profile_func_enter(void *function, void *caller) { calls++; }
+        HOOK __cyg_profile_func_exit(void *function, void *caller) {}
+        int main(void) { if (!setjmp(place)) longjmp(place, 1); return calls != 1; }
+    """
+    assert record(compiled(code, "-rdynamic")).returncode == 0

@@ -133,11 +133,12 @@ __attribute__((constructor)) static void find_originals(void)
 {
     loom_bind_to_libc();
     pointer_guard = find_pointer_guard();
-    is_in_front = is_ours(dlsym(RTLD_DEFAULT, "__cyg_profile_func_exit"));
+    is_in_front = is_ours(dlsym(RTLD_DEFAULT, names[SETCONTEXT]));
     for (size_t kind = 0; kind < LOOM_COUNT(names); kind++) {
-        void *first = dlsym(RTLD_DEFAULT, names[kind]);
-        originals[kind + WRAPPED] = first;
-        originals[kind] = is_in_front ? dlsym(RTLD_NEXT, names[kind]) : first;
+        void *next = dlsym(RTLD_NEXT, names[kind]);
+        originals[kind + WRAPPED] = dlsym(RTLD_DEFAULT, names[kind]);
+        /* There is no next one if the C library comes before us. */
+        originals[kind] = next ? next : originals[kind + WRAPPED];
     }
 }
 

@@ -13,6 +13,7 @@
 struct sighting {
     struct loom_marker *marker;
     const struct loom_call *call;
+    bool is_own_code;
 };
 
 size_t loom_frames_base(const struct loom_marker *marker)
@@ -134,11 +135,13 @@ static bool is_on_stack_of(struct loom_marker *marker, const struct loom_call *t
 
 /* If no caller is found for it, the calls may yet go on: a coroutine's stack may be a local array.
  */
-static void unwind_for(struct loom_marker *marker, const struct loom_call *call)
+static void unwind_for(struct loom_marker *marker, const struct loom_call *call, bool is_own_code)
 {
     size_t depth = depth_of_overwriter(marker, call);
     while (depth && loom_is_native(&marker->calls[depth - 1]) &&
-           !fits_below(&marker->calls[depth - 1], call))
+           !fits_below(&marker->calls[depth - 1], call) &&
+           !(marker->calls[depth - 1].sp >= call->sp &&
+             loom_is_inlined(marker, depth, call->key, call->caller, call->site, is_own_code)))
         depth--;
     const struct loom_call *parent = depth ? &marker->calls[depth - 1] : NULL;
     if (depth == marker->depth ||
@@ -163,7 +166,7 @@ static void find_parent(void *argument)
     if (depth || (top && !is_on_stack_of(marker, top, call)))
         notice_switch(marker, &next, depth);
     else if (top)
-        unwind_for(marker, call);
+        unwind_for(marker, call, ((const struct sighting *)argument)->is_own_code);
 }
 
 /* Takes out the calls of the innermost frame from the one that was entered at `site` on. */
@@ -197,7 +200,7 @@ static bool is_settled(struct loom_marker *marker, struct loom_call *call, bool 
         return false;
     if (fits_below(top, call))
         return depth_of_overwriter(marker, call) == marker->depth;
-    if (!loom_is_inlined(marker, call->key, call->caller, call->site, is_own_code))
+    if (!loom_is_inlined(marker, marker->depth, call->key, call->caller, call->site, is_own_code))
         return false;
     /* The frame has grown since it was entered. */
     call->sp = top->sp;
@@ -207,7 +210,7 @@ static bool is_settled(struct loom_marker *marker, struct loom_call *call, bool 
 void loom_frames_enter(struct loom_marker *marker, struct loom_call *call, bool is_own_code)
 {
     if (!is_settled(marker, call, is_own_code))
-        loom_aside_at_cost(marker, find_parent, &(struct sighting){marker, call});
+        loom_aside_at_cost(marker, find_parent, &(struct sighting){marker, call, is_own_code});
     const struct loom_call *top = loom_mirror_native(marker);
     call->is_direct = top && loom_is_callee(top, call->sp, call->caller);
     call->link = (uintptr_t)call->key == marker->context_function ? marker->context_link : NULL;

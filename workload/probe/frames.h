@@ -33,12 +33,14 @@ static inline bool loom_is_callee(const struct loom_call *top, uintptr_t sp, uin
            (!LOOM_SEES_RETURN_ADDRESSES || loom_stack_word(top->sp - sizeof caller) == caller);
 }
 
-/* Whether the function is inlined in the frame of the innermost call. Otherwise that frame is gone,
- * or this very call of it was left. `is_own_code` says that `site` is in the function's own. */
-static inline bool loom_is_inlined(const struct loom_marker *marker, const void *function,
-                                   uintptr_t caller, uintptr_t site, bool is_own_code)
+/* Whether the function is inlined in the frame of the call at `depth`. Otherwise that frame is
+ * gone, or this very call of it was left. `is_own_code` says that `site` is in the function's own.
+ */
+static inline bool loom_is_inlined(const struct loom_marker *marker, size_t depth,
+                                   const void *function, uintptr_t caller, uintptr_t site,
+                                   bool is_own_code)
 {
-    const struct loom_call *call = &marker->calls[marker->depth - 1];
+    const struct loom_call *call = &marker->calls[depth - 1];
     if (call->caller != caller)
         return false;
     while (call->site != site && call > marker->calls && call[-1].sp == call->sp)

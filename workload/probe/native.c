@@ -61,8 +61,9 @@ void loom_native_enter(void *function, void *return_address)
     if (known != LOOM_ABSENT && marker->depth && marker->depth < marker->room) {
         struct loom_call *call = &marker->calls[marker->depth];
         bool is_direct = loom_is_callee(call - 1, sp, caller);
-        if (is_direct || (call[-1].sp == sp && loom_is_inlined(marker, function, caller, site,
-                                                               known & LOOM_SITE_IS_OWN_CODE))) {
+        if (is_direct ||
+            (call[-1].sp == sp && loom_is_inlined(marker, marker->depth, function, caller, site,
+                                                  known & LOOM_SITE_IS_OWN_CODE))) {
             loom_tag tag = (loom_tag)known;
             unsigned lanes = tag & loom_tracing();
             *call = (struct loom_call){function,       sp,    caller,   site, NULL, tag,

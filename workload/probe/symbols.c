@@ -63,6 +63,7 @@ static const void *part_of(const struct module *module, uint64_t offset, uint64_
     return offset <= whole && size <= whole - offset ? module->image + offset : NULL;
 }
 
+/* In a program that is no PIE, a library's function may have the address of its stub. */
 static void read_table(struct module *module, const Elf64_Shdr *table, const Elf64_Shdr *texts)
 {
     const Elf64_Sym *symbols = part_of(module, table->sh_offset, table->sh_size);
@@ -70,7 +71,7 @@ static void read_table(struct module *module, const Elf64_Shdr *table, const Elf
     if (!symbols || table->sh_offset % 8 || !names || !texts->sh_size || names[texts->sh_size - 1])
         return;
     for (const Elf64_Sym *at = symbols; at < symbols + table->sh_size / sizeof *at; at++)
-        if (ELF64_ST_TYPE(at->st_info) == STT_FUNC && at->st_shndx && at->st_name < texts->sh_size)
+        if (ELF64_ST_TYPE(at->st_info) == STT_FUNC && at->st_value && at->st_name < texts->sh_size)
             loom_map_set(&module->names, at->st_value, texts->sh_offset + at->st_name);
 }
 
@@ -127,8 +128,8 @@ static uint64_t fingerprint_of(const struct loom_object *object, const struct mo
 static bool is_same_version(const struct stat *left, const struct stat *right)
 {
     return left->st_dev == right->st_dev && left->st_ino == right->st_ino &&
-           left->st_size == right->st_size && left->st_mtim.tv_sec == right->st_mtim.tv_sec &&
-           left->st_mtim.tv_nsec == right->st_mtim.tv_nsec;
+           left->st_size == right->st_size && left->st_ctim.tv_sec == right->st_ctim.tv_sec &&
+           left->st_ctim.tv_nsec == right->st_ctim.tv_nsec;
 }
 
 /* NULL unless the file is what was loaded. Two threads may both read it, which does no harm. */
@@ -162,7 +163,7 @@ static struct module *read_module(int file, const char *path, const struct loom_
 
 static struct module *open_module(const char *path, const struct loom_object *object)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct module *module = read_module(file, path, object);
     loom_close(&file);
     return module;
