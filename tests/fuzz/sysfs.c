@@ -14,7 +14,7 @@ static const struct {
     {DEVICES "armv8_pmuv3/type", "8"},
     {DEVICES "armv8_pmuv3/cpus", "0-1"},
     {DEVICES "armv8_pmuv3/format/event", "config:0-15"},
-    {DEVICES "armv8_pmuv3/events/loads", "event=0x0004"},
+    {DEVICES "armv8_pmuv3/events/l1d_cache", "event=0x0004"},
     {DEVICES "cpu_atom/type", "9"},
     {DEVICES "cpu_atom/cpus", "2,3"},
     {DEVICES "uncore_imc_0/type", "10"},
@@ -81,7 +81,8 @@ void make_seeds(void)
 {
     static const char *const names[] = {"imc/reads,config2=1/",
                                         "uncore_imc_0/event=0x1ff,mask=0/",
-                                        "loads",
+                                        "l1d_cache",
+                                        "armv8_pmuv3/cycles,event=4/p",
                                         "armv8_pmuv3/r4/u",
                                         "cycles",
                                         "sched:tick"};

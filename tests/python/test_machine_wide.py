@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shlex
 
 import pytest
@@ -93,11 +94,11 @@ def counts_in(result):
 
 
 def test_events_of_one_kind_of_core_share_a_clock_that_adds_nothing(with_pmus):
-    clock = {"events/cpu_cycles": "event=1"}
-    pmus = {"big": clock | {"cpus": "0"}, "little": clock | {"cpus": "1"}}
-    events = "faults,{big/event=2/,big/event=2/,big/event=2/}"
+    listed = {"events/cpu_cycles": "event=1", "events/l1i_tlb_refill": "event=2"}
+    pmus = {"armv8_cortex_a72": listed | {"cpus": "0"}, "armv8_cortex_a53": listed | {"cpus": "1"}}
+    events = "faults,{" + ",".join(["armv8_cortex_a72/l1i_tlb_refill/"] * 12) + "}"
     faults, *others = counts_in(with_pmus(pmus, "stat", "-e", events, "--json", "true"))
-    assert others == [faults] * 3
+    assert others == [faults] * 12
     assert faults > 0
 
 
@@ -106,3 +107,22 @@ def test_a_top_down_name_has_the_kernel_s_code_and_not_libpfm4_s(with_pmus):
     command = ["stat", "-e", "faults,topdown-retiring", "--json", "true"]
     faults, retiring = counts_in(with_pmus(pmus, *command, places=(DEVICES, "/sys/devices")))
     assert retiring == faults > 0
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="libpfm4 has no x86 tables here")
+@pytest.mark.parametrize(
+    ("name", "boxes"),
+    [
+        ("unc_m_dclockticks", 3),
+        ("UNC_M_DCLOCKTICKS:e=0", 3),
+        ("hswep_unc_imc0::UNC_M_DCLOCKTICKS", 1),
+    ],
+)
+def test_an_uncore_name_of_libpfm4_adds_all_boxes(with_pmus, monkeypatch, name, boxes):
+    """Its code is 0, which makes each box a clock of CPU 0."""
+    monkeypatch.setenv("LIBPFM_FORCE_PMU", "hswep_unc_imc0")
+    names = [*(f"uncore_imc_{box}" for box in (0, 1, 4)), "uncore_imc_free_running_0"]
+    pmus = {pmu: {"cpumask": "0"} for pmu in names}
+    command = ["stat", "-e", f"uncore_imc_1/event=0/,{name}", "--json", "sleep", "0.2"]
+    one, total = counts_in(with_pmus(pmus, *command, places=(DEVICES, "/sys/devices")))
+    assert round(total / one) == boxes

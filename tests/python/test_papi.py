@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -69,8 +70,8 @@ def test_native_spellings_work(workload):
     assert len(set(profiler(workload("pages", 100), names).run()[-1])) == 1
 
 
-@needs_papi
-def test_other_presets_are_counted_as_libpapi_defines_them(workload, tmp_path):
+@pytest.fixture
+def with_presets(tmp_path):
     """libpapi reads its definitions from this file, so they can be made of software events."""
     body = """
         PAPI_library_init(PAPI_VER_CURRENT);
@@ -83,17 +84,32 @@ def test_other_presets_are_counted_as_libpapi_defines_them(workload, tmp_path):
         pytest.skip("PAPI does not know this CPU")
     both = "perf::PAGE-FAULTS,perf::MINOR-FAULTS"
     (tmp_path / "presets.csv").write_text(
-        f"{pmus}PRESET,PAPI_L2_DCM,NOT_DERIVED,perf::PAGE-FAULTS\n"
+        f"{pmus}PRESET,PAPI_L3_TCM,NOT_DERIVED,perf::PAGE-FAULTS\n"
         f"PRESET,PAPI_L2_ICM,DERIVED_ADD,{both}\n"
         f"PRESET,PAPI_L2_TCM,DERIVED_SUB,{both}\n"
         f"PRESET,PAPI_FP_OPS,DERIVED_POSTFIX,N0|N1|4|*|+|,{both}\n"
         f"PRESET,PAPI_DP_OPS,DERIVED_POSTFIX,N0|N1|/|,{both}\n"
     )
-    names = "faults,minor-faults,PAPI_L2_DCM,PAPI_L2_ICM,PAPI_L2_TCM,PAPI_FP_OPS,PAPI_DP_OPS"
-    env = os.environ | {"PAPI_CSV_EVENT_FILE": str(tmp_path / "presets.csv")}
-    result = perfloom("stat", "--json", "-e", names, *workload("pages", 1000), env=env)
+    return os.environ | {"PAPI_CSV_EVENT_FILE": str(tmp_path / "presets.csv")}
+
+
+@needs_papi
+def test_presets_are_counted_as_libpapi_defines_them(workload, with_presets):
+    names = "faults,minor-faults,PAPI_L3_TCM,PAPI_L2_ICM,PAPI_L2_TCM,PAPI_FP_OPS,PAPI_DP_OPS"
+    result = perfloom("stat", "--json", "-e", names, *workload("pages", 1000), env=with_presets)
     events = json.loads(result.stderr)["events"]
     faults, minor, *derived = (event["count"] for event in events.values())
     assert minor > 1000
     assert derived == [faults, faults + minor, faults - minor, faults + 4 * minor, None]
     assert "rate or a ratio" in events["PAPI_DP_OPS"]["note"]
+
+
+@needs_papi
+def test_a_preset_that_shares_its_counter_triggers_rows(workload, with_presets):
+    code = f"""
+from profiler import profiler
+events = ["task-clock", "PAPI_L2_ICM", "PAPI_L3_TCM"]
+data = profiler({list(map(str, workload("pages", 3000)))}, events).run(every=("PAPI_L3_TCM", 1000))
+print([row[2] for row in data][:3])
+"""
+    assert output_of([sys.executable, "-c", code], env=with_presets).strip() == "[1000, 2000, 3000]"

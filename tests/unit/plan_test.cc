@@ -81,6 +81,19 @@ TEST_F(Plan, AnEventGivenTwiceIsCountedTwice)
     EXPECT_EQ(plan({{"cycles", "cycles"}, {"cycles"}}), (Strings{"cycles cycles", "cycles"}));
 }
 
+TEST_F(Plan, APresetSharesAnEqualCounterOfItsGroup)
+{
+    EXPECT_EQ(plan({{"PAPI_TOT_INS", "cycles", "PAPI_TOT_CYC", "instructions"}, {"PAPI_TOT_INS"}}),
+              (Strings{"PAPI_TOT_INS cycles", "PAPI_TOT_INS"}));
+    EXPECT_EQ(seats, "0.0 0.1 0.1 0.0 1.0 ");
+}
+
+TEST_F(Plan, OtherModifiersNeedAnotherCounter)
+{
+    for (const char *other : {"cycles:u", "cycles:ukh", "cycles:G", "cycles:H", "cycles:p"})
+        EXPECT_EQ(plan({{"PAPI_TOT_CYC", other}}), Strings{std::string("PAPI_TOT_CYC ") + other});
+}
+
 TEST_F(Plan, AnEventThatCannotBeCountedIsLeftOut)
 {
     EXPECT_EQ(plan({{"cs:u", "faults"}, {"power/energy-pkg/"}}), Strings{"faults"});
@@ -116,14 +129,14 @@ TEST_F(Plan, AGroupTakesAtMostOneCounterForTheTimeOnAnotherKindOfCore)
         plan({{"cpu_core/r1/", "cpu_core/r2/", "cpu_core/r3/"}}),
         (Strings{"cpu_core/r1/ @cpu_atom", "cpu_core/r1/ cpu_core/r2/ cpu_core/r3/ @cpu_core"}));
     EXPECT_EQ(seats, "0.0 1.0 0.0 1.1 0.0 1.2 ");
-    EXPECT_EQ(plan({{"cs:u"}, {"cycles", "big-only"}}),
-              (Strings{"cycles @cpu_atom", "cycles big-only @cpu_core"}));
+    EXPECT_EQ(plan({{"cs:u"}, {"cycles", "slots"}}),
+              (Strings{"cycles @cpu_atom", "cycles slots @cpu_core"}));
     EXPECT_EQ(seats, "none 0.0 1.0 0.0 1.1 ");
 }
 
 TEST_F(Plan, OnlyPlainCountersOfTheCoreAreReadDirectly)
 {
-    add_pmu("cpu", 4, {"events/slots config=0x400", "events/topdown-retiring config=0x8000"});
+    add_ice_lake();
     plan({{"cycles"},
           {"slots"},
           {"slots", "topdown-retiring"},

@@ -105,13 +105,45 @@ void MadeUpMachine::add_pmu(const std::string &name, unsigned type, const String
     }
 }
 
+static Strings intel_core(Strings files)
+{
+    files.insert(files.end(),
+                 {"format/event config:0-7", "format/umask config:8-15", "format/edge config:18",
+                  "format/cmask config:24-31", "format/ldlat config1:0-15", "caps/max_precise 3",
+                  "events/cpu-cycles event=0x3c", "events/instructions event=0xc0",
+                  "events/branch-instructions event=0xc4", "events/branch-misses event=0xc5"});
+    return files;
+}
+
+void MadeUpMachine::add_ice_lake()
+{
+    add_pmu(
+        "cpu", 4,
+        intel_core({"events/mem-loads event=0xcd,umask=0x1,ldlat=3",
+                    "events/mem-stores event=0xd0,umask=0x82", "events/slots event=0x00,umask=0x4",
+                    "events/topdown-retiring event=0x00,umask=0x80"}));
+}
+
 void MadeUpMachine::add_intel_hybrid()
 {
     add_pmu("cpu_atom", 10,
-            {"cpus 2-3", "format/event config:0-7", "events/both-kinds event=0x71"});
-    add_pmu("cpu_core", 4,
-            {"cpus 0-1", "format/event config:0-7", "events/both-kinds event=0x81",
-             "events/big-only event=0x82"});
+            intel_core({"cpus 2-3", "events/mem-loads event=0xd0,umask=0x5,ldlat=3",
+                        "events/mem-stores event=0xd0,umask=0x6",
+                        "events/topdown-retiring event=0xc2,umask=0x0"}));
+    add_pmu(
+        "cpu_core", 4,
+        intel_core({"cpus 0-1", "events/mem-loads event=0xcd,umask=0x1,ldlat=3",
+                    "events/mem-stores event=0xcd,umask=0x2", "events/slots event=0x00,umask=0x4",
+                    "events/topdown-retiring event=0x00,umask=0x80"}));
+}
+
+void MadeUpMachine::add_zen()
+{
+    add_pmu("cpu", 4,
+            {"format/event config:0-7,32-35", "format/umask config:8-15", "format/edge config:18",
+             "caps/max_precise 0", "events/cpu-cycles event=0x76",
+             "events/instructions event=0xc0"});
+    add_pmu("ibs_op", 11);
 }
 
 void MadeUpMachine::add_big_little()

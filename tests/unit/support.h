@@ -92,7 +92,11 @@ class MadeUpMachine : public testing::Test
     /* Each of `files` is "PATH TEXT". Add every PMU before the first name is resolved. */
     void add_pmu(const std::string &name, unsigned type, const Strings &files = {});
     void add_file(const std::string &path, const std::string &text);
-    void add_intel_hybrid();
+
+    /* These have a part of what Linux 6.12 exports for such a CPU, with its names and codes. */
+    void add_ice_lake();
+    void add_intel_hybrid(); /* Alder Lake */
+    void add_zen();
     void add_big_little();
 
     /* Resolves `name` into `event`, in place of the one before. */

@@ -10,22 +10,12 @@ extern "C" {
 class Sysfs : public MadeUpMachine
 {
   protected:
-    /* As on AMD, where the event code has two ranges of bits. */
-    void add_cpu()
-    {
-        add_pmu("cpu", 4,
-                {"format/event config:0-7,32-35", "format/umask config:8-15",
-                 "format/edge config:18", "format/ldlat config1:0-15", "format/future config9:0-7",
-                 "events/Slow-Loads event=0xcd,umask=0x1,ldlat=3"});
-    }
-
     void add_power()
     {
         add_pmu("power", 20,
                 {"cpumask 0,2", "format/event config:0-7", "events/energy-pkg event=0x02",
                  "events/energy-pkg.scale 2.3283064365386962890625e-10",
-                 "events/energy-pkg.unit Joules", "events/heat event=0x09",
-                 "events/heat.snapshot 1"});
+                 "events/energy-pkg.unit Joules"});
     }
 
     /* For each source: the type, the config, the weight, and the CPUs if it has any. */
@@ -54,7 +44,7 @@ class Sysfs : public MadeUpMachine
 
 TEST_F(Sysfs, TermsGoToTheBitsOfTheirFormat)
 {
-    add_cpu();
+    add_zen();
     EXPECT_EQ(source_of("cpu/event=0x3c,umask=2,edge/").attr.config, 0x4023cU);
     EXPECT_TRUE(event.raw_code);
     EXPECT_EQ(source_of("CPU/ Event = 60 , name=mine /").attr.config, 0x3cU);
@@ -66,30 +56,31 @@ TEST_F(Sysfs, TermsGoToTheBitsOfTheirFormat)
 
 TEST_F(Sysfs, AValueIsSpreadOverSplitRanges)
 {
-    add_cpu();
+    add_zen();
     EXPECT_EQ(source_of("cpu/event=0x28f,umask=3/").attr.config, 0x20000038fU);
 }
 
 TEST_F(Sysfs, ANamedEventExpandsAndLaterTermsOverrideIt)
 {
-    add_cpu();
-    for (const char *name : {"cpu/slow-loads/", "SLOW-LOADS"}) {
+    add_ice_lake();
+    for (const char *name : {"cpu/mem-loads/", "MEM-LOADS"}) {
         perf_event_attr attr = source_of(name).attr;
         EXPECT_EQ((Row{attr.type, attr.config, attr.config1}), (Row{4, 0x1cd, 3})) << name;
         EXPECT_FALSE(event.raw_code);
     }
-    EXPECT_EQ(source_of("cpu/slow-loads,ldlat=4/").attr.config1, 4U);
+    EXPECT_EQ(source_of("cpu/mem-loads,ldlat=4/").attr.config1, 4U);
 }
 
 TEST_F(Sysfs, BadTermsAreExplained)
 {
-    add_cpu();
+    add_zen();
+    add_pmu("arm_spe_0", 12, {"format/inv_event_filter config3:0-63"});
     EXPECT_CONTAINS(error_of("cpu/event=0x1000/"), "does not fit its 12 bits");
     EXPECT_CONTAINS(error_of("cpu/event=many/"), "must be a number");
-    EXPECT_CONTAINS(error_of("cpu/evnt=1/"), "edge, event, future, ldlat, umask");
-    EXPECT_CONTAINS(error_of("cpu/future=1/"), "can't set");
+    EXPECT_CONTAINS(error_of("cpu/evnt=1/"), "edge, event, umask");
+    EXPECT_CONTAINS(error_of("arm_spe_0/inv_event_filter=1/"), "can't set");
     EXPECT_CONTAINS(error_of("cpu/event=1"), "both slashes");
-    EXPECT_CONTAINS(error_of("cpv/event=1/"), "This machine has: cpu.");
+    EXPECT_CONTAINS(error_of("cpv/event=1/"), "This machine has: arm_spe_0, cpu, ibs_op.");
 }
 
 TEST_F(Sysfs, AWellKnownPmuThatIsAbsentIsAReasonAndNoError)
@@ -119,51 +110,129 @@ TEST_F(Sysfs, APackageEventIsCountedOncePerPackage)
 
 TEST_F(Sysfs, AMomentaryLevelIsNotPassedOffAsACount)
 {
-    add_power();
-    ASSERT_EQ(resolve("power/heat/"), 0);
+    add_pmu("msr", 12,
+            {"format/event config:0-63", "events/cpu_thermal_margin event=0x07",
+             "events/cpu_thermal_margin.snapshot 1"});
+    ASSERT_EQ(resolve("msr/cpu_thermal_margin/"), 0);
     EXPECT_CONTAINS(event.reason, "not a count");
 }
 
 TEST_F(Sysfs, AnUncoreNameStandsForAllItsBoxesEachScaledApart)
 {
-    const Strings files = {"cpumask 0", "format/event config:0-7", "events/reads event=4"};
+    const Strings files = {"cpumask 0", "format/event config:0-7", "format/umask config:8-15",
+                           "events/cas_count_read event=0x04,umask=0x03"};
     add_pmu("uncore_imc_0", 30, files);
     add_pmu("uncore_imc_1", 31, files);
     add_pmu("uncore_imc_10", 32, files);
-    add_pmu("uncore_imc_free_running_0", 33, files);
-    for (const char *name : {"uncore_imc/reads/", "imc/event=4/"}) {
-        EXPECT_EQ(sources_of(name), (Strings{"30:4 x1 on 0", "31:4 x1 on 0", "32:4 x1 on 0"}));
+    add_pmu("uncore_imc_free_running_0", 33, {files.begin(), files.end() - 1});
+    for (const char *name :
+         {"uncore_imc/cas_count_read/", "imc/event=4,umask=3/", "cas_count_read"}) {
+        EXPECT_EQ(sources_of(name),
+                  (Strings{"30:304 x1 on 0", "31:304 x1 on 0", "32:304 x1 on 0"}));
         EXPECT_EQ(term_count(), 3U);
     }
-    EXPECT_EQ(sources_of("uncore_imc_1/reads/"), Strings{"31:4 x1 on 0"});
+    EXPECT_EQ(sources_of("uncore_imc_1/cas_count_read/"), Strings{"31:304 x1 on 0"});
+}
+
+TEST_F(Sysfs, BoxesAreAddedHoweverTheirDriverNumbersThem)
+{
+    const struct {
+        const char *family, *event, *boxes[2];
+    } kinds[] = {
+        {"arm_dmc620", "clk_request", {"arm_dmc620_10008c", "arm_dmc620_10008d"}},
+        {"hisi_sccl_l3c", "rd_cpipe", {"hisi_sccl1_l3c8", "hisi_sccl3_l3c0"}},
+        {"hisi_sccl_ddrc", "flux_rd", {"hisi_sccl1_ddrc0_0", "hisi_sccl1_ddrc0_1"}},
+        {"imx8_ddr", "read-cycles", {"imx8_ddr0", "imx8_ddr1"}},
+    };
+    unsigned type = 20;
+    for (const auto &kind : kinds)
+        for (const char *box : kind.boxes)
+            add_pmu(box, type++,
+                    {"cpumask 0", "format/event config:0-7",
+                     std::string("events/") + kind.event + " event=0x1"});
+    for (const auto &kind : kinds) {
+        EXPECT_EQ(sources_of(kind.event).size(), 2U) << kind.event;
+        EXPECT_EQ(sources_of(std::string(kind.family) + "/event=1/").size(), 2U) << kind.family;
+        EXPECT_EQ(sources_of(std::string(kind.boxes[0]) + "/event=1/").size(), 1U) << kind.family;
+    }
 }
 
 TEST_F(Sysfs, ABareNameNeverAddsUpDifferentKindsOfPmu)
 {
-    add_pmu("cpu", 4, {"events/refills config=1"});
-    add_pmu("arm_dsu_0", 20, {"cpumask 0", "events/refills config=2", "events/snoops config=3"});
-    add_pmu("arm_dsu_1", 21, {"cpumask 2", "events/refills config=2", "events/snoops config=3"});
-    add_pmu("cstate_core", 22, {"cpumask 0-3", "events/c6-residency config=2"});
-    add_pmu("cstate_pkg", 23, {"cpumask 0", "events/c6-residency config=2"});
-    EXPECT_EQ(sources_of("refills"), Strings{"4:1 x1"});
-    EXPECT_EQ(sources_of("snoops"), (Strings{"20:3 x1 on 0", "21:3 x1 on 2"}));
+    const std::string format = "format/event config:0-15";
+    const std::string refills = "events/l3d_cache_refill event=0x2a";
+    const std::string writes = "events/l3d_cache_wb event=0x2c";
+    add_pmu("armv8_pmuv3_0", 8, {"cpus 0-3", format, refills});
+    add_pmu("arm_dsu_0", 20, {"cpumask 0", format, refills, writes});
+    add_pmu("arm_dsu_1", 21, {"cpumask 2", format, refills, writes});
+    add_pmu("cstate_core", 22, {"cpumask 0-3", format, "events/c6-residency event=0x02"});
+    add_pmu("cstate_pkg", 23, {"cpumask 0", format, "events/c6-residency event=0x02"});
+    EXPECT_EQ(sources_of("l3d_cache_refill"), Strings{"8:2a x1"});
+    EXPECT_EQ(sources_of("l3d_cache_wb"), (Strings{"20:2c x1 on 0", "21:2c x1 on 2"}));
     EXPECT_CONTAINS(error_of("c6-residency"),
                     "cstate_core/c6-residency/ or cstate_pkg/c6-residency/");
 }
 
 TEST_F(Sysfs, AParameterOfANamedEventMustBeGiven)
 {
-    add_pmu("mesh", 20, {"cpumask 0", "format/node config:8-15", "events/flits config=1,node=?"});
-    for (const char *name : {"mesh/flits/", "flits", "mesh/flits,node=?/"})
-        EXPECT_CONTAINS(error_of(name), "needs a value for 'node'");
-    EXPECT_EQ(source_of("mesh/flits, Node = 2/").attr.config, 0x201U);
+    add_pmu("dwc_rootport_3018", 20,
+            {"cpumask 0", "format/eventid config:0-15", "format/type config:16-19",
+             "format/lane config:20-27", "events/tx_ack_dllp eventid=0x600,type=0x1,lane=?"});
+    for (const char *name :
+         {"dwc_rootport/tx_ack_dllp/", "tx_ack_dllp", "dwc_rootport/tx_ack_dllp,lane=?/"})
+        EXPECT_CONTAINS(error_of(name), "needs a value for 'lane'");
+    EXPECT_EQ(source_of("dwc_rootport/tx_ack_dllp, Lane = 2/").attr.config, 0x210600U);
+}
+
+TEST_F(Sysfs, AGenericNameAfterAPmuIsWhatThePmuListsOrElseTheKernelsCode)
+{
+    add_ice_lake();
+    EXPECT_EQ(sources_of("cpu/cycles/"), Strings{"4:3c x1"});
+    EXPECT_STREQ(event.generic, "cycles");
+    EXPECT_EQ(sources_of("cpu/Branches/u"), Strings{"4:c4 x1"});
+    EXPECT_STREQ(event.generic, "branches");
+    EXPECT_EQ(sources_of("cpu/L1-dcache-load-misses,name=mine/"), Strings{"3:10000 x1"});
+    EXPECT_STREQ(event.generic, "L1-dcache-load-misses");
+    EXPECT_FALSE(event.raw_code);
+    EXPECT_CONTAINS(error_of("cpu/page-faults/"), "no event or term");
+}
+
+TEST_F(Sysfs, TermsMakeAnotherEventOfAGenericOne)
+{
+    add_ice_lake();
+    for (const char *name : {"cpu/branches,cmask=2/", "cpu/cmask=2,branches/"}) {
+        EXPECT_EQ(sources_of(name), Strings{"4:20000c4 x1"}) << name;
+        EXPECT_EQ(event.generic, nullptr) << name;
+    }
+    EXPECT_CONTAINS(error_of("cpu/LLC-loads,cmask=2/"), "no terms can be added");
+}
+
+TEST_F(Sysfs, AGenericNameAfterOneKindOfCoreCountsThatKindAndMakesNoMetric)
+{
+    add_intel_hybrid();
+    EXPECT_EQ(sources_of("cpu_core/cycles/"), (Strings{"0:a00000000 x0", "4:3c x1"}));
+    EXPECT_EQ(event.generic, nullptr);
+    EXPECT_EQ(sources_of("cpu_atom/LLC-loads/"), (Strings{"3:a00000002 x1", "0:400000000 x0"}));
+    EXPECT_EQ(event.generic, nullptr);
+}
+
+TEST_F(Sysfs, ArmsPmusTakeGenericNamesOneByOneOrAllTogether)
+{
+    for (unsigned kind : {0, 1})
+        add_pmu("armv8_pmuv3_" + std::to_string(kind), 8 + kind,
+                {kind ? "cpus 2-3" : "cpus 0-1", "format/event config:0-15",
+                 "events/cpu_cycles event=0x0011", "events/inst_retired event=0x0008"});
+    EXPECT_EQ(sources_of("armv8_pmuv3_1/instructions/"), (Strings{"8:11 x0", "9:8 x1"}));
+    EXPECT_EQ(sources_of("armv8_pmuv3/instructions/"), (Strings{"8:8 x1", "9:8 x1"}));
+    EXPECT_EQ(term_count(), 1U);
+    EXPECT_STREQ(event.note, "");
 }
 
 TEST_F(Sysfs, ATopDownShareIsToldToFollowSlots)
 {
-    add_pmu("cpu", 4, {"events/slots config=0x400", "events/topdown-be-bound config=0x8300"});
+    add_ice_lake();
     EXPECT_FALSE(source_of("cpu/slots/").needs_slots);
-    loom_source share = source_of("cpu/topdown-be-bound/");
+    loom_source share = source_of("cpu/topdown-retiring/");
     if (loom_call_is_blocked())
         GTEST_SKIP() << "perf_event_open is blocked here, and every reason says so";
     loom_event_explain(&event, &share, &machine, EINVAL);
@@ -172,7 +241,7 @@ TEST_F(Sysfs, ATopDownShareIsToldToFollowSlots)
 
 TEST_F(Sysfs, TheSameCodeIsAPlainEventOnACpuWithoutSlots)
 {
-    add_cpu();
+    add_zen();
     EXPECT_FALSE(source_of("r8300").needs_slots);
 }
 
@@ -196,8 +265,8 @@ TEST_F(Sysfs, IntelHybridCountsAGenericEventOnBothKindsOfCore)
 TEST_F(Sysfs, AnEventOfOneKindOfCoreGetsAWeightlessClockOnTheOther)
 {
     add_intel_hybrid();
-    for (const char *name : {"cpu_core/event=0x82/", "big-only"}) {
-        EXPECT_EQ(sources_of(name), (Strings{"0:a00000000 x0", "4:82 x1"})) << name;
+    for (const char *name : {"cpu_core/umask=4/", "slots"}) {
+        EXPECT_EQ(sources_of(name), (Strings{"0:a00000000 x0", "4:400 x1"})) << name;
         EXPECT_EQ(term_count(), 1U);
         EXPECT_STREQ(event.note, "counted on the cpu_core cores only");
     }
@@ -206,7 +275,7 @@ TEST_F(Sysfs, AnEventOfOneKindOfCoreGetsAWeightlessClockOnTheOther)
 TEST_F(Sysfs, ANameThatBothKindsOfCoreHaveUsesTheCodeOfEach)
 {
     add_intel_hybrid();
-    EXPECT_EQ(sources_of("both-kinds"), (Strings{"10:71 x1", "4:81 x1"}));
+    EXPECT_EQ(sources_of("topdown-retiring"), (Strings{"10:c2 x1", "4:8000 x1"}));
     EXPECT_EQ(term_count(), 1U);
     EXPECT_EQ(event.term_count, 1U);
     EXPECT_STREQ(event.note, "");
@@ -223,7 +292,8 @@ TEST_F(Sysfs, SystemWideOnAHybridCpuUsesTheCpusOfEachKind)
 TEST_F(Sysfs, SystemWideKeepsTheKindsOfCoreApartForANameThatBothHave)
 {
     add_intel_hybrid();
-    EXPECT_EQ(sources_of("SYSTEMWIDE:both-kinds"), (Strings{"10:71 x1 on 2-3", "4:81 x1 on 0-1"}));
+    EXPECT_EQ(sources_of("SYSTEMWIDE:topdown-retiring"),
+              (Strings{"10:c2 x1 on 2-3", "4:8000 x1 on 0-1"}));
     EXPECT_EQ(term_count(), 2U);
 }
 

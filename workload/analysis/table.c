@@ -30,7 +30,8 @@ int loom_table_build(struct loom_table *table, const struct loom_run *run)
     size_t operands = 0;
     LOOM_EACH(struct loom_column, column, run->columns) {
         operands += column->operands.count;
-        if (!column->name || operands > table->width || run->columns.count > LOOM_MAX_ROW_WIDTH)
+        if (!column->name || operands > LOOM_MAX_OPERANDS_A_FIELD * table->width ||
+            run->columns.count > LOOM_MAX_ROW_WIDTH)
             return -EBADMSG;
         struct track *track = loom_list_add(&table->tracks, sizeof *track);
         int status = track ? loom_formula_build(&track->formula, column, run) : -ENOMEM;

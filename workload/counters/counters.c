@@ -163,6 +163,7 @@ int loom_counters_open(struct loom_counters *counters, struct loom_list *events,
         if (status == 0)
             status = open_plan(&opening, &counters->plan);
     } while (status == PLAN_AGAIN);
+    loom_plan_share_modes(&counters->plan);
 
     LOOM_EACH(struct loom_planned_group, planned, counters->plan)
         if (status == 0 && !subject->is_known_to_fit)

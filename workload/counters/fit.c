@@ -27,11 +27,20 @@ static bool is_hardware(const struct loom_member *member)
     return member->source->kind != LOOM_SOURCE_SOFTWARE;
 }
 
+/* Whether it needs a counter that none of the members before it has. */
+static bool needs_counter(const struct loom_member *members, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (loom_members_share(members[i], members[index]))
+            return false;
+    return is_hardware(&members[index]);
+}
+
 static size_t count_hardware(const struct loom_member *members, size_t size)
 {
     size_t count = 0;
     for (size_t i = 0; i < size; i++)
-        count += is_hardware(&members[i]);
+        count += needs_counter(members, i);
     return count;
 }
 
@@ -52,7 +61,7 @@ static enum verdict try_out(const struct loom_member *members, size_t size)
     struct loom_member *hardware = calloc(size, sizeof *hardware);
     size_t count = 0;
     for (size_t i = 0; hardware && i < size; i++)
-        if (is_hardware(&members[i]))
+        if (needs_counter(members, i))
             hardware[count++] = members[i];
 
     enum verdict verdict = FITS;
@@ -105,9 +114,9 @@ static void spell_part(const struct loom_member *members, size_t size, struct sp
 static const struct loom_event *find_split(const struct loom_planned_group *group,
                                            struct split *split)
 {
-    const struct loom_member *members = group->members.items;
+    const struct loom_member *members = group->users.items;
     *split = (struct split){.fewest = SIZE_MAX};
-    for (size_t left = group->members.count; left; split->parts++) {
+    for (size_t left = group->users.count; left; split->parts++) {
         size_t length = longest_part(members, left, split);
         size_t hardware = count_hardware(members, length);
         if (!hardware)
@@ -152,8 +161,7 @@ int loom_fit_refuse(const struct loom_planned_group *group, struct loom_error *e
     return loom_fail(error, LOOM_FAULT_UNSUPPORTED, ENOSPC,
                      "Group %u is too large: its %zu hardware events must count at the same time, "
                      "and only the first %zu fit %s Split it into groups that take turns: %s",
-                     number, count_hardware(group->members.items, group->members.count),
-                     split.first,
+                     number, count_hardware(group->users.items, group->users.count), split.first,
                      split.counters_are_held
                          ? "the counters that are free, so it would never run. Another user of the "
                            "PMU holds the rest; if that is the NMI watchdog, `sudo sysctl "
@@ -169,8 +177,8 @@ bool loom_fit_together(const struct loom_member *members, size_t size)
 
 int loom_fit_check(const struct loom_planned_group *group, struct loom_error *error)
 {
-    const struct loom_member *members = group->members.items;
-    size_t size = group->members.count;
+    const struct loom_member *members = group->users.items;
+    size_t size = group->users.count;
     if (count_hardware(members, size) < 2 || loom_fit_together(members, size))
         return 0;
     return loom_fit_refuse(group, error);

@@ -20,6 +20,7 @@ static struct perf_event_attr member_attr(const struct perf_event_attr *event,
     attr.config1 = event->config1 | options->config1;
     attr.config2 = event->config2;
     attr.bp_type = event->bp_type;
+    attr.precise_ip = event->precise_ip;
     attr.read_format =
         PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     return attr;

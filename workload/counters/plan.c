@@ -52,6 +52,55 @@ static struct loom_planned_group *software_home(struct loom_list *groups, struct
     return shared ? shared : add_group(groups, member);
 }
 
+/* Falling back to user mode does not change this. */
+static unsigned asked_modes(const struct loom_event *event)
+{
+    return event->modes_chosen ? event->modes : LOOM_MODE_ALL;
+}
+
+bool loom_members_share(struct loom_member one, struct loom_member other)
+{
+    const struct loom_event *a = one.event;
+    const struct loom_event *b = other.event;
+    const struct perf_event_attr *x = &one.source->attr;
+    const struct perf_event_attr *y = &other.source->attr;
+    return (a->is_preset || b->is_preset) && x->type == y->type && x->config == y->config &&
+           x->config1 == y->config1 && x->config2 == y->config2 && x->precise_ip == y->precise_ip &&
+           a->modes_chosen == b->modes_chosen && asked_modes(a) == asked_modes(b) &&
+           a->host_only == b->host_only && a->guest_only == b->guest_only && !a->ignores_modes &&
+           !b->ignores_modes;
+}
+
+/* The member that counts for one of the group's users, or NULL if there is none yet. */
+static struct loom_member *counter_of(const struct loom_planned_group *group,
+                                      struct loom_member user)
+{
+    LOOM_EACH(struct loom_member, earlier, group->users) {
+        if (earlier->source == user.source)
+            break;
+        if (loom_members_share(*earlier, user))
+            return counter_of(group, *earlier);
+    }
+    LOOM_EACH(struct loom_member, member, group->members)
+        if (member->source == user.source)
+            return member;
+    return NULL;
+}
+
+static bool append(struct loom_list *members, struct loom_member member)
+{
+    struct loom_member *slot = loom_list_add(members, sizeof *slot);
+    if (slot)
+        *slot = member;
+    return slot != NULL;
+}
+
+static bool add_user(struct loom_planned_group *group, struct loom_member user)
+{
+    return append(&group->users, user) &&
+           (counter_of(group, user) || append(&group->members, user));
+}
+
 static bool place(const struct loom_list *events, struct loom_list *groups, bool add_members)
 {
     LOOM_EACH(struct loom_event, event, *events) {
@@ -65,12 +114,9 @@ static bool place(const struct loom_list *events, struct loom_list *groups, bool
             if (!group)
                 return false;
             /* Any member gives the group's running time, so that takes no second counter. */
-            if (add_members && (source->weight || group->hardware.source == source)) {
-                struct loom_member *slot = loom_list_add(&group->members, sizeof *slot);
-                if (!slot)
-                    return false;
-                *slot = member;
-            }
+            if (add_members && (source->weight || group->hardware.source == source) &&
+                !add_user(group, member))
+                return false;
         }
     }
     return true;
@@ -88,9 +134,13 @@ bool loom_plan_find(const struct loom_list *groups, struct loom_member member,
     for (seat->group = 0; seat->group < groups->count; seat->group++) {
         const struct loom_planned_group *group =
             LOOM_AT(struct loom_planned_group, *groups, seat->group);
-        for (seat->member = 0; seat->member < group->members.count; seat->member++)
-            if (LOOM_AT(struct loom_member, group->members, seat->member)->source == member.source)
+        LOOM_EACH(struct loom_member, user, group->users) {
+            if (user->source == member.source) {
+                seat->member = (size_t)(counter_of(group, *user) -
+                                        (const struct loom_member *)group->members.items);
                 return true;
+            }
+        }
         seat->member = 0;
         if (!member.source->weight && loom_event_is_usable(member.event) &&
             is_hardware_home(group, member))
@@ -99,9 +149,33 @@ bool loom_plan_find(const struct loom_list *groups, struct loom_member member,
     return false;
 }
 
+int64_t loom_plan_weight(const struct loom_planned_group *group, const struct loom_member *member,
+                         const struct loom_event *event)
+{
+    int64_t weight = 0;
+    LOOM_EACH(struct loom_member, user, group->users)
+        if (user->event == event && counter_of(group, *user) == member)
+            weight += user->source->weight;
+    return weight;
+}
+
+void loom_plan_share_modes(const struct loom_list *groups)
+{
+    LOOM_EACH(struct loom_planned_group, group, *groups) {
+        LOOM_EACH(struct loom_member, user, group->users) {
+            if (counter_of(group, *user)->event->user_only) {
+                user->event->modes = LOOM_MODE_USER;
+                user->event->user_only = true;
+            }
+        }
+    }
+}
+
 void loom_plan_free(struct loom_list *groups)
 {
-    LOOM_EACH(struct loom_planned_group, group, *groups)
+    LOOM_EACH(struct loom_planned_group, group, *groups) {
         loom_list_free(&group->members);
+        loom_list_free(&group->users);
+    }
     loom_list_free(groups);
 }

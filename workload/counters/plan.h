@@ -11,6 +11,7 @@ struct loom_member {
 
 struct loom_planned_group {
     struct loom_list members; /* in the order given */
+    struct loom_list users;   /* the members, and among them those that share one's counter */
     const char *cpus;         /* NULL if it follows the target */
     bool machine_wide;        /* on those CPUs it counts everything, not one cgroup */
     /* The first member that needs a counter. NULL for a group of software events. */
@@ -23,6 +24,17 @@ struct loom_planned_group {
  * in such a group stay with them, so that both cover the same time. All other software events
  * share one group, because each read of a group interrupts the target. */
 bool loom_plan(const struct loom_list *events, struct loom_list *groups);
+
+/* Whether one counter does for both in a group. As in PAPI, it does for equal parts of presets.
+ * An event that the user names twice is counted twice. */
+bool loom_members_share(struct loom_member one, struct loom_member other);
+
+/* The sum of the weights with which the group's `member` counts towards `event`. */
+int64_t loom_plan_weight(const struct loom_planned_group *group, const struct loom_member *member,
+                         const struct loom_event *event);
+
+/* After the members are opened: whoever shares a counter that fell back to user mode has too. */
+void loom_plan_share_modes(const struct loom_list *groups);
 
 struct loom_seat {
     size_t group;

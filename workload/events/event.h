@@ -8,6 +8,7 @@
 #include "workload/events/machine.h"
 
 #define LOOM_MAX_NAME 255
+#define LOOM_MAX_PRECISION 3
 
 enum loom_mode {
     LOOM_MODE_USER = 1,
@@ -60,6 +61,12 @@ struct loom_event {
     bool on_cpus; /* it is opened on each CPU, for the machine or for a cgroup */
     int cpu;      /* the only one that it counts on, or -1 */
     bool raw_code;
+    bool is_preset; /* one of PAPI's, which share a counter with any equal one in their group */
+
+    unsigned precision;   /* the number of p modifiers, for precise_ip */
+    bool is_less_precise; /* the machine gives less than that */
+    bool needs_pebs;      /* without precise_ip, it would be a false 0 */
+    bool has_ibs;         /* with precise_ip, AMD's sampler would take the place of the counter */
 
     struct loom_list sources;
     unsigned term_count;

@@ -77,18 +77,24 @@ const struct loom_generic *loom_generic_of(uint32_t type, uint64_t config)
     return NULL;
 }
 
+const struct loom_generic *loom_generic_named(const char *name)
+{
+    for (size_t i = 0; i < LOOM_COUNT(EVENTS); i++)
+        for (const char *const *known = EVENTS[i].names; *known; known++)
+            if (strcasecmp(name, *known) == 0)
+                return &EVENTS[i];
+    return NULL;
+}
+
 int loom_lookup_generic(struct loom_lookup *lookup, const char *name)
 {
     const char *bare = loom_after_prefix(name, "perf::");
     if (bare)
         name = bare;
-    for (size_t i = 0; i < LOOM_COUNT(EVENTS); i++) {
-        for (const char *const *known = EVENTS[i].names; *known; known++) {
-            if (strcasecmp(name, *known) == 0) {
-                struct perf_event_attr attr = {.type = EVENTS[i].type, .config = EVENTS[i].config};
-                return loom_lookup_place(lookup, &attr, NULL);
-            }
-        }
+    const struct loom_generic *generic = loom_generic_named(name);
+    if (generic) {
+        struct perf_event_attr attr = {.type = generic->type, .config = generic->config};
+        return loom_lookup_place(lookup, &attr, NULL);
     }
 
     uint64_t code;

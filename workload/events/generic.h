@@ -15,6 +15,7 @@ struct loom_generic {
 };
 
 const struct loom_generic *loom_generic_of(uint32_t type, uint64_t config);
+const struct loom_generic *loom_generic_named(const char *name);
 
 static inline bool loom_is_generic_hardware(const struct perf_event_attr *attr)
 {

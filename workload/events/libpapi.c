@@ -15,14 +15,17 @@
 
 static int (*get_event_info)(int code, struct loom_papi_info *info);
 
-/* Its file name has the version in it, and only a development package adds one without. */
+/* Its file name has the version in it, up to PAPI 5 often just the major one. Only a development
+ * package adds a name without. */
 static void *load(void)
 {
     void *library = dlopen("libpapi.so", RTLD_LAZY | RTLD_LOCAL);
     for (int major = NEWEST_MAJOR; major >= OLDEST_MAJOR; major--) {
-        for (int minor = LAST_MINOR; minor >= 0 && !library; minor--) {
+        for (int minor = LAST_MINOR; minor >= -1 && !library; minor--) {
             char name[48];
-            snprintf(name, sizeof name, "libpapi.so.%d.%d", major, minor);
+            snprintf(name, sizeof name, "libpapi.so.%d", major);
+            if (minor >= 0)
+                loom_append(name, sizeof name, ".%d", minor);
             library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
         }
     }
@@ -61,24 +64,33 @@ struct value {
     bool is_sum;
 };
 
+/* False if the result is no whole number, or too large. */
+static bool calculate(int64_t *left, int64_t right, char operation)
+{
+    if (operation == '/' && (right == 0 || *left % right != 0))
+        return false;
+    *left = operation == '+'   ? *left + right
+            : operation == '-' ? *left - right
+            : operation == '*' ? *left * right
+                               : *left / right;
+    return *left <= LARGEST_WEIGHT && *left >= -LARGEST_WEIGHT;
+}
+
 static bool combine(struct value *left, struct value right, char operation)
 {
+    if (!left->is_sum && !right.is_sum)
+        return calculate(&left->constant, right.constant, operation);
     if (operation == '*' && !left->is_sum) {
         struct value factor = *left;
         *left = right;
         right = factor;
     }
-    bool adds = operation != '*';
+    bool adds = operation == '+' || operation == '-';
     if (!left->is_sum || right.is_sum != adds)
         return false;
-    for (size_t i = 0; i < LOOM_PAPI_MAX_TERMS; i++) {
-        int64_t *weight = &left->weights[i];
-        *weight = !adds              ? *weight * right.constant
-                  : operation == '+' ? *weight + right.weights[i]
-                                     : *weight - right.weights[i];
-        if (*weight > LARGEST_WEIGHT || *weight < -LARGEST_WEIGHT)
+    for (size_t i = 0; i < LOOM_PAPI_MAX_TERMS; i++)
+        if (!calculate(&left->weights[i], adds ? right.weights[i] : right.constant, operation))
             return false;
-    }
     return true;
 }
 
@@ -94,7 +106,7 @@ static bool evaluate(const struct loom_papi_info *info, int64_t *weights)
         uint64_t number;
         if (!*token)
             continue;
-        if (strchr("+-*", *token) && !token[1]) {
+        if (strchr("+-*/", *token) && !token[1]) {
             if (depth < 2 || !combine(&stack[depth - 2], stack[depth - 1], *token))
                 return false;
             depth--;

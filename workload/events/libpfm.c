@@ -1,4 +1,6 @@
 /* The names in libpfm4's tables: [PMU::]EVENT[:MASK...][:ATTRIBUTE=VALUE...]. */
+#include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,6 +11,10 @@
 
 #include "workload/base/text.h"
 #include "workload/events/libpfm_lock.h"
+
+/* Between these, the meaning of an Arm event's code is up to each kind of core. */
+#define ARM_FIRST_OWN_CODE 0x40
+#define ARM_LAST_OWN_CODE 0x3fff
 
 static bool enter(void)
 {
@@ -95,6 +101,40 @@ static void take_attributes(struct loom_event *event, const char *name,
         encoded->exclude_guest && (strcasestr(name, ":mh") || strcasestr(name, ".mh"));
 }
 
+/* libpfm4 has a table for each box. That of the first may have more, as the uncore clock of Intel's
+ * desktop CPUs is in snb_unc_cbo0 alone. */
+static bool other_boxes_lack(const pfm_pmu_info_t *table, const pfm_event_info_t *event)
+{
+    size_t stem = strlen(table->name);
+    while (stem && isdigit((unsigned char)table->name[stem - 1]))
+        stem--;
+    for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
+        pfm_pmu_info_t other;
+        char name[LOOM_MAX_NAME + 1];
+        if (!get_pmu(id, &other) || !other.is_present ||
+            strncmp(other.name, table->name, stem) != 0 ||
+            !isdigit((unsigned char)other.name[stem]))
+            continue;
+        snprintf(name, sizeof name, "%s::%s", other.name, event->name);
+        if (pfm_find_event(name) < 0)
+            return true;
+    }
+    return false;
+}
+
+/* libpfm4 stops at the first box that has a name, and may know of fewer than the kernel. */
+static int place_on_boxes(struct loom_lookup *lookup, struct perf_event_attr attr,
+                          const struct loom_pmu *first)
+{
+    int status = 1;
+    LOOM_EACH(struct loom_pmu, box, lookup->machine->pmus) {
+        attr.type = box->type;
+        if (status > 0 && strcmp(box->family, first->family) == 0)
+            status = loom_lookup_place(lookup, &attr, box);
+    }
+    return status;
+}
+
 static int encode(struct loom_lookup *lookup, const char *name)
 {
     struct perf_event_attr encoded = {.size = sizeof encoded};
@@ -123,7 +163,10 @@ static int encode(struct loom_lookup *lookup, const char *name)
         return loom_lookup_sysfs_alias(lookup, event.name);
 
     const struct loom_pmu *pmu = NULL;
-    if (table.type != PFM_PMU_TYPE_OS_GENERIC)
+    /* Intel's architectural events are the same on each kind of core. */
+    bool is_of_all_cores =
+        table.type == PFM_PMU_TYPE_OS_GENERIC || event.pmu == PFM_PMU_INTEL_X86_ARCH;
+    if (!is_of_all_cores)
         pmu = loom_machine_pmu_of_type(lookup->machine, encoded.type);
     if (table.type == PFM_PMU_TYPE_UNCORE && (!pmu || pmu->is_core)) {
         loom_event_refuse(lookup->event,
@@ -136,6 +179,16 @@ static int encode(struct loom_lookup *lookup, const char *name)
                                    .config = encoded.config,
                                    .config1 = encoded.config1,
                                    .config2 = encoded.config2};
+    if (table.type == PFM_PMU_TYPE_UNCORE && !strstr(name, "::") &&
+        !other_boxes_lack(&table, &event))
+        return place_on_boxes(lookup, attr, pmu);
+    if (!is_of_all_cores && !pmu && loom_machine_core_count(lookup->machine) > 1 &&
+        attr.config >= ARM_FIRST_OWN_CODE && attr.config <= ARM_LAST_OWN_CODE)
+        loom_event_refuse(lookup->event,
+                          "it is an event of %s, and its code may mean something else on this "
+                          "CPU's other cores. Name its PMU from `perfloom list`, as in "
+                          "PMU/event=%#llx/.",
+                          table.desc, attr.config);
     return loom_lookup_place(lookup, &attr, pmu);
 }
 
@@ -147,6 +200,29 @@ int loom_lookup_libpfm(struct loom_lookup *lookup, const char *name)
     int status = enter() ? encode(lookup, name) : 0;
     leave();
     return status;
+}
+
+static bool matches_any(const char *patterns, const char *name)
+{
+    char copy[256];
+    snprintf(copy, sizeof copy, "%s", patterns);
+    for (char *rest = copy, *pattern; (pattern = strsep(&rest, " "));)
+        if (fnmatch(pattern, name, 0) == 0)
+            return true;
+    return false;
+}
+
+bool loom_libpfm_cpu_is(const char *patterns)
+{
+    bool ready = enter();
+    bool found = false;
+    for (pfm_pmu_t id = PFM_PMU_NONE; ready && !found && id < PFM_PMU_MAX; id++) {
+        pfm_pmu_info_t pmu;
+        found = get_pmu(id, &pmu) && pmu.is_present && pmu.type == PFM_PMU_TYPE_CORE &&
+                matches_any(patterns, pmu.name);
+    }
+    leave();
+    return found;
 }
 
 static void visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event,

@@ -1,9 +1,11 @@
 #include "workload/events/machine.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
 #include <linux/perf_event.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -64,6 +66,40 @@ void loom_pmu_list(const struct loom_machine *machine, const struct loom_pmu *pm
     loom_strings_free(&all);
 }
 
+/* Drivers tell boxes apart by a number (uncore_imc_0, imx8_ddr0) or by an address in hexadecimal
+ * (arm_dmc620_10008c). The df of amd_df is neither, and nor is the a53 of a core. */
+static size_t length_without_box(const struct loom_pmu *pmu)
+{
+    const char *name = pmu->name;
+    const char *last = strrchr(name, '_');
+    const char *digits = pmu->is_core ? "0123456789" : "0123456789abcdef";
+    if (last && !last[1 + strspn(last + 1, digits)] && strpbrk(last, "0123456789"))
+        return (size_t)(last - name);
+    size_t length = strlen(name);
+    while (!pmu->is_core && length && isdigit((unsigned char)name[length - 1]))
+        length--;
+    return length;
+}
+
+static void name_family(struct loom_pmu *pmu)
+{
+    if (!loom_after_prefix(pmu->name, "hisi_")) {
+        snprintf(pmu->family, sizeof pmu->family, "%.*s", (int)length_without_box(pmu), pmu->name);
+        return;
+    }
+    /* HiSilicon numbers each word: hisi_sccl3_l3c7 is box 7 of die 3. */
+    for (const char *word = pmu->name; *word; word += *word == '_') {
+        size_t whole = strcspn(word, "_");
+        size_t length = whole;
+        while (length && isdigit((unsigned char)word[length - 1]))
+            length--;
+        if (length)
+            loom_append(pmu->family, sizeof pmu->family, "%s%.*s", pmu->family[0] ? "_" : "",
+                        (int)length, word);
+        word += whole;
+    }
+}
+
 /* Takes over `*name` if it is a PMU. */
 static void read_pmu(struct loom_machine *machine, char **name)
 {
@@ -81,6 +117,7 @@ static void read_pmu(struct loom_machine *machine, char **name)
     pmu.is_core |= strcmp(pmu.name, "cpu") == 0;
     if (!pmu.is_core)
         loom_pmu_read(machine, &pmu, ".", "cpumask", "", text, sizeof text);
+    name_family(&pmu);
 
     struct loom_pmu *slot = loom_list_add(&machine->pmus, sizeof *slot);
     if (slot) {
@@ -117,6 +154,15 @@ const struct loom_pmu *loom_machine_pmu_of_type(struct loom_machine *machine, ui
         if (pmu->type == type)
             return pmu;
     return NULL;
+}
+
+bool loom_machine_has_pmu(struct loom_machine *machine, const char *prefix)
+{
+    loom_machine_pmus(machine);
+    LOOM_EACH(struct loom_pmu, pmu, machine->pmus)
+        if (loom_after_prefix(pmu->name, prefix))
+            return true;
+    return false;
 }
 
 const char *loom_machine_online_cpus(struct loom_machine *machine)

@@ -2,11 +2,14 @@
 #ifndef LOOM_EVENTS_MACHINE_H
 #define LOOM_EVENTS_MACHINE_H
 
+#include <linux/limits.h>
+
 #include "workload/base/containers.h"
 
 struct loom_pmu {
     uint64_t arm_codes[2]; /* the events that it lists; 0 until loom_machine_lacks_code() looks */
     char *name;
+    char family[NAME_MAX + 1]; /* what the names of all its boxes have in common */
     uint32_t type;
     bool is_core;
     /* For a core PMU, those that it serves, if not all. For another, where to open it, if anywhere.
@@ -35,6 +38,7 @@ const struct loom_list *loom_machine_pmus(struct loom_machine *machine);
 size_t loom_machine_core_count(struct loom_machine *machine);
 
 const struct loom_pmu *loom_machine_pmu_of_type(struct loom_machine *machine, uint32_t type);
+bool loom_machine_has_pmu(struct loom_machine *machine, const char *prefix);
 const char *loom_machine_online_cpus(struct loom_machine *machine);
 
 /* Reads the PMU's file `folder`/`name``suffix`. Returns 0 or -errno. */

@@ -8,6 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* x86 refuses precise_ip to an event that takes no samples, so a count takes a few and drops them.
+ * Every PMU can be set to this period. */
+#define PERIOD_OF_PRECISE_COUNT (UINT64_C(1) << 30)
+
 static bool call_is_fatal;
 
 /* A seccomp filter may answer with SIGKILL or SIGSYS, and the caller may be the user's own process.
@@ -65,15 +69,45 @@ static int open_in_modes(const struct loom_event *event, struct perf_event_attr 
     }
 }
 
+static bool is_software(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_TRACEPOINT ||
+           attr->type == PERF_TYPE_BREAKPOINT;
+}
+
+/* Opens it with its precise_ip, or else with the highest that the kernel accepts. */
+static int open_precisely(struct loom_event *event, struct perf_event_attr attr, unsigned modes,
+                          struct loom_site site)
+{
+    unsigned wanted = attr.precise_ip;
+    bool is_count = !attr.sample_period;
+    /* The count is of a sample of the accesses, which nobody should get without asking. */
+    if (wanted && is_count && !event->precision)
+        return -EOPNOTSUPP;
+    for (unsigned level = is_count && event->has_ibs ? 0 : wanted;; level--) {
+        struct perf_event_attr tried = attr;
+        tried.precise_ip = level & LOOM_MAX_PRECISION;
+        if (level && is_count && !is_software(&attr)) {
+            tried.sample_period = PERIOD_OF_PRECISE_COUNT;
+            tried.wakeup_events = 1; /* or PEBS would reload the counter behind the kernel's back */
+        }
+        int fd = open_in_modes(event, tried, modes, site);
+        event->is_less_precise |= fd >= 0 && level < wanted;
+        if (level <= (event->needs_pebs ? 1 : 0) ||
+            (fd != -EOPNOTSUPP && fd != -EINVAL && fd != -ENOENT))
+            return fd;
+    }
+}
+
 int loom_event_open(struct loom_event *event, const struct perf_event_attr *attr,
                     struct loom_site site)
 {
-    int fd = open_in_modes(event, *attr, event->modes, site);
+    int fd = open_precisely(event, *attr, event->modes, site);
     if ((fd != -EACCES && fd != -EPERM) || event->needs_kernel || event->modes == LOOM_MODE_USER ||
         (event->modes_chosen && !event->ignores_modes))
         return fd;
 
-    int narrower = open_in_modes(event, *attr, LOOM_MODE_USER, site);
+    int narrower = open_precisely(event, *attr, LOOM_MODE_USER, site);
     if (narrower >= 0) {
         event->modes = LOOM_MODE_USER;
         event->user_only = !event->ignores_modes;

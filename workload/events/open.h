@@ -13,8 +13,8 @@ struct loom_site {
 };
 
 /* Opens `attr`, which is one of the event's sources with the caller's options added. If kernel mode
- * is refused and the user did not ask for it, the event becomes user-only. Returns a close-on-exec
- * descriptor or -errno. */
+ * is refused and the user did not ask for it, the event becomes user-only. A precision that is
+ * refused is lowered. Returns a close-on-exec descriptor or -errno. */
 int loom_event_open(struct loom_event *event, const struct perf_event_attr *attr,
                     struct loom_site site);
 

@@ -5,9 +5,11 @@
 #include <string.h>
 
 #include "workload/base/text.h"
+#include "workload/events/generic.h"
 #include "workload/events/libpapi.h"
 #include "workload/events/open.h"
 #include "workload/events/spelling.h"
+#include "workload/events/stand_ins.h"
 
 #define FIRST_CODE UINT32_C(0x80000000)
 
@@ -29,55 +31,7 @@ static const char *const PRESETS[] = {
     "L3_TCW", "FML_INS", "FAD_INS", "FDV_INS", "FSQ_INS", "FNV_INS", "FP_OPS", "SP_OPS",
     "DP_OPS", "VEC_SP", "VEC_DP", "REF_CYC",
 };
-
-static const struct equivalent {
-    const char *preset;
-    const char *sum[2];
-    bool is_loose; /* on some CPUs the kernel's event is narrower or wider */
-} EQUIVALENTS[] = {
-    {"TOT_INS", {"instructions"}},
-    {"TOT_CYC", {"cycles"}},
-    {"REF_CYC", {"ref-cycles"}},
-    {"BR_INS", {"branches"}},
-    {"BR_MSP", {"branch-misses"}},
-    {"L1_DCM", {"L1-dcache-load-misses"}, true},
-    {"L1_ICM", {"L1-icache-load-misses"}},
-    {"L1_TCM", {"L1-dcache-load-misses", "L1-icache-load-misses"}, true},
-    {"L1_LDM", {"L1-dcache-load-misses"}, true},
-    {"L1_STM", {"L1-dcache-store-misses"}},
-    {"L1_DCA", {"L1-dcache-loads", "L1-dcache-stores"}},
-    {"L1_DCR", {"L1-dcache-loads"}, true},
-    {"L1_DCW", {"L1-dcache-stores"}},
-    {"L1_ICA", {"L1-icache-loads"}},
-    {"L1_ICR", {"L1-icache-loads"}},
-    {"L3_TCM", {"LLC-load-misses", "LLC-store-misses"}, true},
-    {"L3_DCM", {"LLC-load-misses", "LLC-store-misses"}, true},
-    {"L3_LDM", {"LLC-load-misses"}},
-    {"L3_STM", {"LLC-store-misses"}},
-    {"L3_TCA", {"LLC-loads", "LLC-stores"}, true},
-    {"L3_DCA", {"LLC-loads", "LLC-stores"}, true},
-    {"L3_DCR", {"LLC-loads"}},
-    {"L3_DCW", {"LLC-stores"}},
-    {"TLB_DM", {"dTLB-load-misses"}, true},
-    {"TLB_IM", {"iTLB-load-misses"}},
-    {"TLB_TL", {"dTLB-load-misses", "iTLB-load-misses"}, true},
-};
 /* clang-format on */
-
-static const struct equivalent *equivalent_of(size_t index)
-{
-    for (size_t i = 0; i < LOOM_COUNT(EQUIVALENTS); i++)
-        if (strcmp(EQUIVALENTS[i].preset, PRESETS[index]) == 0)
-            return &EQUIVALENTS[i];
-    return NULL;
-}
-
-static void spell(const struct equivalent *equivalent, char *text, size_t size)
-{
-    const char *second = equivalent->sum[1];
-    loom_append(text, size, "%s%s%s", equivalent->sum[0], second ? " + " : "",
-                second ? second : "");
-}
 
 /* PAPI's codes are ints, so programs print them signed, unsigned or in hexadecimal. */
 static size_t index_of(const char *name)
@@ -92,17 +46,34 @@ static size_t index_of(const char *name)
     return index;
 }
 
-static int add_equivalent(struct loom_lookup *lookup, const struct equivalent *equivalent)
+static void forget_sources(struct loom_event *event)
+{
+    loom_list_free(&event->sources);
+    event->term_count = 0;
+    event->note[0] = '\0';
+    event->generic = NULL;
+}
+
+/* Returns 0 if libpfm4 does not know the name, or one of its unit masks. */
+static int add_term(struct loom_lookup *lookup, const char *name, int64_t weight)
+{
+    lookup->weight = weight;
+    int status = loom_lookup_any(lookup, name);
+    return status == -EINVAL ? 0 : status;
+}
+
+static int add_stand_in(struct loom_lookup *lookup, const struct loom_stand_in *stand_in)
 {
     struct loom_event *event = lookup->event;
-    int status = loom_lookup_generic(lookup, equivalent->sum[0]);
-    if (status > 0 && equivalent->sum[1]) {
-        status = loom_lookup_generic(lookup, equivalent->sum[1]);
+    forget_sources(event);
+    int status = add_term(lookup, stand_in->sum[0], 1);
+    if (status > 0 && stand_in->sum[1]) {
+        status = add_term(lookup, stand_in->sum[1], 1);
         event->generic = NULL;
     }
-    if (equivalent->is_loose) {
-        snprintf(event->note, sizeof event->note, "counted as the kernel's ");
-        spell(equivalent, event->note, sizeof event->note);
+    if (!loom_stand_in_is_universal(stand_in)) {
+        snprintf(event->note, sizeof event->note, "counted as ");
+        loom_stand_in_spell(stand_in, event->note, sizeof event->note);
     }
     return status;
 }
@@ -113,13 +84,15 @@ static bool pmu_lacks(struct loom_lookup *lookup)
     struct loom_event trial = *lookup->event;
     LOOM_EACH(struct loom_source, source, trial.sources) {
         int code = -loom_source_try(&trial, source);
-        if (code == ENOENT || code == EINVAL || code == EOPNOTSUPP)
+        if (code == ENOENT || code == EINVAL || code == EOPNOTSUPP || code == ENXIO)
             return loom_machine_core_count(lookup->machine) > 0;
     }
     return false;
 }
 
-static int add_natives(struct loom_lookup *lookup, const struct loom_papi_info *info)
+/* Returns 0 if libpfm4 does not know one of them, which is then in `unknown`. */
+static int add_natives(struct loom_lookup *lookup, const struct loom_papi_info *info,
+                       const char **unknown)
 {
     struct loom_event *event = lookup->event;
     int64_t weights[LOOM_PAPI_MAX_TERMS];
@@ -129,23 +102,80 @@ static int add_natives(struct loom_lookup *lookup, const struct loom_papi_info *
                           "running total. Count the events that `papi_avail -e` names for it.");
         return 1;
     }
-    loom_list_free(&event->sources);
-    event->term_count = 0;
-    event->note[0] = '\0';
-    event->generic = NULL;
+    forget_sources(event);
     int status = 1;
     for (size_t i = 0; i < info->count && status > 0; i++) {
-        lookup->weight = weights[i];
-        status = weights[i] ? loom_lookup_any(lookup, info->names[i]) : 1;
+        status = weights[i] ? add_term(lookup, info->names[i], weights[i]) : 1;
         if (status == 0)
-            loom_event_refuse(event,
-                              "PAPI defines it by %s, which libpfm4 does not know. Install "
-                              "a newer libpfm4.",
-                              info->names[i]);
+            *unknown = info->names[i];
     }
-    if (info->count > 1)
+    if (info->count > 1 || weights[0] != 1)
         event->generic = NULL;
-    return status < 0 ? status : 1;
+    return status;
+}
+
+/* Where PAPI's event is the kernel's under another name, metrics can be derived from it. */
+static void name_generic(struct loom_event *event, const struct loom_stand_in *stand_in)
+{
+    const struct loom_generic *generic =
+        stand_in && !stand_in->sum[1] ? loom_generic_named(stand_in->sum[0]) : NULL;
+    if (generic && generic->type == PERF_TYPE_HARDWARE && event->term_count == 1)
+        event->generic = generic->names[0];
+}
+
+/* `found` is what libpapi said. */
+static void refuse(struct loom_lookup *lookup, const struct loom_stand_in *nearest, int found,
+                   const char *unknown)
+{
+    struct loom_event *event = lookup->event;
+    char instead[128] = "the CPU's own event, from `perfloom list`";
+    if (nearest) {
+        snprintf(instead, sizeof instead, "the kernel's nearest event, ");
+        loom_stand_in_spell(nearest, instead, sizeof instead);
+    }
+    if (loom_machine_core_count(lookup->machine) == 0)
+        loom_event_refuse_without_pmu(event);
+    else if (unknown)
+        loom_event_refuse(
+            event, "PAPI defines it by %s, which libpfm4 does not know. Install a newer libpfm4.",
+            unknown);
+    else if (found == -ENOENT)
+        loom_event_refuse(event,
+                          "only PAPI knows what it means on this CPU, and libpapi is not "
+                          "installed. Install PAPI (the package papi-tools), or name %s.",
+                          instead);
+    else if (found == -EPERM)
+        loom_event_refuse(
+            event,
+            "it needs libpapi, which turns itself off while perf_event_paranoid is above 2, even "
+            "for root. Run `sudo sysctl kernel.perf_event_paranoid=2`, or name %s.",
+            instead);
+    else
+        loom_event_refuse(event, "PAPI has no definition for this CPU. Instead, name %s.", instead);
+}
+
+static int add_as_defined(struct loom_lookup *lookup, size_t index, struct loom_papi_info *info)
+{
+    const struct loom_stand_in *nearest = loom_stand_in_nearest(PRESETS[index]);
+    const struct loom_stand_in *equal = loom_stand_in_here(PRESETS[index]);
+    const char *unknown = NULL;
+    int found = loom_libpapi_describe(FIRST_CODE + (uint32_t)index, info);
+    if (found == -EOPNOTSUPP && loom_paranoid_level() > 2)
+        found = -EPERM;
+    /* PAPI's events are those of one kind of core, and the kernel's those of all. */
+    bool needs_generic =
+        equal && loom_generic_named(equal->sum[0]) && loom_machine_core_count(lookup->machine) > 1;
+    int status = found == 0 && !needs_generic ? add_natives(lookup, info, &unknown) : 0;
+    if (status != 0) {
+        name_generic(lookup->event, equal);
+        return status;
+    }
+    /* Where PAPI has no definition, there is none to differ from. */
+    const struct loom_stand_in *stand_in = !equal && found == -EOPNOTSUPP ? nearest : equal;
+    status = stand_in ? add_stand_in(lookup, stand_in) : 0;
+    if (status == 0)
+        refuse(lookup, nearest, found, unknown);
+    return status ? status : 1;
 }
 
 int loom_lookup_papi(struct loom_lookup *lookup, const char *name)
@@ -153,10 +183,13 @@ int loom_lookup_papi(struct loom_lookup *lookup, const char *name)
     size_t index = index_of(name);
     if (index >= LOOM_COUNT(PRESETS))
         return 0;
-    const struct equivalent *equivalent = equivalent_of(index);
-    int status = equivalent ? add_equivalent(lookup, equivalent) : 1;
-    if (status < 0 || (equivalent && !pmu_lacks(lookup)))
-        return status;
+    lookup->event->is_preset = true;
+    const struct loom_stand_in *nearest = loom_stand_in_nearest(PRESETS[index]);
+    if (nearest && loom_stand_in_is_universal(nearest)) {
+        int status = add_stand_in(lookup, nearest);
+        if (status < 0 || !pmu_lacks(lookup))
+            return status;
+    }
 
     /* libpapi opens events as it starts, for which a seccomp filter may kill the caller. */
     if (loom_call_is_blocked()) {
@@ -164,25 +197,7 @@ int loom_lookup_papi(struct loom_lookup *lookup, const char *name)
         return 1;
     }
     struct loom_papi_info *info = calloc(1, sizeof *info);
-    if (!info)
-        return loom_fail_memory(lookup->error);
-    int found = loom_libpapi_describe(FIRST_CODE + (uint32_t)index, info);
-    if (found == 0)
-        status = add_natives(lookup, info);
-    else if (!equivalent && loom_machine_core_count(lookup->machine) == 0)
-        loom_event_refuse_without_pmu(lookup->event);
-    else if (!equivalent && found != -ENOENT && loom_paranoid_level() > 2)
-        loom_event_refuse(
-            lookup->event,
-            "it needs libpapi, which turns itself off while perf_event_paranoid is above 2, even "
-            "for root. Run `sudo sysctl kernel.perf_event_paranoid=2`.");
-    else if (!equivalent)
-        loom_event_refuse(lookup->event,
-                          "the kernel has no generic event for it, and %s name the "
-                          "CPU's own event, from `perfloom list`.",
-                          found == -ENOENT ? "libpapi is not installed. Install PAPI (the package "
-                                             "papi-tools), or"
-                                           : "PAPI has no definition for this CPU. Instead,");
+    int status = info ? add_as_defined(lookup, index, info) : loom_fail_memory(lookup->error);
     free(info);
     return status;
 }
@@ -190,15 +205,14 @@ int loom_lookup_papi(struct loom_lookup *lookup, const char *name)
 void loom_visit_papi(bool all, const struct loom_visitor *visitor)
 {
     for (size_t i = 0; i < LOOM_COUNT(PRESETS); i++) {
-        const struct equivalent *equivalent = equivalent_of(i);
+        const struct loom_stand_in *nearest = loom_stand_in_nearest(PRESETS[i]);
+        bool is_universal = nearest && loom_stand_in_is_universal(nearest);
         char name[16];
         char description[96];
         snprintf(name, sizeof name, "PAPI_%s", PRESETS[i]);
         snprintf(description, sizeof description, "Preset 0x%zx: %s", FIRST_CODE + i,
-                 equivalent ? "" : "as libpapi defines it");
-        if (equivalent)
-            spell(equivalent, description, sizeof description);
-        if (equivalent || all)
+                 is_universal ? nearest->sum[0] : "as PAPI defines it for this CPU");
+        if (nearest || all)
             visitor->visit(visitor->context, &(struct loom_name){name, "papi", description});
     }
 }

@@ -9,6 +9,43 @@
 /* Where a generic event's config names the core PMU that is to count it. */
 #define PMU_TYPE_SHIFT 32
 
+/* The event and the unit mask. */
+#define INTEL_CODE_MASK 0xffff
+
+/* Intel's events of load latency and of sampled stores. Other CPUs have plain events with these
+ * codes, so it must also have a threshold, or be what the kernel lists under such a name. */
+static bool needs_pebs(struct loom_machine *machine, const struct loom_source *source)
+{
+    uint64_t code = source->attr.config & INTEL_CODE_MASK;
+    bool is_load = code == 0x100b || code == 0x01cd || code == 0x05d0;
+    bool is_store = code == 0x02cd || code == 0x06d0;
+    const struct loom_pmu *core =
+        source->pmu ? source->pmu : loom_machine_pmu_of_type(machine, PERF_TYPE_RAW);
+    if (!core || !(is_load || is_store))
+        return false;
+    struct perf_event_attr listed;
+    return (is_load && source->attr.config1) ||
+           (loom_sysfs_encode_alias(machine, core, is_load ? "mem-loads" : "mem-stores", &listed) &&
+            (listed.config & INTEL_CODE_MASK) == code);
+}
+
+static void set_precision(struct loom_lookup *lookup, struct loom_source *source)
+{
+    struct loom_event *event = lookup->event;
+    source->attr.precise_ip = source->weight ? event->precision & LOOM_MAX_PRECISION : 0;
+    if (source->kind != LOOM_SOURCE_CORE)
+        return;
+    /* Arm's driver accepts any precision, and has none. */
+    event->is_less_precise = event->precision && loom_machine_has_pmu(lookup->machine, "armv");
+    event->has_ibs = event->precision && loom_machine_has_pmu(lookup->machine, "ibs_op");
+    if (loom_is_generic_hardware(&source->attr) || !needs_pebs(lookup->machine, source))
+        return;
+    event->needs_pebs = true;
+    if (!event->precision)
+        source->attr.precise_ip = 1;
+    snprintf(event->note, sizeof event->note, "only the accesses that the CPU picked for PEBS");
+}
+
 static int add_source(struct loom_lookup *lookup, struct loom_source source)
 {
     struct loom_event *event = lookup->event;
@@ -25,6 +62,7 @@ static int add_source(struct loom_lookup *lookup, struct loom_source source)
         source.needs_slots =
             loom_machine_needs_slots(lookup->machine, source.pmu, source.attr.config);
     }
+    set_precision(lookup, &source);
     /* Counters on different CPUs each watch a time of their own, so they are scaled apart. */
     if (source.cpus)
         source.term = event->term_count++;
@@ -111,7 +149,8 @@ int loom_lookup_place(struct loom_lookup *lookup, const struct perf_event_attr *
         event->machine_wide |= pmu->cpus != NULL;
     } else {
         const struct loom_generic *generic = loom_generic_of(attr->type, attr->config);
-        if (generic)
+        /* The count of one kind of core would make a wrong metric with that of all. */
+        if (generic && (!pmu || loom_machine_core_count(lookup->machine) < 2))
             describe_generic(event, generic);
     }
     if (source.kind == LOOM_SOURCE_CORE && loom_machine_core_count(lookup->machine) > 1)
@@ -136,5 +175,6 @@ void loom_lookup_join_cores(struct loom_lookup *lookup, unsigned term)
     event->sources.count = kept;
     if (!event->on_cpus)
         event->term_count = term + 1;
-    event->note[0] = '\0';
+    if (!event->needs_pebs)
+        event->note[0] = '\0';
 }

@@ -56,8 +56,8 @@ static int look_behind_denial(const struct loom_source *source, int code)
     struct loom_source on_this_thread = {.attr = source->attr};
     int answer = -loom_source_try(&in_user_mode, &on_this_thread);
     /* x86 answers EINVAL for some generic events that it lacks. Elsewhere it may mean the mode. */
-    bool is_lacking =
-        answer == ENOENT || (answer == EINVAL && loom_is_generic_hardware(&source->attr));
+    bool is_lacking = answer == ENOENT || answer == ENXIO ||
+                      (answer == EINVAL && loom_is_generic_hardware(&source->attr));
     return is_lacking ? answer : code;
 }
 
@@ -136,6 +136,22 @@ static void explain_breakpoint(struct loom_event *event, const struct perf_event
                           strerror(code));
 }
 
+static void explain_pebs(struct loom_event *event, const struct loom_source *source)
+{
+    struct loom_event asked = *event;
+    asked.precision = 1;
+    int code = -loom_source_try(&asked, source);
+    if (code == EACCES || code == EPERM)
+        explain_permission(event, source);
+    else if (code == 0 && !event->precision)
+        loom_event_refuse(event, "the CPU counts it only under PEBS, and then only the accesses "
+                                 "that it picks as samples. Add :p to count those, or sample it "
+                                 "with `perfloom record --stack-event`.");
+    else
+        loom_event_refuse(event, "the CPU counts it only under PEBS, which the kernel refuses for "
+                                 "it, as is usual in a virtual machine. Use a bare-metal host.");
+}
+
 void loom_event_explain(struct loom_event *event, const struct loom_source *source,
                         struct loom_machine *machine, int code)
 {
@@ -154,6 +170,12 @@ void loom_event_explain(struct loom_event *event, const struct loom_source *sour
     else if (code == EINVAL && source->needs_slots)
         loom_event_refuse(event, "the CPU counts it only as a share of `slots`, which has to lead "
                                  "its group. Write it like '{slots,topdown-retiring}'.");
+    else if (event->needs_pebs && code != EBUSY)
+        explain_pebs(event, source);
+    else if (code == ENXIO && source->kind == LOOM_SOURCE_CORE)
+        loom_event_refuse(event, "it needs a register beside the PMU's counters, as offcore events "
+                                 "do, and the hypervisor hides that. Use a bare-metal host, or "
+                                 "another event, such as cache-misses.");
     else if (code == EBUSY)
         loom_event_refuse(event, "another program has the PMU to itself. End that program first.");
     else if (code == EINVAL && event->modes_chosen && source->kind != LOOM_SOURCE_CORE)

@@ -41,8 +41,8 @@ void loom_visit_names(struct loom_machine *machine, const char *wish,
         loom_visit_tracepoints(machine, visitor);
 }
 
-/* As in perf, h is the hypervisor and H the host. Precision (p) means nothing to a count. perf's P
- * is left out, because UP and GP are unit masks of Intel's. */
+/* As in perf, h is the hypervisor and H the host. perf's P is left out, because UP and GP are unit
+ * masks of Intel's. */
 static bool apply_modifiers(struct loom_event *event, const char *letters)
 {
     if (!*letters || letters[strspn(letters, "uUkKhHGp")])
@@ -54,6 +54,8 @@ static bool apply_modifiers(struct loom_event *event, const char *letters)
         loom_event_choose_modes(event, modes);
     event->host_only |= strchr(letters, 'H') != NULL;
     event->guest_only |= strchr(letters, 'G') != NULL;
+    for (; *letters; letters++)
+        event->precision += *letters == 'p';
     return true;
 }
 
@@ -129,6 +131,8 @@ int loom_event_resolve_in(struct loom_event *event, struct loom_machine *machine
     take_modifiers(event, bare);
 
     struct loom_lookup lookup = {machine, event, error, 1};
+    if (event->precision > LOOM_MAX_PRECISION)
+        return loom_lookup_invalid(&lookup, "the highest precision is :ppp.");
     int status = *bare ? loom_lookup_any(&lookup, bare) : 0;
     if (status == 0)
         return unknown(&lookup, bare);

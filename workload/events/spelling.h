@@ -35,6 +35,10 @@ void loom_lookup_join_cores(struct loom_lookup *lookup, unsigned term);
 bool loom_sysfs_encode_alias(struct loom_machine *machine, const struct loom_pmu *pmu,
                              const char *alias, struct perf_event_attr *attr);
 
+/* Whether libpfm4 has a table for this CPU's cores whose name matches one of `patterns`, which are
+ * separated by spaces. */
+bool loom_libpfm_cpu_is(const char *patterns);
+
 /* Fails with "'NAME' is not a valid event: " and the rest. */
 int loom_lookup_invalid(struct loom_lookup *lookup, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

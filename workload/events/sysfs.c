@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "workload/base/text.h"
+#include "workload/events/generic.h"
 #include "workload/events/spelling.h"
 
 #define LONGEST_TERMS 512
@@ -24,7 +25,9 @@ struct encoding {
     const struct loom_pmu *pmu;
     const char *terms; /* as the user gave them */
     struct perf_event_attr attr;
-    char alias[LOOM_MAX_NAME + 1]; /* the named event among the terms, in the PMU's spelling */
+    char alias[LOOM_MAX_NAME + 1];      /* the named event among the terms, in the PMU's spelling */
+    const struct loom_generic *generic; /* that event, if it is one of the kernel's */
+    bool has_other_terms;               /* the user's, beside the named event */
     char problem[2 * LONGEST_TERMS];
 };
 
@@ -107,6 +110,34 @@ static bool require_term(struct encoding *encoding, const char *term)
 
 static bool apply_terms(struct encoding *encoding, char *terms);
 
+/* Reads the terms of the named event `name`, and notes how the PMU spells it. */
+static bool read_alias(struct encoding *encoding, const char *name, char *terms, size_t size)
+{
+    snprintf(encoding->alias, sizeof encoding->alias, "%s", name ? name : "");
+    if (read_entry(encoding, "events", encoding->alias, terms, size))
+        return true;
+    encoding->alias[0] = '\0';
+    return false;
+}
+
+/* As in perf, a core PMU takes the generic names too. It may list such an event by another name,
+ * as x86 has cpu-cycles for cycles, or not at all, as with those of the caches. */
+static bool find_named_event(struct encoding *encoding, const char *name, char *terms, size_t size)
+{
+    const struct loom_generic *generic = encoding->pmu->is_core ? loom_generic_named(name) : NULL;
+    if (generic && generic->type == PERF_TYPE_SOFTWARE)
+        generic = NULL;
+    encoding->generic = generic;
+    bool is_listed = read_alias(encoding, name, terms, size);
+    if (is_listed || !generic)
+        return is_listed;
+    for (const char *const *other = generic->names; *other && !is_listed; other++)
+        is_listed = read_alias(encoding, *other, terms, size);
+    if (!is_listed && !read_alias(encoding, generic->arm_name, terms, size))
+        terms[0] = '\0';
+    return true;
+}
+
 static bool apply_term(struct encoding *encoding, char *term, const char *value_text)
 {
     char text[LONGEST_TERMS];
@@ -121,17 +152,21 @@ static bool apply_term(struct encoding *encoding, char *term, const char *value_
         return false;
     }
     __u64 *word = config_word(&encoding->attr, term);
+    bool is_field = word || read_entry(encoding, "format", term, text, sizeof text);
+    if (!is_field && !value_text && !encoding->alias[0] && !encoding->generic &&
+        find_named_event(encoding, term, text, sizeof text)) {
+        bool had_other_terms = encoding->has_other_terms;
+        bool is_valid = apply_terms(encoding, text);
+        encoding->has_other_terms = had_other_terms;
+        return is_valid;
+    }
+    encoding->has_other_terms = true;
     if (word) {
         *word = value;
         return true;
     }
-    if (read_entry(encoding, "format", term, text, sizeof text))
+    if (is_field)
         return set_bits(encoding, term, text, value);
-    if (!value_text && !encoding->alias[0] &&
-        read_entry(encoding, "events", term, text, sizeof text)) {
-        snprintf(encoding->alias, sizeof encoding->alias, "%s", term);
-        return apply_terms(encoding, text);
-    }
     snprintf(text, sizeof text, "0x%s", term + 1);
     if (!value_text && tolower((unsigned char)term[0]) == 'r' && loom_parse_number(text, &value)) {
         encoding->attr.config = value;
@@ -157,7 +192,18 @@ static bool encode(struct encoding *encoding, struct loom_machine *machine,
     snprintf(copy, sizeof copy, "%s", terms);
     *encoding =
         (struct encoding){.machine = machine, .pmu = pmu, .terms = terms, .attr.type = pmu->type};
-    return apply_terms(encoding, copy);
+    if (!apply_terms(encoding, copy))
+        return false;
+    if (!encoding->generic || encoding->alias[0])
+        return true;
+    encoding->attr = (struct perf_event_attr){.type = encoding->generic->type,
+                                              .config = encoding->generic->config};
+    if (encoding->has_other_terms)
+        loom_append(encoding->problem, sizeof encoding->problem,
+                    "the PMU %s does not list the code of %s, so no terms can be added to it. Give "
+                    "the code, as in %s/event=NUMBER,.../.",
+                    pmu->name, encoding->generic->names[0], pmu->name);
+    return !encoding->has_other_terms;
 }
 
 bool loom_sysfs_encode_alias(struct loom_machine *machine, const struct loom_pmu *pmu,
@@ -186,9 +232,11 @@ static int place(struct loom_lookup *lookup, const struct encoding *encoding)
     const char *alias = encoding->alias;
     char text[64];
     if (!alias[0]) {
-        event->raw_code = encoding->pmu->is_core;
+        event->raw_code = encoding->pmu->is_core && !encoding->generic;
         return loom_lookup_place(lookup, &encoding->attr, encoding->pmu);
     }
+    if (encoding->generic && !encoding->has_other_terms && lookup->machine->core_count == 1)
+        event->generic = encoding->generic->names[0];
     if (!loom_pmu_read(lookup->machine, encoding->pmu, "events", alias, ".snapshot", text,
                        sizeof text))
         loom_event_refuse(event,
@@ -203,21 +251,11 @@ static int place(struct loom_lookup *lookup, const struct encoding *encoding)
     return status;
 }
 
-/* The length of a PMU's name without the number of its box. */
-static int family_length(const char *name)
+/* As in perf, the prefix uncore_ may be left out. */
+static bool spells(const char *given, const char *name)
 {
-    const char *last = strrchr(name, '_');
-    bool is_box = last && last[1] && !last[1 + strspn(last + 1, "0123456789")];
-    return (int)(is_box ? (size_t)(last - name) : strlen(name));
-}
-
-/* As in perf, uncore_imc and imc both stand for all of uncore_imc_0, uncore_imc_1... */
-static bool names_pmu(const char *given, const char *name)
-{
-    const char *rest = loom_after_prefix(name, given);
     const char *bare = loom_after_prefix(name, "uncore_");
-    return (rest && (!rest[0] || rest == name + family_length(name))) ||
-           (bare && names_pmu(given, bare));
+    return strcasecmp(given, name) == 0 || (bare && strcasecmp(given, bare) == 0);
 }
 
 static int no_such_pmu(struct loom_lookup *lookup, const char *given)
@@ -252,15 +290,21 @@ int loom_lookup_sysfs(struct loom_lookup *lookup, const char *name)
                                            "slashes, such as cpu/event=0x3c,umask=0/u.");
 
     int status = 0;
+    unsigned term = lookup->event->term_count;
+    size_t cores = 0;
     loom_machine_pmus(lookup->machine);
     LOOM_EACH(struct loom_pmu, pmu, lookup->machine->pmus) {
         struct encoding encoding;
-        if (status < 0 || !names_pmu(given, pmu->name))
+        if (status < 0 || !(spells(given, pmu->name) || spells(given, pmu->family)))
             continue;
         status = encode(&encoding, lookup->machine, pmu, terms)
                      ? place(lookup, &encoding)
                      : loom_lookup_invalid(lookup, "%s", encoding.problem);
+        cores += pmu->is_core;
     }
+    /* Under ACPI the kinds of core are called armv8_pmuv3_0, armv8_pmuv3_1... */
+    if (status > 0 && cores > 1 && cores == lookup->machine->core_count)
+        loom_lookup_join_cores(lookup, term);
     return status ? status : no_such_pmu(lookup, given);
 }
 
@@ -280,13 +324,11 @@ static int place_alias(struct loom_lookup *lookup, const char *name, bool on_cor
         if (!is_valid)
             return loom_lookup_invalid(lookup, "%s", encoding.problem);
         first = first ? first : pmu;
-        int length = family_length(first->name);
-        if (!on_cores && (family_length(pmu->name) != length ||
-                          strncmp(pmu->name, first->name, (size_t)length) != 0))
+        if (!on_cores && strcmp(pmu->family, first->family) != 0)
             return loom_lookup_invalid(
                 lookup,
-                "several kinds of PMU have one of that name. Choose, as in %.*s/%s/ or %.*s/%s/.",
-                length, first->name, name, family_length(pmu->name), pmu->name, name);
+                "several kinds of PMU have one of that name. Choose, as in %s/%s/ or %s/%s/.",
+                first->family, name, pmu->family, name);
         int status = place(lookup, &encoding);
         if (status < 0)
             return status;

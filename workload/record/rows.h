@@ -14,6 +14,9 @@ enum { LOOM_GROUP_ENABLED, LOOM_GROUP_WAITING, LOOM_GROUP_VALUES };
 
 #define LOOM_MAX_ROW_WIDTH 16384
 
+/* Columns may share a field. This keeps the work on a row in proportion to its size. */
+#define LOOM_MAX_OPERANDS_A_FIELD 16
+
 /* The rows that are collected for the next record. */
 struct loom_row_batch {
     size_t width;

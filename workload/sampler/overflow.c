@@ -27,6 +27,13 @@ static const struct perf_event_attr ON_EXEC = {.disabled = 1,
                                                .use_clockid = 1,
                                                .clockid = CLOCK_MONOTONIC};
 
+/* A preset may share the counter of another event. */
+static bool counts_trigger(const struct loom_overflow *overflow,
+                           const struct loom_planned_group *group, const struct loom_member *member)
+{
+    return loom_plan_weight(group, member, overflow->trigger) != 0;
+}
+
 /* False unless all members follow the target, and one group can hold them. */
 static bool list_members(const struct loom_overflow *overflow, struct loom_list *members)
 {
@@ -35,7 +42,7 @@ static bool list_members(const struct loom_overflow *overflow, struct loom_list 
         return false;
     LOOM_EACH(struct loom_planned_group, group, overflow->counters->plan) {
         LOOM_EACH(struct loom_member, member, group->members) {
-            struct loom_member *slot = member->event == overflow->trigger
+            struct loom_member *slot = counts_trigger(overflow, group, member)
                                            ? members->items
                                            : loom_list_add(members, sizeof *slot);
             if (!slot || group->cpus || member->source->pmu)
@@ -117,7 +124,8 @@ static void unpack(const struct loom_overflow *overflow, const uint64_t *read, u
         *reading++ = read[LOOM_READ_ENABLED];
         *reading++ = 0;
         LOOM_EACH(struct loom_member, member, group->members)
-            *reading++ = member->event == overflow->trigger ? read[LOOM_READ_VALUES] : *follower++;
+            *reading++ =
+                counts_trigger(overflow, group, member) ? read[LOOM_READ_VALUES] : *follower++;
     }
 }
 
@@ -170,11 +178,8 @@ uint64_t loom_overflow_count(const struct loom_overflow *overflow, const uint64_
     uint64_t count = 0;
     LOOM_EACH(struct loom_planned_group, group, overflow->counters->plan) {
         reading += LOOM_GROUP_VALUES;
-        LOOM_EACH(struct loom_member, member, group->members) {
-            if (member->event == overflow->trigger)
-                count += *reading * (uint64_t)member->source->weight;
-            reading++;
-        }
+        LOOM_EACH(struct loom_member, member, group->members)
+            count += *reading++ * (uint64_t)loom_plan_weight(group, member, overflow->trigger);
     }
     return (int64_t)count < 0 ? 0 : count;
 }
