@@ -79,6 +79,13 @@ def test_an_ordinary_user_samples_user_mode(stacks_of):
 
 
 @pytest.mark.guest
+def test_a_precision_that_the_pmu_lacks_is_told(stacks_of):
+    stacks = stacks_of("spin", TURNS // 4, "split", event="cycles:pp")
+    assert next(iter(stacks)) == "spin"
+    assert "as precisely as :p asks" in " ".join(repr(stacks).split())
+
+
+@pytest.mark.guest
 def test_turns_on_the_pmu_are_told(stacks_of):
     stacks = stacks_of("spin", TURNS // 2, "split", events=CROWD, event="cycles:u")
     assert "had to take turns on the PMU" in repr(stacks)

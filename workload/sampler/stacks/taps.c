@@ -212,6 +212,10 @@ static int open_event(struct loom_taps *taps, struct loom_error *error)
         "Only one kind of core has the event, so the others have no samples.";
     if (leaves_out_cores(event) && !loom_strings_add(&taps->notes, note, sizeof note))
         return loom_fail_memory(error);
+    static const char skid[] = "This machine can't sample the event as precisely as :p asks, so a "
+                               "sample may land a few instructions late.";
+    if (event->is_less_precise && !loom_strings_add(&taps->notes, skid, sizeof skid))
+        return loom_fail_memory(error);
     free(settings->event);
     free(settings->unit);
     settings->event = strdup(event->name);
