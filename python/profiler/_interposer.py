@@ -276,12 +276,15 @@ def _compile(compiler: list[str], output: str) -> list[str]:
     try:
         fitting = _fit(compiler, os.path.dirname(output), env)
     except ProfilerError as error:
-        # conda's mpicc asks for conda's compiler, which few have installed.
+        # conda's mpicc asks for conda's compiler, which few have installed, and leaves it to that
+        # to say where the library is.
         env = {"OMPI_CC": "cc", "MPICH_CC": "cc"} | env
         try:
             fitting = _fit(compiler, os.path.dirname(output), env)
         except ProfilerError:
             raise error from None
+        prefix = os.path.dirname(os.path.dirname(os.path.realpath(compiler[0])))
+        fitting += ["-Xlinker", f"-rpath={prefix}/lib"]
     own = os.path.dirname(_tracing.LIBRARY)
     linking = [f"-L{own}", *_LINK_FLAGS, "-Xlinker", f"-rpath={own}"]
     printed = _run(compiler, [*fitting, *_sources(".c"), *linking], output, env)
