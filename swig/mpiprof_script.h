@@ -18,7 +18,11 @@ struct loom_script {
  * and keeps the GIL, so the script's threads stand still meanwhile. */
 void loom_script_write(const struct loom_script *script);
 
-/* From now on SIGINT and SIGTERM write the profile. `watched` is borrowed for good. It may raise.
+/* From now on mpi4py's Comm.Abort calls `hook` first, if mpi4py is imported later. It may raise. */
+int loom_before_abort(void (*hook)(void));
+
+/* From now on SIGINT, SIGTERM, os._exit and Abort write the profile. `watched` is borrowed for
+ * good. It may raise.
  */
 int loom_script_watch(const struct loom_script *watched);
 

@@ -300,7 +300,7 @@ static int follow_python_handlers(void)
     return python_signal ? 0 : -1;
 }
 
-static void on_exit_at_once(void)
+static void on_abrupt_end(void)
 {
     if (getpid() == owner)
         write_last();
@@ -308,7 +308,8 @@ static void on_exit_at_once(void)
 
 int loom_script_watch(const struct loom_script *watched)
 {
-    if (follow_python_handlers() < 0 || loom_before_exit(on_exit_at_once) < 0)
+    if (follow_python_handlers() < 0 || loom_before_exit(on_abrupt_end) < 0 ||
+        loom_before_abort(on_abrupt_end) < 0)
         return -1;
     script = watched;
     owner = getpid();

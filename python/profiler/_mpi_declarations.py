@@ -16,6 +16,10 @@ _WRAPPED = re.compile(r'entry = \{"MPI_(\w+)"')
 _WORTH_TIMING = re.compile(
     r"Pready|Parrived|get_status|flush|detach_buffer|agree|revoke|Wait|Test_?(all|any|some)|Stream_progress"
 )
+_UNKNOWN = (
+    "It moved data with {}, which perfloom does not know. Such calls have their times, but their "
+    "messages and bytes are missing. Use MPI's standard functions."
+)
 _PARAMETER = re.compile(r"(.*?)(\w+)\s*((?:\[[^]]*\]\s*)*)", re.S)
 
 
@@ -45,7 +49,7 @@ def _wrapper(symbol: str, parameters: str) -> str:
     names = [f"argument{place}" for place in range(len(given))]
     effects = []
     if _moves_data(symbol, parameters):
-        effects.append("loom_messages_miss(&entry.function)")
+        effects.append(f'loom_messages_lose("{_UNKNOWN.format(symbol)}")')
     if given and re.fullmatch(r"\s*MPI_Request\s*\*\s*\w*\s*", given[-1]):
         effects.append(f"loom_mpi_issue(&call, *{names[-1]}, NULL, 0)")
     name, suffix = (symbol[:-2], "_c") if symbol.endswith("_c") else (symbol, "")

@@ -219,7 +219,7 @@ def test_the_sources_compile_without_warnings(mpi, tmp_path):
     command = [*compiler, *flags, *_interposer._sources(".c")]
     result = execute(command, cwd=_interposer.SOURCES, env=env)
     assert (result.returncode, result.stderr) == (0, "")
-    assert "loom_messages_miss" not in (tmp_path / "others.c").read_text()
+    assert "loom_messages_lose" not in (tmp_path / "others.c").read_text()
 
 
 @pytest.mark.parametrize("mpi", ALL_MPIS)

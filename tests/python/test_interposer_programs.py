@@ -81,6 +81,17 @@ def test_a_session_without_a_world_has_its_ranks_and_messages(tmp_path, mpi):
     assert {pair: sums[:2] for pair, sums in found.mpi.pairs.items()} == {(1, 0): (1, 20)}
 
 
+def test_a_receive_of_which_mpich_tells_nothing_is_named_as_a_loss(tmp_path):
+    code = """
+        from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        world.Isendrecv(bytes(4), 1 - world.rank, 0, bytearray(4), MPI.ANY_SOURCE).Wait()
+    """
+    record(tmp_path, 2, python(code), "mpich")
+    with pytest.warns(ProfilerWarning, match="MPICH does not tell what MPI_Isendrecv has got"):
+        assert not load(tmp_path / "run.loom").complete
+
+
 def test_a_session_may_outlast_the_world(tmp_path):
     (rank,) = record(tmp_path, 1, [fixture_program("mpi_short", "mpich"), "outlast"], "mpich")
     assert summary(rank.calls)[-5:] == [

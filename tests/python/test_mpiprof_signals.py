@@ -128,7 +128,7 @@ def test_a_script_that_outlives_its_signal_gets_its_whole_profile(spawn):
     assert (calls()["work"], calls()["main"]) == (3, 1)
 
 
-def test_the_ranks_that_wait_for_a_failed_one_keep_their_profiles(monkeypatch):
+def test_a_rank_that_aborts_and_those_that_wait_for_it_keep_their_profiles(monkeypatch):
     script = """
         from mpi4py import MPI
         def wait(comm):
@@ -142,4 +142,4 @@ def test_the_ranks_that_wait_for_a_failed_one_keep_their_profiles(monkeypatch):
     options[options.index("odls_base_sigkill_timeout") + 1] = "1"
     monkeypatch.setitem(OPTIONS, "openmpi", options)
     assert mpiexec(3, [*MPIPROF, "app.py"]).returncode == 3
-    assert [calls(f"mpiprof.{rank}.pstats")["wait"] for rank in (1, 2)] == [1, 1]
+    assert [calls(f"mpiprof.{rank}.pstats")["wait"] for rank in range(3)] == [1, 1, 1]

@@ -59,6 +59,14 @@ def test_after_a_crash_the_watcher_writes_them(ending, status):
     assert profiled()["__main__:work"] == entries()["__main__:work"] == 1 + ending.count("work")
 
 
+def test_no_file_has_a_credential_from_the_command_line():
+    write("app.py", START + "os._exit(0)")
+    assert status_of([*SCOREP, "app.py", "--password", "hunter2"]) == 0
+    files = [path for path in Path("exp").rglob("*") if path.is_file()]
+    assert len(files) > 5
+    assert not [path for path in files if b"hunter2" in path.read_bytes()]
+
+
 def test_the_next_run_waits_for_the_results_of_a_killed_one():
     write("app.py", START + "os.kill(os.getpid(), 9)")
     assert status_of([*SCOREP, "app.py"]) == -9
@@ -92,9 +100,10 @@ def test_the_watcher_keeps_no_stream_open_that_the_script_has_closed(spawn):
     child.wait(PATIENCE)
 
 
-def test_a_fork_that_goes_on_in_the_background_is_added():
-    script = """
-if os.fork(): os._exit(0)
+@pytest.mark.parametrize("leave", ["os._exit", "sys.exit"])
+def test_a_fork_that_goes_on_in_the_background_is_added(leave):
+    script = f"""
+if os.fork(): {leave}(0)
 while not os.path.exists("go"): time.sleep(0.01)
 for _ in range(20000): work()
 """

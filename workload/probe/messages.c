@@ -207,17 +207,14 @@ static void put_record(unsigned kind, const struct loom_schema *schema, const vo
     loom_marker_release(marker);
 }
 
-void loom_messages_miss(const struct loom_mpi_function *function)
+void loom_messages_lose(const char *cause)
 {
     static _Atomic pid_t last_process;
     int saved = errno;
     struct loom_marker *marker = hold();
     if (marker && atomic_exchange(&last_process, getpid()) != getpid()) {
         struct loom_error error;
-        loom_fail(&error, LOOM_FAULT_UNSUPPORTED, ENOTSUP,
-                  "It moved data with %s, which perfloom does not know. Such calls have their "
-                  "times, but their messages and bytes are missing. Use MPI's standard functions.",
-                  function->name);
+        loom_fail(&error, LOOM_FAULT_UNSUPPORTED, ENOTSUP, "%s", cause);
         tell_listeners(NULL, &error);
     }
     if (marker)

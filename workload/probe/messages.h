@@ -37,8 +37,9 @@ void loom_messages_add(struct loom_thread_state *thread, unsigned probes,
 void loom_messages_leave(struct loom_thread_state *thread, unsigned probes,
                          const struct loom_message *message);
 
-/* Says that a function was called which moves data, and of which only the time is recorded. */
-void loom_messages_miss(const struct loom_mpi_function *function);
+/* Says that data has moved and is not recorded. `cause` is whole sentences, with the remedy. Only a
+ * process's first is kept. */
+void loom_messages_lose(const char *cause);
 
 /* As struct loom_communicator has them, but with each member's rank in MPI_COMM_WORLD. */
 struct loom_membership {

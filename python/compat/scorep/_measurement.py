@@ -136,13 +136,16 @@ class _Measurement:
             return
         _native.epilogue_hold()
         problems = []
+        # The recording then stays open for them.
+        has_forks = is_exiting and self._standby.has_forks_to_await()
         try:
-            self._tracer.stop()
+            if not has_forks:
+                self._tracer.stop()
         except ProfilerError as error:
             problems.append(str(error))
         theirs, sys.path = sys.path, self._import_path
         try:
-            self._results.conclude(problems)
+            self._results.conclude(problems, is_cut=has_forks, has_forks=has_forks)
         finally:
             sys.path = theirs
             self._standby.dismiss()

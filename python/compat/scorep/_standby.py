@@ -46,6 +46,26 @@ def _is_alive(process: _Process) -> bool:
     return _status(process[0])[_START_TIME : _START_TIME + 1] == [process[1]]
 
 
+def _stack_of(pid: int) -> bytes:
+    """A fork keeps it, and an exec moves it. Empty if the process has ended, or is hidden."""
+    stack = b"".join(_status(pid)[_START_OF_STACK : _START_OF_STACK + 1])
+    return b"" if stack == b"0" else stack
+
+
+def _relatives(recording: str) -> set[int]:
+    """The processes that are recording, and this one's children, which may be about to."""
+    pids: set[int] = set()
+    try:
+        tails = (name for name in os.listdir(recording) if name.endswith(".tail"))
+        pids.update(int(name.split("-")[1]) for name in tails)
+        for thread in os.listdir("/proc/self/task"):
+            with open(f"/proc/self/task/{thread}/children", "rb") as file:
+                pids.update(map(int, file.read().split()))
+    except (OSError, ValueError, IndexError):
+        pass
+    return pids
+
+
 def _environment() -> list[bytes]:
     """Without what would have it recorded."""
     variables = {k: v for k, v in os.environb.items() if not k.startswith(b"PERFLOOM_")}
@@ -88,8 +108,17 @@ class Standby:
         words = [sys.executable, "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", code, state]
         return [os.fsencode(word) for word in words]
 
+    def has_forks_to_await(self) -> bool:
+        """Whether forks of this process live on, which the watcher can wait for."""
+        if not self._watcher or self._results.size > 1:
+            return False
+        stack = _stack_of(os.getpid())
+        others = _relatives(self._results.recording) - {os.getpid()}
+        return any(_stack_of(pid) == stack for pid in others)
+
     def dismiss(self) -> None:
-        _dismiss(self._watcher)
+        if not self._results.awaits_forks:
+            _dismiss(self._watcher)
         self._release()
 
 
@@ -119,8 +148,7 @@ def _follow_standard_error(pid: int) -> None:
 
 
 def _is_another_program(pid: int, stack: bytes) -> bool:
-    """An exec moves the stack. The kernel shows 0 for a process that it hides."""
-    if _status(pid)[_START_OF_STACK : _START_OF_STACK + 1] in ([], [stack], [b"0"]):
+    if _stack_of(pid) in (b"", stack):
         return False
     try:
         with open(f"/proc/{pid}/cmdline", "rb") as file:

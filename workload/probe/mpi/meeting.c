@@ -18,7 +18,7 @@
 
 static bool make_file(int folder, const char *name)
 {
-    int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return file >= 0 && close(file) == 0;
 }
 
@@ -54,7 +54,7 @@ static mode_t await_verdict(int folder, const char *path, int rank, int size)
     uint64_t deadline = loom_now() + LOOM_SECOND + (uint64_t)size * LOOM_MILLISECOND;
     mode_t verdict;
     for (long nap = 100000; !(verdict = read_verdict(path)) && loom_now() < deadline;) {
-        if (rank == 0 && are_all_present(path, size) && mkdirat(folder, VERDICT, 0777) == 0)
+        if (rank == 0 && are_all_present(path, size) && mkdirat(folder, VERDICT, 0700) == 0)
             return S_IFDIR;
         nanosleep(&(struct timespec){.tv_nsec = nap}, NULL);
         nap += nap < 100000000 ? nap / 2 : 0;

@@ -207,6 +207,9 @@ static void complete_exchange(struct loom_mpi_call *call, struct loom_mpi_operat
     *loom_mpi_message(call) = bare(&parts[0], LOOM_MPI_SENT);
     if (parts[1].peer != MPI_ANY_SOURCE && parts[1].tag != MPI_ANY_TAG)
         *loom_mpi_message(call) = parts[1];
+    else
+        loom_messages_lose("MPICH does not tell what MPI_Isendrecv has got from any source or with "
+                           "any tag, so such receives are missing. Name both, or use MPI_Irecv.");
     operation->is_active = false;
 }
 #endif
