@@ -53,9 +53,12 @@ void loom_traced_begin_process(struct loom_traced *traced, const struct loom_hea
                                const struct loom_run *run)
 {
     const struct loom_exporter *exporter = traced->ledger->exporter;
-    int32_t rank = loom_exporter_rank_of(exporter, header);
-    traced->owner =
-        (struct loom_lane_owner){rank >= 0 ? rank : exporter->launched_rank, header->pid};
+    int32_t place = loom_exporter_rank_of(exporter, header);
+    place = place >= 0 ? place : exporter->folder_rank;
+    traced->rank_place = place >= 0 ? (uint32_t)place : 0;
+    traced->owner = (struct loom_lane_owner){exporter->launched_rank, header->pid};
+    if (place >= 0)
+        traced->owner.rank = (int32_t)loom_exporter_rank_at(exporter, traced->rank_place);
     traced->ledger->is_timeless = run->probe.calls.is_folded;
 }
 
@@ -118,10 +121,8 @@ static void charge(struct loom_traced *traced, struct nest *nest, struct loom_in
     loom_ledger_spend(ledger, book_of(frame), frame->visit.label, LOOM_OWN, since, now);
     if (frame->path)
         loom_ledger_spend(ledger, LOOM_BOOK_CALL_PATHS, frame->path, LOOM_OWN, since, now);
-    if (frame->role == MPI_CALL) {
-        uint32_t rank = traced->owner.rank > 0 ? (uint32_t)traced->owner.rank : 0;
-        loom_ledger_spend(ledger, LOOM_BOOK_RANKS, rank, LOOM_OWN, since, now);
-    }
+    if (frame->role == MPI_CALL)
+        loom_ledger_spend(ledger, LOOM_BOOK_RANKS, traced->rank_place, LOOM_OWN, since, now);
 }
 
 static void add_total(struct loom_traced *traced, struct frame *frame, struct loom_instant now)
@@ -203,8 +204,8 @@ static size_t new_lane(struct loom_traced *traced, uint32_t tid, int kind)
 {
     struct loom_lane_owner owner = {traced->owner.rank, traced->owner.pid, tid};
     uint32_t ranks = traced->ledger->exporter->rank_count;
-    int32_t stride = (int32_t)((ranks + MOST_RANKS_DRAWN - 1) / MOST_RANKS_DRAWN);
-    if (kind != LOOM_LANES_MPI || stride < 2 || owner.rank % stride == 0)
+    uint32_t stride = (ranks + MOST_RANKS_DRAWN - 1) / MOST_RANKS_DRAWN;
+    if (kind != LOOM_LANES_MPI || stride < 2 || traced->rank_place % stride == 0)
         return loom_lanes_add(&traced->lanes[kind], owner);
     traced->lanes[kind].left_out++;
     return LOOM_ABSENT;

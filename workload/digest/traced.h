@@ -18,6 +18,7 @@ struct loom_traced {
 
     /* Of the process. */
     struct loom_lane_owner owner;
+    uint32_t rank_place;     /* among the ranks that are present */
     struct loom_list places; /* uint32_t: plus one, for each label as a region and as a function */
     struct loom_list threads;
 };

@@ -84,4 +84,11 @@ static inline const struct loom_list *loom_command_of(const struct loom_run *run
 /* What the OTF2 writer's shared object exports. */
 typedef struct loom_exporter *loom_otf2_opener(const char *folder, struct loom_error *error);
 
+/* The number to show. See loom_exporter_renumber_rank(). */
+static inline uint32_t loom_exporter_rank_at(const struct loom_exporter *exporter, uint32_t place)
+{
+    const struct loom_list *numbers = &exporter->rank_numbers;
+    return place < numbers->count ? *LOOM_AT(uint32_t, *numbers, place) : place;
+}
+
 #endif

@@ -121,14 +121,22 @@ class Source(Summary):
                 "(timeline=False)."
             )
 
+    def _present(self) -> list[int]:
+        in_mpi = self._sites.in_mpi if self._sites else []
+        return sorted({*self.hosts, *(process["mpi_rank"] for process in in_mpi)})
+
+    def leave_out_absent(self) -> dict[int, int]:
+        """Returns the place of each of the others."""
+        self._places = {rank: place for place, rank in enumerate(self._present())}
+        return self._places
+
     def leave_out_crowd(self) -> None:
         """For a format in which each absent rank would take files of its own."""
-        in_mpi = self._sites.in_mpi if self._sites else []
-        present = sorted({*self.hosts, *(process["mpi_rank"] for process in in_mpi)})
+        present, in_mpi = self._present(), self._sites and self._sites.in_mpi
         most = max(len(present), _FEW_RANKS_WITH_MESSAGES if in_mpi else FEW_RANKS)
         if self.rank_count - len(present) <= most:
             return
-        self._places = {rank: place for place, rank in enumerate(present)}
+        self.leave_out_absent()
         if in_mpi:
             self.problems.append(
                 f"Of {self.rank_count:,} ranks, only {len(present):,} are here. Communicators need "

@@ -85,8 +85,7 @@ class Book:
         }
 
 
-def _reduce(recording: Recording, axis: Axis) -> bytes:
-    source = Source(recording.path, known=recording)
+def _reduce(recording: Recording, source: Source, axis: Axis) -> bytes:
     # conda's Pythons have no os.memfd_create.
     with tempfile.TemporaryFile() as file, warnings.catch_warnings():
         # The page says which samples are missing.
@@ -102,7 +101,10 @@ def _reduce(recording: Recording, axis: Axis) -> bytes:
 
 class Digest:
     def __init__(self, recording: Recording, axis: Axis) -> None:
-        reader = _Reader(_reduce(recording, axis))
+        source = Source(recording.path, known=recording)
+        #: Each rank's id in the book `ranks`.
+        self.rank_ids = source.leave_out_absent()
+        reader = _Reader(_reduce(recording, source, axis))
         (self.rows,), (self.slice_ns,) = reader.integers()
         #: For each event, the number of a folder that has it and its column there.
         self.series = list(zip(*reader.integers(), strict=True))

@@ -42,7 +42,7 @@ def ranks(recording: Recording, digest: Digest) -> Content | None:
     figures = []
     if mpi:
         inside = _figure("seconds in MPI", "seconds", {**mpi.seconds}, numbers)
-        rows = {rank: row for row, rank in enumerate(numbers)}
+        rows = {digest.rank_ids[r]: row for row, r in enumerate(numbers) if r in digest.rank_ids}
         figures.append({**inside, "cells": digest.ranks.cells(rows) if mpi._has_bytes else None})
         figures.append(
             _figure("seconds waiting for late senders", "seconds", mpi.late_sender_seconds, numbers)

@@ -114,24 +114,19 @@ void loom_definitions_note_time(struct loom_definitions *all, uint64_t time)
         all->last_ns = time;
 }
 
-static uint32_t rank_at(const struct loom_archive *archive, uint32_t place)
-{
-    const struct loom_list *numbers = &archive->exporter->rank_numbers;
-    return place < numbers->count ? *LOOM_AT(uint32_t, *numbers, place) : place;
-}
-
 static OTF2_StringRef name_process(const struct loom_definitions *all, struct loom_archive *archive,
                                    uint32_t id)
 {
     const struct loom_otf2_process *process = LOOM_AT(struct loom_otf2_process, all->processes, id);
     char text[64] = "Target";
     if (id < all->ranks)
-        snprintf(text, sizeof text, "MPI Rank %" PRIu32, rank_at(archive, id));
+        snprintf(text, sizeof text, "MPI Rank %" PRIu32,
+                 loom_exporter_rank_at(archive->exporter, id));
     else if (process->pid == LOOM_UNKNOWN_ID)
         snprintf(text, sizeof text, "Unknown process");
     else if (process->folder_rank >= 0)
         snprintf(text, sizeof text, "Process %" PRIu64 " of rank %" PRIu32, process->pid,
-                 rank_at(archive, (uint32_t)process->folder_rank));
+                 loom_exporter_rank_at(archive->exporter, (uint32_t)process->folder_rank));
     else if (process->pid)
         snprintf(text, sizeof text, "Process %" PRIu64, process->pid);
     return loom_archive_string(archive, text);
