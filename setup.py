@@ -35,7 +35,10 @@ INTERPOSER_SOURCES = [
 COMPAT_SOURCES = Path("python/compat")
 COMPAT_FOLDER = "perfloom-compat"  # With a hyphen, it can't be imported as a package itself.
 # Python runs this line whenever it starts.
-TRACE_HOOK = 'import os; "PERFLOOM_TRACE" in os.environ and __import__("_perfloom_boot")\n'
+TRACE_HOOK = (
+    'import os; __import__("_perfloom_boot") if "PERFLOOM_TRACE" in os.environ '
+    'else __import__("_perfloom_ancestry").join()\n'
+)
 
 
 class Need(NamedTuple):

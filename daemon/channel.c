@@ -7,11 +7,7 @@
 
 #include "daemon/protocol.h"
 #include "workload/base/files.h"
-
-union fd_message {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(int))];
-};
+#include "workload/base/sockets.h"
 
 struct pollfd loom_channel_watch(const struct loom_channel *channel)
 {
@@ -24,16 +20,7 @@ int loom_channel_send(struct loom_channel *channel, int fd)
         return -ENOMEM;
     if (!channel->out.size)
         return 0;
-    struct iovec bytes = {channel->out.data, channel->out.size};
-    struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
-    union fd_message control = {.space = {0}};
-    if (fd >= 0) {
-        control.header = (struct cmsghdr){CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS};
-        memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
-        message.msg_control = &control;
-        message.msg_controllen = sizeof control;
-    }
-    ssize_t sent = sendmsg(channel->socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+    ssize_t sent = loom_send_with_fd(channel->socket, channel->out.data, channel->out.size, fd);
     if (sent < 0 && (errno == EPIPE || errno == ECONNRESET)) {
         channel->peer_is_gone = true;
         sent = (ssize_t)channel->out.size;
@@ -47,26 +34,17 @@ int loom_channel_send(struct loom_channel *channel, int fd)
 void loom_channel_receive(struct loom_channel *channel)
 {
     char buffer[16384];
-    union fd_message control;
-    struct iovec bytes = {buffer, sizeof buffer};
-    struct msghdr message = {.msg_iov = &bytes,
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = CMSG_LEN(sizeof(int))};
-    ssize_t size = recvmsg(channel->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    int fd;
+    ssize_t size = loom_receive_with_fd(channel->socket, buffer, sizeof buffer, MSG_DONTWAIT, &fd);
     if (size <= 0) {
         channel->peer_is_gone |= size == 0 || (errno != EAGAIN && errno != EINTR);
         return;
     }
     loom_reader_feed(&channel->in, buffer, (size_t)size);
-    if (message.msg_controllen >= CMSG_LEN(sizeof(int)) && control.header.cmsg_type == SCM_RIGHTS) {
-        int fd;
-        memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
-        if (channel->fd_count < LOOM_CHANNEL_FDS)
-            channel->fds[channel->fd_count++] = fd;
-        else
-            close(fd);
-    }
+    if (fd >= 0 && channel->fd_count < LOOM_CHANNEL_FDS)
+        channel->fds[channel->fd_count++] = fd;
+    else
+        loom_close(&fd);
 }
 
 static int take_fd(struct loom_channel *channel)

@@ -3,17 +3,14 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "daemon/channel.h"
 #include "daemon/protocol.h"
 #include "workload/base/files.h"
+#include "workload/base/process.h"
 #include "workload/record/records.h"
 #include "workload/sampler/sampler.h"
-
-/* SIGTERM often goes to the whole process group, and then the target is already shutting down. */
-#define GRACE_AFTER_SIGTERM (10 * LOOM_SECOND)
 
 enum { WATCH_SOCKET, WATCH_CLIENT, WATCH_SIGTERM, WATCH_COUNT };
 
@@ -82,7 +79,7 @@ static int attend(struct job *job)
         loom_close(&job->watched[WATCH_SIGTERM].fd);
         /* How long a rank may take after that is for its launcher to say. */
         if (!job->request.program.is_rank)
-            stop(job, GRACE_AFTER_SIGTERM);
+            stop(job, LOOM_GRACE_AFTER_SIGTERM);
     }
     if (!(job->watched[WATCH_SOCKET].revents & ~POLLOUT))
         return 0;
@@ -130,7 +127,7 @@ void loom_job_serve(int socket)
     struct job job = {.channel.socket = socket, .stdio = {-1, -1, -1}};
     fcntl(socket, F_SETFD, FD_CLOEXEC);
     /* The socket alone would not show the client's death while a fork of it holds the other end. */
-    job.watched[WATCH_CLIENT] = (struct pollfd){(int)syscall(SYS_pidfd_open, getppid(), 0), POLLIN};
+    job.watched[WATCH_CLIENT] = (struct pollfd){loom_open_pidfd(getppid()), POLLIN};
     job.watched[WATCH_SIGTERM] = (struct pollfd){watch_sigterm(), POLLIN};
     loom_put_header(&job.channel.out);
 

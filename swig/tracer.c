@@ -1,6 +1,7 @@
 #include "swig/tracer.h"
 
 #include "swig/hooks.h"
+#include "workload/record/broker_calls.h"
 
 /* A program that embeds Python may start it again. */
 static void forget_interpreter(void)
@@ -31,6 +32,10 @@ PyObject *loom_tracer_update(void)
         return PyErr_Format(PyExc_NotImplementedError,
                             "The calls of a sub-interpreter can't be traced. Run this code in the "
                             "main interpreter.");
+    static bool has_given_sign;
+    if (!has_given_sign)
+        loom_give_sign(LOOM_SIGN_PYTHON);
+    has_given_sign = true;
     unsigned wishes = loom_calls_wishes();
     if ((wishes && prepare() < 0) || loom_hooks_set(wishes) < 0)
         return NULL;

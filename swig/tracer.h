@@ -21,4 +21,8 @@ PyObject *loom_tracer_parameter(const char *name, PyObject *value, int is_signed
 /* Stores that the program has switched recording off or on. That is all that it does. */
 void loom_tracer_note_recording(int is_on);
 
+/* Takes the paths of the running traces, one on each line, or "". It does without if the program
+ * has the descriptor that this needs. */
+void loom_tracer_show(const char *traces);
+
 #endif

@@ -262,6 +262,11 @@ class Progress(TypedDict):
     starts_late: int
     missed_starts_late: int
 
+class Loss(TypedDict):
+    message: str
+    is_notice: int
+    unseen_ns: int
+
 class Facts(TypedDict):
     stage: int
     header: Header
@@ -271,6 +276,7 @@ class Facts(TypedDict):
     end: End
     stacks: StackTally
     problems: list[str]
+    losses: list[Loss]
 
 class Share(TypedDict):
     time_ns: int
@@ -552,6 +558,7 @@ def tracer_update() -> bool: ...
 def masked(words: list[str], /) -> list[str]: ...
 def remedy(code: int, fallback: str, /) -> str: ...
 def tracer_pause(is_paused: bool, /) -> bool: ...
+def tracer_show(traces: str, /) -> None: ...
 def tracer_resume_native() -> None: ...
 def tracer_join(path: str, /) -> bool: ...
 def tracer_parameter(name: str, value: int | str, is_signed: bool, /) -> None: ...

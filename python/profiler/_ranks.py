@@ -80,7 +80,7 @@ def _merge(ranks: dict[int, Facts]) -> Facts:
     whole = next((facts for facts in everyone if facts["run"]["columns"]), everyone[0]).copy()
     whole["stage"] = min(facts["stage"] for facts in everyone)
     whole["run"] = {**whole["run"], "columns": columns}
-    whole["problems"] = []
+    whole["problems"], whole["losses"] = [], []
     whole["progress"] = {
         "totals": [_add_up([total for _, total in parts.values()]) for parts in events.values()],
         "time_ns": max(facts["progress"]["time_ns"] for facts in everyone),
@@ -168,6 +168,11 @@ class Launch(Recording):
     @property
     def complete(self) -> bool:
         return len(self._ranks) == self._size and all(r.complete for r in self._ranks.values())
+
+    @property
+    def _is_intact(self) -> bool:
+        ranks = self._ranks.values()
+        return len(ranks) == self._size and all(rank._is_intact for rank in ranks)
 
     def _sample_blocks(self) -> list[Block]:
         from profiler._rank_text import rank_blocks

@@ -116,9 +116,8 @@ class Recording(Shown, Summary):
         return self._facts().problems + self.regions.problems
 
     @property
-    def complete(self) -> bool:
-        """False if the final row is missing, anything is damaged, or the program crashed."""
-        return super().complete and not self.regions.problems
+    def _is_intact(self) -> bool:
+        return super()._is_intact and not self.regions.problems
 
     @property
     def rotated(self) -> bool:

@@ -80,8 +80,9 @@ class RegionCounts(Counts):
             return "it was still open when its process ended, with no last reading of the counters."
         problems = (problem for process, _ in self._parts for problem in process["problems"])
         return next(problems, "") or (
-            "its group had no turn on the PMU during the region. Count fewer hardware events at "
-            "once, or measure a longer region."
+            "its group had no turn on the PMU during the region, or the program closed the "
+            "counters' descriptors in it. Count fewer hardware events at once, or measure a "
+            "longer region."
         )
 
     @property

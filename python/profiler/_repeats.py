@@ -36,7 +36,7 @@ def was_interrupted(run: Run) -> bool:
 def has_succeeded(run: Run) -> bool:
     """A target that is only watched has to last until the timeout."""
     is_watched = not run._facts().run["argv"]
-    return run.complete and (
+    return run._is_intact and (
         run.timed_out if is_watched else not (run.timed_out or run.returncode != 0)
     )
 
@@ -81,7 +81,9 @@ class Repeats(Shown):
         run = self.runs[index]
         if index in self._interrupted:
             return "interrupted"
-        return "damaged" if run.returncode == 0 and not run.complete else _summary_text.ending(run)
+        return (
+            "damaged" if run.returncode == 0 and not run._is_intact else _summary_text.ending(run)
+        )
 
     @property
     def left_out(self) -> dict[int, str]:

@@ -41,12 +41,12 @@ class RunFolders:
 
     def _mark(self, name: str) -> None:
         with self._writing():
-            os.close(os.open(f"{self._folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o666))
+            os.close(os.open(f"{self._folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o600))
 
     def __enter__(self) -> RunFolders:
         _native.folder_make_way(self.path)
         with self._writing():
-            os.mkdir(self._new)
+            os.mkdir(self._new, 0o700)
             self._lock = os.open(self._new, os.O_RDONLY | os.O_DIRECTORY)
         # Some network file systems have no locks.
         with contextlib.suppress(OSError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from profiler import _native
-from profiler._counts import MACHINE_WIDE, Counts, by_text, unique_keys, value_of
+from profiler._counts import MACHINE_WIDE, Counts, by_text, is_counted, unique_keys, value_of
 from profiler._errors import Lines
 from profiler._metrics import cpu_suffix
 
@@ -36,9 +36,13 @@ class Facts:
         self.progress = native["progress"]
         self.end = native["end"] if native["stage"] == _native.STAGE_ENDED else None
         #: What is damaged, and what failed.
-        self.problems = list(native["problems"])
+        self.damage = list(native["problems"])
         if failure := native["stacks"]["failure"]:
-            self.problems.append(f"The sampling of stacks ended early. {failure}")
+            self.damage.append(f"The sampling of stacks ended early. {failure}")
+        #: That, and the processes that the recorder knew to be missing.
+        self.problems = self.damage + [
+            loss["message"] for loss in native["losses"] if not loss["is_notice"]
+        ]
         self.keys = unique_keys(c["name"] + cpu_suffix(c) for c in self.run["columns"])
 
     @staticmethod
@@ -95,6 +99,10 @@ class Summary(Counts):
                 f"{_POLLING[facts.end['polling']]} rows came from reading the counters every "
                 "0.25 ms, so they lie a little past each multiple.",
             )
+        if any(loss["unseen_ns"] for loss in facts.native["losses"]):
+            for texts, (_, column, total) in zip(notes, facts.events(), strict=True):
+                if is_counted(total) and not column["flags"] & _native.COLUMN_MACHINE_WIDE:
+                    texts.insert(0, "too low and not scaled, as some processes were not counted.")
         needless = MACHINE_WIDE if facts.run["system_wide"] else None
         return [[note for note in texts if note != needless] for texts in notes]
 
@@ -196,9 +204,14 @@ class Summary(Counts):
 
     @property
     def complete(self) -> bool:
-        """False if the final row is missing, the data is damaged, or the program crashed."""
+        """False if the end or a process is missing, data is damaged, or the program crashed."""
+        return self._is_intact and not self._facts().problems
+
+    @property
+    def _is_intact(self) -> bool:
+        """As `complete`, but processes may be missing."""
         facts = self._facts()
-        if facts.end is None or facts.problems:
+        if facts.end is None or facts.damage:
             return False
         was_ended = facts.end["ending"] != _native.ENDED_BY_EXIT
         return was_ended or facts.end["returncode"] >= 0 or -facts.end["returncode"] in _POLITE

@@ -32,6 +32,8 @@ _OWN_MODULES = ("profiler._*", "profiler.Marker:*", "profiler.region:*", "_perfl
 _MOST_PATTERNS = 1000
 #: A bare word is a native function, a module or class, a package, or a Python function.
 _FORMS = ("{}", "{}:*", "{}.*", "*:{}")
+#: The recordings of this process's running `trace`s.
+_running: list[str] = []
 
 
 def rule(pattern: str, includes: bool, is_for_files: bool = False) -> _native.Rule:
@@ -218,7 +220,12 @@ class trace:
             warn(describe_refusals(reasons, "The other events are measured."))
         # That also keeps it running if the program drops it.
         atexit.register(self.stop)
-        self._tracer = Tracer(self._settings, self._destination)
+        self._show(True)
+        try:
+            self._tracer = Tracer(self._settings, self._destination)
+        except BaseException:
+            self._show(False)
+            raise
         return self
 
     def stop(self) -> None:
@@ -231,6 +238,12 @@ class trace:
             warn(str(error))
         finally:
             atexit.unregister(self.stop)
+            if tracer:
+                self._show(False)
+
+    def _show(self, is_running: bool) -> None:
+        (_running.append if is_running else _running.remove)(self._destination["path"])
+        _native.tracer_show("\n".join(_running))
 
     def __enter__(self) -> trace:
         return self.start()

@@ -7,6 +7,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/images.h"
 #include "workload/analysis/symbols/binary.h"
+#include "workload/launch/instrumented.h"
 
 /* The specimens have their code below this, at addresses that are its offsets too. */
 #define CODE_END 0x600
@@ -65,6 +66,9 @@ static bool read_all(const uint8_t *data, size_t size)
     REQUIRE(fd >= 0 && write(fd, data, size) == (ssize_t)size);
     size_t names = count_names(fd);
     size_t frames = count_frames(fd);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    REQUIRE(loom_is_instrumented(path, true) >= loom_is_instrumented(path, false));
     close(fd);
     return names && frames;
 }

@@ -2,6 +2,8 @@
 
 import functools
 import os
+import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -56,6 +58,20 @@ def watched_address(workload):
 def marked(public_folder):
     """marked("nest", 1000) is a command that has regions. See marked.c for the scenarios."""
     path = build("cc", SOURCES / "marked.c", public_folder / "marked", *MARKED_FLAGS)
+    os.chmod(path, 0o755)
+    return lambda *words: [path, *map(str, words)]
+
+
+@pytest.fixture(scope="session")
+def confined(public_folder):
+    """confined("user", 65534, "mark", 3) is a command. See confined.c for the steps.
+
+    Its libraries lie beside it, where every user can read them.
+    """
+    flags = [*MARKED_FLAGS, f"-Wl,--disable-new-dtags,-rpath,{public_folder}"]
+    path = build("cc", SOURCES / "confined.c", public_folder / "confined", *flags)
+    for library in re.findall(r"=> (.*/site-packages/.*) \(", output_of(["ldd", path])):
+        os.chmod(shutil.copy(library, public_folder), 0o755)
     os.chmod(path, 0o755)
     return lambda *words: [path, *map(str, words)]
 

@@ -91,7 +91,8 @@ def copy_package(folder):
     for source in (package, package.with_name("perfloom.libs")):
         if source.exists():
             shutil.copytree(source, Path(folder, source.name))
-    shutil.copy(package.with_name("_perfloom_boot.py"), folder)
+    for module in package.parent.glob("_perfloom_*.py"):
+        shutil.copy(module, folder)
 
 
 def unwrapped(text):

@@ -83,7 +83,7 @@ def test_a_child_is_in_each_of_the_traces_around_it(method):
     assert (own(functions(odd)), own(functions())) == ({"leaf": 2}, {"fib": 1})
 
 
-def test_a_new_python_is_traced_if_it_has_the_variable_and_site():
+def test_a_new_python_is_traced_if_it_has_site():
     run("""
         import subprocess
         def python(count, *flags, **how):
@@ -92,7 +92,7 @@ def test_a_new_python_is_traced_if_it_has_the_variable_and_site():
         with trace(include="work"):
             python(1, cwd="/"), python(2, "-I"), python(4, "-S"), python(8, env={})
     """)
-    assert by_process("__main__:work") == [1, 2]
+    assert by_process("__main__:work") == [1, 2, 8]
 
 
 def test_an_exec_keeps_the_calls_before_it_and_after_it():

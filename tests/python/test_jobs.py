@@ -72,9 +72,10 @@ def test_a_job_has_its_clients_folder_environment_and_umask(tmp_path):
     detach("--name", "a", "--", "greet", cwd=folder, env=environment, umask=0o027, input="unread")
     assert service.job("a").wait().returncode == 0
     assert (folder / "a.log").read_text() == f"{folder}\nclient,\n0027\noops\n"
-    assert stat.S_IMODE((folder / "a.loom").stat().st_mode) == 0o750
-    for file in (folder / "a.log", *(folder / "a.loom").iterdir()):
-        assert stat.S_IMODE(file.stat().st_mode) == 0o640
+    assert stat.S_IMODE((folder / "a.loom").stat().st_mode) == 0o700
+    assert stat.S_IMODE((folder / "a.log").stat().st_mode) == 0o640
+    for file in (folder / "a.loom").iterdir():
+        assert stat.S_IMODE(file.stat().st_mode) == 0o600
 
 
 def test_a_job_inherits_no_signal_state_or_descriptor_from_the_service(spawn):

@@ -286,7 +286,7 @@ def test_a_job_that_rotates_keeps_its_missed_ticks(start_job):
 @pytest.mark.parametrize("begun", [False, True])
 def test_a_reader_that_rotation_overtakes_finds_no_damage(workload, path, tmp_path, begun):
     perf = profiler(workload("await", "go"), EVENTS)
-    stream = perf.stream(0.0001, output=path, rotate=4096)
+    stream = perf.stream(0.0001, output=path, rotate=4096, keep=1000)
     for _ in stream:
         if len(parts(path)) > 4:
             (tmp_path / "go").touch()

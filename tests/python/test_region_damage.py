@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 import pytest
-from helpers import perfloom
+from helpers import perfloom, wait_for
 from region_helpers import FAULTS, calls, record
 from streams import HEAD, PREAMBLE, frame, records
 
@@ -21,7 +21,11 @@ SLOT = 32768
 def originals(marked, tmp_path_factory):
     folder = tmp_path_factory.mktemp("originals")
     record(marked("repeat", STEPS), "-o", "clean", cwd=folder)
-    record(marked("die", STEPS), "-o", "killed", cwd=folder)
+    # As a recorder leaves it that is killed with its program.
+    with profiler(marked("endless", STEPS), [FAULTS], cwd=folder).stream(output=folder / "live"):
+        steps = folder / "steps"
+        wait_for(lambda: steps.exists() and steps.read_bytes() == struct.pack("l", STEPS), "steps")
+        shutil.copytree(folder / "live.loom", folder / "killed.loom")
     record(marked("repeat", STEPS), "-o", "rotated", "--rotate", "4096", cwd=folder)
     return folder
 

@@ -95,26 +95,28 @@ def test_a_process_without_enough_descriptors_says_why():
             pass
     """
     assert "ulimit -n" in record(script(code)).stdout
-    found = load("run").regions["a"]
+    found = damaged("ulimit -n")["a"]
     assert (found.calls, found.totals) == (1, {FAULTS: None})
     assert "ulimit -n" in found.reasons[FAULTS]
 
 
 @pytest.mark.parametrize("scope", ["process", "thread"])
-def test_a_program_that_closes_all_descriptors_loses_only_its_counts(scope):
+def test_a_program_that_closes_all_descriptors_loses_only_the_counts_of_that_moment(scope):
     code = """
         with region("before"):
             touch(1000)
-        os.closerange(3, 1024)
+        with region("during"):
+            os.closerange(3, 1024)
+            time.sleep(0.001)
         for _ in range(10000):
             with region("after"):
                 touch(1)
     """
-    assert record(script(code), "--region-scope", scope).returncode == 0
-    found = damaged("before its first region")
-    assert calls(found) == {"before": 1, "after": 10000}
-    assert has_faults(found["before"], 1000)
-    assert found["after"].totals == {FAULTS: None}
+    found = recorded(script(code), "--region-scope", scope)
+    assert calls(found) == {"before": 1, "during": 1, "after": 10000}
+    assert (has_faults(found["before"], 1000), has_faults(found["after"], 10000)) == (True, True)
+    assert found["during"].totals == {FAULTS: None}
+    assert "closed the counters" in found["during"].reasons[FAULTS]
 
 
 def test_a_thread_whose_counters_were_closed_does_not_read_those_of_another():
@@ -128,9 +130,9 @@ def test_a_thread_whose_counters_were_closed_does_not_read_those_of_another():
                     pool.submit(region("others")(touch), 1000).result()
                 region("after")(touch)(1000)
         assert has_faults(r["others"], 2000), r
-        print(r["after"].status[FAULTS], r["after"].totals[FAULTS])
+        assert has_faults(r["after"], 1000), r
     """
-    assert output_of(script(code)) == "not-counted None\n"
+    output_of(script(code))
 
 
 @pytest.mark.parametrize("scope", ["process", "thread"])
@@ -148,8 +150,8 @@ def test_files_that_got_the_numbers_of_closed_counters_are_left_alone(scope):
     """
     assert record(script(code), "--region-scope", scope).stdout == "0\n"
     assert Path("mine").read_text() == "x" * 1000
-    found = damaged("before its first region")["after"]
-    assert (found.calls, found.totals) == (10000, {FAULTS: None})
+    found = load("run").regions["after"]
+    assert (found.calls, has_faults(found, 10000)) == (10000, True)
 
 
 @pytest.mark.parametrize("limit", [0, 1000, 100_000])
@@ -227,12 +229,14 @@ def test_threads_that_end_give_back_their_descriptors_and_their_slots():
     code = """
         for _ in range(300):
             in_thread(region(os.getpid))
-        print(len(os.listdir("/proc/self/fd")), flush=True)
+        import glob
+        wait_for_file("run.loom")
+        (tail,) = glob.glob("run.loom/*.tail")
+        print(len(os.listdir("/proc/self/fd")), os.path.getsize(tail), flush=True)
         os._exit(0)
     """
-    assert int(record(script(code), "--region-scope", "thread").stdout) < 20
-    (tail,) = Path("run.loom").glob("*.tail")
-    assert tail.stat().st_size <= 20 * 32768
+    descriptors, size = map(int, record(script(code), "--region-scope", "thread").stdout.split())
+    assert (descriptors < 20, size <= 20 * 32768) == (True, True)
     assert calls(load("run").regions) == {"getpid": 300}
 
 

@@ -253,17 +253,17 @@ def test_a_process_that_was_attached_to_writes_no_regions(spawn):
 
 
 @pytest.mark.skipif(not IS_ROOT, reason="changing the user needs root")
-@pytest.mark.parametrize(("first", "truth"), [("pass", {}), ("work(1000)", {"touch": 2})])
-def test_a_process_may_change_its_user_only_after_its_first_region(first, truth):
+@pytest.mark.parametrize("before", [0, 1])
+def test_a_process_that_changes_its_user_keeps_its_counts(before):
     code = f"""
         work = region(touch)
-        {first}
+        for _ in range({before}): work(1000)
         os.setuid(65534)
         work(1000)
     """
     found = recorded(script(code))
-    assert calls(found) == truth
-    assert all(has_faults(each, 2000) for each in found.values())
+    assert calls(found) == {"touch": before + 1}
+    assert has_faults(found["touch"], 1000 * (before + 1))
 
 
 @pytest.mark.parametrize("keep", [None, 2])
@@ -319,14 +319,16 @@ def test_an_orphan_that_outlives_the_recording_stops_writing_and_leaves_it_whole
 ):
     command = script(ORPHAN, threads)
     assert record(command, *options, capture_output=False).returncode == 0
-    (pid,) = load("run").regions["early"].per_process
+    with pytest.warns(ProfilerWarning, match="in the background"):
+        (pid,) = load("run").regions["early"].per_process
     assert calls(recorded(marked("repeat", 1))) == {"step": 1}
     Path("go").touch()
     wait_for(lambda: process(pid).state == "Z", "the orphan to end")
     assert Path("done").exists()
     assert calls(load("run").regions) == {"step": 1}
-    older = load("run.loom.old")
-    assert (older.complete, older.regions["early"].calls) == (True, 10000)
+    with pytest.warns(ProfilerWarning, match="in the background"):
+        older = load("run.loom.old")
+    assert (len(older.problems), older.regions["early"].calls) == (1, 10000)
     assert calls(older.regions).get("late", 0) < 10000
     for name, each in older.regions.items():
         assert each.totals[FAULTS] is None or each.totals[FAULTS] < 5000, name

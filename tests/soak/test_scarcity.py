@@ -116,8 +116,6 @@ def test_little_locked_memory(sweep, workload, activity, amount):
 @pytest.mark.parametrize("what", some_long(["disk", "inodes"], "inodes"))
 @pytest.mark.parametrize("activity", WRITING)
 def test_a_full_disk(sweep, on_small_disk, activity, what, amount, chance):
-    if (activity, what) == ("marks", "inodes"):
-        pytest.skip("a target that can create no file has no way to tell; see regions.md")
     step = mmap.PAGESIZE if what == "disk" else 1
     growth = amount(chance.randrange(30, 100), 0) if what == "disk" else 0
     trials = sweep(what, activity, step, FULL_DISK, on_small_disk, growth)

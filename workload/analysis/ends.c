@@ -60,12 +60,15 @@ static uint64_t start_of_successor(const struct loom_header *header, const char 
 }
 
 uint64_t loom_ends_find(struct loom_ends *ends, int folder, const struct loom_list *names,
-                        const struct loom_header *header, const char *next)
+                        const struct loom_header *header, const char *next, uint64_t seen_ns)
 {
     uint64_t successor_ns = start_of_successor(header, next);
     if (successor_ns)
-        return successor_ns;
+        return seen_ns && seen_ns < successor_ns ? seen_ns : successor_ns;
     if (!ends->has_read_samples)
         read_samples(ends, folder, names);
-    return header->pid == ends->started.pid && header->clock == ends->clock ? ends->final_ns : 0;
+    /* The recorder notices an end a moment after it, and so perhaps after the final row. */
+    bool is_program = header->pid == ends->started.pid && header->clock == ends->clock;
+    return is_program && ends->final_ns && (!seen_ns || ends->final_ns < seen_ns) ? ends->final_ns
+                                                                                  : seen_ns;
 }

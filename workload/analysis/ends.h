@@ -13,9 +13,9 @@ struct loom_ends {
 };
 
 /* Of the probe whose stream has `header`. `next` is the name of the next probe's first file among
- * the sorted `names` of the open `folder`, or "". Returns a time on the probe's clock, or 0 if the
- * recording does not tell. */
+ * the sorted `names` of the open `folder`, or "". `seen_ns` is what its stream says, or 0. Returns
+ * a time on the probe's clock, or 0 if the recording does not tell. */
 uint64_t loom_ends_find(struct loom_ends *ends, int folder, const struct loom_list *names,
-                        const struct loom_header *header, const char *next);
+                        const struct loom_header *header, const char *next, uint64_t seen_ns);
 
 #endif

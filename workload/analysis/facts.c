@@ -29,5 +29,6 @@ LOOM_SCHEMA(loom_facts,
     LOOM_STRUCT(5, loom_progress, loom_facts, progress),
     LOOM_STRUCT(6, loom_end, loom_facts, end),
     LOOM_FIELD(7, TEXTS, loom_facts, problems),
-    LOOM_STRUCT(8, loom_stack_tally, loom_facts, stacks));
+    LOOM_STRUCT(8, loom_stack_tally, loom_facts, stacks),
+    LOOM_ITEMS(9, loom_loss, loom_facts, losses));
 /* clang-format on */

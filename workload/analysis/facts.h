@@ -2,7 +2,7 @@
 #ifndef LOOM_ANALYSIS_FACTS_H
 #define LOOM_ANALYSIS_FACTS_H
 
-#include "workload/record/records.h"
+#include "workload/record/family_records.h"
 
 enum loom_stage {
     LOOM_STAGE_EMPTY,
@@ -52,6 +52,7 @@ struct loom_facts {
     struct loom_end end;
     struct loom_list problems; /* sentences about what was damaged or failed */
     struct loom_stack_tally stacks;
+    struct loom_list losses; /* struct loom_loss: what the recorder knew to be missing */
 };
 
 extern const struct loom_schema loom_total_schema;

@@ -80,7 +80,7 @@ int loom_replay_read(struct loom_replay *replay, struct loom_timeline *timeline,
     struct loom_error cause = {0};
     while (replay->file < 0 && !cause.code) {
         if (replay->next == replay->names.count) {
-            loom_timeline_end_folder(timeline);
+            loom_timeline_end_folder(timeline, replay->folder);
             return 0;
         }
         const char *name = *LOOM_AT(char *, replay->names, replay->next++);

@@ -135,6 +135,8 @@ int loom_save(const struct loom_destination *destination, const struct loom_fact
     LOOM_EACH(char *, problem, facts->problems)
         loom_recording_put(saving.recording, LOOM_RECORD_FAILURE, &loom_failure_schema,
                            &(struct loom_failure){LOOM_FAULT_STREAM, EBADMSG, *problem});
+    LOOM_EACH(struct loom_loss, loss, facts->losses)
+        loom_recording_put(saving.recording, LOOM_RECORD_LOSS, &loom_loss_schema, loss);
     if (facts->stage == LOOM_STAGE_ENDED)
         loom_recording_put(saving.recording, LOOM_RECORD_END, &loom_end_schema, &facts->end);
 

@@ -12,8 +12,7 @@
 #include "workload/analysis/tally.h"
 #include "workload/base/files.h"
 #include "workload/record/folder.h"
-
-#define NAME_SIZE 320
+#include "workload/record/losses.h"
 
 struct loom_survey {
     int folder;
@@ -95,25 +94,13 @@ static int open_file(struct loom_survey *survey, const char *name)
 /* Before the stream: what a running process moves from the tail meanwhile is then in the stream. */
 static void read_tail(struct loom_survey *survey)
 {
-    char name[sizeof survey->stem + sizeof LOOM_TAIL_SUFFIX];
-    snprintf(name, sizeof name, "%s" LOOM_TAIL_SUFFIX, survey->stem);
-    int file = open_file(survey, name);
+    char name[LOOM_PROBE_NAME_SIZE];
+    int file = open_file(survey, loom_name_tail(name, survey->stem));
     survey->has_tail = file >= 0;
     survey->tail.size = 0;
     for (ssize_t size; (size = read(file, survey->piece, sizeof survey->piece)) > 0;)
         loom_bytes_append(&survey->tail, survey->piece, (size_t)size);
     loom_close(&file);
-}
-
-static const char *remedy_for_writing(int code)
-{
-    if (code == ENOSPC || code == EDQUOT)
-        return "Free some space, record elsewhere, or record less.";
-    if (code == EFBIG)
-        return "Raise the program's `ulimit -f`, or record less.";
-    if (code == EMFILE)
-        return "Raise the program's `ulimit -n`.";
-    return "The program has to keep its user, and its access to the recording.";
 }
 
 /* A tail that is just growing ends in a part of a slot too, but in an empty one. */
@@ -131,14 +118,16 @@ static void take_tail(struct loom_survey *survey)
 {
     const struct loom_slot *slots = (const void *)survey->tail.data;
     size_t count = survey->tail.size / sizeof *slots;
-    if (count && slots->error)
-        note_errno(survey, "Some of its regions or calls are missing, as they could not be written",
-                   slots->error, remedy_for_writing(slots->error));
+    char unwritten[LOOM_MAX_LOSS];
+    loom_describe_unwritten(unwritten, count ? slots->error : 0);
+    /* A tail in memory may have been written since its file was read. */
+    if (count && slots->error && !(slots->error == ENODEV && loom_tally_is_whole(survey->tally)))
+        loom_tally_note(survey->tally, unwritten);
     else if (!survey->has_stream)
         loom_tally_note(survey->tally, "Its regions or calls are missing: its stream could not be "
                                        "written, or has been removed. Free some space, or raise "
                                        "the program's `ulimit -f`.");
-    else if (!count && !loom_tally_has_ended(survey->tally))
+    else if (!count && !loom_tally_is_whole(survey->tally))
         loom_tally_note(survey->tally, "Its stream is cut short, and its tail is gone.");
     else if (is_tail_cut(&survey->tail))
         loom_tally_note(survey->tally,
@@ -164,7 +153,10 @@ static uint64_t end_of_process(struct loom_survey *survey)
     const struct loom_header *header = loom_tally_awaits_end(survey->tally);
     bool is_last = survey->next == survey->names.count;
     const char *next = is_last ? "" : *LOOM_AT(char *, survey->names, survey->next);
-    return header ? loom_ends_find(&survey->ends, survey->folder, &survey->names, header, next) : 0;
+    uint64_t seen_ns = loom_tally_gone_at(survey->tally);
+    return header ? loom_ends_find(&survey->ends, survey->folder, &survey->names, header, next,
+                                   seen_ns)
+                  : 0;
 }
 
 static int finish_process(struct loom_survey *survey, struct loom_list *processes)
@@ -176,7 +168,7 @@ static int finish_process(struct loom_survey *survey, struct loom_list *processe
     int status =
         report && !survey->tail.failed ? loom_tally_report(survey->tally, report) : -ENOMEM;
     if (report && !report->run.pid)
-        report->run.pid = strtoul(survey->stem + strlen(LOOM_PROBE_PREFIX), NULL, 10);
+        report->run.pid = (uint64_t)loom_pid_of_stem(survey->stem);
     loom_tally_free(survey->tally);
     survey->tally = NULL;
     return status;
@@ -188,16 +180,10 @@ static bool is_of_process(const struct loom_survey *survey, const char *name)
     return strncmp(name, survey->stem, length) == 0 && name[length] == '.';
 }
 
-static const char *part_name(const struct loom_survey *survey, uint64_t part, char name[NAME_SIZE])
-{
-    snprintf(name, NAME_SIZE, "%s.%06" PRIu64 LOOM_STREAM_SUFFIX, survey->stem, part);
-    return name;
-}
-
 /* A running process may have started parts between the listing and the reading of its tail. */
 static void find_newer_parts(struct loom_survey *survey)
 {
-    char name[NAME_SIZE];
+    char name[LOOM_PROBE_NAME_SIZE];
     survey->next_part = 0;
     for (size_t i = survey->next - 1; i < survey->names.count; i++) {
         const char *listed = *LOOM_AT(char *, survey->names, i);
@@ -207,7 +193,8 @@ static void find_newer_parts(struct loom_survey *survey)
             survey->next_part = strtoull(listed + strlen(survey->stem) + 1, NULL, 10) + 1;
     }
     survey->end_part = survey->next_part;
-    while (faccessat(survey->folder, part_name(survey, survey->end_part, name), F_OK, 0) == 0)
+    while (faccessat(survey->folder, loom_name_probe_part(name, survey->stem, survey->end_part),
+                     F_OK, 0) == 0)
         survey->end_part++;
 }
 
@@ -222,10 +209,11 @@ static int take_next_name(struct loom_survey *survey, struct loom_list *processe
 {
     bool is_last = survey->next == survey->names.count;
     const char *name = is_last ? "" : *LOOM_AT(char *, survey->names, survey->next);
-    char newer[NAME_SIZE];
+    char newer[LOOM_PROBE_NAME_SIZE];
     if (survey->tally && !is_of_process(survey, name))
         return survey->next_part < survey->end_part
-                   ? open_part(survey, part_name(survey, survey->next_part++, newer))
+                   ? open_part(survey,
+                               loom_name_probe_part(newer, survey->stem, survey->next_part++))
                    : finish_process(survey, processes);
     survey->next += !is_last;
     if (!loom_is_probe_name(name))

@@ -19,6 +19,8 @@ struct loom_tally {
     bool starts_late;
     bool has_ended;
     bool lacks_marks;
+    bool is_gone;
+    struct loom_gone gone;
     struct loom_list problems;
 };
 
@@ -82,9 +84,20 @@ const struct loom_header *loom_tally_awaits_end(const struct loom_tally *tally)
     return tally->has_ended || tally->lacks_marks || process->is_off ? NULL : &process->header;
 }
 
-bool loom_tally_has_ended(const struct loom_tally *tally)
+bool loom_tally_is_whole(const struct loom_tally *tally)
 {
-    return tally->has_ended;
+    return tally->has_ended || tally->is_gone;
+}
+
+uint64_t loom_tally_gone_at(const struct loom_tally *tally)
+{
+    const struct loom_header *header = &tally->process.header;
+    const struct loom_gone *gone = &tally->gone;
+    if (!gone->monotonic_ns || gone->clock == header->clock)
+        return gone->monotonic_ns;
+    return gone->realtime_ns > header->realtime_ns
+               ? header->monotonic_ns + (gone->realtime_ns - header->realtime_ns)
+               : 0;
 }
 
 static int take_header(struct loom_tally *tally, const struct loom_frame *frame,
@@ -126,9 +139,10 @@ static int take_part(struct loom_tally *tally, const struct loom_frame *frame,
 {
     struct loom_part part = {0};
     int status = loom_get_record(frame, &loom_part_schema, &part, error);
-    if (!tally->tracks.count)
-        tally->starts_late = true;
-    else if (part.index != tally->part + 1)
+    const struct loom_probe_settings *settings = &tally->process.run.probe;
+    bool removes_parts = !settings->part_bytes || settings->keep_parts;
+    tally->starts_late |= !tally->tracks.count;
+    if (tally->tracks.count ? part.index != tally->part + 1 : !removes_parts)
         loom_tally_note(tally, "A part of its stream is missing.");
     tally->part = part.index;
     return status;
@@ -227,6 +241,10 @@ void loom_tally_take(struct loom_tally *tally, const struct loom_frame *frame)
     case LOOM_RECORD_FAILURE:
         loom_get_failure(frame, &error);
         add_problem(tally, error.message);
+        break;
+    case LOOM_RECORD_GONE:
+        tally->is_gone = true;
+        note_status(tally, loom_get_record(frame, &loom_gone_schema, &tally->gone, &error));
         break;
     default:
         tally->has_ended |= frame->kind == LOOM_RECORD_END;

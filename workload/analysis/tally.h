@@ -31,7 +31,11 @@ const struct loom_header *loom_tally_awaits_end(const struct loom_tally *tally);
  * and what is open counts up to there if the tally awaits that. */
 void loom_tally_finish(struct loom_tally *tally, uint64_t end_ns);
 
-bool loom_tally_has_ended(const struct loom_tally *tally);
+/* Whether the process or its recorder has closed the stream, so that it needs no tail. */
+bool loom_tally_is_whole(const struct loom_tally *tally);
+
+/* When the recorder saw the process end, on the clock of its marks, or 0. */
+uint64_t loom_tally_gone_at(const struct loom_tally *tally);
 
 /* For a problem by which marks are missing, or may be. */
 void loom_tally_note(struct loom_tally *tally, const char *problem);

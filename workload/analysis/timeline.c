@@ -8,8 +8,10 @@
 
 #include "workload/analysis/profile.h"
 #include "workload/record/folder.h"
+#include "workload/record/inventory.h"
 
 #define MOST_PROBLEMS 20
+#define MOST_LOSSES 100
 
 struct loom_timeline {
     struct loom_reader reader;
@@ -21,10 +23,11 @@ struct loom_timeline {
     struct loom_profile *profile;
     uint64_t definitions; /* of stacks, that have come */
 
-    char file[64];        /* empty for a live stream */
-    bool repeats_opening; /* an earlier part has given the records up to the start */
-    bool is_recovering;   /* from damage that has been noted */
-    bool was_overtaken;   /* by rotation, since the last part */
+    char file[64];          /* empty for a live stream */
+    bool repeats_opening;   /* an earlier part has given the records up to the start */
+    bool is_recovering;     /* from damage that has been noted */
+    bool was_overtaken;     /* by rotation, since the last part */
+    struct loom_list stems; /* of the probes' streams that the recorder has listed */
     uint64_t part;
     uint64_t earlier_rows; /* that ticks gave, and that are not in the table */
 };
@@ -43,6 +46,7 @@ void loom_timeline_free(struct loom_timeline *timeline)
         return;
     loom_table_free(&timeline->table);
     loom_reader_free(&timeline->reader);
+    loom_strings_free(&timeline->stems);
     loom_schema_clear(&loom_facts_schema, &timeline->facts);
     free(timeline);
 }
@@ -119,6 +123,9 @@ static int take_part(struct loom_timeline *timeline, const struct loom_frame *fr
     if (!timeline->repeats_opening) {
         timeline->facts.progress.starts_late = true;
         timeline->earlier_rows = part.earlier_rows;
+        const struct loom_probe_settings *rotation = &timeline->facts.run.probe;
+        if (timeline->file[0] && rotation->part_bytes && !rotation->keep_parts)
+            note_problem(timeline, "The part before it is missing.");
     } else if (timeline->was_overtaken) {
         timeline->facts.progress.starts_late = true;
         if (part.earlier_rows > timeline->table.tick_rows)
@@ -185,6 +192,37 @@ static int take_stacks(struct loom_timeline *timeline, const struct loom_frame *
     return timeline->profile ? loom_profile_take(timeline->profile, frame) : 0;
 }
 
+/* Each part repeats them. */
+static int take_loss(struct loom_timeline *timeline, const struct loom_frame *frame,
+                     struct loom_error *error)
+{
+    struct loom_list *losses = &timeline->facts.losses;
+    struct loom_loss loss = {0};
+    int status = loom_get_record(frame, &loom_loss_schema, &loss, error);
+    bool is_new = loss.message && losses->count < MOST_LOSSES;
+    LOOM_EACH(struct loom_loss, known, *losses)
+        is_new = is_new &&
+                 (known->is_notice != loss.is_notice || strcmp(known->message, loss.message) != 0);
+    struct loom_loss *place = is_new ? loom_list_add(losses, sizeof *place) : NULL;
+    if (place)
+        *place = loss;
+    else
+        loom_schema_clear(&loom_loss_schema, &loss);
+    return is_new && !place ? -ENOMEM : status;
+}
+
+static int take_inventory(struct loom_timeline *timeline, const struct loom_frame *frame,
+                          struct loom_error *error)
+{
+    struct loom_inventory inventory = {0};
+    int status = loom_get_record(frame, &loom_inventory_schema, &inventory, error);
+    LOOM_EACH(char *, stem, inventory.stems)
+        if (!loom_strings_add(&timeline->stems, *stem, LOOM_PROBE_STEM_SIZE))
+            status = -ENOMEM;
+    loom_schema_clear(&loom_inventory_schema, &inventory);
+    return status;
+}
+
 /* Takes any record but the header and a failure. It need not fill `error`. */
 static int take_in_order(struct loom_timeline *timeline, const struct loom_frame *frame,
                          struct loom_error *error)
@@ -230,6 +268,10 @@ static int take(struct loom_timeline *timeline, const struct loom_frame *frame,
     int status = 0;
     if (loom_is_of_stacks(frame->kind))
         status = take_stacks(timeline, frame, error);
+    else if (frame->kind == LOOM_RECORD_LOSS)
+        status = take_loss(timeline, frame, error);
+    else if (frame->kind == LOOM_RECORD_INVENTORY)
+        status = take_inventory(timeline, frame, error);
     else if (frame->kind && frame->kind <= LOOM_RECORD_LAST_OF_SAMPLES)
         status = take_in_order(timeline, frame, error);
     if (status == -ENOMEM)
@@ -289,8 +331,20 @@ int loom_timeline_end_file(struct loom_timeline *timeline, struct loom_error *er
     return status;
 }
 
-void loom_timeline_end_folder(struct loom_timeline *timeline)
+void loom_timeline_end_folder(struct loom_timeline *timeline, int folder)
 {
+    struct loom_list missing = {0};
+    loom_inventory_check(folder, &timeline->stems, &missing);
+    LOOM_EACH(char *, stem, missing) {
+        char text[160];
+        snprintf(timeline->file, sizeof timeline->file, "%s.*", *stem);
+        snprintf(text, sizeof text,
+                 "These files are missing, and with them the regions and calls of process %ld. "
+                 "Copy the whole folder again.",
+                 loom_pid_of_stem(*stem));
+        note_problem(timeline, text);
+    }
+    loom_strings_free(&missing);
     snprintf(timeline->file, sizeof timeline->file, LOOM_STACKS_NAME);
     if (timeline->definitions < timeline->facts.stacks.definitions)
         note_problem(timeline, "All or a part of it is missing, so some samples have no stack.");
@@ -299,6 +353,19 @@ void loom_timeline_end_folder(struct loom_timeline *timeline)
 enum loom_stage loom_timeline_stage(const struct loom_timeline *timeline)
 {
     return (enum loom_stage)timeline->facts.stage;
+}
+
+/* They are not scaled, as the time was that of other programs. */
+static void mark_short(struct loom_facts *facts, uint64_t unseen_ns)
+{
+    for (size_t i = 0; unseen_ns && i < facts->progress.totals.count; i++) {
+        struct loom_total *total = LOOM_AT(struct loom_total, facts->progress.totals, i);
+        if (total->status > LOOM_STATUS_ESTIMATED ||
+            LOOM_AT(struct loom_column, facts->run.columns, i)->flags & LOOM_COLUMN_MACHINE_WIDE)
+            continue;
+        total->status = LOOM_STATUS_ESTIMATED;
+        total->lost_ns += unseen_ns;
+    }
 }
 
 const struct loom_facts *loom_timeline_facts(struct loom_timeline *timeline)
@@ -310,6 +377,8 @@ const struct loom_facts *loom_timeline_facts(struct loom_timeline *timeline)
         return facts;
     for (size_t i = 0; i < progress->totals.count; i++)
         *LOOM_AT(struct loom_total, progress->totals, i) = loom_table_total(table, i);
+    LOOM_EACH(struct loom_loss, loss, facts->losses)
+        mark_short(facts, loss->unseen_ns);
     progress->time_ns = table->time_ns;
     uint64_t ticks = facts->stage == LOOM_STAGE_ENDED ? facts->end.ticks : table->last_tick;
     uint64_t accounted = table->tick_rows + timeline->earlier_rows;

@@ -40,8 +40,8 @@ void loom_timeline_skip_part(struct loom_timeline *timeline);
 /* The file has no more bytes. This may still find records, behind damage. */
 int loom_timeline_end_file(struct loom_timeline *timeline, struct loom_error *error);
 
-/* There is no further file. */
-void loom_timeline_end_folder(struct loom_timeline *timeline);
+/* There is no further file in the open `folder`. */
+void loom_timeline_end_folder(struct loom_timeline *timeline, int folder);
 
 enum loom_stage loom_timeline_stage(const struct loom_timeline *timeline);
 

@@ -89,6 +89,15 @@ void loom_close_all_but(const int *kept, size_t count)
     loom_strings_free(&names);
 }
 
+void loom_raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 int loom_move_high(int *fd)
 {
     struct rlimit limit = {0};
@@ -99,6 +108,13 @@ int loom_move_high(int *fd)
     close(*fd);
     *fd = moved;
     return 0;
+}
+
+bool loom_is_same_file(int fd, const struct stat *identity)
+{
+    struct stat file;
+    return fstat(fd, &file) == 0 && file.st_dev == identity->st_dev &&
+           file.st_ino == identity->st_ino;
 }
 
 void loom_close(int *fd)

@@ -9,6 +9,11 @@
 
 #include "workload/base/files.h"
 
+#define FLAG_EXITING 4
+
+/* The same on every architecture, and missing from the headers of RHEL 8. */
+#define CALL_PIDFD_OPEN 434
+
 /* In a pid namespace with its parent's /proc, the caller's own pid would name a stranger. */
 static const char *folder_of(int pid, char path[32])
 {
@@ -16,19 +21,58 @@ static const char *folder_of(int pid, char path[32])
     return !pid || pid == getpid() ? "/proc/self" : path;
 }
 
-int loom_read_parent(int pid, char name[LOOM_PROCESS_NAME_SIZE])
+struct state {
+    char name[LOOM_PROCESS_NAME_SIZE];
+    int parent;
+    unsigned long flags;
+};
+
+static bool read_state(int pid, struct state *state)
 {
     char path[32];
     char stat[512];
     loom_read_text(AT_FDCWD, stat, sizeof stat, "%s/stat", folder_of(pid, path));
-    /* The name may hold any character. After it come the state and the parent. */
+    /* The name may hold any character. After it come a letter, the parent, four more numbers and
+     * the flags. */
     const char *start = strchr(stat, '(');
-    const char *end = strrchr(stat, ')');
+    char *end = strrchr(stat, ')');
     if (!start || !end || strlen(end) <= 4)
+        return false;
+    snprintf(state->name, sizeof state->name, "%.*s", (int)(end - start - 1), start + 1);
+    state->parent = (int)strtol(end + 4, &end, 10);
+    for (int i = 0; i < 5; i++)
+        state->flags = strtoul(end, &end, 10);
+    return true;
+}
+
+int loom_read_parent(int pid, char name[LOOM_PROCESS_NAME_SIZE])
+{
+    struct state state;
+    if (!read_state(pid, &state))
         return 0;
     if (name)
-        snprintf(name, LOOM_PROCESS_NAME_SIZE, "%.*s", (int)(end - start - 1), start + 1);
-    return (int)strtol(end + 4, NULL, 10);
+        memcpy(name, state.name, sizeof state.name);
+    return state.parent;
+}
+
+bool loom_is_running(int pid, char name[LOOM_PROCESS_NAME_SIZE])
+{
+    struct state state;
+    bool is_running = pid > 0 && read_state(pid, &state) && !(state.flags & FLAG_EXITING);
+    if (is_running)
+        memcpy(name, state.name, sizeof state.name);
+    return is_running;
+}
+
+uint64_t loom_pid_namespace(void)
+{
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
+}
+
+int loom_open_pidfd(int pid)
+{
+    return (int)syscall(CALL_PIDFD_OPEN, pid, 0);
 }
 
 bool loom_read_threads(int pid, struct loom_list *threads)

@@ -10,6 +10,15 @@
 /* Returns its parent, or 0. Fills `name`, unless that is NULL. A `pid` of 0 is the caller. */
 int loom_read_parent(int pid, char name[LOOM_PROCESS_NAME_SIZE]);
 
+/* Whether its first thread has not begun to end. Only then does it fill `name`. */
+bool loom_is_running(int pid, char name[LOOM_PROCESS_NAME_SIZE]);
+
+/* The inode of the caller's namespace of pids, or 0 without /proc. */
+uint64_t loom_pid_namespace(void);
+
+/* pidfd_open(2). */
+int loom_open_pidfd(int pid);
+
 /* Replaces a list of int by its thread ids, in rising order, or by none if it is gone. False,
  * with errno set, if memory or descriptors have run out. */
 bool loom_read_threads(int pid, struct loom_list *threads);

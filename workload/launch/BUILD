@@ -9,5 +9,6 @@ cc_library(
     deps = [
         "//workload/base",
         "//workload/record",
+        "//workload/sampler:ring",
     ],
 )

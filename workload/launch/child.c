@@ -33,11 +33,6 @@ LOOM_SCHEMA(loom_program,
     LOOM_FIELD(8, UNSIGNED, loom_program, leaves_terminal));
 /* clang-format on */
 
-static uint64_t bit_of(int signal)
-{
-    return UINT64_C(1) << (signal - 1);
-}
-
 /* For the system call. posix_spawn() leaves the C library's two private signals ignored, and its
  * sigaction() refuses to touch them. */
 struct kernel_action {
@@ -56,17 +51,17 @@ void loom_program_inherit_signals(struct loom_program *program)
         syscall(SYS_rt_sigaction, signal, NULL, &action, sizeof(uint64_t));
         /* Python ignores these two for its own sake, and subprocess restores them likewise. */
         if (signal != SIGPIPE && signal != SIGXFSZ && action.handler == SIG_IGN)
-            program->ignored_signals |= bit_of(signal);
+            program->ignored_signals |= loom_signal_bit(signal);
     }
-    ignored_private |= program->ignored_signals & (bit_of(32) | bit_of(33));
+    ignored_private |= program->ignored_signals & (loom_signal_bit(32) | loom_signal_bit(33));
     program->ignored_signals |= ignored_private;
 }
 
 static void restore_signals(const struct loom_program *program)
 {
     for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
-        struct kernel_action action = {program->ignored_signals & bit_of(signal) ? SIG_IGN
-                                                                                 : SIG_DFL};
+        struct kernel_action action = {
+            program->ignored_signals & loom_signal_bit(signal) ? SIG_IGN : SIG_DFL};
         syscall(SYS_rt_sigaction, signal, &action, NULL, sizeof(uint64_t));
     }
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &program->blocked_signals, NULL, sizeof(uint64_t));

@@ -17,22 +17,43 @@
 
 #include "workload/base/clock.h"
 #include "workload/base/files.h"
+#include "workload/base/process.h"
+#include "workload/base/text.h"
+#include "workload/launch/steward.h"
 #include "workload/record/folder.h"
 
 #define GRACE_WITHOUT_LAUNCHER LOOM_SECOND
+#define GRACE_AFTER_PROGRAM (3 * LOOM_SECOND)
+
+/* A program that lives this long after Ctrl-C or SIGHUP has taken it for something else than its
+ * end.
+ */
+#define LONGEST_SHUTDOWN (30 * LOOM_SECOND)
+
+/* Helpers such as those of multiprocessing end by themselves once the program is gone. */
+#define PATIENCE_WITH_STRAGGLERS (500 * LOOM_MILLISECOND)
 
 /* No signal announces an orphan whose parent was not our child. */
 #define RESCAN_INTERVAL (50 * LOOM_MILLISECOND)
 
 struct keeper {
+    const struct loom_program *program;
     int launcher; /* -1 once it has gone */
     int pid;      /* 0 once the program has ended */
-    bool is_rank;
-    bool has_reported;
-    uint64_t kill_at; /* LOOM_NEVER unless stopping */
-    uint64_t scan_at; /* until then the program alone is told, as most have no orphans */
+    int signals;
+    uint64_t heard;       /* a bit for each signal that has reached the keeper itself */
+    uint64_t asked_until; /* if the program ends before then, perfloom was told to end */
+    uint64_t kill_at;     /* LOOM_NEVER unless stopping */
+    uint64_t scan_at;     /* until then the program alone is told, as most have no orphans */
     struct loom_list told;
+
+    enum { RUNNING, AWAITING_STRAGGLERS, HAS_REPORTED } stage;
+    bool is_counted;
     struct loom_exit end;
+    uint64_t report_at;
+    char stragglers[LOOM_MAX_LOSS / 2];
+    struct loom_losses losses;
+    struct loom_steward steward;
 };
 
 static bool is_news(struct loom_list *told, int pid)
@@ -61,19 +82,32 @@ static void tell(int pid, int signal, struct loom_list *told)
     }
 }
 
-size_t loom_signal_children(int signal, struct loom_list *told)
+/* Fills a list of int. */
+static void list_children(struct loom_list *children)
 {
     struct loom_list names = {0};
-    size_t count = 0;
     loom_read_folder(AT_FDCWD, &names, "/proc");
     LOOM_EACH(char *, name, names) {
         int pid = (int)strtol(*name, NULL, 10);
-        if (!is_child(pid) || kill(pid, 0) < 0)
-            continue;
-        count++;
-        tell(pid, signal, told);
+        int *child = is_child(pid) ? loom_list_add(children, sizeof *child) : NULL;
+        if (child)
+            *child = pid;
     }
     loom_strings_free(&names);
+}
+
+size_t loom_signal_children(int signal, struct loom_list *told)
+{
+    struct loom_list children = {0};
+    size_t count = 0;
+    list_children(&children);
+    LOOM_EACH(int, pid, children) {
+        if (kill(*pid, 0) < 0)
+            continue;
+        count++;
+        tell(*pid, signal, told);
+    }
+    loom_list_free(&children);
     return count;
 }
 
@@ -92,6 +126,7 @@ static bool reap(struct keeper *keeper)
         /* An orphan's time is in no parent's, but it is in the counts. */
         keeper->end.user_ns += nanoseconds(usage.ru_utime);
         keeper->end.system_ns += nanoseconds(usage.ru_stime);
+        keeper->end.faults += (uint64_t)(usage.ru_minflt + usage.ru_majflt);
         if (pid != keeper->pid)
             continue;
         keeper->pid = 0;
@@ -113,14 +148,34 @@ static void stop(struct keeper *keeper, uint64_t grace)
         keeper->kill_at = now + grace;
 }
 
-/* Only for a rank: elsewhere it may well be `pkill perfloom` that has signalled the keeper too. */
-static bool has_it_already(const struct keeper *keeper, int signal)
+/* Under nohup, SIGHUP asks for nothing. */
+static void note_signal(struct keeper *keeper, int signal)
 {
-    sigset_t wanted;
-    sigemptyset(&wanted);
-    sigaddset(&wanted, signal);
-    return keeper->is_rank && sigtimedwait(&wanted, NULL, &(struct timespec){0}) == signal &&
-           getpgid(keeper->pid) == getpgrp();
+    bool is_ignored = keeper->program->ignored_signals & loom_signal_bit(signal);
+    if (signal == SIGTERM)
+        keeper->asked_until = LOOM_NEVER;
+    else if ((signal == SIGINT || signal == SIGHUP || signal == SIGQUIT) && !is_ignored &&
+             keeper->asked_until != LOOM_NEVER)
+        keeper->asked_until = loom_now() + LONGEST_SHUTDOWN;
+}
+
+/* One for the process group is here before the program can have died of it. */
+static void take_signals(struct keeper *keeper)
+{
+    struct signalfd_siginfo taken;
+    while (read(keeper->signals, &taken, sizeof taken) == sizeof taken) {
+        keeper->heard |= loom_signal_bit((int)taken.ssi_signo);
+        note_signal(keeper, (int)taken.ssi_signo);
+    }
+}
+
+/* Only for a rank: elsewhere it may well be `pkill perfloom` that has signalled the keeper too. */
+static bool has_it_already(struct keeper *keeper, int signal)
+{
+    take_signals(keeper);
+    bool has_heard = keeper->heard & loom_signal_bit(signal);
+    keeper->heard &= ~loom_signal_bit(signal);
+    return keeper->program->is_rank && has_heard && getpgid(keeper->pid) == getpgrp();
 }
 
 static void obey(struct keeper *keeper)
@@ -131,8 +186,9 @@ static void obey(struct keeper *keeper)
         stop(keeper, GRACE_WITHOUT_LAUNCHER);
     } else if (order.kind == LOOM_ORDER_STOP) {
         stop(keeper, order.argument);
-    } else if (order.kind == LOOM_ORDER_SIGNAL && keeper->pid) {
-        if (!has_it_already(keeper, (int)order.argument))
+    } else if (order.kind == LOOM_ORDER_SIGNAL && order.argument) {
+        note_signal(keeper, (int)order.argument);
+        if (keeper->pid && !has_it_already(keeper, (int)order.argument))
             kill(keeper->pid, (int)order.argument);
     } else if (order.kind == LOOM_ORDER_LEAVE && !keeper->pid) {
         _exit(0);
@@ -150,27 +206,99 @@ static bool press_on(struct keeper *keeper)
     return loom_signal_children(SIGKILL, NULL) > 0;
 }
 
-static _Noreturn void keep(struct keeper *keeper, int deaths)
+/* A wrapper that dies of the signal would leave the real program running. */
+static void end_family_if_asked(struct keeper *keeper)
+{
+    bool all_know = keeper->program->is_rank || keeper->heard & loom_signal_bit(SIGTERM);
+    if (!keeper->pid && keeper->kill_at == LOOM_NEVER &&
+        keeper->end.monotonic_ns < keeper->asked_until)
+        stop(keeper, all_know ? LOOM_GRACE_AFTER_SIGTERM : GRACE_AFTER_PROGRAM);
+}
+
+static void send_news(const struct keeper *keeper, struct loom_news news, const char *text)
+{
+    snprintf(news.text, sizeof news.text, "%s", text);
+    send(keeper->launcher, &news, sizeof news, MSG_NOSIGNAL);
+}
+
+static void send_loss(void *context, const struct loom_loss *loss)
+{
+    const struct keeper *keeper = context;
+    if (keeper->stage != HAS_REPORTED)
+        send_news(keeper, (struct loom_news){loss->is_notice ? LOOM_NEWS_NOTICE : LOOM_NEWS_LOSS},
+                  loss->message);
+}
+
+static void name_stragglers(struct keeper *keeper, bool are_lost)
+{
+    struct loom_list children = {0};
+    list_children(&children);
+    keeper->stragglers[0] = '\0';
+    LOOM_EACH(int, pid, children) {
+        char name[LOOM_PROCESS_NAME_SIZE] = "";
+        loom_read_parent(*pid, name);
+        if (are_lost)
+            loom_losses_add(&keeper->losses, *pid, name, LOOM_LEFT_RUNNING);
+        else if (pid < LOOM_AT(int, children, 0) + 5)
+            loom_append(keeper->stragglers, sizeof keeper->stragglers, "%s %d (%s)",
+                        keeper->stragglers[0] ? "," : "Process", *pid, name);
+    }
+    loom_list_free(&children);
+}
+
+/* Once the program has ended, and whatever is being stopped. */
+static void report(struct keeper *keeper, bool has_children)
+{
+    bool has_stragglers = has_children && keeper->is_counted && keeper->launcher >= 0;
+    if (keeper->stage == RUNNING) {
+        send_news(keeper, (struct loom_news){LOOM_NEWS_END, keeper->end}, "");
+        keeper->stage = AWAITING_STRAGGLERS;
+        keeper->report_at = loom_now() + PATIENCE_WITH_STRAGGLERS;
+        if (has_stragglers)
+            name_stragglers(keeper, false);
+    }
+    if (keeper->stage == HAS_REPORTED || (has_stragglers && loom_now() < keeper->report_at))
+        return;
+    if (has_stragglers)
+        name_stragglers(keeper, true);
+    loom_steward_finish(&keeper->steward);
+    loom_losses_finish(&keeper->losses);
+    send_news(keeper, (struct loom_news){LOOM_NEWS_LAST}, keeper->stragglers);
+    keeper->stage = HAS_REPORTED;
+}
+
+static void await_work(struct keeper *keeper)
+{
+    struct pollfd watched[2 + LOOM_STEWARD_WATCHED] = {{keeper->signals, POLLIN},
+                                                       {keeper->launcher, POLLIN}};
+    uint64_t deadline = loom_steward_watch(&keeper->steward, watched + 2);
+    if (keeper->kill_at != LOOM_NEVER && loom_now() + RESCAN_INTERVAL < deadline)
+        deadline = loom_now() + RESCAN_INTERVAL;
+    if (keeper->stage == AWAITING_STRAGGLERS && keeper->report_at < deadline)
+        deadline = keeper->report_at;
+    poll(watched, LOOM_COUNT(watched), loom_poll_timeout(deadline));
+    take_signals(keeper);
+    if (watched[1].revents)
+        obey(keeper);
+}
+
+static _Noreturn void keep(struct keeper *keeper)
 {
     for (;;) {
-        bool stopping = keeper->kill_at != LOOM_NEVER;
-        bool awaits_family = reap(keeper) && stopping && press_on(keeper);
-        if (!keeper->pid && !awaits_family && !keeper->has_reported) {
-            send(keeper->launcher, &keeper->end, sizeof keeper->end, MSG_NOSIGNAL);
-            keeper->has_reported = true;
+        bool has_children = reap(keeper);
+        if (!keeper->pid && has_children) {
+            take_signals(keeper);
+            end_family_if_asked(keeper);
         }
+        bool awaits_family = has_children && keeper->kill_at != LOOM_NEVER && press_on(keeper);
+        keeper->end.was_outlived |= awaits_family && !keeper->pid;
+        if (!keeper->pid && !awaits_family)
+            report(keeper, has_children);
         if (keeper->launcher < 0 && !awaits_family &&
             (!keeper->pid || loom_now() > keeper->kill_at))
             _exit(0);
-
-        struct pollfd watched[] = {{deaths, POLLIN}, {keeper->launcher, POLLIN}};
-        poll(watched, LOOM_COUNT(watched),
-             loom_poll_timeout(stopping ? loom_now() + RESCAN_INTERVAL : LOOM_NEVER));
-        struct signalfd_siginfo death;
-        if (watched[0].revents && read(deaths, &death, sizeof death) < 0)
-            continue;
-        if (watched[1].revents)
-            obey(keeper);
+        loom_steward_attend(&keeper->steward);
+        await_work(keeper);
     }
 }
 
@@ -182,19 +310,19 @@ static int enter_recording(const struct loom_program *program)
     return chdir(path);
 }
 
-_Noreturn void loom_keeper_run(const struct loom_program *program, const int stdio[3], int launcher,
-                               int gate)
+_Noreturn void loom_keeper_run(const struct loom_program *program, struct loom_duties duties,
+                               const int stdio[3], int launcher, int gate)
 {
     /* Under a name of its own it outlives `pkill perfloomd`, and cleans up. */
-    prctl(PR_SET_NAME, LOOM_KEEPER_NAME);
+    bool traces = program->recording && duties.probe->calls.is_wanted;
+    prctl(PR_SET_NAME, traces ? LOOM_TRACING_KEEPER_NAME : LOOM_KEEPER_NAME);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    sigset_t child_signal;
-    sigemptyset(&child_signal);
-    sigaddset(&child_signal, SIGCHLD);
-    int deaths = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
+    sigset_t all;
+    sigfillset(&all);
+    int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 
     int self = getpid();
-    int pid = deaths < 0 ? -1 : fork();
+    int pid = signals < 0 ? -1 : fork();
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() != self)
@@ -204,6 +332,17 @@ _Noreturn void loom_keeper_run(const struct loom_program *program, const int std
     int news = pid < 0 ? -errno : pid;
     if (pid > 0 && enter_recording(program) < 0)
         news = -errno;
+    struct keeper keeper = {program,
+                            launcher,
+                            pid,
+                            signals,
+                            .kill_at = LOOM_NEVER,
+                            .is_counted = duties.is_counted,
+                            .losses = {send_loss, &keeper}};
+    if (news > 0 && program->recording) {
+        loom_raise_descriptor_limit();
+        loom_steward_open(&keeper.steward, pid, duties.is_counted, duties.probe, &keeper.losses);
+    }
     send(launcher, &news, sizeof news, MSG_NOSIGNAL);
     if (news < 0)
         _exit(1);
@@ -212,5 +351,5 @@ _Noreturn void loom_keeper_run(const struct loom_program *program, const int std
     for (int fd = 0; fd < 3; fd++)
         if (stdio[fd] >= 0)
             close(stdio[fd]);
-    keep(&(struct keeper){launcher, pid, program->is_rank, .kill_at = LOOM_NEVER}, deaths);
+    keep(&keeper);
 }

@@ -4,7 +4,14 @@
 
 #include "workload/launch/launch.h"
 
-/* Launcher to keeper. The keeper sends the program's pid (or -errno), then a struct loom_exit. */
+/* Keeper to launcher, after the program's pid (or -errno). */
+struct loom_news {
+    enum { LOOM_NEWS_LOSS, LOOM_NEWS_NOTICE, LOOM_NEWS_END, LOOM_NEWS_LAST } kind;
+    struct loom_exit end;
+    char text[LOOM_MAX_LOSS];
+};
+
+/* Launcher to keeper. */
 struct loom_order {
     enum { LOOM_ORDER_SIGNAL, LOOM_ORDER_STOP, LOOM_ORDER_LEAVE } kind;
     uint64_t argument;
@@ -18,8 +25,8 @@ struct loom_attempt {
     bool is_hidden;
 };
 
-_Noreturn void loom_keeper_run(const struct loom_program *program, const int stdio[3], int launcher,
-                               int gate);
+_Noreturn void loom_keeper_run(const struct loom_program *program, struct loom_duties duties,
+                               const int stdio[3], int launcher, int gate);
 _Noreturn void loom_child_run(const struct loom_program *program, const int stdio[3], int gate);
 
 /* Puts a failed attempt into words, and returns its -errno. */

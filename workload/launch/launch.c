@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -20,7 +21,7 @@ static int keeper_was_killed(struct loom_error *error)
 }
 
 int loom_launch_prepare(struct loom_launch *launch, const struct loom_program *program,
-                        const int stdio[3], struct loom_error *error)
+                        struct loom_duties duties, const int stdio[3], struct loom_error *error)
 {
     *launch = (struct loom_launch){.program = program, .keeper = -1, .gate = -1};
     /* Should the keeper be killed, its children come to this process. */
@@ -36,7 +37,7 @@ int loom_launch_prepare(struct loom_launch *launch, const struct loom_program *p
     if (pid == 0) {
         close(keeper[0]);
         close(gate[0]);
-        loom_keeper_run(program, stdio, keeper[1], gate[1]);
+        loom_keeper_run(program, duties, stdio, keeper[1], gate[1]);
     }
     int code = errno;
     loom_close(&keeper[1]);
@@ -89,9 +90,39 @@ void loom_launch_stop(const struct loom_launch *launch, uint64_t grace_ns)
     order(launch, (struct loom_order){LOOM_ORDER_STOP, grace_ns});
 }
 
-int loom_launch_wait(struct loom_launch *launch, struct loom_exit *end, struct loom_error *error)
+static int hear(const struct loom_launch *launch, struct loom_news *news, struct loom_bytes *out,
+                struct loom_error *error)
 {
-    return recv(launch->keeper, end, sizeof *end, 0) == sizeof *end ? 0 : keeper_was_killed(error);
+    if (recv(launch->keeper, news, sizeof *news, 0) != sizeof *news)
+        return keeper_was_killed(error);
+    if (news->kind == LOOM_NEWS_LOSS || news->kind == LOOM_NEWS_NOTICE)
+        loom_put_record(out, LOOM_RECORD_LOSS, &loom_loss_schema,
+                        &(struct loom_loss){news->text, news->kind == LOOM_NEWS_NOTICE});
+    return 0;
+}
+
+int loom_launch_listen(struct loom_launch *launch, struct loom_bytes *out, struct loom_error *error)
+{
+    struct loom_news news;
+    int status = hear(launch, &news, out, error);
+    if (status == 0 && news.kind == LOOM_NEWS_END) {
+        launch->has_ended = true;
+        launch->end = news.end;
+    }
+    return status;
+}
+
+int loom_launch_await_family(struct loom_launch *launch, struct loom_bytes *out,
+                             char stragglers[LOOM_MAX_LOSS], struct loom_error *error)
+{
+    struct loom_news news;
+    int status;
+    do
+        status = hear(launch, &news, out, error);
+    while (status == 0 && news.kind != LOOM_NEWS_LAST);
+    if (status == 0)
+        memcpy(stragglers, news.text, sizeof news.text);
+    return status;
 }
 
 void loom_launch_close(struct loom_launch *launch, bool spare_orphans)

@@ -5,11 +5,23 @@
 #ifndef LOOM_LAUNCH_LAUNCH_H
 #define LOOM_LAUNCH_LAUNCH_H
 
-#include "workload/base/containers.h"
-#include "workload/base/error.h"
-#include "workload/base/schema.h"
+#include "workload/base/clock.h"
+#include "workload/record/losses.h"
 
-/* The program and everything that it inherits. Bit N - 1 stands for signal N. */
+/* SIGTERM often goes to the whole process group, and then the program is already shutting down. */
+#define LOOM_GRACE_AFTER_SIGTERM (10 * LOOM_SECOND)
+
+/* What is said of a process that outlives the program. */
+#define LOOM_LEFT_RUNNING                                                                          \
+    "It was still running in the background when the program ended, and its work from then on is " \
+    "missing. To measure that, let the program wait for it."
+
+static inline uint64_t loom_signal_bit(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
+
+/* The program and everything that it inherits. */
 struct loom_program {
     struct loom_list argv;
     struct loom_list env;
@@ -35,22 +47,32 @@ struct loom_exit {
     uint64_t monotonic_ns;
     uint64_t user_ns;
     uint64_t system_ns;
+    uint64_t faults;   /* page faults */
+    bool was_outlived; /* by descendants that have been ended since */
+};
+
+/* What the keeper is to look out for. */
+struct loom_duties {
+    const struct loom_probe_settings *probe; /* for the program's recording, if it has one */
+    bool is_counted;                         /* the counts are the program's, and end with it */
 };
 
 struct loom_launch {
     const struct loom_program *program;
     int pid;
     int keeper_pid;
-    int keeper; /* a socket, readable once the program has ended */
+    int keeper; /* a socket, readable when it has news */
     int gate;
     bool is_hidden; /* the kernel removes the counters of a program that changes privileges */
+    bool has_ended;
+    struct loom_exit end;
 };
 
 /* Forks the program, which waits at the gate. `stdio` holds its first three descriptors, or -1 for
  * each that it inherits. The caller has one thread, with all signals blocked and descriptors 0 to 2
  * open. Close the launch whatever the result. */
 int loom_launch_prepare(struct loom_launch *launch, const struct loom_program *program,
-                        const int stdio[3], struct loom_error *error);
+                        struct loom_duties duties, const int stdio[3], struct loom_error *error);
 
 /* Opens the gate, and returns when the program runs. `exec_ns` is the time just before its exec. */
 int loom_launch_start(struct loom_launch *launch, uint64_t *exec_ns, struct loom_error *error);
@@ -60,8 +82,16 @@ void loom_launch_signal(const struct loom_launch *launch, int signal);
 /* Sends SIGTERM to the program and its descendants, and after `grace_ns` SIGKILL. */
 void loom_launch_stop(const struct loom_launch *launch, uint64_t grace_ns);
 
-/* Waits for the program's end. After a stop, it waits for the descendants too. */
-int loom_launch_wait(struct loom_launch *launch, struct loom_exit *end, struct loom_error *error);
+/* Waits for the keeper's next news, and appends a loss to `out` as a record. The last is the
+ * program's end. After a stop, or a signal that asks for the end, that waits for the descendants.
+ */
+int loom_launch_listen(struct loom_launch *launch, struct loom_bytes *out,
+                       struct loom_error *error);
+
+/* After the end: waits a moment for what the program has left running, and takes the last losses.
+ * If all of that has ended meanwhile, `stragglers` names it. Otherwise it is empty. */
+int loom_launch_await_family(struct loom_launch *launch, struct loom_bytes *out,
+                             char stragglers[LOOM_MAX_LOSS], struct loom_error *error);
 
 /* Ends what is left of the family, unless the program has ended and `spare_orphans` is set. */
 void loom_launch_close(struct loom_launch *launch, bool spare_orphans);

@@ -1,8 +1,6 @@
 #include "workload/probe/journal.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,149 +11,180 @@
 
 #include "workload/base/clock.h"
 #include "workload/base/files.h"
+#include "workload/probe/spare.h"
 #include "workload/record/folder.h"
+#include "workload/record/tail.h"
 
-#define NAME_SIZE 96
-
-/* The tail is mapped this much at a time, which suits any page size. */
-#define MAPPING_BYTES (2 * sizeof(struct loom_slot))
+/* It is kept open, so that it can be written after a change of user or root. If the program closes
+ * it, it is opened again. */
+struct file {
+    int fd;
+    struct stat identity;
+};
 
 struct loom_journal {
     const struct loom_journal_place *place;
     const struct loom_probe_settings *settings;
-    char stem[48];
+    char stem[LOOM_PROBE_STEM_SIZE];
     int error;
 
-    int file;
-    struct stat identity; /* of `file` */
+    struct file stream;
     uint64_t part;
     uint64_t part_size;
     uint64_t part_marks;       /* how much of that is marks */
     struct loom_bytes opening; /* all but the marks, which every part repeats */
     struct loom_bytes scratch;
 
+    struct file tail;
+    bool tail_is_in_memory;
     struct loom_list mappings;   /* struct loom_slot * */
     struct loom_list free_slots; /* struct loom_slot * */
 };
 
-static void fail(struct loom_journal *journal, int code)
+/* Something that is done to the files, and can be done again if it had no descriptor. */
+struct step {
+    int (*take)(struct step *step); /* returns 0 or an errno */
+    struct loom_journal *journal;
+    uint64_t part;
+    const struct loom_bytes *bytes;
+    uint64_t offset;
+    int code;
+};
+
+static void take_again(void *argument)
 {
-    if (journal->error)
-        return;
-    journal->error = code;
-    if (journal->mappings.count)
-        (*LOOM_AT(struct loom_slot *, journal->mappings, 0))->error = code;
+    struct step *step = argument;
+    struct loom_journal *journal = step->journal;
+    struct file stream = journal->stream;
+    struct file tail = journal->tail;
+    step->code = step->take(step);
+    journal->stream = stream;
+    journal->tail = tail;
 }
 
-static bool is_same(int fd, const struct stat *expected)
+static int take(struct step step)
 {
-    struct stat file;
-    return fstat(fd, &file) == 0 && file.st_dev == expected->st_dev &&
-           file.st_ino == expected->st_ino;
+    step.code = step.take(&step);
+    if (step.code == EMFILE)
+        loom_work_with_spare_descriptors(take_again, &step);
+    return step.code;
 }
 
-static int open_folder(const struct loom_journal *journal)
+static struct loom_slot *first_slots(const struct loom_journal *journal)
 {
-    int folder = open(journal->place->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0 && !is_same(folder, &journal->place->folder)) {
-        loom_close(&folder);
-        errno = ENOENT;
-    }
-    return folder;
+    return journal->mappings.count ? *LOOM_AT(struct loom_slot *, journal->mappings, 0) : NULL;
 }
 
-/* The file is as readable as the folder, whatever the program's umask. */
-static int open_file(struct loom_journal *journal, const char *name, int flags)
+static void close_file(struct file *file)
 {
-    mode_t mode = journal->place->folder.st_mode & 0666;
-    int folder = journal->error ? -1 : open_folder(journal);
-    int file = folder < 0 ? -1 : openat(folder, name, flags | O_CLOEXEC | O_NOFOLLOW, mode);
-    if (file < 0)
-        fail(journal, errno);
-    else if (flags & O_CREAT)
-        fchmod(file, mode);
-    loom_close(&folder);
-    return file;
+    if (loom_is_same_file(file->fd, &file->identity))
+        close(file->fd);
+    file->fd = -1;
 }
 
-static void remove_file(const struct loom_journal *journal, const char *name)
+static void keep_file(struct file *file, int fd)
 {
-    int folder = open_folder(journal);
-    unlinkat(folder, name, 0);
-    loom_close(&folder);
-}
-
-static const char *part_name(const struct loom_journal *journal, uint64_t part,
-                             char name[NAME_SIZE])
-{
-    snprintf(name, NAME_SIZE, "%s.%06" PRIu64 LOOM_STREAM_SUFFIX, journal->stem, part);
-    return name;
-}
-
-static const char *tail_name(const struct loom_journal *journal, char name[NAME_SIZE])
-{
-    snprintf(name, NAME_SIZE, "%s" LOOM_TAIL_SUFFIX, journal->stem);
-    return name;
+    if (loom_move_high(&fd) < 0 || fstat(fd, &file->identity) < 0)
+        loom_close(&fd);
+    file->fd = fd;
 }
 
 /* A write beyond the program's limit on file sizes would kill it with SIGXFSZ. */
-static void write_at(struct loom_journal *journal, int file, const struct loom_bytes *bytes,
-                     uint64_t offset)
+static int write_at(int fd, const struct loom_bytes *bytes, uint64_t offset)
 {
     struct rlimit limit;
     if (bytes->failed)
-        fail(journal, ENOMEM);
+        return ENOMEM;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + bytes->size > limit.rlim_cur)
-        fail(journal, EFBIG);
-    for (size_t done = 0; done < bytes->size && !journal->error;) {
-        ssize_t size = pwrite(file, bytes->data + done, bytes->size - done, (off_t)(offset + done));
+        return EFBIG;
+    for (size_t done = 0; done < bytes->size;) {
+        ssize_t size = pwrite(fd, bytes->data + done, bytes->size - done, (off_t)(offset + done));
         if (size < 0 && errno != EINTR)
-            fail(journal, errno);
+            return errno;
         done += size > 0 ? (size_t)size : 0;
     }
+    return 0;
 }
 
-static void open_part(struct loom_journal *journal, int flags)
+static int write_part(struct step *step)
 {
-    char name[NAME_SIZE];
-    journal->file = open_file(journal, part_name(journal, journal->part, name), O_WRONLY | flags);
-    if (journal->file >= 0) {
-        loom_move_high(&journal->file);
-        fstat(journal->file, &journal->identity);
-    }
+    struct loom_journal *journal = step->journal;
+    struct file *stream = &journal->stream;
+    struct stat now;
+    if (fstat(stream->fd, &now) == 0 && now.st_dev == stream->identity.st_dev &&
+        now.st_ino == stream->identity.st_ino)
+        return now.st_nlink ? write_at(stream->fd, step->bytes, step->offset) : ESTALE;
+    char name[LOOM_PROBE_NAME_SIZE];
+    int fd = loom_place_open(journal->place, loom_name_probe_part(name, journal->stem, step->part),
+                             step->offset == 0);
+    if (fd < 0)
+        return -fd;
+    int code = write_at(fd, step->bytes, step->offset);
+    keep_file(stream, fd);
+    return code;
 }
 
-static void close_part(struct loom_journal *journal)
+static int remove_part(struct step *step)
 {
-    if (is_same(journal->file, &journal->identity))
-        close(journal->file);
-    journal->file = -1;
+    char name[LOOM_PROBE_NAME_SIZE];
+    loom_name_probe_part(name, step->journal->stem, step->part);
+    return -loom_place_remove(step->journal->place, name);
+}
+
+static int remove_tail(struct step *step)
+{
+    char name[LOOM_PROBE_NAME_SIZE];
+    return -loom_place_remove(step->journal->place, loom_name_tail(name, step->journal->stem));
+}
+
+static void fail(struct loom_journal *journal, int code)
+{
+    if (journal->error || !code)
+        return;
+    journal->error = code;
+    if (first_slots(journal))
+        first_slots(journal)->error = code;
+    else if (loom_place_report_loss(journal->place, code))
+        take((struct step){remove_tail, journal});
+}
+
+static void note_end(struct loom_journal *journal, uint64_t size)
+{
+    journal->part_size = size;
+    loom_tail_note_end(first_slots(journal), journal->part, size);
 }
 
 static void append(struct loom_journal *journal, const struct loom_bytes *bytes)
 {
-    if (!is_same(journal->file, &journal->identity))
-        open_part(journal, 0);
-    write_at(journal, journal->file, bytes, journal->part_size);
-    journal->part_size += bytes->size;
+    if (!journal->error)
+        fail(journal,
+             take((struct step){write_part, journal, journal->part, bytes, journal->part_size}));
+    if (!journal->error)
+        note_end(journal, journal->part_size + bytes->size);
 }
 
-static void start_part(struct loom_journal *journal)
+/* Where no further file can be had, the open part goes on. */
+static bool rotate(struct loom_journal *journal)
 {
-    open_part(journal, O_CREAT | O_EXCL);
-    journal->part_size = journal->part_marks = 0;
-    append(journal, &journal->opening);
-}
-
-static void rotate(struct loom_journal *journal)
-{
-    close_part(journal);
-    journal->part++;
-    start_part(journal);
-    journal->scratch.size = 0;
-    loom_put_record(&journal->scratch, LOOM_RECORD_PART, &loom_part_schema,
-                    &(struct loom_part){journal->part});
-    append(journal, &journal->scratch);
+    struct file before = journal->stream;
+    struct loom_bytes *start = &journal->scratch;
+    uint64_t part = journal->part + 1;
+    start->size = 0;
+    loom_bytes_append(start, journal->opening.data, journal->opening.size);
+    loom_put_record(start, LOOM_RECORD_PART, &loom_part_schema, &(struct loom_part){part});
+    start->failed |= journal->opening.failed;
+    journal->stream.fd = -1;
+    if (take((struct step){write_part, journal, part, start}) != 0) {
+        close_file(&journal->stream);
+        journal->stream = before;
+        take((struct step){remove_part, journal, part});
+        return false;
+    }
+    close_file(&before);
+    journal->part = part;
+    journal->part_marks = 0;
+    note_end(journal, start->size);
+    return true;
 }
 
 static bool remember(struct loom_list *slots, struct loom_slot *slot)
@@ -166,48 +195,103 @@ static bool remember(struct loom_list *slots, struct loom_slot *slot)
     return place != NULL;
 }
 
-/* The bytes are written first, because a store into a hole on a full disk would be a SIGBUS. */
-static void extend_tail(struct loom_journal *journal, int flags)
+static int map_slots(struct loom_journal *journal, int fd, uint64_t offset)
 {
-    char name[NAME_SIZE];
+    struct loom_slot *slots =
+        mmap(NULL, LOOM_TAIL_STEP, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+    if (slots == MAP_FAILED)
+        return errno;
+    if (!remember(&journal->mappings, slots)) {
+        munmap(slots, LOOM_TAIL_STEP);
+        return ENOMEM;
+    }
+    bool has_room =
+        remember(&journal->free_slots, slots + 1) && remember(&journal->free_slots, slots);
+    return has_room ? 0 : ENOMEM;
+}
+
+/* For a file system without shared mappings. The broker holds on to the memory. The file stays, and
+ * says that marks are missing until the process or the broker has written them. */
+static int move_tail_to_memory(struct loom_journal *journal, int *fd,
+                               const struct loom_bytes *empty)
+{
+    int32_t absent = ENODEV;
+    if (pwrite(*fd, &absent, sizeof absent, offsetof(struct loom_slot, error)) < 0)
+        return errno;
+    close(*fd);
+    *fd = memfd_create("perfloom-tail", MFD_CLOEXEC);
+    int code = *fd < 0 ? errno : write_at(*fd, empty, 0);
+    if (!code && loom_broker_tell(&journal->place->broker, LOOM_ERRAND_ANNOUNCE, journal->stem,
+                                  *fd) == -EMFILE)
+        code = EMFILE;
+    journal->tail_is_in_memory = !code;
+    return code ? code : map_slots(journal, *fd, 0);
+}
+
+static int open_tail(struct loom_journal *journal, bool creates)
+{
+    char name[LOOM_PROBE_NAME_SIZE];
+    struct loom_broker_address broker = journal->place->broker;
+    loom_name_tail(name, journal->stem);
+    if (journal->tail_is_in_memory)
+        return loom_broker_ask(&broker, LOOM_ERRAND_OPEN, name);
+    if (creates && broker.answers &&
+        loom_broker_tell(&broker, LOOM_ERRAND_ANNOUNCE, journal->stem, -1) == -EMFILE)
+        return -EMFILE;
+    int fd = loom_place_open(journal->place, name, creates);
+    /* The mapping keeps the lock until the process ends or becomes another program. */
+    if (fd >= 0 && creates)
+        flock(fd, LOCK_EX | LOCK_NB);
+    return fd;
+}
+
+/* The bytes are written first, because a store into a hole on a full disk would be a SIGBUS. */
+static int add_slots(struct step *step)
+{
+    struct loom_journal *journal = step->journal;
+    bool is_first = step->offset == 0;
+    bool is_open = loom_is_same_file(journal->tail.fd, &journal->tail.identity);
+    int fd = is_open ? journal->tail.fd : open_tail(journal, is_first);
+    if (fd < 0)
+        return -fd;
+    int code = write_at(fd, step->bytes, step->offset);
+    if (!code) {
+        code = map_slots(journal, fd, step->offset);
+        if (code && code != ENOMEM && is_first)
+            code = move_tail_to_memory(journal, &fd, step->bytes);
+    }
+    if (!is_open && code)
+        loom_close(&fd);
+    else if (!is_open)
+        keep_file(&journal->tail, fd);
+    return code;
+}
+
+static void extend_tail(struct loom_journal *journal)
+{
     struct loom_bytes *empty = &journal->scratch;
     empty->size = 0;
-    if (loom_bytes_reserve(empty, MAPPING_BYTES)) {
-        empty->size = MAPPING_BYTES;
+    if (loom_bytes_reserve(empty, LOOM_TAIL_STEP)) {
+        empty->size = LOOM_TAIL_STEP;
         memcpy(memset(empty->data, 0, empty->size), LOOM_MAGIC, sizeof LOOM_MAGIC);
     }
-    uint64_t offset = journal->mappings.count * MAPPING_BYTES;
-    int file = open_file(journal, tail_name(journal, name), O_RDWR | flags);
-    write_at(journal, file, empty, offset);
-    struct loom_slot *slots = MAP_FAILED;
-    if (!journal->error)
-        slots = mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, (off_t)offset);
-    if (slots == MAP_FAILED) {
-        fail(journal, errno);
-    } else if (!remember(&journal->mappings, slots)) {
-        munmap(slots, MAPPING_BYTES);
-        fail(journal, ENOMEM);
-    } else if (!remember(&journal->free_slots, slots + 1) ||
-               !remember(&journal->free_slots, slots)) {
-        fail(journal, ENOMEM);
-    }
-    loom_close(&file);
+    uint64_t offset = journal->mappings.count * LOOM_TAIL_STEP;
+    fail(journal, take((struct step){add_slots, journal, .bytes = empty, .offset = offset}));
 }
 
 struct loom_journal *loom_journal_open(const struct loom_journal_place *place,
                                        const struct loom_probe_settings *settings)
 {
-    struct loom_journal *journal = calloc(1, sizeof *journal);
-    if (!journal)
+    struct loom_journal *journal = malloc(sizeof *journal);
+    if (!journal) {
+        loom_place_report_loss(place, ENOMEM);
         return NULL;
-    journal->place = place;
-    journal->settings = settings;
-    /* The pid alone would not do: an exec keeps it. */
-    snprintf(journal->stem, sizeof journal->stem, LOOM_PROBE_PREFIX "%d-%" PRIu64, getpid(),
-             loom_now());
+    }
+    *journal = (struct loom_journal){place, settings, .stream.fd = -1, .tail.fd = -1};
+    loom_name_stem(journal->stem, getpid(), loom_now());
     loom_put_preamble(&journal->opening);
-    extend_tail(journal, O_CREAT | O_EXCL);
-    start_part(journal);
+    extend_tail(journal);
+    append(journal, &journal->opening);
     return journal;
 }
 
@@ -219,11 +303,8 @@ void loom_journal_write(struct loom_journal *journal, const struct loom_frame *f
     if (journal->error)
         return;
     bool rotates = is_marks && limit && journal->part_marks &&
-                   journal->part_marks + LOOM_FRAME_OVERHEAD + frame->size > limit;
-    /* The way to the folder ends with the keeper, but the open part can still be written. */
-    rotates = rotates && loom_journal_is_live(journal);
-    if (rotates)
-        rotate(journal);
+                   journal->part_marks + LOOM_FRAME_OVERHEAD + frame->size > limit &&
+                   loom_journal_is_live(journal) && rotate(journal);
 
     struct loom_bytes *record = &journal->scratch;
     record->size = 0;
@@ -234,9 +315,8 @@ void loom_journal_write(struct loom_journal *journal, const struct loom_frame *f
     else if (limit || journal->settings->calls.is_folded)
         loom_bytes_append(&journal->opening, record->data, record->size);
 
-    char name[NAME_SIZE];
     if (rotates && keep && journal->part >= keep && !journal->error)
-        remove_file(journal, part_name(journal, journal->part - keep, name));
+        take((struct step){remove_part, journal, journal->part - keep});
 }
 
 int loom_journal_error(const struct loom_journal *journal)
@@ -246,50 +326,11 @@ int loom_journal_error(const struct loom_journal *journal)
 
 void loom_journal_replace_marks(struct loom_journal *journal, const struct loom_bytes *records)
 {
-    char name[NAME_SIZE];
-    if (!loom_journal_is_live(journal))
+    if (!loom_journal_is_live(journal) || !rotate(journal))
         return;
-    rotate(journal);
     append(journal, records);
     if (!journal->error)
-        remove_file(journal, part_name(journal, journal->part - 1, name));
-}
-
-static uint64_t birth_of(int folder)
-{
-    struct statx facts;
-    if (statx(folder, "", AT_EMPTY_PATH, STATX_BTIME, &facts) < 0 ||
-        !(facts.stx_mask & STATX_BTIME))
-        return 0;
-    return (uint64_t)facts.stx_btime.tv_sec * LOOM_SECOND + facts.stx_btime.tv_nsec;
-}
-
-bool loom_place_find(struct loom_journal_place *place, const char *path)
-{
-    snprintf(place->path, sizeof place->path, "%s", path);
-    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool is_found = folder >= 0 && fstat(folder, &place->folder) == 0;
-    place->birth = birth_of(folder);
-    loom_close(&folder);
-    return is_found;
-}
-
-static bool is_replaced(const struct loom_journal_place *place, int folder)
-{
-    uint64_t birth = birth_of(folder);
-    return !is_same(folder, &place->folder) || (birth && place->birth && birth != place->birth);
-}
-
-/* Where it can't tell, as after a change of user, the recording counts as running. */
-bool loom_place_is_live(const struct loom_journal_place *place)
-{
-    if (place->keeper)
-        return kill(place->keeper, 0) == 0 || errno != ESRCH;
-    int folder = open(place->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool has_ended =
-        folder >= 0 && (is_replaced(place, folder) || flock(folder, LOCK_SH | LOCK_NB) == 0);
-    loom_close(&folder);
-    return !has_ended;
+        take((struct step){remove_part, journal, journal->part - 1});
 }
 
 bool loom_journal_is_live(const struct loom_journal *journal)
@@ -300,7 +341,7 @@ bool loom_journal_is_live(const struct loom_journal *journal)
 struct loom_slot *loom_journal_take_slot(struct loom_journal *journal)
 {
     if (!journal->free_slots.count && loom_journal_is_live(journal))
-        extend_tail(journal, 0);
+        extend_tail(journal);
     if (journal->error || !journal->free_slots.count)
         return NULL;
     return *LOOM_AT(struct loom_slot *, journal->free_slots, --journal->free_slots.count);
@@ -313,18 +354,21 @@ void loom_journal_return_slot(struct loom_journal *journal, struct loom_slot *sl
 
 void loom_journal_finish(struct loom_journal *journal)
 {
-    char name[NAME_SIZE];
-    if (!journal->error)
-        remove_file(journal, tail_name(journal, name));
+    if (journal->error)
+        return;
+    if (journal->part == 0 && journal->part_size == LOOM_PREAMBLE_SIZE)
+        take((struct step){remove_part, journal});
+    take((struct step){remove_tail, journal});
 }
 
 void loom_journal_free(struct loom_journal *journal)
 {
     if (!journal)
         return;
-    close_part(journal);
+    close_file(&journal->stream);
+    close_file(&journal->tail);
     LOOM_EACH(struct loom_slot *, slots, journal->mappings)
-        munmap(*slots, MAPPING_BYTES);
+        munmap(*slots, LOOM_TAIL_STEP);
     loom_list_free(&journal->mappings);
     loom_list_free(&journal->free_slots);
     loom_bytes_free(&journal->opening);

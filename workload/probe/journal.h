@@ -2,24 +2,8 @@
 #ifndef LOOM_PROBE_JOURNAL_H
 #define LOOM_PROBE_JOURNAL_H
 
-#include <limits.h>
-#include <sys/stat.h>
-
+#include "workload/probe/place.h"
 #include "workload/record/marks.h"
-
-/* A recording's folder. No descriptor is kept, because the program may close it. */
-struct loom_journal_place {
-    char path[PATH_MAX];
-    struct stat folder; /* what `path` has to lead to */
-    uint64_t birth;     /* of the folder, as a later one may get its inode; 0 if unknown */
-    int keeper;         /* a process with whose end the recording ends; 0 if its lock tells */
-};
-
-/* Takes the folder that is at `path` now. False if there is none. */
-bool loom_place_find(struct loom_journal_place *place, const char *path);
-
-/* False once its recording has ended. */
-bool loom_place_is_live(const struct loom_journal_place *place);
 
 struct loom_journal;
 
@@ -44,7 +28,7 @@ bool loom_journal_is_live(const struct loom_journal *journal);
 struct loom_slot *loom_journal_take_slot(struct loom_journal *journal);
 void loom_journal_return_slot(struct loom_journal *journal, struct loom_slot *slot);
 
-/* Removes the tail, once the end record is written. */
+/* Removes the tail, once the end record is written. A stream without any record goes too. */
 void loom_journal_finish(struct loom_journal *journal);
 
 /* Changes no file, so a fork may call it. Accepts NULL. */

@@ -148,8 +148,8 @@ static void complain_of_read(void *argument)
                   "starting and ending. Count each thread apart.");
     else
         loom_fail(&error, LOOM_FAULT_SYSTEM, code,
-                  "The counters could no longer be read (%s). If the program closes descriptors "
-                  "that it did not open, let it do that before its first region.",
+                  "Its counters could not be read for a while (%s), nor opened again at once. "
+                  "Raise `ulimit -n`, or let the program close only descriptors that it opened.",
                   strerror(code));
     loom_session_lock(session);
     loom_session_complain(session, &error);

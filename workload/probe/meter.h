@@ -13,14 +13,17 @@
 struct loom_meter {
     struct loom_counters counters;
     struct loom_list ids; /* uint64_t: the kernel's, for each descriptor of `counters` in turn */
-    const struct loom_list *plan;
+    const struct loom_counters *model;
     size_t width;
     uint64_t *reading;
     uint64_t *scratch;
-    uint64_t time; /* of the reading */
+    uint64_t *base; /* what `reading` was when the counters were opened again; NULL before that */
+    uint64_t time;  /* of the reading */
+    uint64_t retry_at;
     bool is_enabled;
     bool refills_returns;
-    bool is_broken; /* from then on, all time counts as time in which the counters had no turn */
+    bool is_broken; /* until it is mended, all time counts as time in which the counters had no turn
+                     */
 };
 
 /* Keeps the open `counters` out of the program's way. */
@@ -30,14 +33,19 @@ int loom_meter_hide(struct loom_meter *meter, struct loom_error *error);
  * out of memory. */
 bool loom_meter_start(struct loom_meter *meter, const struct loom_counters *model);
 
+/* Closes the descriptors, and keeps the plan. */
+void loom_meter_drop_counters(struct loom_meter *meter);
+
 /* Until this, the counters stand at 0 and leave the PMU to the sampler's. */
 void loom_meter_enable(struct loom_meter *meter);
 
 /* The parts of loom_meter_read(). */
 int loom_meter_fetch_with_care(struct loom_meter *meter, bool is_own);
 void loom_meter_take(struct loom_meter *meter, bool is_own, uint64_t now);
+bool loom_meter_mend(struct loom_meter *meter, bool is_own);
 
-/* Updates `reading` and `time`. Returns -errno if that broke it, and otherwise 0. */
+/* Updates `reading` and `time`. Returns -errno if that broke it, and otherwise 0. Counters that the
+ * program has closed, or had no descriptors for, are opened again. */
 static inline int loom_meter_read(struct loom_meter *meter, bool is_own)
 {
     uint64_t now = loom_now();
@@ -50,7 +58,7 @@ static inline int loom_meter_read(struct loom_meter *meter, bool is_own)
         loom_returns_refill();
     meter->is_broken |= status < 0;
     loom_meter_take(meter, is_own, now);
-    return status;
+    return meter->is_broken && loom_meter_mend(meter, is_own) && status == -EBADF ? 0 : status;
 }
 
 void loom_meter_close(struct loom_meter *meter);

@@ -10,12 +10,14 @@
 #include "workload/base/process.h"
 #include "workload/events/libpfm_lock.h"
 #include "workload/probe/registry.h"
+#include "workload/record/folder.h"
 
 struct loom_probe {
     struct loom_session session;
     struct loom_recording *recording;
     int owner; /* of the recording */
     uint64_t start_ns;
+    struct loom_losses losses;
 };
 
 static int open_events(struct loom_probe *probe, bool strict, struct loom_error *error)
@@ -25,6 +27,12 @@ static int open_events(struct loom_probe *probe, bool strict, struct loom_error 
         return -error->code;
     const struct loom_list *events = &session->selection.events;
     return events->count ? loom_require_events(events, strict, error) : 0;
+}
+
+static void put_loss(void *recording, const struct loom_loss *loss)
+{
+    if (!loss->is_notice)
+        loom_recording_put(recording, LOOM_RECORD_LOSS, &loom_loss_schema, loss);
 }
 
 /* The recording's own stream says what ran and when. It has no columns. */
@@ -49,8 +57,15 @@ static int begin_recording(struct loom_probe *probe, const struct loom_destinati
     loom_strings_free(&run.pid_argv);
     loom_recording_put(probe->recording, LOOM_RECORD_STARTED, &loom_started_schema, &started);
 
-    loom_place_find(&probe->session.place, destination->path);
-    return loom_recording_check(probe->recording, error);
+    struct loom_journal_place *place = &probe->session.place;
+    if (loom_recording_check(probe->recording, error) < 0)
+        return -error->code;
+    if (!loom_place_find(place, destination->path))
+        return loom_fail_writing(destination->path, errno, true, error);
+    place->broker = loom_broker_of_path(destination->path, geteuid());
+    probe->losses = (struct loom_losses){put_loss, probe->recording};
+    probe->session.broker = loom_broker_open_own(destination->path, &probe->losses);
+    return 0;
 }
 
 static int refuse_another(struct loom_error *error)
@@ -97,8 +112,11 @@ void loom_probe_inspect(struct loom_probe *probe, void (*inspect)(void *argument
     loom_registry_flush(&probe->session, inspect, argument);
 }
 
-static void end_recording(const struct loom_probe *probe)
+static void end_recording(struct loom_probe *probe)
 {
+    loom_broker_attend(probe->session.broker);
+    loom_broker_settle(probe->session.broker);
+    loom_losses_finish(&probe->losses);
     uint8_t row[2 * LOOM_VARINT_MAX];
     uint8_t *end = loom_varint_put(row, 0);
     end = loom_varint_put(end, loom_zigzag(loom_now() - probe->start_ns));
@@ -118,6 +136,8 @@ int loom_probe_stop(struct loom_probe *probe, struct loom_error *error)
         loom_recording_close(probe->recording);
         status = loom_recording_check(probe->recording, error);
     }
+    loom_broker_free(probe->session.broker);
+    probe->session.broker = NULL;
     loom_recording_free(probe->recording);
     probe->recording = NULL;
     if (code)

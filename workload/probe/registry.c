@@ -167,10 +167,8 @@ static void forget_parent(void *unused)
         remove_marker(markers, loom_lane_abandon);
     pthread_setspecific(key, NULL);
     for (size_t i = 0; i < LOOM_MAX_PROBES; i++)
-        if (loom_sessions[i]) {
-            loom_session_close(loom_sessions[i]);
-            loom_sessions[i]->is_fork = true;
-        }
+        if (loom_sessions[i])
+            loom_session_inherit(loom_sessions[i]);
     owner = getpid();
     unlock_registry();
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "workload/base/process.h"
+#include "workload/probe/spare.h"
 #include "workload/probe/thread.h"
 #include "workload/selection/columns.h"
 #include "workload/selection/threads.h"
@@ -56,7 +57,7 @@ static int open_on_process(struct loom_session *session, struct loom_error *erro
     return status;
 }
 
-int loom_session_open_events(struct loom_session *session, struct loom_error *error)
+static int plan_and_open(struct loom_session *session, struct loom_error *error)
 {
     const struct loom_probe_settings *settings = &session->settings;
     session->is_open = true;
@@ -69,7 +70,22 @@ int loom_session_open_events(struct loom_session *session, struct loom_error *er
                            "These events need %zu values a reading on this machine, and the limit "
                            "for regions is %d. Count fewer events.",
                            session->meter.counters.width, MOST_FIELDS);
+    return status;
+}
+
+int loom_session_open_events(struct loom_session *session, struct loom_error *error)
+{
+    int status = plan_and_open(session, error);
     return status < 0 ? status : loom_meter_hide(&session->meter, error);
+}
+
+static void close_events(struct loom_session *session)
+{
+    loom_meter_close(&session->meter);
+    if (session->is_open)
+        loom_selection_free(&session->selection);
+    session->selection = (struct loom_selection){0};
+    session->is_open = false;
 }
 
 static void go_deaf(struct loom_session *session)
@@ -134,6 +150,22 @@ static void refuse_events(struct loom_session *session, const struct loom_error 
     }
 }
 
+static void describe(void *argument)
+{
+    struct loom_session *session = argument;
+    struct loom_run run = {.pid = (uint64_t)getpid(), .probe = session->settings};
+    loom_read_command(getpid(), &run.pid_argv);
+    loom_put_own_header(&session->records);
+    loom_put_run(&session->records, run, &session->selection.events, &session->meter.counters.plan);
+    loom_strings_free(&run.pid_argv);
+}
+
+static void open_journal(struct loom_session *session)
+{
+    if (!session->journal && session->place.path[0] && loom_place_is_live(&session->place))
+        session->journal = loom_journal_open(&session->place, &session->settings);
+}
+
 bool loom_session_begin(struct loom_session *session, const struct loom_error *failure)
 {
     if (failure)
@@ -143,13 +175,8 @@ bool loom_session_begin(struct loom_session *session, const struct loom_error *f
         session->named[0] = 1 << LOOM_INNERMOST;
     session->fold = (struct loom_fold){1 + session->meter.counters.width,
                                        session->settings.calls.has_readings, loom_call_types};
-    if (session->place.path[0] && loom_place_is_live(&session->place))
-        session->journal = loom_journal_open(&session->place, &session->settings);
-    struct loom_run run = {.pid = (uint64_t)getpid(), .probe = session->settings};
-    loom_read_command(getpid(), &run.pid_argv);
-    loom_put_own_header(&session->records);
-    loom_put_run(&session->records, run, &session->selection.events, &session->meter.counters.plan);
-    loom_strings_free(&run.pid_argv);
+    open_journal(session);
+    loom_work_with_descriptors(describe, session);
     bool has_room = session->named && !session->records.failed;
     write_records(session);
     if (!session->settings.per_thread)
@@ -159,11 +186,51 @@ bool loom_session_begin(struct loom_session *session, const struct loom_error *f
     return has_room;
 }
 
+struct planning {
+    struct loom_session *session;
+    struct loom_error *error;
+    int status;
+};
+
+/* The stream has to describe the counters now. They are opened once there are descriptors. */
+static void plan_events(void *argument)
+{
+    struct planning *planning = argument;
+    planning->status = plan_and_open(planning->session, planning->error);
+    loom_meter_drop_counters(&planning->session->meter);
+}
+
 void loom_session_resume(struct loom_session *session)
 {
+    if (session->is_open)
+        return;
     struct loom_error error;
-    if (!session->is_open)
-        loom_session_begin(session, loom_session_open_events(session, &error) < 0 ? &error : NULL);
+    struct planning planning = {session, &error, -EMFILE};
+    if (!session->settings.events.count || loom_has_descriptors())
+        planning.status = loom_session_open_events(session, &error);
+    bool is_short = planning.status == -EMFILE;
+    if (is_short) {
+        close_events(session);
+        if (!loom_work_with_spare_descriptors(plan_events, &planning))
+            planning.status = loom_session_open_events(session, &error);
+    }
+    loom_session_begin(session, planning.status < 0 ? &error : NULL);
+    if (is_short && planning.status == 0 && !session->settings.per_thread &&
+        !session->meter.counters.replicas.count) {
+        loom_fail_system(&error, EMFILE, "open the events");
+        loom_session_complain(session, &error);
+    }
+}
+
+void loom_session_inherit(struct loom_session *session)
+{
+    loom_session_close(session);
+    loom_broker_free(session->broker);
+    session->broker = NULL;
+    session->is_fork = true;
+    /* With nobody to open its files for it later, it could not change its user or its root. */
+    if (!session->place.broker.answers && !atomic_load(&session->is_deaf))
+        open_journal(session);
 }
 
 void loom_session_name(struct loom_session *session, uint32_t id)
@@ -176,10 +243,25 @@ void loom_session_name(struct loom_session *session, uint32_t id)
     atomic_fetch_or(&session->named[id / 8], (unsigned char)(1 << id % 8));
 }
 
+struct notice {
+    const struct loom_session *session;
+    const struct loom_error *error;
+};
+
+static void notify(void *argument)
+{
+    const struct notice *notice = argument;
+    loom_broker_tell(&notice->session->place.broker, LOOM_ERRAND_NOTICE, notice->error->message,
+                     -1);
+}
+
 void loom_session_complain(struct loom_session *session, const struct loom_error *error)
 {
-    if (!session->has_complained)
-        loom_put_failure(&session->records, error);
+    if (session->has_complained)
+        return;
+    loom_put_failure(&session->records, error);
+    if (session->place.broker.answers)
+        loom_work_with_descriptors(notify, &(struct notice){session, error});
     session->has_complained = true;
     write_records(session);
 }
@@ -198,12 +280,9 @@ int loom_session_end(struct loom_session *session)
 void loom_session_close(struct loom_session *session)
 {
     loom_journal_free(session->journal);
-    loom_meter_close(&session->meter);
-    if (session->is_open)
-        loom_selection_free(&session->selection);
-    session->selection = (struct loom_selection){0};
+    close_events(session);
     session->journal = NULL;
-    session->is_open = session->has_complained = false;
+    session->has_complained = false;
     session->unfolded = session->folded = session->last_lane = 0;
     loom_fold_free(&session->fold);
     free(session->named);

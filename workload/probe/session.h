@@ -8,6 +8,7 @@
 #include "workload/probe/journal.h"
 #include "workload/probe/meter.h"
 #include "workload/probe/probe.h"
+#include "workload/record/broker.h"
 #include "workload/selection/selection.h"
 
 struct loom_session {
@@ -25,6 +26,7 @@ struct loom_session {
     struct loom_selection selection;
     struct loom_meter meter; /* of the process. With `per_thread`, only the model for the lanes. */
     struct loom_journal *journal;
+    struct loom_broker *broker; /* if this process makes the recording */
     struct loom_bytes records;
     struct loom_fold fold;
     size_t unfolded;     /* the bytes of marks since they were last folded */
@@ -64,7 +66,10 @@ void loom_session_complain(struct loom_session *session, const struct loom_error
 /* Ends the stream. Returns the errno with which the recording failed, or 0. */
 int loom_session_end(struct loom_session *session);
 
-/* Changes no file, so a fork may call it. It can then be opened again. */
+/* In a fork: lets go of what is the parent's. */
+void loom_session_inherit(struct loom_session *session);
+
+/* Changes no file. It can then be opened again. */
 void loom_session_close(struct loom_session *session);
 
 #endif

@@ -12,6 +12,7 @@
 #include "workload/base/files.h"
 #include "workload/base/map.h"
 #include "workload/probe/mappings.h"
+#include "workload/probe/spare.h"
 #include "workload/probe/thread.h"
 
 /* One version of a file, and its functions. Once it is in the list, only its atomic members change,
@@ -190,6 +191,17 @@ static struct module *identify(const struct loom_object *object)
     return module ? module : open_module(path_of(object), object);
 }
 
+struct search {
+    const struct loom_object *object;
+    struct module *module;
+};
+
+static void search_for(void *argument)
+{
+    struct search *search = argument;
+    search->module = identify(search->object);
+}
+
 static const struct module *find_module(const struct loom_object *object)
 {
     uint64_t receipt =
@@ -198,7 +210,10 @@ static const struct module *find_module(const struct loom_object *object)
         if (known->receipt == receipt)
             return known;
     bool will_hold = !unloadings || !object->name[0];
-    struct module *module = identify(object);
+    struct search search = {object, identify(object)};
+    if (!search.module && !loom_has_descriptors())
+        loom_work_with_spare_descriptors(search_for, &search);
+    struct module *module = search.module;
     if (module)
         module->base = object->base;
     if (module && will_hold)

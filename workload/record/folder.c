@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -30,6 +31,48 @@ bool loom_is_probe_name(const char *name)
     const char *dot = strrchr(name, '.');
     return loom_after_prefix(name, LOOM_PROBE_PREFIX) &&
            (loom_is_stream_name(name) || (dot && strcmp(dot, LOOM_TAIL_SUFFIX) == 0));
+}
+
+bool loom_is_probe_stem(const char *text)
+{
+    const char *numbers = loom_after_prefix(text, LOOM_PROBE_PREFIX);
+    return numbers && !numbers[strspn(numbers, "0123456789-")] &&
+           strlen(text) < LOOM_PROBE_STEM_SIZE;
+}
+
+bool loom_is_keeper_name(const char *name)
+{
+    return strcmp(name, LOOM_KEEPER_NAME) == 0 || strcmp(name, LOOM_TRACING_KEEPER_NAME) == 0;
+}
+
+/* The pid alone would not do: an exec keeps it. */
+void loom_name_stem(char stem[LOOM_PROBE_STEM_SIZE], int pid, uint64_t time)
+{
+    snprintf(stem, LOOM_PROBE_STEM_SIZE, LOOM_PROBE_PREFIX "%d-%" PRIu64, pid, time);
+}
+
+long loom_pid_of_stem(const char *stem)
+{
+    const char *pid = loom_after_prefix(stem, LOOM_PROBE_PREFIX);
+    return pid ? strtol(pid, NULL, 10) : 0;
+}
+
+uint64_t loom_time_of_stem(const char *stem)
+{
+    const char *dash = strrchr(stem, '-');
+    return dash ? strtoull(dash + 1, NULL, 10) : 0;
+}
+
+const char *loom_name_probe_part(char name[LOOM_PROBE_NAME_SIZE], const char *stem, uint64_t part)
+{
+    snprintf(name, LOOM_PROBE_NAME_SIZE, "%.255s.%06" PRIu64 LOOM_STREAM_SUFFIX, stem, part);
+    return name;
+}
+
+const char *loom_name_tail(char name[LOOM_PROBE_NAME_SIZE], const char *stem)
+{
+    snprintf(name, LOOM_PROBE_NAME_SIZE, "%.255s" LOOM_TAIL_SUFFIX, stem);
+    return name;
 }
 
 enum level { IN_RECORDING, IN_LAUNCH, IN_RANK_OR_RUN };

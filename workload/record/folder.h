@@ -14,9 +14,15 @@
 
 #define LOOM_STACKS_NAME "stacks" LOOM_STREAM_SUFFIX
 
-/* A probe writes PREFIX STEM.NUMBER.stream, and keeps PREFIX STEM.tail until it ends cleanly. */
+/* A probe writes STEM.NUMBER.stream, and keeps STEM.tail until it ends. STEM is PREFIX PID-TIME. */
 #define LOOM_PROBE_PREFIX "probe-"
 #define LOOM_TAIL_SUFFIX ".tail"
+#define LOOM_PROBE_STEM_SIZE 48 /* with its prefix */
+#define LOOM_PROBE_NAME_SIZE 320
+
+/* A recording holds the command line and the names of the program's code, so it is its owner's. */
+#define LOOM_FOLDER_MODE 0700
+#define LOOM_FILE_MODE 0600
 
 /* What a recording is called until its measurement has started. */
 #define LOOM_NEW_SUFFIX ".new"
@@ -40,10 +46,23 @@
 
 /* The process whose working folder is the recording for the probes among its descendants. */
 #define LOOM_KEEPER_NAME "perfloom-keeper"
+/* Its name if calls are traced, by which a Python that has lost its environment knows that. */
+#define LOOM_TRACING_KEEPER_NAME "perfloom-tracer"
+
+bool loom_is_keeper_name(const char *name);
 
 bool loom_is_stream_name(const char *name);
 bool loom_is_part_name(const char *name);
 bool loom_is_probe_name(const char *name); /* of a stream or a tail */
+bool loom_is_probe_stem(const char *text);
+
+void loom_name_stem(char stem[LOOM_PROBE_STEM_SIZE], int pid, uint64_t time);
+long loom_pid_of_stem(const char *stem);
+uint64_t loom_time_of_stem(const char *stem);
+
+/* These two return `name`. */
+const char *loom_name_probe_part(char name[LOOM_PROBE_NAME_SIZE], const char *stem, uint64_t part);
+const char *loom_name_tail(char name[LOOM_PROBE_NAME_SIZE], const char *stem);
 
 /* Succeeds if `path` is absent, or a folder that holds only our files. It does not look into
  * launches or runs, and whoever is writing may go on. */

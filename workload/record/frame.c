@@ -18,6 +18,7 @@ struct head {
     uint32_t payload_check;
 };
 
+_Static_assert(sizeof(struct preamble) == LOOM_PREAMBLE_SIZE, "the preamble has no padding");
 _Static_assert(sizeof(struct head) == LOOM_FRAME_OVERHEAD, "the head has no padding");
 
 static uint32_t checksum(const void *data, size_t size)

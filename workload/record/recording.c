@@ -11,6 +11,7 @@
 
 #include "workload/base/files.h"
 #include "workload/record/folder.h"
+#include "workload/record/inventory.h"
 #include "workload/record/rows.h"
 #include "workload/record/shared.h"
 
@@ -41,7 +42,7 @@ struct loom_recording {
     bool part_has_rows;
     struct loom_run run; /* these two only with rotation */
     uint64_t rows;
-    struct loom_bytes opening; /* all up to the start, which every part repeats */
+    struct loom_bytes opening; /* all up to the start and the losses, which every part repeats */
     struct loom_bytes scratch;
     struct loom_error error;
 };
@@ -81,8 +82,8 @@ static void close_file(struct loom_recording *recording, int *file)
 
 static int create_file(struct loom_recording *recording, const char *name)
 {
-    int file = openat(recording->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                      (mode_t)(0666 & ~recording->destination.umask));
+    int file =
+        openat(recording->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, LOOM_FILE_MODE);
     if (file < 0)
         fail(recording, errno);
     return file;
@@ -130,6 +131,13 @@ static void drop_oldest_part(struct loom_recording *recording)
         unlinkat(recording->folder, name, 0);
 }
 
+static void put_inventory(struct loom_recording *recording)
+{
+    recording->scratch.size = 0;
+    loom_inventory_take(recording->folder, &recording->scratch);
+    put(recording, &recording->scratch);
+}
+
 static void move_into_place(struct loom_recording *recording)
 {
     if (recording->error.code ||
@@ -160,7 +168,7 @@ static int make_folder(struct loom_recording *recording)
             return -1;
         if (destination->is_shared && recording->shared.launch < 0)
             errno = recording->shared.code;
-        else if (mkdir(recording->new_path, (mode_t)(0777 & ~destination->umask)) == 0)
+        else if (mkdir(recording->new_path, LOOM_FOLDER_MODE) == 0)
             return open_or_remove(recording->new_path);
         if (errno != ENOENT || !destination->is_shared || tries == 100)
             return -1;
@@ -201,7 +209,6 @@ struct loom_recording *loom_recording_open(const struct loom_destination *destin
     *recording = (struct loom_recording){*destination, .owner = getpid(), .folder = -1, .file = -1,
                                          .stacks = -1};
     recording->shared.top = recording->shared.launch = -1;
-    recording->shared.umask = (unsigned)destination->umask;
     if (destination->host && destination->signature) {
         struct loom_shared *shared = &recording->shared;
         snprintf(shared->host, sizeof shared->host, "%s", destination->host);
@@ -229,6 +236,8 @@ void loom_recording_write(struct loom_recording *recording, const struct loom_fr
         define_stacks(recording, frame);
         return;
     }
+    if (frame->kind == LOOM_RECORD_END)
+        put_inventory(recording);
     bool is_rows = frame->kind == LOOM_RECORD_ROWS;
     uint64_t limit = recording->destination.part_bytes;
     if (is_rows && limit && recording->part_has_rows &&
@@ -249,7 +258,7 @@ void loom_recording_write(struct loom_recording *recording, const struct loom_fr
                                               .rank_count = recording->destination.rank_count});
     loom_frame_end(&recording->scratch, begin, frame->kind);
     put(recording, &recording->scratch);
-    if (!recording->is_in_place)
+    if (!recording->is_in_place || frame->kind == LOOM_RECORD_LOSS)
         loom_bytes_append(&recording->opening, recording->scratch.data, recording->scratch.size);
     if (frame->kind == LOOM_RECORD_STARTED)
         move_into_place(recording);

@@ -11,7 +11,7 @@ struct loom_destination {
     char *path;
     uint64_t part_bytes; /* start another file beyond this size; 0 for never */
     uint64_t keep_parts; /* delete all but this many; 0 for all */
-    uint64_t umask;      /* on top of the process's own */
+    uint64_t umask;      /* for the program of a job */
     uint64_t rank;       /* these two go into the header */
     uint64_t rank_count; /* 0 if unknown */
     uint64_t is_shared;  /* the path is NAME.loom/launch-ID/rank-N */

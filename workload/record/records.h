@@ -26,6 +26,9 @@ enum loom_record_kind {
     LOOM_RECORD_STACKS = 17,
     LOOM_RECORD_STACK_SAMPLES = 18,
     LOOM_RECORD_STACK_TALLY = 19,
+    LOOM_RECORD_GONE = 22, /* see family_records.h for these three */
+    LOOM_RECORD_LOSS = 23,
+    LOOM_RECORD_INVENTORY = 24,
 };
 
 static inline bool loom_defines_stacks(unsigned kind)

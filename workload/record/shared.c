@@ -27,7 +27,7 @@ static const char *old_path(const struct loom_shared *shared, char path[OLD_PATH
 
 static int open_folder(struct loom_shared *shared, const char *path)
 {
-    bool exists = mkdir(path, (mode_t)(0777 & ~shared->umask)) == 0 || errno == EEXIST;
+    bool exists = mkdir(path, LOOM_FOLDER_MODE) == 0 || errno == EEXIST;
     int folder = exists ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW) : -1;
     shared->code = errno;
     return folder;
@@ -36,8 +36,8 @@ static int open_folder(struct loom_shared *shared, const char *path)
 /* False if another rank has made it. */
 static bool make_file(const struct loom_shared *shared, const char *name, const char *text)
 {
-    int file = openat(shared->launch, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                      (mode_t)(0666 & ~shared->umask));
+    int file =
+        openat(shared->launch, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, LOOM_FILE_MODE);
     if (file < 0)
         return false;
     dprintf(file, "%s", text);

@@ -14,8 +14,7 @@ struct loom_shared {
     char launch_path[PATH_MAX];
     int top;
     int launch;
-    int code; /* why one of them could not be made */
-    unsigned umask;
+    int code;      /* why one of them could not be made */
     char host[32]; /* empty, or as in a destination */
     char signature[64];
 };

@@ -42,7 +42,7 @@ int loom_find_process(int pid, struct loom_error *error)
                          "changed its user. Run as its owner, or with CAP_PERFMON (before Linux "
                          "5.9, CAP_SYS_PTRACE), as root has outside a container.",
                          pid);
-    int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    int process = loom_open_pidfd(pid);
     if (process >= 0)
         return process;
     return errno == ESRCH ? loom_fail_no_process(pid, error)

@@ -8,6 +8,7 @@
 #include "workload/record/rows.h"
 #include "workload/sampler/describe.h"
 #include "workload/sampler/overflow.h"
+#include "workload/sampler/shortfall.h"
 #include "workload/sampler/ticker.h"
 #include "workload/sampler/unwinder.h"
 
@@ -314,25 +315,27 @@ static int await_stacks(struct loom_sampler *sampler, struct pollfd *watched, si
 
 static int finish(struct loom_sampler *sampler, struct loom_error *error)
 {
-    struct loom_exit end;
+    const struct loom_exit end = sampler->target.launch.end;
     while (!fetch_samples(sampler))
         send_rows(sampler);
     send_rows(sampler);
-    int status = loom_target_wait(&sampler->target, &end, error);
-    if (status < 0)
-        return status;
     loom_unwinder_stop(&sampler->unwinder);
-    status = read_settled(sampler, FINAL_PATIENCE);
+    int status = read_settled(sampler, FINAL_PATIENCE);
     if (status < 0)
         return loom_fail_system(error, -status, "read the final counts");
 
     /* The descendants of a stopped program, and any other target, have run on after its end. */
-    bool ended_with_program =
-        sampler->ending == LOOM_ENDED_BY_EXIT && sampler->target.subject.starts_at_exec;
+    bool ended_with_program = sampler->ending == LOOM_ENDED_BY_EXIT &&
+                              sampler->target.subject.starts_at_exec && !end.was_outlived;
     uint64_t time = larger(ended_with_program ? end.monotonic_ns : loom_now(),
                            sampler->ticker.start + sampler->previous[LOOM_ROW_TIME] + 1);
     sampler->target.launch.is_hidden |=
         loom_counters_saw_little(&sampler->counters, end.user_ns + end.system_ns);
+    status = loom_put_shortfalls(sampler->out, &sampler->target.launch, &sampler->counters, error);
+    if (status < 0)
+        return status;
+    if (status > 0)
+        loom_counters_sum(&sampler->counters, sampler->row + LOOM_ROW_GROUPS);
     struct loom_end trailer = {
         .returncode = end.returncode,
         .ending = sampler->ending,
@@ -391,7 +394,9 @@ int loom_sampler_advance(struct loom_sampler *sampler, struct pollfd *watched, s
 
     if (all[WATCH_UNWINDER].revents)
         loom_unwinder_relay(&sampler->unwinder, sampler->out);
-    if (all[WATCH_TARGET].revents)
+    if (all[WATCH_TARGET].revents && loom_target_listen(&sampler->target, sampler->out, error) < 0)
+        return -error->code;
+    if (sampler->target.is_over)
         return finish(sampler, error);
     if (batch_is_ready && sampler->send_at != LOOM_NEVER)
         send_rows(sampler);

@@ -1,7 +1,6 @@
 #include "workload/sampler/target.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "workload/base/files.h"
@@ -11,15 +10,6 @@
 static bool has_program(const struct loom_target *target)
 {
     return target->request && target->request->program.argv.count > 0;
-}
-
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
 }
 
 static int attach(struct loom_target *target, struct loom_selection *selection,
@@ -49,11 +39,13 @@ int loom_target_open(struct loom_target *target, const struct loom_request *requ
                      struct loom_counters *counters, struct loom_error *error)
 {
     *target = (struct loom_target){.request = request, .subject.cgroup = -1, .process = -1};
+    struct loom_duties duties = {&request->probe,
+                                 !request->pid && !request->cgroup && !request->system_wide};
     if (has_program(target) &&
-        loom_launch_prepare(&target->launch, &request->program, stdio, error) < 0)
+        loom_launch_prepare(&target->launch, &request->program, duties, stdio, error) < 0)
         return -error->code;
     /* Only now, so that the program keeps the limit that it would have had. */
-    raise_descriptor_limit();
+    loom_raise_descriptor_limit();
 
     if (request->pid)
         return attach(target, selection, counters, error);
@@ -108,10 +100,11 @@ void loom_target_stop(struct loom_target *target, uint64_t grace_ns)
         target->is_over = true;
 }
 
-int loom_target_wait(struct loom_target *target, struct loom_exit *end, struct loom_error *error)
+int loom_target_listen(struct loom_target *target, struct loom_bytes *out, struct loom_error *error)
 {
-    *end = (struct loom_exit){.monotonic_ns = loom_now()};
-    return has_program(target) ? loom_launch_wait(&target->launch, end, error) : 0;
+    int status = has_program(target) ? loom_launch_listen(&target->launch, out, error) : 0;
+    target->is_over = !has_program(target) || target->launch.has_ended;
+    return status;
 }
 
 void loom_target_close(struct loom_target *target, bool spare_orphans)

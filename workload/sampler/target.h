@@ -29,14 +29,17 @@ int loom_target_start(struct loom_target *target, const struct loom_counters *co
 /* The process that is measured, or else the program, or 0. */
 int loom_target_pid(const struct loom_target *target);
 
-/* A descriptor that is readable at the target's end, or -1. */
+/* A descriptor that is readable when there is news of the target, or -1. */
 int loom_target_watch(const struct loom_target *target);
+
+/* Takes that news: a loss, which it appends to `out`, or the end, which sets `is_over`. */
+int loom_target_listen(struct loom_target *target, struct loom_bytes *out,
+                       struct loom_error *error);
 
 /* These two act only on a program that we started. A process that we attached to runs on. */
 void loom_target_signal(const struct loom_target *target, int signal);
 void loom_target_stop(struct loom_target *target, uint64_t grace_ns);
 
-int loom_target_wait(struct loom_target *target, struct loom_exit *end, struct loom_error *error);
 void loom_target_close(struct loom_target *target, bool spare_orphans);
 
 #endif

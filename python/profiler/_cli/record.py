@@ -30,6 +30,7 @@ from profiler._samples import Samples
 from profiler._stream import Stream
 
 _DEFAULT_PERIOD = 0.01
+_MOST_NAMED = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -90,31 +91,49 @@ def _detach(arguments: argparse.Namespace, output: str) -> int:
     return 0
 
 
+def _say_notices(stream: Stream, said: set[str]) -> None:
+    for loss in stream._facts().native["losses"]:
+        if loss["is_notice"] and loss["message"] not in said:
+            said.add(loss["message"])
+            complain(_text.printable(loss["message"]))
+
+
 def _drain(stream: Stream) -> bool:
     """Returns whether all was written. It tells of a failure at once, and lets the target run."""
+    said: set[str] = set()
+    traces = stream._facts().run["probe"]["calls"]["is_wanted"]
     try:
         while stream._next_columns():
             stream._measurement.check_recording()
+            if traces:
+                _say_notices(stream, said)
     except RecordingError as error:
         complain(f"{error}\nThe target is not affected.")
         stream._has_raised = True
         stream.wait()
         return False
+    _say_notices(stream, said)
     return True
 
 
-def _failure_of_probes(folder: str) -> str | None:
+def _has_failed_probe(folder: str) -> bool:
     """A process that can't write leaves the errno in its tail. See docs/format.md."""
     for name in glob.glob("probe-*.tail", root_dir=folder):
         with contextlib.suppress(OSError), open(os.path.join(folder, name), "rb") as tail:
-            if code := int.from_bytes(tail.read(12)[8:], "little", signed=True):
-                return os.strerror(code)
-    return None
+            if any(tail.read(12)[8:]):
+                return True
+    return False
 
 
 def _say_if_probes_failed(folders: Iterable[str]) -> None:
-    if cause := next(filter(None, map(_failure_of_probes, folders)), None):
-        complain(f"Not all calls and regions could be written: {cause}. The report says more.")
+    if folder := next(filter(_has_failed_probe, folders), None):
+        from profiler._recording import read_folder
+
+        problems = read_folder(folder, differences=False, keeps_rows=False).regions.problems
+        for problem in problems[:_MOST_NAMED]:
+            complain(_text.printable(problem))
+        if len(problems) > _MOST_NAMED:
+            complain(f"The report names {len(problems) - _MOST_NAMED:,} more such problems.")
 
 
 def _say_caveats(arguments: argparse.Namespace, caveats: Iterable[str], folder: str) -> None:
@@ -139,10 +158,10 @@ def _fate_of_earlier(output: str) -> str:
 def _say_what_was_written(
     arguments: argparse.Namespace, stream: Stream, output: str, earlier: str
 ) -> None:
-    """Of a launch's ranks only the first speaks, and those that failed by themselves."""
+    """Of a launch's ranks only the first speaks, and those that failed or lost something."""
     rank, path = _launcher.rank(), _arguments.recording_path(output)
     _say_if_probes_failed([stream._folder])
-    if rank and stream.returncode in (None, 0, -signal.SIGTERM):
+    if rank and stream.returncode in (None, 0, -signal.SIGTERM) and not stream._facts().problems:
         return
     _say_caveats(arguments, _summary_text.caveats(stream), stream._folder)
     facts = _text.duration(stream.seconds) + _summary_text.ticks(stream)

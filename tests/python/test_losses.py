@@ -1,0 +1,237 @@
+"""What can't be recorded is named, with its cause, in `problems` and at the end of `record`."""
+
+import os
+import shutil
+import sys
+import venv
+from pathlib import Path
+
+import call_helpers
+import pytest
+from call_helpers import app, functions
+from helpers import (
+    IS_ROOT,
+    NOBODY,
+    PERFLOOM,
+    announced,
+    descendants,
+    output_of,
+    perfloom,
+    python,
+    unwrapped,
+    wait_for,
+)
+from region_helpers import FAULTS, calls, record
+
+from profiler import ProfilerWarning, load, load_repeats, profiler
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="making a setuid program needs root")
+
+
+def problems(path="run"):
+    with pytest.warns(ProfilerWarning, match="is not whole"):
+        recording = load(path)
+    assert not recording.complete
+    return recording.problems
+
+
+def release():
+    Path("go").touch()
+    wait_for(lambda: not descendants(), "the background to end")
+
+
+def in_background(workload, *steps):
+    return ["sh", "-c", '"$@" >/dev/null 2>&1 &', "sh", *workload(*steps)]
+
+
+def test_work_that_is_left_in_the_background_is_named(workload):
+    result = record(in_background(workload, "announce", "pid", "await", "go"))
+    (pid,) = announced(Path("pid"))
+    release()
+    (problem,) = problems()
+    assert problem.startswith(f"Process {pid} (workload): It was still running in the background")
+    assert (result.returncode, problem in unwrapped(result.stderr)) == (0, True)
+    assert problem in unwrapped(perfloom("report").stdout)
+
+
+def test_a_result_keeps_its_losses_when_it_is_saved(workload):
+    data = profiler(in_background(workload, "await", "go"), [FAULTS]).run()
+    release()
+    data.save("saved")
+    assert (data.complete, len(data.problems), problems("saved")) == (False, 1, data.problems)
+
+
+def test_background_work_that_ends_soon_after_the_program_is_named_too(workload):
+    data = profiler(in_background(workload, "spin", 100), ["task-clock"]).run()
+    release()
+    assert "in the background" in " ".join(data.problems)
+
+
+def test_only_the_first_of_many_processes_are_named(workload):
+    many = ["sh", "-c", 'for i in $(seq 25); do "$@" & done', "sh", *workload("await", "go")]
+    found = profiler(many, [FAULTS]).run().problems
+    release()
+    assert (len(found), found[-1]) == (11, "Further processes with such a loss: 15.")
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_the_helpers_of_multiprocessing_are_no_loss(method):
+    command = app(f"""
+        import multiprocessing
+        if __name__ == "__main__":
+            with multiprocessing.get_context({method!r}).Pool(3) as pool:
+                pool.apply(leaf)
+    """)
+    assert call_helpers.recorded(command, "--include", "leaf")["__main__:leaf"].calls == 1
+
+
+def test_repeats_that_leave_work_behind_still_have_figures(workload):
+    record(in_background(workload, "await", "go"), "-r", "2")
+    release()
+    with pytest.warns(ProfilerWarning, match="in the background"):
+        repeats = load_repeats("run")
+    assert (repeats.complete, repeats.left_out, repeats.seconds.mean > 0) == (False, {}, True)
+
+
+def test_a_program_that_only_sets_the_time_may_leave_work_behind(workload):
+    perf = profiler(in_background(workload, "await", "go"), [FAULTS], pid=os.getpid())
+    data = perf.run()
+    release()
+    assert data.complete
+
+
+@pytest.fixture
+def setuid(workload, public_folder):
+    path = shutil.copy(workload()[0], public_folder / "privileged")
+    os.chown(path, NOBODY, NOBODY)
+    os.chmod(path, 0o4755)
+    return path
+
+
+@needs_root
+@pytest.mark.parametrize(("seen", "unseen"), [(150, 300), (400, 150)])
+def test_counts_that_lack_a_setuid_child_are_not_exact(workload, setuid, seen, unseen):
+    command = ["sh", "-c", f"{workload()[0]} spin {seen}; {setuid} spin {unseen}; true"]
+    data = profiler(command, ["task-clock", FAULTS]).run()
+    assert (data.complete, set(data.status.values())) == (False, {"estimated"})
+    assert data.coverage[FAULTS] == pytest.approx(seen / (seen + unseen), abs=0.1)
+    assert ("too low" in data.notes[FAULTS], "setuid" in data.problems[0]) == (True, True)
+
+
+@needs_root
+def test_a_recording_names_the_setuid_child(setuid):
+    result = record(["sh", "-c", f"{setuid} naps 1500; true"], "--calls")
+    assert "(privileged): It is missing from the counts" in unwrapped(result.stderr)
+    assert len(problems()) == 1
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["pages", 200_000],
+        ["threads", 200, "pages", 10],
+        ["sh", "for i in $(seq 400); do /bin/true; done"],
+        ["sh", "for i in $(seq 400); do (:); done"],
+    ],
+    ids=["memory", "threads", "programs", "forks"],
+)
+def test_the_time_that_processes_take_to_end_is_no_loss(workload, steps):
+    command = ["sh", "-c", steps[1]] if steps[0] == "sh" else workload(*steps)
+    stream = profiler(command, ["task-clock"]).stream(output="run").wait()
+    assert (stream.complete, stream.status) == (True, {"task-clock": "exact"})
+
+
+def test_an_exec_by_a_second_thread_is_no_loss():
+    code = """
+        import os, threading, time
+        threading.Thread(target=os.execvp, args=["sleep", ["sleep", "0.7"]]).start()
+        time.sleep(60)
+    """
+    assert profiler(python(code), [FAULTS]).stream(output="run").wait().complete
+
+
+@pytest.fixture(scope="module")
+def bare_python(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bare")
+    venv.create(folder, symlinks=True)
+    return str(folder / "bin/python")
+
+
+def test_a_python_without_perfloom_is_named_at_once(bare_python, spawn):
+    code = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)"
+    with open("log", "w") as log:
+        recorder = spawn(
+            [*PERFLOOM, "record", "--calls", "--", bare_python, "-c", code], stderr=log
+        )
+    wait_for(lambda: "Install perfloom for" in unwrapped(Path("log").read_text()), "the notice")
+    Path("go").touch()
+    assert recorder.wait() == 0
+    assert "(python): The calls of this Python are missing" in problems()[0]
+
+
+@pytest.mark.parametrize("kind", ["another environment", "-S"])
+def test_a_child_python_without_perfloom_is_named_beside_one_that_has_it(bare_python, kind):
+    child = [sys.executable, "-S"] if kind == "-S" else [bare_python]
+    child += "-c", "import time; time.sleep(0.2)"
+    result = call_helpers.record(app(f"import subprocess; subprocess.run({child!r})"))
+    (problem,) = problems()
+    assert ("not loaded perfloom" in problem, problem in unwrapped(result.stderr)) == (True, True)
+
+
+def test_a_python_without_perfloom_is_no_loss_unless_calls_are_wanted(bare_python):
+    record([bare_python, "-c", "pass"])
+    assert load("run").complete
+
+
+@pytest.mark.parametrize("how", ["emptied", "static", "library"])
+def test_native_calls_that_the_probe_cannot_reach_are_named(how):
+    Path("a.c").write_text("int main(void) { return 0; }")
+    flags = {"emptied": [], "static": ["-static"], "library": ["-shared", "-fPIC"]}[how]
+    output_of(["cc", "-finstrument-functions", *flags, "a.c", "-o", "app"])
+    command = {
+        "emptied": ["env", "-i", "./app"],
+        "static": ["./app"],
+        "library": ["env", f"LD_PRELOAD={os.path.abspath('app')}", "true"],
+    }
+    call_helpers.record(command[how])
+    assert "The calls of its native code are missing" in problems()[0]
+
+
+def test_a_program_without_instrumented_code_may_empty_its_environment():
+    call_helpers.record(["env", "-i", "/bin/sh", "-c", "/bin/true"])
+    assert load("run").complete
+
+
+@pytest.mark.parametrize("how", ["record", "trace"])
+def test_a_stream_that_is_missing_is_named(how):
+    family = "if os.fork() == 0: leaf(); sys.exit()\nos.wait(); leaf()"
+    if how == "record":
+        call_helpers.record(app(family))
+    else:
+        call_helpers.run(f"with trace(): exec({family!r})")
+    assert functions()["__main__:leaf"].calls == 2
+    lost = max(Path("run.loom").glob("probe-*"))
+    lost.unlink()
+    (problem,) = problems()
+    assert f"regions and calls of process {lost.name.split('-')[1]}." in problem
+
+
+def test_a_stream_that_is_removed_while_it_is_written_is_named():
+    command = app("""
+        import glob
+        with region("first"):
+            wait_for_file("run.loom")
+            os.unlink(*glob.glob("run.loom/probe-*.stream"))
+    """)
+    assert "its stream was removed" in unwrapped(record(command).stderr)
+    assert "its stream was removed" in problems()[0]
+
+
+@pytest.mark.parametrize("files", ["samples-*", "probe-*"])
+def test_a_first_part_is_missed_if_all_were_to_be_kept(marked, files):
+    slow = ["sh", "-c", '"$@"; sleep 0.3', "sh", *marked("repeat", 20_000)]
+    record(slow, "-I", "100us", "--rotate", "4096")
+    assert calls(load("run").regions) == {"step": 20_000}
+    min(Path("run.loom").glob(files)).unlink()
+    assert "missing" in problems()[0]

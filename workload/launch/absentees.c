@@ -1,0 +1,274 @@
+#include "workload/launch/absentees.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "workload/base/clock.h"
+#include "workload/base/process.h"
+#include "workload/base/text.h"
+#include "workload/launch/instrumented.h"
+#include "workload/record/broker_calls.h"
+
+/* By then Python has nearly always read its .pth files. */
+#define PATIENCE (500 * LOOM_MILLISECOND)
+
+/* No Python runs any code this soon. */
+#define SHORTEST_PYTHON (5 * LOOM_MILLISECOND)
+
+/* What a process has run since its last exec. */
+struct program {
+    char name[LOOM_PROCESS_NAME_SIZE];
+    uint64_t since;
+    bool has_code;
+    bool is_excused; /* news of it may be lost, or it has been named */
+
+    bool is_python;
+    bool has_libpython;
+    bool has_hooks;
+    enum { UNREAD, ORDINARY, WITHOUT_SITE, RUNS_NO_CODE } arguments;
+    uint64_t interpreter; /* a hash of how it was called */
+
+    bool has_probe;
+    struct loom_list files; /* its code, while it has no probe; the program's own first */
+    bool has_mpi;
+    bool has_interposer;
+};
+
+struct suspect {
+    int pid;
+    uint64_t due;
+    bool is_hidden; /* the kernel has stopped reporting on it. Otherwise a Python without hooks. */
+    char name[LOOM_PROCESS_NAME_SIZE];
+};
+
+static const char NO_HOOKS[] =
+    "The calls of this Python are missing, as it has not loaded perfloom. Install perfloom for "
+    "that interpreter, and start it without -S.";
+
+static struct suspect *suspect(struct loom_absentees *absentees, const struct loom_sighting *seen)
+{
+    struct suspect *added = loom_list_add(&absentees->suspects, sizeof *added);
+    if (added)
+        *added = (struct suspect){seen->pid, seen->time + PATIENCE};
+    return added;
+}
+
+static bool lacks_hooks(const struct loom_absentees *absentees, const struct program *program,
+                        uint64_t time)
+{
+    if (!absentees->settings->calls.is_wanted || !program->is_python || program->has_hooks ||
+        program->is_excused || program->arguments == RUNS_NO_CODE)
+        return false;
+    if (program->arguments == UNREAD && time - program->since < SHORTEST_PYTHON)
+        return false;
+    /* One that has them was ended while it started, as the idle workers of a pool are. */
+    return program->arguments == WITHOUT_SITE || time - program->since > 10 * PATIENCE ||
+           loom_map_get(&absentees->hooked, program->interpreter) == LOOM_ABSENT;
+}
+
+static bool has_native_calls(struct loom_absentees *absentees, const struct program *program)
+{
+    LOOM_EACH(char *, path, program->files) {
+        struct stat file;
+        if (stat(*path, &file) < 0)
+            continue;
+        uint64_t key =
+            loom_blend(loom_blend(file.st_dev, file.st_ino), (uint64_t)file.st_ctim.tv_nsec);
+        size_t has_calls = loom_map_get(&absentees->has_calls, key);
+        if (has_calls == LOOM_ABSENT) {
+            has_calls = loom_is_instrumented(*path, path == program->files.items);
+            loom_map_set(&absentees->has_calls, key, has_calls);
+        }
+        if (has_calls)
+            return true;
+    }
+    return false;
+}
+
+static void judge(struct loom_absentees *absentees, int pid, struct program *program, uint64_t time)
+{
+    struct loom_losses *losses = absentees->losses;
+    if (lacks_hooks(absentees, program, time))
+        loom_losses_add(losses, pid, program->name, NO_HOOKS);
+    if (!program->is_excused && has_native_calls(absentees, program))
+        loom_losses_add(losses, pid, program->name,
+                        "The calls of its native code are missing, as it has not loaded "
+                        "libperfloom.so. Pass LD_PRELOAD on to it, or link it dynamically with "
+                        "`perfloom config --libs`.");
+    if (!program->is_excused && absentees->settings->has_mpi && program->has_mpi &&
+        !program->has_interposer)
+        loom_losses_add(losses, pid, program->name,
+                        "Its MPI calls are missing, as it has not loaded perfloom's interposer. "
+                        "Pass LD_PRELOAD on to it.");
+    loom_strings_free(&program->files);
+    free(program);
+}
+
+static void end_program(struct loom_absentees *absentees, int pid, uint64_t time)
+{
+    struct program *program = loom_map_get_pointer(&absentees->programs, (uint64_t)pid);
+    if (!program)
+        return;
+    loom_map_remove(&absentees->programs, (uint64_t)pid);
+    judge(absentees, pid, program, time);
+}
+
+static void begin_program(struct loom_absentees *absentees, const struct loom_sighting *seen)
+{
+    /* The leader of a process ends when another of its threads makes an exec. */
+    for (size_t i = absentees->next_suspect; i < absentees->suspects.count; i++)
+        if (LOOM_AT(struct suspect, absentees->suspects, i)->pid == seen->pid)
+            LOOM_AT(struct suspect, absentees->suspects, i)->pid = 0;
+    end_program(absentees, seen->pid, seen->time);
+    struct program *program = calloc(1, sizeof *program);
+    if (!program || !loom_map_set_pointer(&absentees->programs, (uint64_t)seen->pid, program)) {
+        free(program);
+        return;
+    }
+    snprintf(program->name, sizeof program->name, "%s", seen->text);
+    program->since = seen->time;
+}
+
+static bool matches(const char *name, const char *pattern)
+{
+    return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+}
+
+/* The pythons of two virtual environments are one file, and differ only in how they are called. */
+static void read_arguments(struct program *program, int pid)
+{
+    struct loom_list argv = {0};
+    loom_read_command(pid, &argv);
+    if (argv.count) {
+        program->arguments = ORDINARY;
+        program->interpreter = loom_hash_text(0, *LOOM_AT(char *, argv, 0));
+    }
+    for (size_t i = 1; i < argv.count && **LOOM_AT(char *, argv, i) == '-'; i++) {
+        const char *option = *LOOM_AT(char *, argv, i);
+        if (matches(option, "-@(+(V)|h|-version|-help*)"))
+            program->arguments = RUNS_NO_CODE;
+        else if (matches(option, "-*([bBdEiIOPqsuvx])S*"))
+            program->arguments = WITHOUT_SITE;
+    }
+    loom_strings_free(&argv);
+}
+
+static void take_code(struct loom_absentees *absentees, struct program *program,
+                      const struct loom_sighting *seen)
+{
+    const struct loom_call_settings *calls = &absentees->settings->calls;
+    const char *name = basename(seen->text);
+    /* Many programs are linked with Python and never start it. */
+    bool is_python = program->has_code
+                         ? program->has_libpython && matches(name, "*.@(cpython-*|abi3).so")
+                         : matches(name, "@(python|pypy|platform-python)*([0-9.dmt])");
+    if (is_python && !program->is_python && calls->is_wanted) {
+        program->is_python = true;
+        read_arguments(program, seen->pid);
+        struct suspect *added = suspect(absentees, seen);
+        if (added)
+            memcpy(added->name, program->name, sizeof added->name);
+    }
+    program->has_code = true;
+    program->has_libpython |= matches(name, "libpython3*");
+    program->has_mpi |= matches(name, "libmpi?(ch|_cray|_gnu*|_intel*).so*");
+    program->has_interposer |= matches(name, "libperfloom-mpi*");
+    program->has_probe |= matches(name, "libperfloom*");
+    if (program->has_probe)
+        loom_strings_free(&program->files);
+    else if (calls->is_wanted && calls->has_native_calls && seen->text[0] == '/')
+        loom_strings_add(&program->files, seen->text, strlen(seen->text));
+}
+
+static void take_sign(struct loom_absentees *absentees, struct program *program,
+                      const struct loom_sighting *seen)
+{
+    char text[LOOM_MAX_LOSS];
+    const char *number = loom_after_prefix(seen->text, LOOM_SIGN_ERRNO);
+    if (strcmp(seen->text, LOOM_SIGN_PYTHON) == 0 && program) {
+        program->has_hooks = true;
+        loom_map_set(&absentees->hooked, program->interpreter, true);
+        loom_map_set(&absentees->hooked, 0, true);
+    } else if (strcmp(seen->text, LOOM_SIGN_ASTRAY) == 0) {
+        loom_losses_add(absentees->losses, seen->pid, program ? program->name : "",
+                        "Its regions and calls are missing, as it could not reach the recording. "
+                        "Let it share the recorder's network namespace, or its user and its "
+                        "/proc. Or run perfloom inside its sandbox.");
+    } else if (number) {
+        loom_describe_unwritten(text, (int)strtol(number, NULL, 10));
+        loom_losses_add(absentees->losses, seen->pid, program ? program->name : "", text);
+    }
+}
+
+/* The kernel reports the removal of a process's counters as if that had ended. */
+static void take_exit(struct loom_absentees *absentees, const struct loom_sighting *seen)
+{
+    char name[LOOM_PROCESS_NAME_SIZE];
+    end_program(absentees, seen->pid, seen->time);
+    struct suspect *added = absentees->are_counted && loom_is_running(seen->pid, name)
+                                ? suspect(absentees, seen)
+                                : NULL;
+    if (added) {
+        added->is_hidden = true;
+        memcpy(added->name, name, sizeof name);
+    }
+}
+
+void loom_absentees_see(struct loom_absentees *absentees, const struct loom_sighting *seen)
+{
+    struct program *program = loom_map_get_pointer(&absentees->programs, (uint64_t)seen->pid);
+    if (seen->kind == LOOM_SAW_EXEC)
+        begin_program(absentees, seen);
+    else if (seen->kind == LOOM_SAW_CODE && program)
+        take_code(absentees, program, seen);
+    else if (seen->kind == LOOM_SAW_NAME)
+        take_sign(absentees, program, seen);
+    else if (seen->kind == LOOM_SAW_EXIT && seen->pid == seen->tid)
+        take_exit(absentees, seen);
+    else if (seen->kind == LOOM_SAW_GAP)
+        LOOM_EACH_ENTRY(entry, absentees->programs)
+            ((struct program *)loom_map_entry_pointer(entry))->is_excused = true;
+}
+
+uint64_t loom_absentees_deadline(const struct loom_absentees *absentees)
+{
+    return absentees->next_suspect < absentees->suspects.count
+               ? LOOM_AT(struct suspect, absentees->suspects, absentees->next_suspect)->due
+               : LOOM_NEVER;
+}
+
+void loom_absentees_review(struct loom_absentees *absentees, uint64_t time)
+{
+    while (loom_absentees_deadline(absentees) < time) {
+        struct suspect *due =
+            LOOM_AT(struct suspect, absentees->suspects, absentees->next_suspect++);
+        const struct program *program =
+            loom_map_get_pointer(&absentees->programs, (uint64_t)due->pid);
+        if (due->pid && due->is_hidden) {
+            loom_is_running(due->pid, due->name);
+            loom_losses_add(absentees->losses, due->pid, due->name,
+                            "It is missing from the counts. The kernel removes the counters of a "
+                            "program that is setuid, has capabilities or can't be read. Run "
+                            "perfloom as that program's owner, or count a cgroup.");
+        } else if (time != LOOM_NEVER && program && lacks_hooks(absentees, program, time)) {
+            loom_losses_notify(absentees->losses, due->pid, due->name, NO_HOOKS);
+        }
+    }
+    if (absentees->next_suspect == absentees->suspects.count) {
+        loom_list_free(&absentees->suspects);
+        absentees->next_suspect = 0;
+    }
+}
+
+void loom_absentees_finish(struct loom_absentees *absentees)
+{
+    loom_absentees_review(absentees, LOOM_NEVER);
+    LOOM_EACH_ENTRY(entry, absentees->programs)
+        judge(absentees, (int)entry->key, loom_map_entry_pointer(entry), loom_now());
+    loom_map_free(&absentees->programs);
+    loom_map_free(&absentees->hooked);
+    loom_map_free(&absentees->has_calls);
+}

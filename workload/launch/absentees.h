@@ -1,0 +1,30 @@
+/* Tells from the census which processes are missing from a recording, and why. */
+#ifndef LOOM_LAUNCH_ABSENTEES_H
+#define LOOM_LAUNCH_ABSENTEES_H
+
+#include "workload/base/map.h"
+#include "workload/launch/census.h"
+#include "workload/record/losses.h"
+
+/* Ready for use when zeroed, but for the first three members. */
+struct loom_absentees {
+    const struct loom_probe_settings *settings;
+    struct loom_losses *losses;
+    bool are_counted;          /* the counts are those of these processes */
+    struct loom_map programs;  /* by pid: what it runs now */
+    struct loom_map hooked;    /* the Pythons that have shown their hooks, by how they are called */
+    struct loom_map has_calls; /* whether a file is instrumented, by its identity */
+    struct loom_list suspects; /* to be looked at again, in the order in which they fall due */
+    size_t next_suspect;
+};
+
+void loom_absentees_see(struct loom_absentees *absentees, const struct loom_sighting *seen);
+
+/* When the next is due, or LOOM_NEVER. */
+uint64_t loom_absentees_deadline(const struct loom_absentees *absentees);
+void loom_absentees_review(struct loom_absentees *absentees, uint64_t time);
+
+/* Judges those that are left. */
+void loom_absentees_finish(struct loom_absentees *absentees);
+
+#endif

@@ -1,0 +1,41 @@
+/* The kernel's news of a program and its descendants: what each runs, and when it ends. */
+#ifndef LOOM_LAUNCH_CENSUS_H
+#define LOOM_LAUNCH_CENSUS_H
+
+#include "workload/base/containers.h"
+
+struct loom_sighting {
+    enum {
+        LOOM_SAW_EXEC,
+        LOOM_SAW_NAME, /* a thread took another */
+        LOOM_SAW_CODE, /* a file was mapped */
+        LOOM_SAW_EXIT, /* of a thread, or else the kernel no longer reports on it */
+        LOOM_SAW_GAP,  /* some news is lost */
+    } kind;
+    uint64_t time;
+    int pid;
+    int tid;
+    char *text; /* the name or the path */
+};
+
+/* Closed when zeroed, and then it has no news. */
+struct loom_census {
+    struct loom_list posts;
+    struct loom_list waiting; /* struct loom_sighting */
+    uint64_t clock_offset;
+    int poller;
+};
+
+/* From the exec of `pid` on. It does without if the kernel refuses, and without `sees_code` also if
+ * it would cost much. */
+void loom_census_open(struct loom_census *census, int pid, bool sees_code);
+
+/* A descriptor that is readable when there is news, or -1. */
+int loom_census_watch(const struct loom_census *census);
+
+/* Gives `take` all that happened before `time`, which has passed, in order. */
+void loom_census_read(struct loom_census *census, uint64_t time,
+                      void (*take)(void *context, const struct loom_sighting *sighting),
+                      void *context);
+
+#endif
