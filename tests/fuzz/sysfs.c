@@ -82,7 +82,7 @@ void make_seeds(void)
     static const char *const names[] = {"imc/reads,config2=1/",
                                         "uncore_imc_0/event=0x1ff,mask=0/",
                                         "l1d_cache",
-                                        "armv8_pmuv3/cycles,event=4/p",
+                                        "armv8_pmuv3/cycles/p",
                                         "armv8_pmuv3/r4/u",
                                         "cycles",
                                         "sched:tick"};
