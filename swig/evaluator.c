@@ -1,6 +1,6 @@
-/* The hooks of Python 3.10 and 3.11. The cheapest is a frame evaluator, but it sees no C calls, and
- * it puts each call on the C stack. For C calls, and for good once a thread has used a quarter of
- * its stack, a profile function takes over. */
+/* The hooks of Python 3.10 and 3.11. The cheapest is a frame evaluator, but it sees no C calls, it
+ * puts each call on the C stack, and another tool may need its place. Then the listener takes over.
+ * Where it can, the evaluator stays, and finds the threads that the listener does not hear. */
 #include "swig/hooks.h"
 
 #if PY_VERSION_HEX < 0x030c0000
@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #include "swig/calibration.h"
+#include "swig/listener.h"
 #include "swig/subscripts.h"
 
 #define MOST_STACK ((size_t)2 << 20)
@@ -16,91 +17,63 @@
 /* Python does, unless there is an evaluator. So that costs more for Python's calls than for C's. */
 #define INLINES_CALLS (PY_VERSION_HEX >= 0x030b0000)
 
-static enum hook { NO_HOOK, EVALUATOR, PROFILE } hook;
+static enum hook { NO_HOOK, EVALUATOR, LISTENER } hook;
 static bool wants_c_calls;
-static bool went_deep;
+static bool is_calibrating;
+
+/* The thread that has used so much of its stack that the evaluator has left, or 0. */
+static uint64_t deep_thread;
+/* That alone is why the listener has taken over. */
+static bool may_come_back;
+
+/* A call below the floor is too deep. The depth is over when a call above the ledge returns. */
+struct bounds {
+    uintptr_t floor;
+    uintptr_t ledge;
+};
 
 /* Of the thread that last had the GIL. */
 static uint64_t thread_id;
-static uintptr_t stack_floor;
+static struct bounds bounds;
 
 /* The C stack between a frame's evaluation and that of its caller. It has one size if Python itself
  * made the call, and others if C did. */
 static uintptr_t last_distance;
 static uintptr_t direct_distance;
 
-/* Threads up to this id have been offered the profile function. */
-static uint64_t newest_thread;
-
-static int on_event(PyObject *unused, PyFrameObject *frame, int what, PyObject *argument);
-
-/* A profile function that the program has set stays, and an audit hook may refuse ours. */
-static int set_profile(bool is_on, uint64_t after)
-{
-    PyThreadState *thread = PyInterpreterState_ThreadHead(PyInterpreterState_Get());
-    newest_thread = thread->id;
-    for (; thread && thread->id > after; thread = PyThreadState_Next(thread))
-        if (thread->cframe && thread->c_profilefunc == (is_on ? NULL : on_event) &&
-            _PyEval_SetProfile(thread, is_on ? on_event : NULL, NULL) < 0)
-            return -1;
-    return 0;
-}
-
-/* When the C function that starts a thread returns, that thread has a state and has not run. */
-static void hook_new_threads(PyThreadState *thread)
-{
-    if (PyInterpreterState_ThreadHead(thread->interp)->id > newest_thread &&
-        set_profile(true, newest_thread) < 0)
-        PyErr_Clear();
-}
-
-static int on_event(PyObject *unused, PyFrameObject *frame, int what, PyObject *argument)
-{
-    (void)unused;
-    PyThreadState *thread = PyThreadState_Get();
-    if (hook != PROFILE)
-        return 0;
-    if (what == PyTrace_CALL || what == PyTrace_RETURN) {
-        PyCodeObject *code = PyFrame_GetCode(frame);
-        loom_tag tag = loom_tag_of_frame(frame, code);
-        const void *key = loom_key_of_frame(frame, code);
-        if (tag && what == PyTrace_CALL)
-            loom_enter(thread, key, tag, true, true);
-        else if (tag && !loom_calls_leave(key, loom_stack_of(thread)))
-            loom_leave_slowly(thread, key, NULL);
-        else if (!tag && what == PyTrace_CALL)
-            loom_costs_skip(loom_call_type_of(code, false));
-        Py_DECREF(code);
-    } else if (wants_c_calls) {
-        (what == PyTrace_C_CALL ? loom_enter_builtin : loom_leave_builtin)(thread, argument);
-    } else if (what == PyTrace_C_CALL) {
-        loom_costs_skip(LOOM_CALL_BUILTIN);
-    }
-    if (what == PyTrace_C_RETURN)
-        hook_new_threads(thread);
-    return 0;
-}
-
 static PyObject *evaluate(PyThreadState *thread, loom_python_frame *frame, int throws);
 
-static __attribute__((noinline)) void find_stack_floor(const PyThreadState *thread)
+static __attribute__((noinline)) void find_bounds(const PyThreadState *thread)
 {
-    static _Thread_local uintptr_t own_floor;
+    static _Thread_local struct bounds own;
     pthread_attr_t attributes;
-    if (!own_floor && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    if (!own.floor && pthread_getattr_np(pthread_self(), &attributes) == 0) {
         void *lowest;
         size_t size;
         pthread_attr_getstack(&attributes, &lowest, &size);
         pthread_attr_destroy(&attributes);
-        own_floor = (uintptr_t)lowest + size - (size / 4 < MOST_STACK ? size / 4 : MOST_STACK);
+        size_t room = size / 4 < MOST_STACK ? size / 4 : MOST_STACK;
+        own = (struct bounds){(uintptr_t)lowest + size - room, (uintptr_t)lowest + size - room / 2};
     }
-    stack_floor = own_floor ? own_floor : UINTPTR_MAX;
+    bounds = own.floor ? own : (struct bounds){UINTPTR_MAX, UINTPTR_MAX};
     thread_id = thread->id;
 }
 
-static void turn_profile(bool is_on)
+static _PyFrameEvalFunction installed(void)
 {
-    loom_swap_tracers(PyThreadState_Get(), NULL, is_on ? on_event : NULL);
+    return _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get());
+}
+
+static bool is_taken(void)
+{
+    return installed() != _PyEval_EvalFrameDefault && installed() != evaluate;
+}
+
+static void install(bool is_on)
+{
+    if (!is_taken())
+        _PyInterpreterState_SetEvalFrameFunc(PyInterpreterState_Get(),
+                                             is_on ? evaluate : _PyEval_EvalFrameDefault);
 }
 
 static void turn_evaluator(bool is_on)
@@ -108,98 +81,142 @@ static void turn_evaluator(bool is_on)
     /* The calibration's first loop ends with a call by Python. */
     if (!is_on && !direct_distance)
         direct_distance = last_distance;
-    _PyInterpreterState_SetEvalFrameFunc(PyInterpreterState_Get(),
-                                         is_on ? evaluate : _PyEval_EvalFrameDefault);
+    install(is_on);
+}
+
+static void turn_both(bool is_on)
+{
+    loom_listener_turn(is_on);
+    install(is_on);
 }
 
 static struct loom_hook evaluator = {.turn = turn_evaluator, .tells_callbacks = INLINES_CALLS};
-static struct loom_hook profiles[] = {
-    {.turn = turn_profile, .slows_all_code = true},
-    {.turn = turn_profile, .slows_all_code = true, .has_c_calls = true},
+static struct loom_hook listeners[] = {
+    {.turn = loom_listener_turn, .slows_all_code = true},
+    {.turn = turn_both, .slows_all_code = true, .has_c_calls = true},
 };
 
-/* No other thread gets the profile function by this, and no evaluator of ours is installed. */
-static int calibrate_profile(void)
+/* The listener may have to take over in the middle of a call, which is no time to run loops. So it
+ * is calibrated together with the evaluator. */
+static int calibrate(enum hook wanted)
 {
     enum hook before = hook;
-    uint64_t newest = newest_thread;
-    hook = PROFILE;
-    newest_thread = UINT64_MAX;
-    int status = loom_hook_calibrate(&profiles[wants_c_calls]);
+    find_bounds(PyThreadState_Get());
+    evaluator.nests_in_c = (uintptr_t)__builtin_frame_address(0) - ROOM_TO_RECURSE > bounds.floor;
+    install(false);
+    is_calibrating = true;
+    hook = LISTENER;
+    int status = loom_hook_calibrate(&listeners[wants_c_calls]);
+    hook = wanted;
+    if (status == 0 && wanted == EVALUATOR)
+        status = loom_hook_calibrate(&evaluator);
     hook = before;
-    newest_thread = newest;
+    is_calibrating = false;
     return status;
 }
 
-/* The profile function may have to take over in the middle of a call, which is no time to run
- * loops. So it is calibrated now. */
-static int start_evaluator(void)
+static void set_hook(enum hook wanted)
 {
-    if (loom_stop_inlining_subscripts() < 0 || calibrate_profile() < 0)
-        return -1;
-    find_stack_floor(PyThreadState_Get());
-    evaluator.nests_in_c = (uintptr_t)__builtin_frame_address(0) - ROOM_TO_RECURSE > stack_floor;
-    hook = EVALUATOR;
-    int status = loom_hook_calibrate(&evaluator);
-    if (status < 0)
-        hook = NO_HOOK;
-    else if (hook == EVALUATOR)
-        _PyInterpreterState_SetEvalFrameFunc(PyInterpreterState_Get(), evaluate);
-    return status;
+    if (hook == LISTENER && wanted != LISTENER)
+        loom_listener_stop();
+    if (hook != LISTENER && wanted == LISTENER)
+        loom_listener_start();
+    hook = wanted;
+    install(hook && !deep_thread);
+    if (hook == LISTENER)
+        (installed() == evaluate ? loom_listener_regain_sight : loom_listener_lose_sight)();
+    if (hook)
+        loom_hook_announce(hook == LISTENER ? &listeners[wants_c_calls] : &evaluator);
 }
 
-static int set_hook(enum hook wanted)
+/* Another tool has set an evaluator, or has set back the one that it found before ours. */
+static void give_way(void)
 {
-    PyInterpreterState *interpreter = PyInterpreterState_Get();
-    enum hook before = hook;
-    if (wanted == before)
-        return 0;
-    if (_PyInterpreterState_GetEvalFrameFunc(interpreter) == evaluate)
-        _PyInterpreterState_SetEvalFrameFunc(interpreter, _PyEval_EvalFrameDefault);
-    hook = wanted == PROFILE ? PROFILE : NO_HOOK;
-    if (wanted != EVALUATOR)
-        return before == PROFILE || wanted == PROFILE ? set_profile(wanted == PROFILE, 0) : 0;
-    return start_evaluator();
-}
-
-static void announce_costs(void)
-{
-    loom_hook_announce(hook == PROFILE ? &profiles[wants_c_calls] : &evaluator);
+    may_come_back = false;
+    loom_listener_doubt_evaluator();
+    set_hook(LISTENER);
 }
 
 int loom_hooks_set(unsigned wishes)
 {
-    _PyFrameEvalFunction installed = _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get());
-    bool is_taken = installed != _PyEval_EvalFrameDefault && installed != evaluate;
+    if (hook == EVALUATOR && installed() != evaluate && !is_calibrating)
+        give_way();
+    if (hook == LISTENER)
+        loom_listener_check();
     wants_c_calls = wishes & LOOM_WISH_C_CALLS;
-    /* An evaluator would miss the returns of the calls that the profile function saw begin. */
-    bool needs_profile = wants_c_calls || went_deep || is_taken || hook == PROFILE;
-    if (set_hook(!wishes         ? NO_HOOK
-                 : needs_profile ? PROFILE
-                                 : EVALUATOR) < 0 ||
-        (hook == PROFILE && calibrate_profile() < 0))
-        return -1;
-    if (wishes)
-        announce_costs();
-    return 0;
+    loom_listener_want_c_calls(wants_c_calls);
+    if (!wishes)
+        deep_thread = 0;
+    may_come_back &= !wants_c_calls;
+    /* An evaluator would miss the returns of the calls that the listener saw begin. */
+    bool needs_listener = wants_c_calls || is_taken() || hook == LISTENER;
+    enum hook wanted = !wishes ? NO_HOOK : needs_listener ? LISTENER : EVALUATOR;
+    int status = wanted == EVALUATOR ? loom_stop_inlining_subscripts() : 0;
+    if (status == 0 && wanted)
+        status = calibrate(wanted);
+    set_hook(status == 0 ? wanted : hook);
+    return status;
 }
 
 void loom_hooks_forget(void)
 {
     hook = NO_HOOK;
-    thread_id = 0;
+    thread_id = deep_thread = 0;
 }
 
-static __attribute__((noinline)) void go_deep(void)
+static __attribute__((noinline)) void go_deep(const PyThreadState *thread)
 {
-    PyObject *type;
-    PyObject *value;
-    PyObject *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    went_deep = true;
-    set_hook(PROFILE);
-    announce_costs();
-    PyErr_Restore(type, value, traceback);
+    if (!hook || is_calibrating || deep_thread)
+        return;
+    struct loom_effort effort = loom_effort_begin();
+    may_come_back = hook == EVALUATOR;
+    deep_thread = thread->id;
+    set_hook(LISTENER);
+    loom_effort_end(effort);
+}
+
+/* Of the calls that began meanwhile, this thread's have returned. Those of others may not have, and
+ * then only the listener would see that. */
+static void end_depth(const PyThreadState *thread)
+{
+    struct loom_effort effort = loom_effort_begin();
+    deep_thread = 0;
+    set_hook(may_come_back && loom_listener_heard_only(thread) && !is_taken() ? EVALUATOR
+                                                                              : LISTENER);
+    loom_effort_end(effort);
+}
+
+/* After a call that the listener was to record, or that saw the hooks change. */
+static __attribute__((noinline)) void after_call(PyThreadState *thread)
+{
+    if (!hook || is_calibrating)
+        return;
+    if (hook == EVALUATOR) {
+        give_way();
+        return;
+    }
+    if (thread->id != thread_id)
+        find_bounds(thread);
+    bool was_heard = loom_listener_hears(thread);
+    if (thread->id == deep_thread && (uintptr_t)__builtin_frame_address(0) > bounds.ledge)
+        end_depth(thread);
+    else if (!deep_thread && installed() != evaluate)
+        set_hook(LISTENER);
+    if (!was_heard) {
+        loom_listener_catch_up(thread);
+        loom_reconcile(thread, false, NULL);
+    }
+    /* That may have been the program's last call. */
+    if (hook == LISTENER && !loom_runs_python(thread))
+        loom_listener_check();
+}
+
+static __attribute__((noinline)) void before_heard_call(PyThreadState *thread)
+{
+    if (is_taken())
+        loom_listener_trust_evaluator();
+    if (!loom_listener_hears(thread) && !is_calibrating)
+        loom_listener_catch_up(thread);
 }
 
 /* Counts the cost of a call that nobody wants. */
@@ -224,21 +241,27 @@ static inline loom_tag tag_of(loom_python_frame *frame, bool is_callback)
 static PyObject *evaluate(PyThreadState *thread, loom_python_frame *frame, int throws)
 {
     if (thread->id != thread_id)
-        find_stack_floor(thread);
-    if ((uintptr_t)__builtin_frame_address(0) < stack_floor)
-        go_deep();
+        find_bounds(thread);
+    if ((uintptr_t)__builtin_frame_address(0) < bounds.floor)
+        go_deep(thread);
     last_distance = (uintptr_t)thread->cframe - (uintptr_t)__builtin_frame_address(0);
     bool is_callback = INLINES_CALLS && last_distance != direct_distance;
     loom_tag tag = hook == EVALUATOR ? tag_of(frame, is_callback) : 0;
-    if (!tag)
-        return _PyEval_EvalFrameDefault(thread, frame, throws);
-
     const void *key = loom_key_of_call(frame, frame->f_code);
-    loom_enter(thread, key, tag, true, false);
+    if (tag)
+        loom_enter(thread, key, tag, true, false);
+    else if (hook == LISTENER)
+        before_heard_call(thread);
+
+    _PyFrameEvalFunction before = _PyInterpreterState_GetEvalFrameFunc(thread->interp);
     PyObject *result = _PyEval_EvalFrameDefault(thread, frame, throws);
-    /* If a profile function has taken over, it has seen the return. */
-    if (hook == EVALUATOR && !loom_calls_leave(key, loom_stack_of(thread)))
+    /* If the listener has taken over, it has seen the return. */
+    if (tag && hook == EVALUATOR && !loom_calls_leave(key, loom_stack_of(thread)))
         loom_leave_slowly(thread, key, &(struct loom_live_call){key, tag});
+    /* An evaluator that has passed this frame on to ours is not in the way. */
+    if (hook != EVALUATOR ||
+        (before == evaluate && _PyInterpreterState_GetEvalFrameFunc(thread->interp) != evaluate))
+        after_call(thread);
     return result;
 }
 

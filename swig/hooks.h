@@ -40,9 +40,19 @@ static inline const void *loom_key_of_frame(PyFrameObject *frame, PyCodeObject *
 #endif
 }
 
+static inline bool loom_runs_python(const PyThreadState *thread)
+{
+#if PY_VERSION_HEX >= 0x030b0000
+    return thread->cframe && thread->cframe->current_frame;
+#else
+    return thread->frame;
+#endif
+}
+
 #endif
 
-/* `wishes` are those of loom_calls_wishes(). It may raise. */
+/* `wishes` are those of loom_calls_wishes(). It may raise. If calls have got past the hooks, that
+ * becomes a problem of the probes that are running. */
 int loom_hooks_set(unsigned wishes);
 
 /* Python has been finalized, and the hooks have gone with it. */
@@ -88,14 +98,16 @@ static inline void loom_leave_slowly(PyThreadState *thread, const void *key,
     loom_calls_leave(key, loom_stack_of(thread));
 }
 
-static inline void loom_enter_builtin(PyThreadState *thread, PyObject *callable)
+/* Returns its key, or NULL if nobody wants it. */
+static inline const void *loom_enter_builtin(PyThreadState *thread, PyObject *callable)
 {
-    const void *key;
+    const void *key = NULL;
     loom_tag tag = loom_tag_of_builtin(callable, &key);
     if (tag)
         loom_enter(thread, key, tag, false, false);
     else
         loom_costs_skip(LOOM_CALL_BUILTIN);
+    return tag ? key : NULL;
 }
 
 static inline void loom_leave_builtin(PyThreadState *thread, PyObject *callable)

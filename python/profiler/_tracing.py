@@ -168,6 +168,8 @@ class Tracer:
     def stop(self) -> None:
         """Raises RecordingError if not all could be written."""
         try:
+            # If another tool has taken the hooks, this says so while the recording is open.
+            _attempt(_native.tracer_update)
             _native.gauge_stop(self._gauge)
         finally:
             # Hooks that Python won't let go of have nothing left to record.
