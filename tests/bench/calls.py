@@ -33,8 +33,19 @@ def _install(interpreter: Path, folder: Path) -> Path:
     return folder / "bin/python"
 
 
-def _per_call(minor: int, interpreter: Path, folder: Path) -> Iterator[Figure]:
-    own = _install(interpreter, folder / f"python3.{minor}")
+def _rankings(minor: int, own: Path, folder: Path) -> Iterator[Figure]:
+    """How each program compares with a loop that makes no calls, traced over untraced."""
+    output = subprocess.check_output([own, Path(__file__).with_name("shapes.py"), folder])
+    programs = json.loads(output)
+    flat = programs.pop("flat_loop")
+    for program, times in programs.items():
+        ratio, real = (times[key] / flat[key] for key in ("reported", "real"))
+        name = f"3.{minor}, {program}: reported over untraced"
+        is_met = abs(ratio - 1) <= 0.25
+        yield Figure(name, f"{ratio:.2f}", f"by the clock {real:.2f}", "0.75 to 1.25", is_met)
+
+
+def _per_call(minor: int, own: Path, folder: Path) -> Iterator[Figure]:
     output = subprocess.check_output([own, Path(__file__).with_name("traced.py"), folder])
     share = 0.45 if minor >= 12 else 0.33
     for program, ns in json.loads(output).items():
@@ -51,7 +62,9 @@ def _per_call(minor: int, interpreter: Path, folder: Path) -> Iterator[Figure]:
 def measure(folder: Path) -> Iterator[Figure]:
     found = interpreters()
     for minor in sorted({11, max(found)} & found.keys()):
-        yield from _per_call(minor, found[minor], folder)
+        own = _install(found[minor], folder / f"python3.{minor}")
+        yield from _per_call(minor, own, folder)
+        yield from _rankings(minor, own, folder)
     untraced, _ = map(float, python(MEMORY, "").split())
     peak, calls = map(float, python(MEMORY, str(folder / "many")).split())
     ours, others = f"{MANY - calls:.0f} lost, {peak:.1f} MiB", f"untraced {untraced:.1f} MiB"

@@ -63,11 +63,13 @@ class Folding : public testing::TestWithParam<bool>
 {
   protected:
     using Payload = std::basic_string<uint8_t>;
+    static constexpr uint8_t types[] = {0, 0, 0, LOOM_CALL_PYTHON, LOOM_CALL_CALLBACK};
 
     Folding()
     {
         fold.width = now.size();
         fold.calls_have_readings = GetParam();
+        fold.call_types = types;
     }
 
     void add_mark(Payload &payload, Row &before, loom_mark kind, uint32_t name)
@@ -88,6 +90,11 @@ class Folding : public testing::TestWithParam<bool>
         loom_chunk chunk{1, 8, sequence++, is_last ? uint32_t{LOOM_CHUNK_IS_LAST} : 0};
         Payload payload(reinterpret_cast<uint8_t *>(&chunk), sizeof chunk);
         Row before(now.size());
+        if (has_prices) {
+            add_mark(payload, before, LOOM_MARK_LATER, LOOM_NOTE_PRICES);
+            /* Their length, and three varints for each of two types. */
+            payload += {14, 0xa0, 0x9c, 2, 0xa0, 0x9c, 6, 0, 0xb0, 0xea, 1, 0x90, 0x4e, 0x90, 0x4e};
+        }
         for (int i = 0; i < 200; i++) {
             if (open.size() < 5 && (open.size() < 2 || random() % 2)) {
                 open.push_back(1 + random() % 4);
@@ -139,6 +146,7 @@ class Folding : public testing::TestWithParam<bool>
         for (uint64_t id = 1; id <= 4; id++) {
             char text[] = {static_cast<char>('0' + id), 0};
             loom_label label{id, text};
+            label.call_type = types[id];
             put(tally, LOOM_RECORD_NAME, &loom_label_schema, &label);
         }
         loom_part part{1};
@@ -164,6 +172,7 @@ class Folding : public testing::TestWithParam<bool>
                         row.push_back(total.count);
                 }
             }
+        found["overhead"] = {int64_t(report.overhead_ns)};
         return found;
     }
 
@@ -172,6 +181,7 @@ class Folding : public testing::TestWithParam<bool>
     Row now{1000000, 500, 0, 77};
     std::vector<uint32_t> open;
     uint32_t sequence = 0;
+    bool has_prices = false;
 };
 
 TEST_P(Folding, GivesTheSameFiguresWhereverItHappens)
@@ -185,9 +195,20 @@ TEST_P(Folding, GivesTheSameFiguresWhereverItHappens)
         endings.push_back({folded()});
     }
     auto expected = figures(all);
-    ASSERT_EQ(expected.size(), 4U);
+    ASSERT_EQ(expected.size(), 5U);
     for (const auto &ending : endings)
         ASSERT_EQ(figures(ending), expected);
+}
+
+TEST_P(Folding, TakesOutTheOverheadThatAReaderWould)
+{
+    has_prices = true;
+    std::vector<Payload> all;
+    for (int i = 1; i <= 30; i++)
+        all.push_back(next_record(i == 30));
+    auto expected = figures(all);
+    EXPECT_GT(expected["overhead"].at(0), 50000);
+    EXPECT_EQ(figures({folded()}), expected);
 }
 
 TEST_P(Folding, AReaderThatHasTheOldPartTooCountsNothingTwice)
