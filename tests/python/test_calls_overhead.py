@@ -224,3 +224,24 @@ def test_the_programs_own_hooks_and_collector_see_nothing_of_the_calibration():
         print("<perfloom>" in files, gc.isenabled(), signal.pthread_sigmask(signal.SIG_BLOCK, []))
     """)
     assert output == "False False set()\n"
+
+
+def test_waiting_for_a_cpu_is_the_tracers_in_its_share_and_sleep_is_not():
+    output = run("""
+        import subprocess
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        rivals = [subprocess.Popen(["sh", "-c", "while kill -0 $PPID; do :; done"]) for _ in "123"]
+        def naps():
+            for _ in range(20): repeat(1000), time.sleep(0.01)
+        try:
+            with trace():
+                cpu = time.thread_time()
+                repeat(1_000_000)
+                print(time.thread_time() - cpu)
+            with trace("naps"): naps()
+        finally:
+            for rival in rivals: rival.kill(), rival.wait()
+    """)
+    # It has waited three times as long as it ran, and about half of both was the tracer's.
+    assert functions().overhead_seconds > float(output)
+    assert functions("naps.loom")["__main__:naps"].exclusive.seconds >= 0.2

@@ -6,9 +6,11 @@
 /* How many marks, or calls that make none, a pace holds for. */
 #define REVIEW_PERIOD 4096
 
-/* In paces: about what a further probe adds to a call, and what timing a reading does to a mark. */
+/* In paces: about what a further probe adds to a call, what timing a reading adds to a mark, and
+ * what the code after a system call loses to the CPU's predictors. */
 #define FURTHER_LANE 0.1F
 #define AROUND_READING 0.1F
+#define AFTER_SYSTEM_CALL 0.1F
 
 static struct {
     _Atomic float callee, caller, unwinding, skipped;
@@ -63,7 +65,7 @@ static void update_pace(struct loom_lane *lane)
     float pace = loom_pace();
     /* No sharing of a core explains more. */
     lane->pace = lane->pace > 0 && pace > 3 * lane->pace ? 1.5F * lane->pace : pace;
-    lane->owed_ps += 1000 * (loom_now() - start);
+    loom_lane_owe(lane, loom_now() - start);
 }
 
 void loom_costs_review(struct loom_lane *lane)
@@ -79,6 +81,7 @@ void loom_costs_review(struct loom_lane *lane)
         at = loom_varint_put(at, picoseconds(lane, costs[type].callee));
         at = loom_varint_put(at, picoseconds(lane, costs[type].caller));
         at = loom_varint_put(at, picoseconds(lane, costs[type].unwinding));
+        lane->prices_ps[type] = picoseconds(lane, costs[type].callee + costs[type].caller);
     }
     *length = (uint8_t)(at - length - 1);
     loom_lane_commit(lane, at);
@@ -111,7 +114,9 @@ static inline void owe(struct loom_lane *lane, float paces)
         lane->until_pace = REVIEW_PERIOD;
         update_pace(lane);
     }
-    lane->owed_ps += picoseconds(lane, paces);
+    uint32_t price_ps = picoseconds(lane, paces);
+    lane->owed_ps += price_ps;
+    lane->preemption.priced_ps += price_ps;
 }
 
 void loom_costs_skip(enum loom_call_type type)
@@ -135,11 +140,11 @@ struct loom_effort loom_effort_begin(void)
 static void owe_effort(struct loom_marker *marker, struct loom_effort effort)
 {
     uint64_t whole_ns = effort.earlier_ns + loom_now() - effort.start_ns;
-    uint64_t spent_ps = whole_ns > marker->effort_ns ? 1000 * (whole_ns - marker->effort_ns) : 0;
+    uint64_t spent_ns = whole_ns > marker->effort_ns ? whole_ns - marker->effort_ns : 0;
     marker->effort_ns = whole_ns;
     for (unsigned bits = active_probes(); bits; bits &= bits - 1)
         if (marker->lanes[loom_lowest(bits)])
-            marker->lanes[loom_lowest(bits)]->owed_ps += spent_ps;
+            loom_lane_owe(marker->lanes[loom_lowest(bits)], spent_ns);
 }
 
 void loom_effort_end(struct loom_effort effort)
@@ -158,10 +163,16 @@ void loom_aside_at_cost(struct loom_marker *marker, void (*work)(void *argument)
     owe_effort(marker, effort);
 }
 
-void loom_costs_owe_reading(struct loom_lane *lane, uint64_t start_ns)
+void loom_costs_owe_reading(struct loom_lane *lane, uint32_t name, uint64_t start_ns)
 {
-    if (lane->is_traced)
-        lane->owed_ps += 1000 * (loom_now() - start_ns) + picoseconds(lane, AROUND_READING);
+    if (!lane->is_traced)
+        return;
+    uint64_t time_ns = loom_now() - start_ns;
+    loom_lane_owe(lane, time_ns);
+    lane->preemption.priced_ps += lane->prices_ps[loom_call_types[name]];
+    /* Registers are read in less. */
+    bool was_system_call = (float)time_ns > lane->pace / 2;
+    owe(lane, AROUND_READING + (was_system_call ? AFTER_SYSTEM_CALL : 0));
 }
 
 void loom_costs_share(struct loom_marker *marker, unsigned lanes, uint32_t name)

@@ -51,7 +51,7 @@ void loom_aside_at_cost(struct loom_marker *marker, void (*work)(void *argument)
 void loom_costs_review(struct loom_lane *lane);
 
 /* For the reading of a call's mark, which began at `start_ns`. */
-void loom_costs_owe_reading(struct loom_lane *lane, uint64_t start_ns);
+void loom_costs_owe_reading(struct loom_lane *lane, uint32_t name, uint64_t start_ns);
 
 /* Where several probes run, each pays for the others. `lanes` have recorded the call of `name`. */
 void loom_costs_share(struct loom_marker *marker, unsigned lanes, uint32_t name);

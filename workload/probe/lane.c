@@ -91,7 +91,16 @@ static void write_slot(struct loom_lane *lane)
 static void owe_since(struct loom_lane *lane, uint64_t start_ns)
 {
     if (lane->is_traced)
-        lane->owed_ps += 1000 * (loom_now() - start_ns);
+        loom_lane_owe(lane, loom_now() - start_ns);
+}
+
+uint64_t loom_lane_settle(struct loom_lane *lane)
+{
+    uint64_t start_ns = loom_now();
+    lane->owed_ps += 1000 * loom_preemption_settle(&lane->preemption);
+    uint64_t end_ns = loom_now();
+    loom_lane_owe(lane, end_ns - start_ns);
+    return end_ns;
 }
 
 static void flush(void *argument)
@@ -208,6 +217,8 @@ void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, 
     struct loom_session *session = lane->session;
     bool begins = mark <= LOOM_MARK_RESUME || mark == LOOM_MARK_CALL;
     prepare(lane, name, begins ? (2 + lane->width) * LOOM_VARINT_MAX : 0);
+    if (is_own && lane->preemption.priced_ps && loom_lane_is_due(lane, loom_now()))
+        loom_lane_settle(lane);
 
     struct loom_meter *meter = lane->has_own_meter ? &lane->meter : &session->meter;
     if (!lane->has_own_meter)
@@ -217,7 +228,7 @@ void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, 
     int status = loom_meter_read(meter, is_own && lane->has_own_meter);
     put_mark(lane, loom_mark_head(mark, name), meter);
     if (loom_is_of_call(mark))
-        loom_costs_owe_reading(lane, meter->time);
+        loom_costs_owe_reading(lane, name, meter->time);
     if (!lane->has_own_meter)
         pthread_mutex_unlock(&session->lock);
 

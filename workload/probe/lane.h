@@ -2,6 +2,8 @@
 #ifndef LOOM_PROBE_LANE_H
 #define LOOM_PROBE_LANE_H
 
+#include "workload/probe/names.h"
+#include "workload/probe/preemption.h"
 #include "workload/probe/session.h"
 #include "workload/probe/stopwatch.h"
 
@@ -13,9 +15,11 @@ struct loom_lane {
     const uint8_t *limit; /* a mark that starts here or before fits */
     bool calls_have_readings;
     bool is_traced;       /* its session wants calls */
-    int32_t until_review; /* these four are for costs.c */
+    int32_t until_review; /* these five are for costs.c */
     int32_t until_pace;
     float pace;
+    uint32_t prices_ps[LOOM_CALL_TYPES];
+    struct loom_preemption preemption;
     uint64_t owed_ps; /* the tracer's time since the last mark, apart from the prices of calls */
     uint64_t time;    /* of the last mark */
     struct loom_stopwatch watch;
@@ -51,6 +55,22 @@ static inline void loom_lane_commit(struct loom_lane *lane, uint8_t *at)
     lane->slot->size = (uint32_t)(sizeof lane->slot->chunk + (size_t)(at - lane->slot->marks));
 }
 
+/* For work of the tracer's that was timed. */
+static inline void loom_lane_owe(struct loom_lane *lane, uint64_t time_ns)
+{
+    lane->owed_ps += 1000 * time_ns;
+    lane->preemption.timed_ns += time_ns;
+}
+
+/* Owes the tracer's share of the waiting for a CPU. Only the lane's own thread may call it. Returns
+ * the time at which it is done. */
+uint64_t loom_lane_settle(struct loom_lane *lane);
+
+static inline bool loom_lane_is_due(const struct loom_lane *lane, uint64_t time)
+{
+    return time >= lane->preemption.due_ns && lane->preemption.priced_ps;
+}
+
 /* Before a mark at `time`. There is always room for it. */
 static inline void loom_lane_note_owed(struct loom_lane *lane, uint64_t time)
 {
@@ -64,6 +84,9 @@ static inline void loom_lane_note_owed(struct loom_lane *lane, uint64_t time)
 
 static inline void loom_lane_put_call(struct loom_lane *lane, uint64_t head, uint64_t time)
 {
+    if (loom_lane_is_due(lane, time))
+        time = loom_lane_settle(lane);
+    lane->preemption.priced_ps += lane->prices_ps[loom_call_types[head >> LOOM_MARK_BITS]];
     loom_lane_note_owed(lane, time);
     loom_lane_commit(lane, loom_lane_start(lane, head, time));
 }

@@ -33,6 +33,7 @@ static void empty_lane(struct loom_rehearsal *rehearsal)
     lane->at = rehearsal->slot.marks;
     lane->until_review = lane->until_pace = INT32_MAX;
     lane->owed_ps = 0;
+    lane->preemption.due_ns = UINT64_MAX;
 }
 
 /* It is mapped, since few of its pages are ever touched. */
