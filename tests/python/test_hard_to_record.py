@@ -132,6 +132,11 @@ def test_a_process_without_a_free_descriptor_is_recorded(confined, before, end):
     assert calls(found) == {"step": before + 30_005}
 
 
+def test_a_process_that_may_open_nothing_at_all_is_named(confined):
+    record(confined("fill", 0, "mark", 1), "--calls")
+    incomplete(r"\(confined\): Its regions and calls are missing")
+
+
 @pytest.mark.parametrize("scope", ["process", "thread"])
 def test_the_counts_begin_once_a_descriptor_is_free(confined, scope):
     command = confined("fill", 64, "mark", 1, "free", 64, "touch", 1000)

@@ -72,7 +72,7 @@ def marks_in(stream):
             head, _ = take_varint(rest), take_varint(rest)
             if head & 7 == 4 and head >> 3:
                 note, value = 8 + (head >> 3 & 7), take_varint(rest)
-                yield note, take_bytes(rest, value if note in (13, 15) else 0)
+                yield note, take_bytes(rest, value if note in (8, 13, 15) else 0)
                 continue
             for _ in range(width if head & 7 <= 4 or calls_have_readings else 0):
                 take_varint(rest)
@@ -84,8 +84,7 @@ def test_every_kind_that_the_source_defines_is_kept():
     kinds = {kind for stream in streams for kind, _ in kept.contents(stream)}
     assert kinds == numbers_in("records.h", "loom_record_kind")
     marks = [mark for stream in streams for mark in marks_in(stream)]
-    left_for_later = 8
-    assert {kind for kind, _ in marks} == numbers_in("marks.h", "loom_mark") - {left_for_later}
+    assert {kind for kind, _ in marks} == numbers_in("marks.h", "loom_mark")
     messages = {note[0] for kind, note in marks if kind == 15}
     assert messages | {len(messages)} == numbers_in("message.h", "loom_message_kind")
 
@@ -138,6 +137,18 @@ def test_a_failure_and_a_tail():
         found = load(FIRST / "killed.loom")
     assert (found.complete, found.returncode, found.totals) == (False, -9, {FAULTS: 511})
     assert figures(found.regions) == regions_of_app(100) | {"rest": (1, None)}
+
+
+def test_losses_a_killed_child_and_the_tracers_cost():
+    with pytest.warns(ProfilerWarning, match=r"\(sleep\): It was still running in the background"):
+        found = load(FIRST.parent / "second" / "gaps.loom")
+    assert (found.complete, found.returncode, len(found.problems)) == (False, 0, 1)
+    assert figures(found.regions) == regions_of_app(100)
+    assert {name: (each.calls, each.unfinished) for name, each in found.calls.items()} == {
+        "main": (1, 1),
+        "touch": (10, 0),
+        "rest": (1, 0),
+    }
 
 
 def test_rotation():

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Makes the recordings that tests/python/test_kept_recordings.py opens, in the new folder given.
+# Further arguments name those to keep, if not all.
 # It needs root, MPICH, and a PATH whose python has perfloom.
 #
 # Those of a release are never made again: they show that later releases still read what it wrote.
@@ -8,7 +9,7 @@ set -euo pipefail
 
 if [[ $1 != --inside ]]; then
     mkdir "$1"
-    exec unshare --mount "$(realpath "$0")" --inside "$(realpath "$1")"
+    exec unshare --mount "$(realpath "$0")" --inside "$(realpath "$1")" "${@:2}"
 fi
 
 # A recording names its host, its kernel and its files, so all are neutral.
@@ -33,6 +34,7 @@ mpicc.mpich -o ring ring.c
 "${record[@]}" -o killed -I 10ms --region-scope thread -- ./app 100 die || (($? == 137))
 "${record[@]}" -o rotated -I 200us --rotate 4096 --keep 2 -- ./app 3000
 "${record[@]}" -o repeats -I 10ms -r 2 -- ./app 100
+"${record[@]}" -o gaps -I 10ms --calls -- sh -c 'sleep 1 & ./app 100 die; true'
 launch=(mpiexec.mpich -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1 -genv UCX_TLS 'self,sm')
 rank=("${record[@]}" -I 100ms --mpi)
 "${launch[@]}" -n 2 "${rank[@]}" -o ranks -- ./ring
@@ -51,4 +53,6 @@ SCOREP_ENABLE_TRACING=false SCOREP_EXPERIMENT_DIRECTORY=profiled \
     python -m scorep --keep-files app.py 3000
 mv profiled/run.loom folded.loom
 
-cp -r ./*.loom "$2"
+names=("${@:3}")
+((${#names[@]})) || names=(*.loom)
+cp -r "${names[@]}" "$2"

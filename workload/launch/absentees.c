@@ -195,8 +195,8 @@ static void take_sign(struct loom_absentees *absentees, struct program *program,
     } else if (strcmp(seen->text, LOOM_SIGN_ASTRAY) == 0) {
         loom_losses_add(absentees->losses, seen->pid, program ? program->name : "",
                         "Its regions and calls are missing, as it could not reach the recording. "
-                        "Let it share the recorder's network namespace, or its user and its "
-                        "/proc. Or run perfloom inside its sandbox.");
+                        "Its sandbox has to leave it descriptors, and the recorder's network "
+                        "namespace or else its user and its /proc. Or run perfloom inside that.");
     } else if (number) {
         loom_describe_unwritten(text, (int)strtol(number, NULL, 10));
         loom_losses_add(absentees->losses, seen->pid, program ? program->name : "", text);

@@ -39,11 +39,11 @@ bool loom_has_descriptors(void)
 /* Record locks belong to a table, so closing the copies releases none of the program's. */
 static bool take_empty_table(void)
 {
-    if (syscall(CLOSE_RANGE, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_AND_UNSHARE) == 0)
+    if (syscall(CLOSE_RANGE, 0, ~0U, CLOSE_RANGE_AND_UNSHARE) == 0)
         return true;
     if (unshare(CLONE_FILES) < 0)
         return false;
-    for (long fd = sysconf(_SC_OPEN_MAX); fd-- > STDERR_FILENO + 1;)
+    for (long fd = sysconf(_SC_OPEN_MAX); fd-- > 0;)
         close((int)fd);
     return true;
 }
