@@ -13,7 +13,7 @@ static const char source[] = "def leaf(x): return x\n"
                              "def resume(r, f):\n"
                              " for x in steps(r): pass\n"
                              "def call_c(r, f):\n"
-                             " for x in r: f(x)\n"
+                             " for x in r: do_nothing(x)\n"
                              "def add(r, f):\n"
                              " for x in r: x = x + x\n"
                              "def down(n): return n and down(n - 1)\n"
@@ -51,7 +51,7 @@ struct stage {
     struct loom_rehearsal *rehearsal;
     PyObject *globals[2]; /* Python specialises code for how it runs, so the hooks have their own */
     PyObject *items;
-    PyObject *builtin;
+    PyObject *builtins;
     unsigned drill;
 };
 
@@ -64,7 +64,7 @@ static bool exercise(void *context, bool is_hooked)
                            ? PyObject_CallFunctionObjArgs((PyObject *)&PyMap_Type,
                                                           PyDict_GetItemString(globals, "leaf"),
                                                           stage->items, NULL)
-                           : Py_NewRef(stage->builtin);
+                           : Py_NewRef(Py_None);
     if (!helper)
         return false;
     if (is_hooked && stage->hook->turn)
@@ -140,12 +140,12 @@ static bool measure(struct stage *stage, struct loom_cost costs[LOOM_CALL_TYPES]
 }
 
 /* Nobody wants any of its functions yet. `hook` is NULL for the loops that run without one. */
-static PyObject *define_drills(const struct loom_hook *hook)
+static PyObject *define_drills(PyObject *builtins, const struct loom_hook *hook)
 {
     PyObject *module = Py_CompileString(source, "<perfloom>", Py_file_input);
     PyObject *globals = module ? PyDict_New() : NULL;
     /* An audit hook may refuse it, and the trace does without. */
-    if (!globals || PyDict_SetItemString(globals, "__builtins__", PyEval_GetBuiltins()) < 0) {
+    if (!globals || PyDict_SetItemString(globals, "__builtins__", builtins) < 0) {
         PyErr_Clear();
         Py_XDECREF(module);
         Py_XDECREF(globals);
@@ -170,12 +170,12 @@ static PyObject *define_drills(const struct loom_hook *hook)
 
 static bool set_stage(struct stage *stage)
 {
-    stage->builtin = PyCFunction_New(&builtin, NULL);
-    stage->items = stage->builtin ? PyTuple_New(LOOM_REHEARSED_CALLS) : NULL;
+    stage->builtins = Py_BuildValue("{sN}", builtin.ml_name, PyCFunction_New(&builtin, NULL));
+    stage->items = stage->builtins ? PyTuple_New(LOOM_REHEARSED_CALLS) : NULL;
     for (Py_ssize_t i = 0; stage->items && i < LOOM_REHEARSED_CALLS; i++)
         PyTuple_SET_ITEM(stage->items, i, PyLong_FromLong(1));
-    return stage->items && (stage->globals[0] = define_drills(NULL)) &&
-           (stage->globals[1] = define_drills(stage->hook));
+    return stage->items && (stage->globals[0] = define_drills(stage->builtins, NULL)) &&
+           (stage->globals[1] = define_drills(stage->builtins, stage->hook));
 }
 
 static void clear_stage(struct stage *stage)
@@ -187,7 +187,7 @@ static void clear_stage(struct stage *stage)
         Py_XDECREF(stage->globals[i]);
     }
     Py_XDECREF(stage->items);
-    Py_XDECREF(stage->builtin);
+    Py_XDECREF(stage->builtins);
 }
 
 int loom_hook_calibrate(struct loom_hook *hook)

@@ -8,6 +8,8 @@
 
 #include "swig/calibration.h"
 
+#define TOOL_IDS 6
+
 struct callback {
     PyObject ob_base;
     vectorcallfunc call;
@@ -246,6 +248,37 @@ static int attach(const struct loom_hook *hook, PyObject *code)
     return status_of(PyObject_CallMethod(monitoring, "set_local_events", "lOl", tool, code, bits));
 }
 
+/* Sets the events of each other tool, unless those are -1, and puts there what they were. */
+static void swap_events_of_others(long bits[TOOL_IDS])
+{
+    PyObject *raised = PyErr_GetRaisedException();
+    for (long id = 0; id < TOOL_IDS; id++) {
+        PyObject *old = id == tool || bits[id] < 0
+                            ? NULL
+                            : PyObject_CallMethod(monitoring, "get_events", "l", id);
+        long wanted = bits[id];
+        bits[id] = old ? PyLong_AsLong(old) : -1;
+        if (bits[id] >= 0 && bits[id] != wanted)
+            status_of(PyObject_CallMethod(monitoring, "set_events", "ll", id, wanted));
+        Py_XDECREF(old);
+        PyErr_Clear();
+    }
+    PyErr_SetRaisedException(raised);
+}
+
+/* Other tools are not to see the loops. But they can't be muted for one thread, and must not miss
+ * what another does meanwhile. */
+static int calibrate_unseen(struct loom_hook *hook)
+{
+    if (PyThreadState_Next(PyInterpreterState_ThreadHead(PyInterpreterState_Get())))
+        return loom_hook_calibrate(hook);
+    long bits[TOOL_IDS] = {0};
+    swap_events_of_others(bits);
+    int status = loom_hook_calibrate(hook);
+    swap_events_of_others(bits);
+    return status;
+}
+
 /* The events of C calls are off meanwhile, so that the loops for comparison have none. */
 static int calibrate(unsigned wishes)
 {
@@ -253,7 +286,7 @@ static int calibrate(unsigned wishes)
                                        {attach, .has_c_calls = true, .tells_callbacks = true}};
     struct loom_hook *hook = &hooks[wishes & LOOM_WISH_C_CALLS ? 1 : 0];
     if (!hook->is_calibrated &&
-        (set_events(current_wishes & LOOM_WISH_CALLS) < 0 || loom_hook_calibrate(hook) < 0))
+        (set_events(current_wishes & LOOM_WISH_CALLS) < 0 || calibrate_unseen(hook) < 0))
         return -1;
     loom_hook_announce(hook);
     return 0;

@@ -1,6 +1,7 @@
 #include "swig/tracer.h"
 
 #include "swig/hooks.h"
+#include "workload/probe/losses.h"
 #include "workload/record/broker_calls.h"
 
 /* A program that embeds Python may start it again. */
@@ -90,8 +91,12 @@ static int start_tracing(PyObject *module)
 {
     (void)module;
     /* Each further interpreter runs the .pth file too. */
-    if (!is_in_main_interpreter())
+    if (!is_in_main_interpreter()) {
+        loom_calls_are_missing(
+            "The calls of a sub-interpreter are missing, as only the main "
+            "interpreter can be traced. Run that code in a thread or a process.");
         return 0;
+    }
     loom_functions_await_main();
     PyObject *result = loom_tracer_update();
     Py_XDECREF(result);

@@ -36,13 +36,13 @@ def _install(interpreter: Path, folder: Path) -> Path:
 def _rankings(minor: int, own: Path, folder: Path) -> Iterator[Figure]:
     """How each program compares with a loop that makes no calls, traced over untraced."""
     output = subprocess.check_output([own, Path(__file__).with_name("shapes.py"), folder])
-    programs = json.loads(output)
-    flat = programs.pop("flat_loop")
-    for program, times in programs.items():
-        ratio, real = (times[key] / flat[key] for key in ("reported", "real"))
-        name = f"3.{minor}, {program}: reported over untraced"
-        is_met = abs(ratio - 1) <= 0.25
-        yield Figure(name, f"{ratio:.2f}", f"by the clock {real:.2f}", "0.75 to 1.25", is_met)
+    for programs in json.loads(output):
+        flat = programs.pop("flat_loop")
+        for program, times in programs.items():
+            ratio, real = (times[key] / flat[key] for key in ("reported", "real"))
+            name = f"3.{minor}, {program}: reported over untraced"
+            is_met = abs(ratio - 1) <= 0.25
+            yield Figure(name, f"{ratio:.2f}", f"by the clock {real:.2f}", "0.75 to 1.25", is_met)
 
 
 def _per_call(minor: int, own: Path, folder: Path) -> Iterator[Figure]:

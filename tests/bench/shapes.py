@@ -89,12 +89,14 @@ def c_calls() -> None:
         math.sqrt(abs(i))
 
 
-def in_fork(program: Callable[[], None], is_traced: bool) -> tuple[float, float]:
+def in_fork(
+    program: Callable[[], None], is_traced: bool, with_c: bool = False
+) -> tuple[float, float]:
     """CPU and elapsed seconds. Each fork calibrates anew, and one has never seen a hook."""
     reader, writer = os.pipe()
     if (pid := os.fork()) == 0:
         program()
-        with trace(RECORDING, c_calls=program is c_calls) if is_traced else nullcontext():
+        with trace(RECORDING, c_calls=with_c) if is_traced else nullcontext():
             elapsed, cpu = time.perf_counter(), time.thread_time()
             program()
             times = time.thread_time() - cpu, time.perf_counter() - elapsed
@@ -107,12 +109,12 @@ def in_fork(program: Callable[[], None], is_traced: bool) -> tuple[float, float]
     return cpu, elapsed
 
 
-def measure(program: Callable[[], None]) -> dict[str, float]:
+def measure(program: Callable[[], None], with_c: bool) -> dict[str, float]:
     """Medians, over the half of the rounds in which the traced run waited least for a CPU."""
     rounds = []
     for _ in range(ROUNDS):
         untraced, _ = in_fork(program, False)
-        cpu, elapsed = in_fork(program, True)
+        cpu, elapsed = in_fork(program, True, with_c)
         reported = load(RECORDING).calls[f"__main__:{program.__name__}"].seconds
         rounds.append((elapsed / cpu, reported / untraced, elapsed / untraced))
     _, reported, real = zip(*sorted(rounds)[: ROUNDS // 2], strict=True)
@@ -122,4 +124,6 @@ def measure(program: Callable[[], None]) -> dict[str, float]:
 if __name__ == "__main__":
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     programs = [flat_loop, tiny_calls, recursion, deep_recursion, methods, generator, callbacks]
-    print(json.dumps({each.__name__: measure(each) for each in [*programs, unparse, c_calls]}))
+    groups = {False: [*programs, unparse], True: [flat_loop, c_calls]}
+    found = [{p.__name__: measure(p, with_c) for p in group} for with_c, group in groups.items()]
+    print(json.dumps(found))

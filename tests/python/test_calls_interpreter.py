@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from call_helpers import NAP, counts, functions, needs_monitoring, own, recorded, run, traced
 
+from profiler import ProfilerWarning, load
+
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
@@ -133,7 +135,8 @@ def test_a_trace_in_another_interpreter_is_refused():
             leaf()
     """)
     assert output.startswith("The calls of a sub-interpreter can't be traced.")
-    assert own(functions()) == {"leaf": 1}
+    with pytest.warns(ProfilerWarning, match="calls of a sub-interpreter are missing"):
+        assert own(load("run.loom").calls) == {"leaf": 1}
 
 
 EMBEDDER = r"""

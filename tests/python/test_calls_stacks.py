@@ -17,6 +17,8 @@ from call_helpers import (
     unfinished,
 )
 
+from profiler import ProfilerWarning, load
+
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
@@ -216,7 +218,7 @@ def test_cprofile_runs_beside_a_trace(order):
         profile = cProfile.Profile()
         with {order}: fib(10)
         seen = {{getattr(e.code, "co_name", ""): e.callcount for e in profile.getstats()}}
-        print(seen["fib"], "burn" in seen)
+        print(seen["fib"], "burn" in seen or "leaf" in seen)
     """)
     assert output == "177 False\n"
     assert own(functions()) == {"fib": 177}
@@ -292,4 +294,5 @@ def test_another_interpreter_is_left_alone_and_does_no_harm():
             interpreters.destroy(other)
             colorsys.rgb_to_yiq(0, 0, 0)
     """)
-    assert counts(functions()) == {"colorsys:rgb_to_yiq": 1}
+    with pytest.warns(ProfilerWarning, match="calls of a sub-interpreter are missing"):
+        assert counts(load("run.loom").calls) == {"colorsys:rgb_to_yiq": 1}
