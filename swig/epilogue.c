@@ -9,6 +9,10 @@
 #include <sys/wait.h>
 
 #include "swig/builtins.h"
+#include "workload/base/files.h"
+#include "workload/base/text.h"
+#include "workload/record/folder.h"
+#include "workload/record/tail.h"
 
 #define FURTHER_WORDS 3
 #define STACK_SIZE (256 << 10)
@@ -227,6 +231,24 @@ void loom_epilogue_release(void)
         signal(SIGTERM, SIG_DFL);
     if (is_terminated)
         kill(getpid(), SIGTERM);
+}
+
+void loom_epilogue_note_end(const char *folder, int pid, long long end_ns)
+{
+    char prefix[32];
+    snprintf(prefix, sizeof prefix, LOOM_PROBE_PREFIX "%d-", pid);
+    struct loom_list names = {0};
+    int opened = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    loom_read_folder(opened, &names, ".");
+    LOOM_EACH(char *, name, names) {
+        if (!loom_after_prefix(*name, prefix) || loom_is_stream_name(*name))
+            continue;
+        (*name)[strcspn(*name, ".")] = '\0';
+        if (loom_tail_is_abandoned(opened, *name))
+            loom_tail_settle(opened, *name, -1, (uint64_t)end_ns);
+    }
+    loom_strings_free(&names);
+    loom_close(&opened);
 }
 
 static void after_python(void)

@@ -27,6 +27,10 @@ PyObject *loom_epilogue_arm(PyObject *command, PyObject *environment);
 void loom_epilogue_hold(void);
 void loom_epilogue_release(void);
 
+/* For the command: stores in a folder of streams that the process `pid` ended at that time, so that
+ * its open calls count up to then. */
+void loom_epilogue_note_end(const char *folder, int pid, long long end_ns);
+
 /* The epilogue comes after the last words of the modules that are imported from now on. False if
  * Python has no room for it. */
 bool loom_epilogue_reserve(void);

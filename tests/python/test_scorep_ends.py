@@ -59,6 +59,21 @@ def test_after_a_crash_the_watcher_writes_them(ending, status):
     assert profiled()["__main__:work"] == entries()["__main__:work"] == 1 + ending.count("work")
 
 
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "os._exit(0)",
+        "os.kill(os.getpid(), 15)",
+        "os.kill(os.getpid(), 9)",
+        "os.fork(); os._exit(0)",
+    ],
+)
+def test_an_open_call_counts_up_to_the_end(ending):
+    attempt(f"{START}def stuck():\n    time.sleep(0.3)\n    {ending}\nstuck()", "--nocompiler")
+    await_watchers()
+    assert profiled("time")["__main__:stuck"] >= 0.3
+
+
 def test_no_file_has_a_credential_from_the_command_line():
     write("app.py", START + "os._exit(0)")
     assert status_of([*SCOREP, "app.py", "--password", "hunter2"]) == 0

@@ -109,6 +109,7 @@ class _Measurement:
             options.filter_file = results.share("scorep.filter", rules.content)
         os.environ[_perfloom_boot.HOOK] = f"{__name__}:join:{options.pack()}"
         destination = _destination(results)
+        results.streams = os.path.relpath(destination["path"], results.recording)
         settings["meeting"] = _launches.meeting(destination)
         self._standby = Standby(results, self._import_path)
         self._has_epilogue = (

@@ -7,6 +7,7 @@ sees to it that the profile has all that was recorded up to its own end.
 from __future__ import annotations
 
 import os
+import time
 
 import _perfloom_boot
 from scorep._messages import say
@@ -21,6 +22,8 @@ class Results:
         #: The file's name for each format that is wanted.
         self.outputs: dict[str, str] = {}
         self.keeps_files = self.is_verbose = False
+        #: Where this rank's streams are, inside the recording.
+        self.streams = "."
 
     @property
     def recording(self) -> str:
@@ -59,6 +62,14 @@ class Results:
         with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
             file.write(content)
         return path
+
+    def note_end(self, pid: int) -> None:
+        """It has just ended, and could not close its stream."""
+        now = time.monotonic_ns()
+        with _perfloom_boot.OwnPackage():
+            from profiler import _native
+
+        _native.epilogue_note_end(f"{self.recording}/{self.streams}", pid, now)
 
     def conclude(
         self, problems: list[str], *, is_cut: bool = False, has_forks: bool = False

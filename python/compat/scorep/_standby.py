@@ -195,6 +195,7 @@ def _watch(results: Results, pid: int, start: bytes, stack: bytes) -> None:
     lock = _configuration.hold_for_writing(".")
     _await_end((pid, start), stack)
     results.folder = os.getcwd()
+    results.note_end(pid)
     results.conclude([], is_cut=True, has_forks=_await_forks(results, waits=False))
     if results.awaits_forks:
         os.close(lock)
@@ -218,6 +219,8 @@ def main() -> NoReturn:
         if task == "watch":
             _watch(results, *other)
         else:
+            if task == "terminated":
+                results.note_end(os.getpid())
             is_cut = task != "stopped"
             results.conclude(rest[1:], is_cut=is_cut, has_forks=is_cut and rest[0] == "1")
             if not results.awaits_forks:
