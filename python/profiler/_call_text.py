@@ -5,13 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from profiler import _native, _text
-from profiler._calls import Function
+from profiler._calls import Calls, Function
 from profiler._region_text import cells, count_caveats
+from profiler._tracing import given_rules
 
-NO_CALLS = (
-    "No call was recorded. Python's calls need perfloom installed for the interpreter that runs "
-    "them, and no -S. Native ones need -finstrument-functions. Check the filters too."
-)
+
+def no_calls(settings: _native.CallSettings) -> str:
+    """What may be the cause, given how they were traced."""
+    causes = [
+        "No call was recorded. Python's calls need perfloom installed for the interpreter that "
+        "runs them, and no -S."
+    ]
+    if settings["has_native_calls"]:
+        causes.append("Native ones need -finstrument-functions.")
+    if given_rules(settings["rules"]):
+        causes.append("Check the filters too.")
+    return " ".join(causes)
 
 
 def _table(functions: list[Function]) -> _text.Table:
@@ -49,8 +58,8 @@ def call_blocks(
     most: int | None = _text.MOST_SHOWN,
     order: str = "own",
 ) -> list[_text.Block]:
-    if not functions:
-        return [_text.wrap(NO_CALLS)]
+    if isinstance(functions, Calls) and not functions:
+        return [_text.wrap(no_calls(functions._settings))]
 
     def weight(function: Function) -> float:
         if order == "calls":

@@ -43,8 +43,10 @@ class Calls(Shown, Mapping[str, Function]):
     Functions that share a name, as lambdas do, are under "NAME (FILE:LINE)".
     """
 
-    def __init__(self, processes: list[_native.ProcessRegions]) -> None:
-        self._processes = processes
+    def __init__(
+        self, processes: list[_native.ProcessRegions], settings: _native.CallSettings
+    ) -> None:
+        self._processes, self._settings = processes, settings
         parts = ((process, part) for process in processes for part in process["functions"])
         self._functions: dict[str, Function] = {}
         for name, namesakes in grouped(parts, lambda part: part[1]["name"]).items():

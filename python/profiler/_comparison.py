@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from profiler import _launches, _recording, _replay, _run_folders, _significance
 from profiler._errors import ArgumentError
-from profiler._figures import Key, figures_of, never_seen, per_rank
+from profiler._figures import Key, condense, figures_of, never_seen, per_rank
 from profiler._mismatches import mismatches
 from profiler._rank_counts import ranks_in
 from profiler._recording import Recording
@@ -34,6 +34,8 @@ _SWITCHES_A_SECOND = 500
 
 class Change:
     """One figure in A and in B."""
+
+    __slots__ = ("a", "b", "figure", "kind", "name", "verdict")
 
     def __init__(self, key: Key, a: Statistic, b: Statistic) -> None:
         self.kind, self.name, self.figure = key
@@ -83,7 +85,7 @@ def _pair(a: Repeats, b: Repeats, is_per_rank: bool) -> list[Change]:
         (side, per_rank(figures_of(side), side) if is_per_rank else figures_of(side))
         for side in (a, b)
     ]
-    keys = [*(sides[0][1] | sides[1][1])]
+    keys = [*sides[0][1], *(key for key in sides[1][1] if key not in sides[0][1])]
     events = {side._example._facts().run["stacks"]["event"] for side, _ in sides}
     if len(events - {None, ""}) > 1:
         keys = [key for key in keys if key.kind != "sampled"]
@@ -214,8 +216,9 @@ def _as_repeats(side: object, label: str) -> Repeats:
     if isinstance(side, str | bytes | os.PathLike):
         path = _replay.find(side)
         if _launches.has_repeats(path):
-            return _run_folders.read(path, differences=False, keeps_rows=False)
+            return _run_folders.read(path, differences=False, keeps_rows=False, keeps_calls=False)
         side = _recording.read(path, differences=False, keeps_rows=False)
+        condense(side)
     if isinstance(side, Repeats):
         return side
     if not isinstance(side, Run):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -36,15 +37,36 @@ def _of_regions(kind: str, regions: Mapping[str, Region]) -> Iterator[Reading]:
             yield Key(kind, name, "seconds.exclusive"), region.exclusive.seconds, "s", "exact"
         yield Key(kind, name, "seconds"), region.seconds, "s", "exact"
         yield Key(kind, name, "calls"), region.calls, "", "exact"
+        if not any(share["totals"] for share in region._shares):
+            continue
         units, status = region.units, region.status
         for event, total in region.totals.items():
             yield Key(kind, name, event), total, units[event], status[event]
 
 
+def condense(run: Recording) -> None:
+    """Keeps only the figures of its functions, so that many runs fit into memory."""
+    flat: list[object] = []
+    for key, *rest in _of_regions("function", run.calls):
+        flat += sys.intern(key.name), key.figure, *rest
+    run._condensed, run._calls = flat, None
+    for site in run._sites.sites:
+        site.forget_functions()
+
+
+def _of_functions(run: Recording) -> Iterator[Reading]:
+    if run._condensed is None:
+        return _of_regions("function", run.calls)
+    fives = zip(*[iter(run._condensed)] * 5, strict=True)
+    return (
+        (Key("function", name, figure), v, unit, status) for name, figure, v, unit, status in fives
+    )
+
+
 def _readings(run: Run) -> Iterator[Reading]:
     if isinstance(run, Recording):
         yield from _of_regions("region", run.regions)
-        yield from _of_regions("function", run.calls)
+        yield from _of_functions(run)
     if stacks := run.stacks:
         unit = run._facts().run["stacks"]["unit"] or ""
         for function in stacks.values():
@@ -83,22 +105,27 @@ def figures_of(repeats: Repeats) -> dict[Key, Statistic]:
     Functions that share a name are added up, since the lines that tell them apart move with edits.
     """
     blanks = {kind: never_seen(repeats, kind) for kind in ("region", "function", "sampled")}
-    found: dict[Key, tuple[list[float | None], str, set[Status]]] = {}
+    found: dict[Key, list[float | None]] = {}
+    units: dict[str, str] = {}
+    statuses: dict[Key, Status] = {}
     for index, run in _progress.each("Adding up runs", repeats._used.items()):
-        sums: dict[Key, float | None] = {}
+        seen: set[Key] = set()
         for key, value, unit, status in _readings(run):
-            if key not in found:
-                found[key] = blanks[key.kind].copy(), unit, set()
-            before = sums.get(key, 0)
-            sums[key] = None if value is None or before is None else before + value
-            found[key][0][index] = sums[key]
-            found[key][2].add(status)
+            if (values := found.get(key)) is None:
+                values = found[key] = blanks[key.kind].copy()
+                units[key.figure], statuses[key] = unit, status
+            elif statuses[key] != status:
+                statuses[key] = worst([statuses[key], status])
+            before = values[index] if key in seen else 0
+            values[index] = None if value is None or before is None else before + value
+            seen.add(key)
         if isinstance(run, Recording):
             run._source = None  # Otherwise the samples of all runs would stay in memory.
     figures = {ELAPSED: repeats.seconds}
     figures |= {Key("event", name, "count"): total for name, total in repeats.totals.items()}
-    for key, (values, unit, statuses) in found.items():
-        status = worst(statuses)
+    for key, status in statuses.items():
+        values = found.pop(key)
         is_counted = status in ("exact", "estimated")
+        unit = units[key.figure]
         figures[key] = Statistic(values if is_counted else [None] * len(values), unit, status)
     return figures

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 
 from profiler import _launcher, _native, _progress
+from profiler._absent import MOST_LISTED, Absent
 from profiler._counts import add_up, is_counted
 from profiler._errors import ArgumentError, RecordingError
 from profiler._recording import Recording, read_folder
@@ -13,6 +14,7 @@ from profiler._summary import Facts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Final
 
     from profiler._samples import Samples
@@ -55,7 +57,7 @@ def _merge_stacks(whole: _native.Facts, everyone: list[_native.Facts]) -> None:
     if len(events := {facts["run"]["stacks"]["event"] or "" for facts in sampled}) > 1:
         tally["notes"].append(
             f"The ranks sampled different events ({', '.join(sorted(events))}), so shares across "
-            "ranks mean little. Look at one rank, or record with --stack-event."
+            "ranks mean little. Look at one rank, or record all with the same --stack-event."
         )
 
 
@@ -129,8 +131,9 @@ class Launch(Recording):
         return dict(self._ranks)
 
     @property
-    def absent_ranks(self) -> list[int]:
-        return [rank for rank in range(self._size) if rank not in self._ranks]
+    def absent_ranks(self) -> Sequence[int]:
+        absent = Absent(self._size, self._ranks)
+        return absent if len(absent) > MOST_LISTED else list(absent)
 
     @property
     def samples(self) -> Samples:
@@ -158,7 +161,7 @@ class Launch(Recording):
             f"{_text.named_ranks(ranks).capitalize()}: {problem}"
             for problem, ranks in ranks_by_problem.items()
         ]
-        if absent := set(self.absent_ranks) - self._unreadable.keys():
+        if absent := Absent(self._size, {*self._ranks, *self._unreadable}):
             problems.append(
                 f"Absent: {_text.named_ranks(absent)}. A rank leaves no data if it runs without "
                 "perfloom, can't start its program, or writes to another file system."

@@ -15,7 +15,8 @@ from profiler._summary import Facts, Summary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Sequence
+    from typing import Any
 
     import pandas
     from matplotlib.axes import Axes
@@ -47,6 +48,8 @@ class Recording(Shown, Summary):
         self._calls: Calls | None = None
         self._mpi: Mpi | None = None
         self._source: Source | None = None
+        #: See _figures.condense().
+        self._condensed: list[Any] | None = None
 
     def _facts(self) -> Facts:
         return self._known
@@ -79,7 +82,7 @@ class Recording(Shown, Summary):
         return {self._sites.sites[0].rank: self}
 
     @property
-    def absent_ranks(self) -> list[int]:
+    def absent_ranks(self) -> Sequence[int]:
         """Those that were launched, and of which there is nothing."""
         return []
 
@@ -103,7 +106,8 @@ class Recording(Shown, Summary):
     def calls(self) -> Calls:
         """Each function's calls and times, if they were traced."""
         if self._calls is None:
-            self._calls = Calls(self.regions._facts().processes)
+            processes = [p for site in self._sites.sites for p in site.with_functions()]
+            self._calls = Calls(processes, self._facts().run["probe"]["calls"])
         return self._calls
 
     @property

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from profiler import _arguments, _launcher, _launches, _native, _progress, _recording
 from profiler._errors import ArgumentError, RecordingError
+from profiler._figures import condense
 from profiler._repeats import Repeats
 from profiler._samples import Samples
 
@@ -97,12 +98,17 @@ def save(repeats: Repeats, path: _arguments.Path) -> str:
     return folders.path
 
 
-def read(path: str, differences: bool, keeps_rows: bool = True) -> Repeats:
+def read(
+    path: str, differences: bool, keeps_rows: bool = True, keeps_calls: bool = True
+) -> Repeats:
+    """What is not kept is read again if it is asked for."""
     runs, unreadable = {}, []
     for number in _progress.each("Reading runs", _launches.run_numbers(path)):
         try:
             folder = _launches.run_folder(path, number)
             runs[number] = _recording.read(folder, differences, keeps_rows)
+            if not keeps_calls:
+                condense(runs[number])
         except RecordingError as error:
             unreadable.append(f"Run {number}: {error}")
     if not runs:

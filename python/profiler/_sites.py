@@ -40,6 +40,19 @@ class Site:
         self.rank = self.header["rank"] if rank is None else rank
         self._is_of_launch = rank is not None
         self.processes = self.read(_native.survey_open(folder, False))
+        self._has_functions = True
+
+    def forget_functions(self) -> None:
+        """They take most of its memory."""
+        self._has_functions = False
+        for process in self.processes:
+            process["functions"] = []
+
+    def with_functions(self) -> list[_native.ProcessRegions]:
+        """Its processes, which are read again if need be."""
+        if self._has_functions:
+            return self.processes
+        return self.read(_native.survey_open(self.folder, False))
 
     def read(self, survey: _native.Survey) -> list[_native.ProcessRegions]:
         processes = [p for found in findings(survey, self.folder) for p in found["processes"]]

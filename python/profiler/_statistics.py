@@ -29,6 +29,9 @@ class Statistic:
     `values` has one for each run: None if it was not counted there, or if the run is left out.
     """
 
+    # A comparison has two for each figure of each function.
+    __slots__ = ("deviation", "mean", "runs", "status", "unit", "values")
+
     def __init__(
         self, values: Sequence[float | None], unit: str = "", status: Status = "exact"
     ) -> None:
@@ -39,16 +42,22 @@ class Statistic:
         self.status: Status = status if known or status == "unsupported" else "not-counted"
         #: How many values stand behind the figures.
         self.runs = len(known)
-        self.minimum, self.maximum = min(known, default=None), max(known, default=None)
-        self.mean: float | None = None
+        self.mean: float | None = float(known[0]) if known else None
         #: The sample standard deviation.
         self.deviation: float | None = None
-        if known:
-            is_constant = self.minimum == self.maximum
+        if len(known) > 1:
+            is_constant = min(known) == max(known)
             self.mean = mean = float(known[0]) if is_constant else math.fsum(known) / len(known)
-            if len(known) > 1:
-                squares = math.fsum((value - mean) ** 2 for value in known)
-                self.deviation = math.sqrt(squares / (len(known) - 1))
+            squares = math.fsum((value - mean) ** 2 for value in known)
+            self.deviation = math.sqrt(squares / (len(known) - 1))
+
+    @property
+    def minimum(self) -> float | None:
+        return min(self._known, default=None)
+
+    @property
+    def maximum(self) -> float | None:
+        return max(self._known, default=None)
 
     @property
     def _known(self) -> list[float]:

@@ -80,9 +80,11 @@ class Summary(Counts):
 
     def _why_not_counted(self, total: _native.Total) -> str:
         if total["lost_ns"]:
+            has_others = len({column["group"] for column in self._facts().run["columns"]}) > 1
+            last = "make one run per group" if has_others else "end other profilers"
             return (
                 "its group never got a turn on the PMU. Measure a longer run, count fewer hardware "
-                "events at once, or make one run per group."
+                f"events at once, or {last}."
             )
         if self._facts().end is None:
             return "no row has been read."

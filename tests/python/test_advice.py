@@ -29,6 +29,7 @@ def works(line, **options):
         ("stat --warmup 1 true", "Add -r N", "stat --warmup 1 -r 2 true"),
         ("stat --warmup 1 --run-per-group true", "Leave it out", "stat --run-per-group true"),
         ("record --warmup 1 --detach true", "Leave it out", "record --detach true"),
+        ("record --name a -r 2 true", "recording with -o", "record -o a -r 2 true"),
         (
             "stat -r 2 --per-thread --csv WATCH",
             "--json in place of",
@@ -71,6 +72,11 @@ def test_what_was_traced_is_not_told_to_be_traced():
     works("record --calls true")
     said = refusal("export -o a.prof")
     assert ("--calls" in said, "`perfloom report` tells why" in said) == (False, True)
+    report = unwrapped(works("report"))
+    assert ("No call was recorded" in report, "filters" in report) == (True, False)
+    works(f"record --include nothing --no-native {sys.executable} -c pass")
+    report = unwrapped(works("report"))
+    assert ("filters" in report, "-finstrument-functions" in report) == (True, False)
     works(f"record --calls {sys.executable} -c '(lambda: 0)()'")
     works("export -o a.prof")
 
@@ -96,6 +102,15 @@ def test_a_hard_limit_is_not_for_everybody_to_raise():
     events = ",".join(["page-faults"] * 60)
     said = refusal(f"stat --strict -e {events} true", preexec_fn=lower)
     assert "`ulimit -n` as root, since it is the hard limit" in said
+
+
+def test_a_recording_that_rotates_is_not_told_to():
+    def lower():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    said = refusal("record -I 100us --rotate 1M sleep 1", preexec_fn=lower)
+    assert said.count("Raise `ulimit -f`, or record in smaller parts.") == 1
+    works("record -I 100us --rotate 4K sleep 0.05", preexec_fn=lower)
 
 
 @pytest.mark.parametrize("options", ["", "-r 2", "-o '-a b'"])

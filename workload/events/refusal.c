@@ -113,9 +113,8 @@ static void explain_permission(struct loom_event *event, const struct loom_sourc
     } else {
         loom_event_refuse(event,
                           "the kernel denies it although perf_event_paranoid (%ld) allows "
-                          "it. Run as root, and look for a denial by SELinux, AppArmor or "
-                          "lockdown in the system log.",
-                          level);
+                          "it. %s for a denial by SELinux, AppArmor or lockdown in the system log.",
+                          level, geteuid() == 0 ? "Look" : "Run as root, and look");
         return;
     }
     add_remedy(event, source->cpus ? 0 : 1);

@@ -193,9 +193,11 @@ int loom_fail_busy(const char *path, struct loom_error *error)
 
 int loom_fail_writing(const char *path, int code, bool is_kept, struct loom_error *error)
 {
-    bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
-    const char *remedy = is_full ? "Free some space, record elsewhere, or rotate the recording."
+    bool is_full = code == ENOSPC || code == EDQUOT;
+    const char *remedy = is_full ? "Free some space, or record elsewhere."
                                  : "Record into a folder that exists and that this user may write.";
+    if (code == EFBIG)
+        remedy = "Raise `ulimit -f`, or record in smaller parts.";
     if (code == ENAMETOOLONG)
         remedy = "Choose a shorter name.";
     return loom_fail(error, LOOM_FAULT_RECORDING, code, "Cannot write %s: %s.%s %s", path,

@@ -25,9 +25,9 @@ static int attach(struct loom_target *target, struct loom_selection *selection,
         return loom_fail(
             error, LOOM_FAULT_SYSTEM, EMFILE,
             "The process %d has %zu threads, each of which takes a descriptor for each "
-            "event, and the limit is %ld. Raise it with `ulimit -n`, count fewer "
+            "event, and the limit is %ld. Raise it with `ulimit -n`%s, count fewer "
             "events, or measure its cgroup.",
-            pid, threads->count, sysconf(_SC_OPEN_MAX));
+            pid, threads->count, sysconf(_SC_OPEN_MAX), loom_who_raises_descriptors());
     if (status == 0 && target->request->per_thread &&
         !loom_name_threads(pid, threads, &target->thread_names))
         return loom_fail_memory(error);

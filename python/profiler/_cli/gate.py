@@ -67,7 +67,7 @@ def _failed_runs(comparison: Comparison, gates_time: bool) -> Iterator[str]:
     if len(endings) > 1:
         yield f"The runs ended in different ways ({'; '.join(endings)}). Record both again."
     elif not all(side.runs[i].complete for side, i in runs) or any(s._unreadable for s in sides):
-        yield "Some runs crashed or are damaged. Record them again."
+        yield "Some runs crashed, are damaged or have lost data. `perfloom report` tells why."
     elif not (failed := [side.runs[i] for side, i in runs if not has_succeeded(side.runs[i])]):
         return
     elif not failed[0].timed_out:

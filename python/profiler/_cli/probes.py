@@ -2,7 +2,7 @@
 
 import argparse
 
-from profiler import _tracing
+from profiler import _native, _tracing
 from profiler._cli import values
 from profiler._errors import ArgumentError
 from profiler._profiler import profiler
@@ -75,6 +75,17 @@ def region_options(arguments: argparse.Namespace) -> tuple[list[list[str]] | Non
     return arguments.region_events, arguments.region_scope or "process"
 
 
+def call_settings(arguments: argparse.Namespace) -> "_native.CallSettings":
+    return _tracing.call_settings(
+        arguments.include,
+        arguments.exclude,
+        c_calls=arguments.c_calls,
+        native=not arguments.no_native,
+        has_readings=bool(arguments.call_events),
+        timeline=not arguments.no_timeline,
+    )
+
+
 def trace_calls(perf: profiler, arguments: argparse.Namespace) -> None:
     if "has_probes" not in arguments or not (wants_calls(arguments) or arguments.mpi):
         return
@@ -90,13 +101,6 @@ def trace_calls(perf: profiler, arguments: argparse.Namespace) -> None:
         )
     if arguments.no_timeline and arguments.rotate:
         raise ArgumentError("Call trees stay small without --rotate. Give only one of the two.")
-    perf._probe["calls"] = _tracing.call_settings(
-        arguments.include,
-        arguments.exclude,
-        c_calls=arguments.c_calls,
-        native=not arguments.no_native,
-        has_readings=bool(arguments.call_events),
-        timeline=not arguments.no_timeline,
-    )
+    perf._probe["calls"] = call_settings(arguments)
     perf._probe["calls"]["is_wanted"] = wants_calls(arguments)
     perf._probe["has_mpi"] = arguments.mpi

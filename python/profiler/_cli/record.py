@@ -20,7 +20,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from profiler import _arguments, _launcher, _summary_text, _text
-from profiler._call_text import NO_CALLS
+from profiler._call_text import no_calls
 from profiler._catalogue import describe_probe_refusals, refusals_of
 from profiler._cli import probes, repeating, stack_flags, target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, short_path
@@ -144,7 +144,7 @@ def _say_caveats(arguments: argparse.Namespace, caveats: Iterable[str], folder: 
     if refusals and (said := describe_probe_refusals(refusals, target.event_groups(arguments))):
         complain(said)
     if probes.wants_calls(arguments) and not glob.glob("probe-*", root_dir=folder):
-        complain(NO_CALLS)
+        complain(no_calls(probes.call_settings(arguments)))
 
 
 def _fate_of_earlier(output: str) -> str:
@@ -203,7 +203,8 @@ def _record_repeats(arguments: argparse.Namespace, output: str, **options: Any) 
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.name is not None and not arguments.detach:
-        raise ArgumentError("--name is for a job. Add --detach, or name the recording with -o.")
+        remedy = "Add --detach, or name" if arguments.repeat is None else "Name"
+        raise ArgumentError(f"--name is for a job. {remedy} the recording with -o.")
     if arguments.interval is None and arguments.every is None:
         arguments.interval = _DEFAULT_PERIOD
     default = "run" if arguments.name is None else _arguments.job_name(arguments.name)

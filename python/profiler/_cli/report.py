@@ -181,7 +181,9 @@ def _report_repeats(path: str, most: int | None, order: str, output: Output) -> 
     from profiler import _run_folders
     from profiler._cli.repeat_report import sections
 
-    repeats = _run_folders.read(_replay.find(path), differences=True, keeps_rows=False)
+    repeats = _run_folders.read(
+        _replay.find(path), differences=True, keeps_rows=False, keeps_calls=False
+    )
     state = "complete" if repeats.complete else "incomplete: see below"
     content = f"{repeats.path}, {_text.plural(len(repeats.runs), 'run')}, {state}"
     first = repeats.runs[0]

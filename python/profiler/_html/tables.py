@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from profiler import _mpi_text, _native, _region_text, _text
-from profiler._call_text import NO_CALLS, call_caveats
+from profiler._call_text import call_caveats, no_calls
 from profiler._calls import Function
 from profiler._html.digest import Book, Content, Digest
 from profiler._html.names import Names
@@ -236,7 +236,7 @@ def tables(
         found.append(table)
         notes += call_caveats(recording.calls, functions, processes)
     elif recording._has_calls:
-        notes.append(NO_CALLS)
+        notes.append(no_calls(recording.calls._settings))
     if (mpi := recording.mpi) and mpi.per_rank:
         found.append(_mpi_calls(recording, mpi, digest, names))
         notes += [*_mpi_text._about_ranks(mpi), *_mpi_text._about_messages(mpi)]
