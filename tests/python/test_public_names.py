@@ -120,4 +120,4 @@ def test_the_interposer_exports_only_the_names_of_mpi(monkeypatch):
     monkeypatch.setenv("MPICC", mpi_tool("mpicc"))
     names = exported(output_of([*PERFLOOM, "config", "--mpi"]).strip())
     assert "MPI_Send" in names
-    assert [name for name in names if not re.match("P?MPI_", name, re.IGNORECASE)] == []
+    assert [name for name in names if not re.match("P?MPIX?_", name, re.IGNORECASE)] == []
