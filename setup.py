@@ -19,6 +19,10 @@ FLAGS = ["-std=c11", "-D_GNU_SOURCE=1", "-O2", "-g0", "-fvisibility=hidden", "-f
 LINK_FLAGS = ["-pthread", "-Wl,--gc-sections", "-Wl,--as-needed"]
 # Threads and forks call back into the probes' library, so it can never be unloaded.
 PROBE_LINK_FLAGS = ["-Wl,-soname,libperfloom.so", "-Wl,-z,nodelete", "-Wl,-z,now", "-Wl,-z,defs"]
+# That library gets into other people's programs. With these inside, it does not take the place of
+# their zlib, and needs no malloc() for C++ names. The first choice that links is taken.
+PROBE_ARCHIVES = [[":libz.a", "iberty"], ["iberty"], [":libz.a"], []]
+ARCHIVE_FLAGS = ["-Wl,-u,cplus_demangle_v3_callback", "-Wl,--exclude-libs,ALL"]
 MODULE_LINK_FLAGS = ["-lperfloom", "-Wl,-rpath,$ORIGIN/lib"]
 LIBRARIES = ["pfm", "z", "dl"]
 UNWINDER_SOURCES = ["workload/sampler/stacks/*.c", "workload/analysis/symbols/*.c"]
@@ -144,12 +148,7 @@ class Build(build_ext):
         main, *objects = self.compile_all([DAEMON_MAIN, *common])
 
         package = Path(self.get_ext_fullpath(ext.name)).parent
-        self.compiler.link_shared_object(
-            [*self.compile_all(probe), *objects],
-            str(package / "lib/libperfloom.so"),
-            libraries=LIBRARIES,
-            extra_postargs=LINK_FLAGS + PROBE_LINK_FLAGS,
-        )
+        self.link_probe([*self.compile_all(probe), *objects], package / "lib/libperfloom.so")
         for part, build, output in [
             ("otf2", self.build_otf2_writer, package / "lib/libperfloom-otf2.so"),
             ("stacks", self.build_unwinder, package / "perfloom-stacks"),
@@ -171,6 +170,22 @@ class Build(build_ext):
         ext.extra_objects = [*self.compile_all(sorted(glob("swig/*.c"))), *objects]
         ext.library_dirs = [str(package / "lib")]
         super().build_extension(ext)
+
+    def link_probe(self, objects: list[str], output: Path) -> None:
+        for archives in PROBE_ARCHIVES:
+            flags = ARCHIVE_FLAGS if "iberty" in archives else ARCHIVE_FLAGS[1:]
+            try:
+                self.compiler.link_shared_object(
+                    objects,
+                    str(output),
+                    libraries=archives + LIBRARIES,
+                    extra_postargs=LINK_FLAGS + PROBE_LINK_FLAGS + flags,
+                )
+            except LinkError:
+                if not archives:
+                    raise
+            else:
+                return
 
     def copy_interposer(self, root: Path) -> None:
         shutil.rmtree(root, ignore_errors=True)

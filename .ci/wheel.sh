@@ -24,8 +24,8 @@ add_licences() {
     local library path package folder
     has dpkg || { say "There is no dpkg here, so add the bundled libraries' licences yourself." && return; }
     folder=$(echo "$1"/*.dist-info)/licenses
-    # auditwheel has renamed libNAME.so.1 to libNAME-CHECKSUM.so.1. libiberty is linked statically.
-    for library in "$1"/perfloom.libs/* libiberty.a; do
+    # auditwheel has renamed libNAME.so.1 to libNAME-CHECKSUM.so.1. The other two are linked statically.
+    for library in "$1"/perfloom.libs/* libiberty.a libz.a; do
         path=$(basename "$library" | sed -E 's/-[0-9a-f]{8}\././')
         package=$(dpkg --search "*/$path" | head -n 1 | cut -d: -f1) ||
             die "No package has $path, so its licence is unknown. Build with the system's library."

@@ -19,7 +19,9 @@ LOADS = """
 """
 
 
-@pytest.mark.parametrize(("name", "function"), [("libpfm.so.4", "pfm_initialize")])
+@pytest.mark.parametrize(
+    ("name", "function"), [("libpfm.so.4", "pfm_initialize"), ("libz.so.1", "crc32")]
+)
 def test_a_library_that_the_program_brings_along_is_the_one_that_it_gets(name, function):
     compiled(f"int {function}(void) {{ return 42; }}", *SHARED, f"-Wl,-soname,{name}", output=name)
     code = f"int {function}(void); int run(void) {{ return {function}(); }}"

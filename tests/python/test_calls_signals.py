@@ -77,6 +77,36 @@ def test_the_smallest_thread_may_exit_and_fork():
     assert counts(found) == {"main": 1, "work": 1, "leaves": 1, "fib": 15}
 
 
+def test_the_tracer_keeps_out_of_a_locked_allocator():
+    """A handler runs meanwhile, and makes the first mark of the process and of a thread."""
+    code = """
+        #include <locale.h>
+        extern "C" {
+        void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t);
+        void *__libc_realloc(void *, size_t), __libc_free(void *);
+        static __thread volatile int is_locked;
+        #define CHECKED(call) { if (is_locked) abort(); return __libc_##call; }
+        UNSEEN void *malloc(size_t size) CHECKED(malloc(size))
+        UNSEEN void *calloc(size_t count, size_t size) CHECKED(calloc(count, size))
+        UNSEEN void *realloc(void *old, size_t size) CHECKED(realloc(old, size))
+        UNSEEN void free(void *old) CHECKED(free(old))
+        }
+        static void handle(int) { fib(22); }
+        UNSEEN static void *work(void *) { is_locked = 1; raise(SIGUSR1); is_locked = 0; return 0; }
+        UNSEEN int main() {
+            pthread_t thread;
+            setlocale(LC_ALL, "C.UTF-8");
+            signal(SIGUSR1, handle);
+            work(NULL);
+            pthread_create(&thread, NULL, work, NULL);
+            pthread_join(thread, NULL);
+        }
+    """
+    command = compiled(NOTE + code, compiler="g++")
+    found = recorded(command, "--call-events", FAULTS, "--no-timeline", "--exclude=[xy]?")
+    assert counts(found) == {"handle(int)": 2, "fib(int)": 2 * 57313}
+
+
 def test_the_tracer_does_not_call_the_programs_own_versions_of_libc():
     code = """
         #include <sys/syscall.h>

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 __attribute__((format(printf, 3, 0))) static int open_path(int folder, int flags,
@@ -58,17 +59,19 @@ int loom_read_folder(int folder, struct loom_list *names, const char *format, ..
     va_end(arguments);
     if (fd < 0)
         return fd;
-    DIR *listing = fdopendir(fd);
-    if (!listing) {
-        close(fd);
-        return -ENOMEM;
-    }
 
+    /* A DIR would come from the program's malloc(), which the probe must not call. */
+    _Alignas(struct dirent64) char entries[4096];
     int status = 0;
-    for (struct dirent *entry; status == 0 && (entry = readdir(listing));)
-        if (entry->d_name[0] != '.' && !loom_strings_add(names, entry->d_name, NAME_MAX))
-            status = -ENOMEM;
-    closedir(listing);
+    for (long size;
+         status == 0 && (size = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0;)
+        for (long at = 0; status == 0 && at < size;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            if (entry->d_name[0] != '.' && !loom_strings_add(names, entry->d_name, NAME_MAX))
+                status = -ENOMEM;
+            at += entry->d_reclen;
+        }
+    close(fd);
     if (names->count)
         qsort(names->items, names->count, sizeof(char *), compare_names);
     return status;

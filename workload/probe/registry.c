@@ -118,17 +118,24 @@ static void remove_marker(struct loom_marker *marker, void (*dispose)(struct loo
     free(marker);
 }
 
-static void retire(void *marker)
+static void close_after_cancellation(struct loom_lane *lane)
 {
+    loom_lane_drop_unfinished(lane);
+    loom_lane_close(lane);
+}
+
+/* The thread may have been cancelled in the middle of a mark. */
+static void retire(void *argument)
+{
+    struct loom_marker *marker = argument;
+    bool was_busy = atomic_exchange(&marker->is_busy, false);
     lock_registry();
-    remove_marker(marker, loom_lane_close);
+    remove_marker(marker, was_busy ? close_after_cancellation : loom_lane_close);
     unlock_registry();
 }
 
 static void end_thread(void *marker)
 {
-    /* It may have been cancelled in the middle of a mark. */
-    loom_marker_release(marker);
     loom_aside(retire, marker);
 }
 
