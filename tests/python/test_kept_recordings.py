@@ -19,6 +19,7 @@ from profiler import ProfilerWarning, load, load_repeats
 from profiler._cli.main import main
 
 RECORD = Path(__file__).parents[2] / "workload" / "record"
+SECOND = FIRST.with_name("second")
 FAULTS = "page-faults"
 TABLES = ["csv", "json", "hdf5"]
 TIMELINES = ["otf2", "perfetto"]
@@ -141,7 +142,7 @@ def test_a_failure_and_a_tail():
 
 def test_losses_a_killed_child_and_the_tracers_cost():
     with pytest.warns(ProfilerWarning, match=r"\(sleep\): It was still running in the background"):
-        found = load(FIRST.parent / "second" / "gaps.loom")
+        found = load(SECOND / "gaps.loom")
     assert (found.complete, found.returncode, len(found.problems)) == (False, 0, 1)
     assert figures(found.regions) == regions_of_app(100)
     assert {name: (each.calls, each.unfinished) for name, each in found.calls.items()} == {
@@ -167,6 +168,12 @@ def test_ranks():
     assert messages == [(0, 1, 7, 12), (1, 0, 7, 16)]
     reduction = found.mpi.calls["MPI_Iallreduce"]
     assert (reduction.calls, reduction.bytes_sent, reduction.bytes_received) == (2, 16, 16)
+
+
+def test_bytes_of_a_window():
+    found = load(SECOND / "window.loom")
+    put = found.mpi.calls["MPI_Put"]
+    assert (found.complete, put.calls, put.bytes_sent, put.bytes_received) == (True, 2, 24, 0)
 
 
 def test_ranks_whose_clocks_are_1000_seconds_apart():

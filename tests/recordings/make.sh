@@ -27,6 +27,7 @@ record=("${perfloom[@]}" record -e page-faults)
 read -ra flags < <("${perfloom[@]}" config --cflags --libs)
 cc -g -O1 -pthread -finstrument-functions -o app app.c "${flags[@]}"
 mpicc.mpich -o ring ring.c
+mpicc.mpich -o window window.c
 "${perfloom[@]}" config --mpi >/dev/null
 
 "${record[@]}" -o plain -e '{task-clock,minor-faults:u},cstate_pkg/c99-residency/' -I 10ms \
@@ -38,6 +39,7 @@ mpicc.mpich -o ring ring.c
 launch=(mpiexec.mpich -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1 -genv UCX_TLS 'self,sm')
 rank=("${record[@]}" -I 100ms --mpi)
 "${launch[@]}" -n 2 "${rank[@]}" -o ranks -- ./ring
+"${launch[@]}" -n 2 "${rank[@]}" -o window -- ./window
 "${launch[@]}" -n 1 "${rank[@]}" -o clocks -- ./ring : \
     -n 1 unshare --time --monotonic 1000 --fork "${rank[@]}" -o clocks -- ./ring
 
