@@ -17,8 +17,8 @@ static inline void release(struct loom_marker *marker)
 
 /* False if it has made no mark. A handler that has interrupted us before the look at the clock has
  * to come before this mark, and one after it may follow. */
-__attribute__((always_inline)) static inline bool
-mark_quickly(struct loom_marker *marker, unsigned lanes, enum loom_mark kind, uint32_t name)
+static inline bool mark_quickly(struct loom_marker *marker, unsigned lanes, enum loom_mark kind,
+                                uint32_t name)
 {
     if (lanes != atomic_load_explicit(&loom_active_probes, memory_order_relaxed) ||
         lanes & (lanes - 1))
@@ -45,7 +45,7 @@ __attribute__((noinline)) static void enter_slowly(struct loom_marker *marker, v
         loom_costs_skip(LOOM_CALL_NATIVE);
 }
 
-void loom_native_enter(void *function, void *return_address)
+__attribute__((flatten)) void loom_native_enter(void *function, void *return_address)
 {
     struct loom_marker *marker = loom_probe_is_active() ? loom_marker() : NULL;
     if (!marker || !loom_tracing())
@@ -88,7 +88,7 @@ __attribute__((noinline)) static void leave_slowly(struct loom_marker *marker, v
     release(marker);
 }
 
-void loom_native_leave(void *function, void *return_address)
+__attribute__((flatten)) void loom_native_leave(void *function, void *return_address)
 {
     struct loom_marker *marker = loom_this_thread.marker;
     /* A thread's first event may be the return of a coroutine that another thread has left. */
