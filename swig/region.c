@@ -39,7 +39,7 @@ void loom_python_mark_now(enum loom_mark mark, PyObject *name)
 {
     if (!name || (PyUnicode_IS_COMPACT_ASCII(name) &&
                   strlen(PyUnicode_DATA(name)) == (size_t)PyUnicode_GET_LENGTH(name))) {
-        loom_probe_mark(mark, name ? PyUnicode_DATA(name) : NULL);
+        loom_probe_mark_for_python(mark, name ? PyUnicode_DATA(name) : NULL);
         return;
     }
     PyObject *type;
@@ -54,7 +54,7 @@ void loom_python_mark_now(enum loom_mark mark, PyObject *name)
         odd = encode_odd_name(name);
         text = odd ? PyBytes_AS_STRING(odd) : "";
     }
-    loom_probe_mark(mark, text);
+    loom_probe_mark_for_python(mark, text);
     Py_XDECREF(odd);
     PyErr_Restore(type, value, traceback);
 }

@@ -116,7 +116,11 @@ void loom_lane_flush(struct loom_lane *lane)
     if (lane->at == lane->slot->marks)
         return;
     uint64_t start_ns = loom_now();
-    loom_aside(flush, lane);
+    /* Going aside would be the only system calls of regions that stay in memory. */
+    if (lane->stack_has_room && !lane->session->journal)
+        flush(lane);
+    else
+        loom_aside(flush, lane);
     /* Each record has the prices, as those before it may be rotated away. */
     lane->until_review = 0;
     owe_since(lane, start_ns);

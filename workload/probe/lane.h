@@ -14,6 +14,7 @@ struct loom_lane {
     uint8_t *at;
     const uint8_t *limit; /* a mark that starts here or before fits */
     bool calls_have_readings;
+    bool stack_has_room;  /* during this mark */
     bool is_traced;       /* its session wants calls */
     int32_t until_review; /* these five are for costs.c */
     int32_t until_pace;

@@ -64,4 +64,7 @@ static inline bool loom_probe_is_active(void)
 /* Marks the calling thread's lane in each probe. For an end, `name` may be NULL. */
 LOOM_EXPORT void loom_probe_mark(enum loom_mark mark, const char *name);
 
+/* The same for the interpreter, whose stack has room and which runs in no signal handler. */
+LOOM_EXPORT void loom_probe_mark_for_python(enum loom_mark mark, const char *name);
+
 #endif

@@ -402,7 +402,7 @@ struct loom_lane *loom_marker_lane(struct loom_marker *marker, unsigned index)
     return marker->lanes[index];
 }
 
-void loom_probe_mark(enum loom_mark mark, const char *name)
+static inline void mark_lanes(enum loom_mark mark, const char *name, bool has_room)
 {
     struct loom_marker *marker = loom_marker();
     if (!marker || !loom_marker_hold(marker))
@@ -411,9 +411,22 @@ void loom_probe_mark(enum loom_mark mark, const char *name)
     uint32_t id = name ? loom_name_id(&marker->names, name) : LOOM_INNERMOST;
     for (unsigned bits = atomic_load(&loom_active_probes); bits; bits &= bits - 1) {
         struct loom_lane *lane = loom_marker_lane(marker, loom_lowest(bits));
-        if (lane)
-            loom_lane_mark(lane, mark, id, true);
+        if (!lane)
+            continue;
+        lane->stack_has_room = has_room;
+        loom_lane_mark(lane, mark, id, true);
+        lane->stack_has_room = false;
     }
     loom_marker_release(marker);
     errno = saved;
+}
+
+void loom_probe_mark(enum loom_mark mark, const char *name)
+{
+    mark_lanes(mark, name, false);
+}
+
+void loom_probe_mark_for_python(enum loom_mark mark, const char *name)
+{
+    mark_lanes(mark, name, true);
 }
