@@ -105,6 +105,15 @@ def test_presets_are_counted_as_libpapi_defines_them(workload, with_presets):
 
 
 @needs_papi
+def test_a_counter_is_shared_by_many_and_too_many_are_refused(with_presets):
+    def run(times):
+        return perfloom("stat", "-e", ",".join(["PAPI_L3_TCM"] * times), "true", env=with_presets)
+
+    assert run(80).returncode == 0
+    assert "Name each of them once" in run(81).stderr
+
+
+@needs_papi
 def test_a_preset_that_shares_its_counter_triggers_rows(workload, with_presets):
     code = f"""
 from profiler import profiler

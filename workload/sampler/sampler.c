@@ -76,6 +76,12 @@ static int allocate_rows(struct loom_sampler *sampler, struct loom_error *error)
                          "These events need %zu values a row on this machine, and the limit is "
                          "%d. Count fewer events.",
                          width, LOOM_MAX_ROW_WIDTH);
+    size_t operands = 0;
+    LOOM_EACH(struct loom_event, event, sampler->selection.events)
+        operands += loom_event_is_usable(event) ? event->sources.count : 0;
+    if (operands > LOOM_MAX_OPERANDS_A_FIELD * width)
+        return loom_fail(error, LOOM_FAULT_ARGUMENT, E2BIG,
+                         "Too many of these events share one counter. Name each of them once.");
     sampler->row = calloc(width, sizeof *sampler->row);
     sampler->previous = calloc(width, sizeof *sampler->previous);
     if (!sampler->row || !sampler->previous || !loom_row_batch_init(&sampler->batch, width))
