@@ -179,16 +179,14 @@ def test_a_region_and_a_listing_never_enter_libpfm_together(tmp_path):
         #include <stdatomic.h>
         #include <unistd.h>
         int pfm_initialize(void) {
-            static atomic_int inside, calls;
-            if (inside++) _exit(9);
-            if (calls++ == 0) symlink(".", "entered"), usleep(300000);
-            inside--;
+            static atomic_int calls;
+            if (calls++ == 0) symlink(".", "entered"), usleep(300000), symlink(".", "left");
             Dl_info library;
             dladdr(dlsym(dlopen(LIBRARY, RTLD_NOW), "pfm_find_event"), &library);
             return ((int (*)(void))dlsym(dlopen(library.dli_fname, RTLD_NOW), "pfm_initialize"))();
         }
     """)
-    library = f'-DLIBRARY="{Path(profiler.__file__).with_name("lib")}/libperfloom.so"'
+    library = f'-DLIBRARY="{profiler._native.__file__}"'
     output_of(["cc", "-D_GNU_SOURCE", library, "-shared", "-fPIC", "slow.c", "-o", "slow.so"])
     code = """
         import os, threading, time
@@ -198,6 +196,7 @@ def test_a_region_and_a_listing_never_enter_libpfm_together(tmp_path):
         while not os.path.exists("entered"):
             time.sleep(0.001)
         with regions(["perf::PAGE-FAULTS:u=1"]):
+            assert os.path.exists("left")
             listing.join()
     """
     env = os.environ | {"LD_PRELOAD": str(tmp_path / "slow.so")}
