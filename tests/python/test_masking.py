@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from helpers import PERFLOOM, announced, output_of, perfloom, python
+from html_helpers import Content
 from streams import parts, rewrite
 
 from profiler import load, profiler
@@ -116,7 +117,8 @@ def write_all_outputs(recording):
     output_of([*PERFLOOM, "report", recording, "--html", "out/a.html"])
     Path("out/report").write_text(output_of([*PERFLOOM, "report", recording]))
     Path("out/compare").write_text(output_of([*PERFLOOM, "compare", "--json", *[recording] * 2]))
-    for name in "a.json", "a.html", "compare":
+    Path("out/unpacked").write_text(repr(vars(Content(Path("out/a.html")))))
+    for name in "a.json", "unpacked", "compare":
         assert "--token=***" in Path("out", name).read_text()
 
 
