@@ -48,7 +48,7 @@ def preload(variables: dict[str, str]) -> None:
 def environment_for_mpi(env: Iterable[str | bytes]) -> list[str]:
     variables = _tracing.variables_of(env)
     preload(variables)
-    return [f"{name}={value}" for name, value in variables.items()]
+    return _tracing.environment_of(variables)
 
 
 def library() -> str:

@@ -265,7 +265,25 @@ def environment_for_calls(env: Iterable[str | bytes], native: bool) -> list[str]
     variables[VARIABLE] = "-"
     if native:
         add_preload(variables, PRELOADED)
+    return environment_of(variables)
+
+
+def environment_of(variables: dict[str, str]) -> list[str]:
+    """musl's loader ends a program into which it has loaded a library that needs glibc, but goes on
+    if it finds no file. So where it is installed, ours get a path that only glibc can follow."""
+    has_musl = os.path.exists(f"/lib/ld-musl-{os.uname().machine}.so.1")
+    if has_musl and "LD_PRELOAD" in variables:
+        entries = (
+            f"/$LIB/../../..{entry}" if _is_plain_path_of_ours(entry) else entry
+            for entry in variables["LD_PRELOAD"].split(":")
+        )
+        variables = {**variables, "LD_PRELOAD": ":".join(entries)}
     return [f"{name}={value}" for name, value in variables.items()]
+
+
+def _is_plain_path_of_ours(entry: str) -> bool:
+    is_plain = entry.startswith("/") and "$" not in entry and " " not in entry
+    return is_plain and os.path.basename(entry).startswith("libperfloom")
 
 
 def add_preload(variables: dict[str, str], library: str) -> None:

@@ -1,7 +1,7 @@
 """What is preloaded for native calls leaves a program its own libraries."""
 
 import pytest
-from call_helpers import counts, record, recorded
+from call_helpers import counts, functions, record, recorded
 from native_helpers import compiled
 from region_helpers import FAULTS
 
@@ -27,6 +27,19 @@ def test_a_library_that_the_program_brings_along_is_the_one_that_it_gets(name, f
     code = f"int {function}(void); int run(void) {{ return {function}(); }}"
     compiled(code, *SHARED, name, "-Wl,-rpath,$ORIGIN", output="plugin.so")
     assert counts(recorded([*compiled(LOADS), "./plugin.so"]))[function] == 1
+
+
+def test_a_program_that_uses_musl_runs_beside_one_that_is_traced():
+    other = compiled(
+        'int main(void) { puts("musl"); }',
+        compiler="musl-gcc",
+        output="other",
+        is_instrumented=False,
+    )
+    traced = compiled("int main(void) { return fib(1) != 1; }")
+    result = record(["sh", "-c", f"{other[0]} && {traced[0]}"])
+    assert (result.returncode, result.stdout, "Error" in result.stderr) == (0, "musl\n", False)
+    assert functions()["main"].calls == 1
 
 
 def test_libpfm_is_loaded_for_an_event_that_needs_it():
