@@ -16,7 +16,7 @@ from profiler._tracing import environment_for_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Callable, Iterable, Mapping
 
     from profiler._arguments import Path, Redirection
     from profiler._repeats import Repeats
@@ -103,6 +103,8 @@ class profiler:
         )
         self._has_region_events = region_events is not None
         self._is_rank = self._leaves_terminal = False
+        #: A stream calls it once the program's signal mask is fixed, and before the program starts.
+        self._at_gate: Callable[[], object] | None = None
         #: The rows of the latest `run()`, even if Ctrl-C or an error cut it short.
         self.data: Samples | None = None
         #: Likewise, the runs of the latest `repeat()`.
@@ -234,6 +236,8 @@ class profiler:
                 _native.recording_close(recording)
             raise
         try:
+            if self._at_gate:
+                self._at_gate()
             measurement.start()
             return Stream(measurement, folder)
         except BaseException:

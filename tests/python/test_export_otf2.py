@@ -112,12 +112,14 @@ def test_a_metrics_unit_has_no_prefix():
 
 def test_a_counter_that_is_lost_has_no_more_values():
     run("""
-        import warnings
+        import resource, warnings
         warnings.simplefilter("ignore")
         with regions(["page-faults"], output="run.loom"):
             with region("counted"): pass
             for fd in os.listdir("/proc/self/fd"):
                 if "perf_event" in os.path.realpath(f"/proc/self/fd/{fd}"): os.close(int(fd))
+            # Or they would be opened again.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
             with region("lost"): pass
     """)
     assert _exports.write_otf2("run.loom", "run.otf2")

@@ -17,6 +17,7 @@ from helpers import (
     PATIENCE,
     PERFLOOM,
     announced,
+    descendants,
     execute,
     output_of,
     perfloom,
@@ -297,6 +298,14 @@ def test_a_signal_for_the_whole_rank_reaches_the_target_once(spawn, workload, nu
         assert int(rank.stdout.readline()) == signal.SIGHUP
     Path("go").touch()
     assert (rank.wait(PATIENCE), rank.stdout.read()) == (0, "")
+
+
+def test_a_rank_ends_when_a_stranger_signals_each_of_perflooms_processes(spawn, workload):
+    rank = spawn([*RECORD, *workload("announce", "pid", "await", "go")], env=as_rank(1))
+    (target,) = announced(Path("pid"))
+    ours = [str(member.pid) for member in descendants() if member.pid != target]
+    output_of(["sh", "-c", 'kill "$@"', "sh", *reversed(ours)])
+    assert (rank.wait(PATIENCE), descendants()) == (-signal.SIGTERM, [])
 
 
 def test_stat_labels_its_ranks():

@@ -41,7 +41,7 @@ struct keeper {
     int launcher; /* -1 once it has gone */
     int pid;      /* 0 once the program has ended */
     int signals;
-    uint64_t heard;       /* a bit for each signal that has reached the keeper itself */
+    uint64_t heard;       /* a bit for each signal that seems to have reached the process group */
     uint64_t asked_until; /* if the program ends before then, perfloom was told to end */
     uint64_t kill_at;     /* LOOM_NEVER unless stopping */
     uint64_t scan_at;     /* until then the program alone is told, as most have no orphans */
@@ -159,17 +159,29 @@ static void note_signal(struct keeper *keeper, int signal)
         keeper->asked_until = loom_now() + LONGEST_SHUTDOWN;
 }
 
+/* A launcher signals a rank's whole process group. Another sender, such as `pkill perfloom`, may
+ * have picked us by name. The kernel, and whoever is outside our namespace, have no pid. */
+static bool may_be_for_group(const struct keeper *keeper, int sender)
+{
+    int pid = getpid();
+    for (int steps = 0; pid && pid != sender && steps < 1000; steps++)
+        pid = loom_read_parent(pid, NULL);
+    return pid == sender || sender == keeper->pid;
+}
+
 /* One for the process group is here before the program can have died of it. */
 static void take_signals(struct keeper *keeper)
 {
     struct signalfd_siginfo taken;
     while (read(keeper->signals, &taken, sizeof taken) == sizeof taken) {
-        keeper->heard |= loom_signal_bit((int)taken.ssi_signo);
-        note_signal(keeper, (int)taken.ssi_signo);
+        int signal = (int)taken.ssi_signo;
+        if (signal != SIGCHLD && may_be_for_group(keeper, (int)taken.ssi_pid))
+            keeper->heard |= loom_signal_bit(signal);
+        note_signal(keeper, signal);
     }
 }
 
-/* Only for a rank: elsewhere it may well be `pkill perfloom` that has signalled the keeper too. */
+/* Only for a rank: elsewhere a shell may have signalled each of our processes by its pid. */
 static bool has_it_already(struct keeper *keeper, int signal)
 {
     take_signals(keeper);

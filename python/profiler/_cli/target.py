@@ -172,14 +172,18 @@ def measure(
     if prepare:
         prepare(perf)
     perf._is_rank = bool(perf._argv and _launcher.label())
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ProfilerWarning)  # The report gives the reasons.
-        stream = perf.stream(
-            arguments.interval, True, timeout=arguments.timeout, every=arguments.every, **recording
-        )
+    # No earlier, as the target inherits the mask, and no later, as it may signal us at once.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    perf._at_gate = lambda: signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
+    timing = {"timeout": arguments.timeout, "every": arguments.every}
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ProfilerWarning)  # The report gives the reasons.
+            stream = perf.stream(arguments.interval, True, **timing, **recording)
+    except BaseException:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        raise
 
-    # Blocked only now, because the target inherits the mask.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
     done = threading.Event()
     program = stream.pid if perf._argv else None
     errand = stream, program, done, [] if heard is None else heard
