@@ -247,6 +247,9 @@ static PyObject *evaluate(PyThreadState *thread, loom_python_frame *frame, int t
     last_distance = (uintptr_t)thread->cframe - (uintptr_t)__builtin_frame_address(0);
     bool is_callback = INLINES_CALLS && last_distance != direct_distance;
     loom_tag tag = hook == EVALUATOR ? tag_of(frame, is_callback) : 0;
+    if (!tag && hook == EVALUATOR)
+        return _PyEval_EvalFrameDefault(thread, frame, throws);
+
     const void *key = loom_key_of_call(frame, frame->f_code);
     if (tag)
         loom_enter(thread, key, tag, true, false);

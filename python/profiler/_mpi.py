@@ -89,7 +89,7 @@ class Mpi(Shown):
         time_ns, none = part["exclusive"]["time_ns"], 0 if self._has_bytes else None
         # After damage, a call may seem open only because its return is lost.
         unfinished = 0 if process["problems"] else part["unfinished"]
-        if unfinished and self._has_bytes and not process["has_ended"]:
+        if unfinished and self._has_bytes and not process["end_is_known"]:
             time_ns += max(end_ns - part["until_ns"], 0)
         return MpiCall(part["calls"], time_ns / 1e9, none, none, self._waited(0), unfinished)
 

@@ -349,6 +349,7 @@ class ProcessRegions(TypedDict):
     mpi_rank: int
     mpi_size: int
     has_ended: int
+    end_is_known: int
     overhead_ns: int
     offsets: list[ClockOffset]
     run: Run

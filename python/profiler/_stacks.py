@@ -154,7 +154,7 @@ class Source:
             for _ in findings(survey, site.folder):
                 pass
             # A process that was killed was in its open regions for as long as it had samples.
-            for process in (p for p in site.processes if not (p["has_ended"] or p["problems"])):
+            for process in (p for p in site.processes if not (p["end_is_known"] or p["problems"])):
                 clock, pid = process["header"]["clock"], process["header"]["pid"]
                 for region in (r for r in process["regions"] if r["unfinished"]):
                     tid = region["tid"] if process["run"]["probe"]["per_thread"] else 0

@@ -110,14 +110,14 @@ def in_fork(
 
 
 def measure(program: Callable[[], None], with_c: bool) -> dict[str, float]:
-    """Medians, over the half of the rounds in which the traced run waited least for a CPU."""
+    """Medians. On a busy machine, each run's wait for a CPU is divided out."""
     rounds = []
     for _ in range(ROUNDS):
         untraced, _ = in_fork(program, False)
         cpu, elapsed = in_fork(program, True, with_c)
         reported = load(RECORDING).calls[f"__main__:{program.__name__}"].seconds
-        rounds.append((elapsed / cpu, reported / untraced, elapsed / untraced))
-    _, reported, real = zip(*sorted(rounds)[: ROUNDS // 2], strict=True)
+        rounds.append((reported * cpu / elapsed / untraced, cpu / untraced))
+    reported, real = zip(*rounds, strict=True)
     return {"reported": statistics.median(reported), "real": statistics.median(real)}
 
 

@@ -92,11 +92,11 @@ class Rank:
             ]
         )
 
-    def _probe(self, first_sequence):
+    def _probe(self, first_sequence, is_last):
         stream = self._header() + frame(RUN, fields((8, 100), (12, fields((1, 1), (7, 1)))))
         stream += self._records
         for lane, marks in self._lanes.items():
-            payload, before = [struct.pack("<4I", lane, 100 + lane, first_sequence, 1)], 0
+            payload, before = [struct.pack("<4I", lane, 100 + lane, first_sequence, is_last)], 0
             for head, ms, rest in marks:
                 payload.append(varints(head, self.local(ms) - before) + rest)
                 before = self.local(ms)
@@ -109,7 +109,9 @@ class Rank:
         (folder.parent / "started").touch()
         (folder / "samples-000000.stream").write_bytes(self._samples(rows))
         end = b"" if is_killed else frame(END, b"")
-        (folder / "probe-100-1.000000.stream").write_bytes(self._probe(first_sequence) + end)
+        (folder / "probe-100-1.000000.stream").write_bytes(
+            self._probe(first_sequence, not is_killed) + end
+        )
         if is_killed:
             (folder / "probe-100-1.tail").write_bytes(bytes(32 << 10))
 

@@ -1,6 +1,7 @@
 """Messages, waits and clocks, on made-up times whose true figures are exact."""
 
 import resource
+from pathlib import Path
 
 import pytest
 from helpers import perfloom, unwrapped
@@ -14,9 +15,11 @@ from simulated import (
     SEND,
     SENT,
     Rank,
+    fields,
     message,
     write_ring,
 )
+from streams import frame
 
 from profiler import ArgumentError, ProfilerWarning, load
 
@@ -136,6 +139,16 @@ def test_a_call_that_never_returned_lasts_as_long_as_its_rank():
     stuck.write("run.loom", rows=10, is_killed=True)
     call = load("run.loom").mpi.calls["MPI_Recv"]
     assert (call.calls, call.unfinished, call.seconds) == (2, 1, 0.001 + 0.080)
+
+
+def test_a_call_that_never_returned_does_not_outlast_its_process():
+    stuck = Rank(0, 1)
+    stuck.call("MPI_Recv", 21, None)
+    stuck.write("run.loom", rows=10, is_killed=True)
+    (stream,) = Path("run.loom").rglob("probe-*.stream")
+    gone = frame(22, fields((1, stuck.local(51)), (2, stuck.clock)))
+    stream.write_bytes(stream.read_bytes() + gone)
+    assert load("run.loom").mpi.calls["MPI_Recv"].seconds == 0.030
 
 
 def test_the_wait_for_a_sender_that_is_not_there_is_unknown():

@@ -31,7 +31,8 @@ LOOM_SCHEMA(loom_process_regions,
     LOOM_FIELD(9, UNSIGNED, loom_process_regions, mpi_size),
     LOOM_ITEMS(10, loom_clock_offset, loom_process_regions, offsets),
     LOOM_FIELD(11, UNSIGNED, loom_process_regions, has_ended),
-    LOOM_FIELD(12, UNSIGNED, loom_process_regions, overhead_ns));
+    LOOM_FIELD(12, UNSIGNED, loom_process_regions, overhead_ns),
+    LOOM_FIELD(13, UNSIGNED, loom_process_regions, end_is_known));
 
 LOOM_SCHEMA(loom_span,
     LOOM_FIELD(1, TEXT, loom_span, name),

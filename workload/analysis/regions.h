@@ -38,6 +38,7 @@ struct loom_process_regions {
     uint64_t stray_ends;        /* that gave no name */
     uint64_t starts_late;       /* the earliest marks were rotated away */
     uint64_t has_ended;         /* its stream has, which it does unless the process is killed */
+    uint64_t end_is_known;      /* and what was open counts up to it */
     uint64_t overhead_ns;       /* the tracer's, which the shares are without */
     struct loom_list problems;
 };

@@ -19,6 +19,7 @@ struct loom_tally {
     bool starts_late;
     bool has_ended;
     bool lacks_marks;
+    bool has_run_on;
     bool is_gone;
     struct loom_gone gone;
     struct loom_list problems;
@@ -262,8 +263,9 @@ void loom_tally_take_slot(struct loom_tally *tally, const struct loom_slot *slot
 
 void loom_tally_finish(struct loom_tally *tally, uint64_t end_ns)
 {
+    tally->has_run_on = end_ns && loom_tally_awaits_end(tally);
     LOOM_EACH(struct loom_track, track, tally->tracks) {
-        if (end_ns && loom_tally_awaits_end(tally))
+        if (tally->has_run_on)
             loom_track_run_on(track, loom_align(&tally->process.alignment, end_ns));
         loom_track_break(track);
     }
@@ -287,6 +289,7 @@ int loom_tally_report(struct loom_tally *tally, struct loom_process_regions *rep
                                  &loom_process_regions_schema, report, &error);
     loom_bytes_free(&copy);
     report->has_ended = tally->has_ended;
+    report->end_is_known = tally->has_ended || tally->has_run_on;
     report->starts_late = tally->starts_late && !tally->process.run.probe.calls.is_folded;
     LOOM_EACH(char *, problem, tally->problems)
         if (!loom_strings_add(&report->problems, *problem, strlen(*problem)))

@@ -97,7 +97,7 @@ static void owe_since(struct loom_lane *lane, uint64_t start_ns)
 uint64_t loom_lane_settle(struct loom_lane *lane)
 {
     uint64_t start_ns = loom_now();
-    lane->owed_ps += 1000 * loom_preemption_settle(&lane->preemption);
+    lane->owed_ps += 1000 * loom_preemption_settle(&lane->preemption, lane->time);
     uint64_t end_ns = loom_now();
     loom_lane_owe(lane, end_ns - start_ns);
     return end_ns;

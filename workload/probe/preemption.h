@@ -18,6 +18,6 @@ struct loom_preemption {
 
 /* By that thread. Returns the nanoseconds of waiting that were the tracer's: none if the thread has
  * also slept, since the two can't be told apart. Leaves errno as it is. */
-uint64_t loom_preemption_settle(struct loom_preemption *preemption);
+uint64_t loom_preemption_settle(struct loom_preemption *preemption, uint64_t last_mark_ns);
 
 #endif

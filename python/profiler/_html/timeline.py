@@ -33,7 +33,7 @@ def stuck_calls(recording: Recording, axis: Axis) -> list[Stuck]:
     return [
         Stuck(process["mpi_rank"], part["tid"], part["name"], begin, axis.place(end_ns))
         for process, end_ns in recording.mpi._traffic.processes
-        if process["mpi_size"] and not process["has_ended"] and not process["problems"]
+        if process["mpi_size"] and not process["end_is_known"] and not process["problems"]
         for part in process["functions"]
         if part["kind"] == _native.LABEL_MPI and part["unfinished"]
         if (begin := axis.place(part["until_ns"])) < axis.place(end_ns)
