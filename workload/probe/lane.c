@@ -221,8 +221,6 @@ void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, 
     struct loom_session *session = lane->session;
     bool begins = mark <= LOOM_MARK_RESUME || mark == LOOM_MARK_CALL;
     prepare(lane, name, begins ? (2 + lane->width) * LOOM_VARINT_MAX : 0);
-    if (is_own && lane->preemption.priced_ps && loom_lane_is_due(lane, loom_now()))
-        loom_lane_settle(lane);
 
     struct loom_meter *meter = lane->has_own_meter ? &lane->meter : &session->meter;
     if (!lane->has_own_meter)
@@ -230,6 +228,8 @@ void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, 
     if (!meter->is_enabled && mark != LOOM_MARK_CUT)
         loom_meter_enable(meter);
     int status = loom_meter_read(meter, is_own && lane->has_own_meter);
+    if (is_own && loom_lane_is_due(lane, meter->time))
+        loom_lane_settle(lane);
     put_mark(lane, loom_mark_head(mark, name), meter);
     if (loom_is_of_call(mark))
         loom_costs_owe_reading(lane, name, meter->time);
