@@ -1,20 +1,20 @@
 /* The probe's own reader of symbol tables, which can't use libelf. An input is an ELF file. */
 #include "tests/fuzz/fuzz.h"
 
-/* NOLINTNEXTLINE(bugprone-suspicious-include): its interface takes only files that are loaded. */
-#include "workload/probe/symbols.c"
+/* NOLINTNEXTLINE(bugprone-suspicious-include): the fuzzers' library has no probe. */
+#include "workload/probe/elf_image.c"
 
 /* Returns the number of functions. */
 static size_t read_all(const uint8_t *data, size_t size)
 {
-    struct module module = {.identity.st_size = (off_t)size, .image = (const char *)data};
-    read_tables(&module);
-    LOOM_EACH_ENTRY(entry, module.names) {
-        size_t offset = loom_map_get(&module.names, entry->key);
+    struct loom_elf_image image = {(const char *)data, size};
+    loom_elf_read(&image);
+    LOOM_EACH_ENTRY(entry, image.names) {
+        size_t offset = loom_map_get(&image.names, entry->key);
         REQUIRE(offset < size && memchr(data + offset, '\0', size - offset));
     }
-    size_t count = module.names.count;
-    loom_map_free(&module.names);
+    size_t count = image.names.count;
+    loom_map_free(&image.names);
     return count;
 }
 

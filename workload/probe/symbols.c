@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "workload/base/files.h"
-#include "workload/base/map.h"
+#include "workload/probe/elf_image.h"
 #include "workload/probe/mappings.h"
 #include "workload/probe/spare.h"
 #include "workload/probe/thread.h"
@@ -21,9 +21,7 @@ struct module {
     struct module *next;
     struct stat identity;
     char *path;
-    const char *image;
-    struct loom_map names; /* from an address in the file to the offset of a name in the image */
-    bool is_by_clang;
+    struct loom_elf_image image;
     uint64_t fingerprint;
     atomic_uintptr_t base;    /* where it was last found loaded */
     _Atomic uint64_t receipt; /* of that place and the epoch */
@@ -58,47 +56,6 @@ void loom_unloading_forget_others(void)
     unloadings = own_unloadings;
 }
 
-static const void *part_of(const struct module *module, uint64_t offset, uint64_t size)
-{
-    uint64_t whole = (uint64_t)module->identity.st_size;
-    return offset <= whole && size <= whole - offset ? module->image + offset : NULL;
-}
-
-/* In a program that is no PIE, a library's function may have the address of its stub. */
-static void read_table(struct module *module, const Elf64_Shdr *table, const Elf64_Shdr *texts)
-{
-    const Elf64_Sym *symbols = part_of(module, table->sh_offset, table->sh_size);
-    const char *names = part_of(module, texts->sh_offset, texts->sh_size);
-    if (!symbols || table->sh_offset % 8 || !names || !texts->sh_size || names[texts->sh_size - 1])
-        return;
-    for (const Elf64_Sym *at = symbols; at < symbols + table->sh_size / sizeof *at; at++)
-        if (ELF64_ST_TYPE(at->st_info) == STT_FUNC && at->st_value && at->st_name < texts->sh_size)
-            loom_map_set(&module->names, at->st_value, texts->sh_offset + at->st_name);
-}
-
-static bool mentions_clang(const struct module *module, const Elf64_Shdr *section)
-{
-    /* Compilers sign in .comment, which is a short list of strings that is not loaded. */
-    const char *text = part_of(module, section->sh_offset, section->sh_size);
-    return text && section->sh_flags == (SHF_MERGE | SHF_STRINGS) && section->sh_size < 65536 &&
-           memmem(text, section->sh_size, "clang", strlen("clang"));
-}
-
-static void read_sections(struct module *module)
-{
-    const Elf64_Ehdr *head = part_of(module, 0, sizeof *head);
-    const Elf64_Shdr *sections =
-        head && head->e_shoff % 8 == 0
-            ? part_of(module, head->e_shoff, head->e_shnum * sizeof *sections)
-            : NULL;
-    for (size_t i = 0; sections && i < head->e_shnum; i++) {
-        if ((sections[i].sh_type == SHT_SYMTAB || sections[i].sh_type == SHT_DYNSYM) &&
-            sections[i].sh_link < head->e_shnum)
-            read_table(module, &sections[i], &sections[sections[i].sh_link]);
-        module->is_by_clang |= mentions_clang(module, &sections[i]);
-    }
-}
-
 static uint64_t blend_bytes(uint64_t hash, const void *bytes, size_t size)
 {
     for (size_t i = 0; bytes && i < size; i++)
@@ -111,16 +68,17 @@ static uint64_t blend_bytes(uint64_t hash, const void *bytes, size_t size)
 static uint64_t fingerprint_of(const struct loom_object *object, const struct module *module)
 {
     size_t size = object->segment_count * sizeof *object->segments;
-    const Elf64_Ehdr *head = module ? part_of(module, 0, sizeof *head) : NULL;
-    uint64_t hash =
-        blend_bytes(0, head ? part_of(module, head->e_phoff, size) : object->segments, size);
+    const Elf64_Ehdr *head = module ? loom_elf_part(&module->image, 0, sizeof *head) : NULL;
+    uint64_t hash = blend_bytes(
+        0, head ? loom_elf_part(&module->image, head->e_phoff, size) : object->segments, size);
     for (size_t i = 0; i < object->segment_count; i++) {
         const Elf64_Phdr *note = &object->segments[i];
         if (note->p_type == PT_NOTE && note->p_vaddr)
-            hash = blend_bytes(hash,
-                               module ? part_of(module, note->p_offset, note->p_filesz)
-                                      : loom_object_at(object, note->p_vaddr),
-                               note->p_filesz);
+            hash =
+                blend_bytes(hash,
+                            module ? loom_elf_part(&module->image, note->p_offset, note->p_filesz)
+                                   : loom_object_at(object, note->p_vaddr),
+                            note->p_filesz);
     }
     return hash;
 }
@@ -147,7 +105,7 @@ static struct module *read_module(int file, const char *path, const struct loom_
     void *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
     if (image == MAP_FAILED)
         return NULL;
-    found.image = image;
+    found.image = (struct loom_elf_image){image, size};
     char resolved[PATH_MAX];
     struct module *module =
         fingerprint_of(object, &found) == fingerprint ? malloc(sizeof *module) : NULL;
@@ -157,7 +115,7 @@ static struct module *read_module(int file, const char *path, const struct loom_
         return NULL;
     }
     *module = found;
-    read_sections(module);
+    loom_elf_read(&module->image);
     while (!atomic_compare_exchange_weak(&modules, &module->next, module)) {}
     return module;
 }
@@ -224,7 +182,7 @@ static const struct module *find_module(const struct loom_object *object)
 bool loom_is_by_clang(const struct loom_object *object)
 {
     const struct module *module = find_module(object);
-    return module && module->is_by_clang;
+    return module && module->image.is_by_clang;
 }
 
 /* libiberty's, which allocates nothing. A build without stacks has no libiberty. */
@@ -286,8 +244,8 @@ void loom_symbol_find(uintptr_t function, struct loom_symbol *symbol)
     if (module || !realpath(path_of(&object), symbol->file))
         snprintf(symbol->file, sizeof symbol->file, "%s", module ? module->path : path_of(&object));
     size_t address = function - object.base;
-    size_t offset = module ? loom_map_get(&module->names, address) : LOOM_ABSENT;
-    const char *name = module && offset != LOOM_ABSENT ? module->image + offset
+    size_t offset = module ? loom_map_get(&module->image.names, address) : LOOM_ABSENT;
+    const char *name = module && offset != LOOM_ABSENT ? module->image.bytes + offset
                                                        : loom_object_export_name(&object, function);
     if (name)
         put_demangled(symbol, name);
