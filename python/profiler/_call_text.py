@@ -10,8 +10,10 @@ from profiler._region_text import cells, count_caveats
 from profiler._tracing import given_rules
 
 
-def no_calls(settings: _native.CallSettings) -> str:
-    """What may be the cause, given how they were traced."""
+def no_calls(settings: _native.CallSettings, has_losses: bool) -> str:
+    """What may be the cause, given how they were traced. A loss is told with its own remedy."""
+    if has_losses:
+        return "No call was recorded."
     causes = [
         "No call was recorded. Python's calls need perfloom installed for the interpreter that "
         "runs them, and no -S."
@@ -59,7 +61,7 @@ def call_blocks(
     order: str = "own",
 ) -> list[_text.Block]:
     if isinstance(functions, Calls) and not functions:
-        return [_text.wrap(no_calls(functions._settings))]
+        return [_text.wrap(no_calls(functions._settings, functions._has_losses))]
 
     def weight(function: Function) -> float:
         if order == "calls":

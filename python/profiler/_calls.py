@@ -44,9 +44,12 @@ class Calls(Shown, Mapping[str, Function]):
     """
 
     def __init__(
-        self, processes: list[_native.ProcessRegions], settings: _native.CallSettings
+        self,
+        processes: list[_native.ProcessRegions],
+        settings: _native.CallSettings,
+        has_losses: bool,
     ) -> None:
-        self._processes, self._settings = processes, settings
+        self._processes, self._settings, self._has_losses = processes, settings, has_losses
         parts = ((process, part) for process in processes for part in process["functions"])
         self._functions: dict[str, Function] = {}
         for name, namesakes in grouped(parts, lambda part: part[1]["name"]).items():

@@ -107,7 +107,7 @@ class Recording(Shown, Summary):
         """Each function's calls and times, if they were traced."""
         if self._calls is None:
             processes = [p for site in self._sites.sites for p in site.with_functions()]
-            self._calls = Calls(processes, self._facts().run["probe"]["calls"])
+            self._calls = Calls(processes, self._facts().run["probe"]["calls"], bool(self.problems))
         return self._calls
 
     @property

@@ -68,6 +68,17 @@ def test_a_running_process_is_not_to_be_traced(export, option):
     assert f"Record it again with {option}." in refusal(f"export {export}")
 
 
+@pytest.mark.parametrize("repeats", [[], ["-r", "2"]])
+def test_instrumented_code_is_not_told_to_be_instrumented(repeats):
+    Path("a.c").write_text("int main(void) { return 0; }")
+    output_of(["cc", "-finstrument-functions", "a.c"])
+    recorded = perfloom("record", "--calls", *repeats, "env", "-i", "./a.out")
+    reported = perfloom("report", *(["--run", "1"] if repeats else []))
+    for said in recorded.stderr, reported.stdout + reported.stderr:
+        assert "Pass LD_PRELOAD on" in unwrapped(said)
+        assert "-finstrument-functions" not in said
+
+
 def test_what_was_traced_is_not_told_to_be_traced():
     works("record --calls true")
     said = refusal("export -o a.prof")

@@ -136,7 +136,9 @@ def _say_if_probes_failed(folders: Iterable[str]) -> None:
             complain(f"The report names {len(problems) - _MOST_NAMED:,} more such problems.")
 
 
-def _say_caveats(arguments: argparse.Namespace, caveats: Iterable[str], folder: str) -> None:
+def _say_caveats(
+    arguments: argparse.Namespace, caveats: Iterable[str], folder: str, has_losses: bool
+) -> None:
     for caveat in caveats:
         complain(" ".join(caveat.split()))
     groups, _ = probes.region_options(arguments)
@@ -144,7 +146,7 @@ def _say_caveats(arguments: argparse.Namespace, caveats: Iterable[str], folder: 
     if refusals and (said := describe_probe_refusals(refusals, target.event_groups(arguments))):
         complain(said)
     if probes.wants_calls(arguments) and not glob.glob("probe-*", root_dir=folder):
-        complain(no_calls(probes.call_settings(arguments)))
+        complain(no_calls(probes.call_settings(arguments), has_losses))
 
 
 def _fate_of_earlier(output: str) -> str:
@@ -161,9 +163,10 @@ def _say_what_was_written(
     """Of a launch's ranks only the first speaks, and those that failed or lost something."""
     rank, path = _launcher.rank(), _arguments.recording_path(output)
     _say_if_probes_failed([stream._folder])
-    if rank and stream.returncode in (None, 0, -signal.SIGTERM) and not stream._facts().problems:
+    has_losses = bool(stream._facts().problems)
+    if rank and stream.returncode in (None, 0, -signal.SIGTERM) and not has_losses:
         return
-    _say_caveats(arguments, _summary_text.caveats(stream), stream._folder)
+    _say_caveats(arguments, _summary_text.caveats(stream), stream._folder, has_losses)
     facts = _text.duration(stream.seconds) + _summary_text.ticks(stream)
     facts += f", {_summary_text.ending(stream)}"
     if stream._facts().has_stacks:
@@ -192,7 +195,12 @@ def _record_repeats(arguments: argparse.Namespace, output: str, **options: Any) 
         return series.status
     runs = [folders.of_run(number) for number in repeats._numbers]
     _say_if_probes_failed(runs)
-    _say_caveats(arguments, _repeats_text.caveats(repeats), runs[0])
+    _say_caveats(
+        arguments,
+        _repeats_text.caveats(repeats),
+        runs[0],
+        any(run.problems for run in repeats.runs),
+    )
     path, mean = short_path(folders.path), repeats.seconds.mean
     length = "" if mean is None else f", {_text.duration(mean)} on average"
     length += ", all timed out" * all(run.timed_out and bool(run.command) for run in repeats.runs)

@@ -236,7 +236,7 @@ def tables(
         found.append(table)
         notes += call_caveats(recording.calls, functions, processes)
     elif recording._has_calls:
-        notes.append(no_calls(recording.calls._settings))
+        notes.append(no_calls(recording.calls._settings, recording.calls._has_losses))
     if (mpi := recording.mpi) and mpi.per_rank:
         found.append(_mpi_calls(recording, mpi, digest, names))
         notes += [*_mpi_text._about_ranks(mpi), *_mpi_text._about_messages(mpi)]
