@@ -145,6 +145,13 @@ def test_a_go_program_s_stacks_are_whole():
     assert (start.startswith("runtime.goexit"), others) == (True, ["runtime.main", "main.main"])
 
 
+def test_inlined_code_without_a_name_counts_for_the_function_that_holds_it():
+    program = build_callers("./program", "-gsplit-dwarf", "-flto")
+    stacks = faults_of([program, "faults", "200", "split"])
+    assert stacks["touch"].total_samples == 200
+    assert [name for name in stacks if name.startswith("program+0x")] == []
+
+
 def test_the_report_says_which_debug_information_is_missing():
     program = build_callers("./program", "-gsplit-dwarf")
     (split,) = Path().glob("*.dwo")

@@ -106,7 +106,8 @@ static size_t describe_in_unit(struct loom_binary *binary, Dwarf_Die die, uint64
         struct loom_source_function function = loom_source_function_of(&binary->functions, die);
         if (count) {
             struct loom_scope_line *caller = &lines[count - 1];
-            if (is_own_part(caller, &function, &die))
+            /* With -flto, gcc's split units refer to names that are not in them. */
+            if (!function.name || is_own_part(caller, &function, &die))
                 continue;
             caller->file = loom_units_file(&binary->units, &die, DW_AT_call_file);
             caller->line = (unsigned)loom_die_number(&die, DW_AT_call_line);
