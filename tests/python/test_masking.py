@@ -49,6 +49,7 @@ READABLE = r"""
     --token-file=t --password-stdin x --secret-name db --max_new_tokens=5 --eos-token '</s>'
     --password --verbose --password -h host --password= --ask-pass site.yml --use-token=true
     sort --key=2 -k 2 --sort-key name --public-key abc --private-key ~/.ssh/id --keyboard us
+    --key reports/2024-01-summary --ssh-key ./0123456789abcdef --key 1700000000000000
     ffmpeg -pass 1 --bypass x --passes 3 --author me --auth none --credentials key.json
     grep password file PWD=/home/me SORT_KEY=name TOKENIZERS_PARALLELISM=false
     https://host:8080/a@b ssh://git@host/a git@host:a/b.git 'http://[::1]:80/@me' me@host:/a
@@ -86,6 +87,7 @@ def test_what_only_looks_like_one_stays_readable(line):
         (["PGPASSWORD=a b;c"], ["PGPASSWORD=***"]),
         (["x://me:a/b#c?d@host/e", "x://me:a@b@host/e"], ["x://me:***@host/e"] * 2),
         ([f"https://{'a1' * 20}@host/b"], ["https://***@host/b"]),
+        (["--key", "aB3" * 6, f"--acme-key=sk-{'aB3' * 6}"], ["--key", "***", "--acme-key=***"]),
         (["A=1;Pwd={a;b=c};D=2"], ["A=1;Pwd=***;D=2"]),
         (["-c", r"a --token 'b'\''c d' e"], ["-c", "a --token '***' e"]),
         (["-c", r"a --token b\ c d"], ["-c", "a --token *** d"]),

@@ -6,6 +6,9 @@
 /* The end of a name says what it is, and no ending below comes near this size. */
 #define NAME_BYTES 96
 
+/* So many letters and digits in a row, with some of each, are no word and no number. */
+#define SHORTEST_RANDOM 16
+
 /* Endings of names. One that starts with a dash is whole words; any other may be part of a word, as
  * in PGPASSWORD, and may be spelled with or without separators. */
 static const char SURE[] =
@@ -94,6 +97,24 @@ static bool is_plainly_harmless(const char *value, size_t size)
            (size && size <= 2 && isdigit((unsigned char)value[0]));
 }
 
+/* What is masked already may have been. */
+static bool may_be_random(const char *value, size_t size)
+{
+    size_t letters = 0;
+    size_t digits = 0;
+    for (size_t i = 0; i < size; i++) {
+        if (isalpha((unsigned char)value[i]))
+            letters++;
+        else if (isdigit((unsigned char)value[i]))
+            digits++;
+        else
+            letters = digits = 0;
+        if (letters && digits && letters + digits >= SHORTEST_RANDOM)
+            return true;
+    }
+    return loom_is_among(value, size, LOOM_MASK);
+}
+
 bool loom_is_credential(const char *text, size_t size, enum loom_binding binding, const char *value,
                         size_t value_size)
 {
@@ -104,9 +125,10 @@ bool loom_is_credential(const char *text, size_t size, enum loom_binding binding
         return false;
     if (ends_with_any(&name, SURE))
         return !name.is_switch || !is_plainly_harmless(value, value_size);
-    /* A variable such as STRIPE_KEY. An option such as --sort-key or --ssh-key is something else.
-     */
-    bool is_key = name.is_upper_case && ends_with_any(&name, "-key");
+    /* A variable such as STRIPE_KEY. An option such as --key or --ssh-key is as often something
+     * else, so there the value decides. */
+    bool is_key =
+        ends_with_any(&name, "-key") && (name.is_upper_case || may_be_random(value, value_size));
     return (is_key || ends_with_any(&name, LIKELY) ||
             (binding == LOOM_BINDING_QUERY && ends_with_any(&name, IN_QUERIES))) &&
            !is_plainly_harmless(value, value_size);

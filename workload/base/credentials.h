@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define LOOM_MASK "***"
+
 /* How a value is given to its name. */
 enum loom_binding {
     LOOM_BINDING_JOINED, /* by = or : */

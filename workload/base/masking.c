@@ -5,7 +5,6 @@
 
 #include "workload/base/credentials.h"
 
-#define MASK "***"
 #define SPACES " \t\r\n"
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 #define DIGITS "0123456789"
@@ -65,7 +64,7 @@ static const char *hide(struct scan *scan, struct span secret)
 {
     if (secret.begin < secret.end) {
         loom_bytes_append(&scan->out, scan->copied, (size_t)(secret.begin - scan->copied));
-        loom_bytes_append(&scan->out, MASK, strlen(MASK));
+        loom_bytes_append(&scan->out, LOOM_MASK, strlen(LOOM_MASK));
         scan->copied = secret.end;
     }
     return secret.end;
@@ -138,7 +137,7 @@ static struct span unquoted(struct span value)
 /* Asked before a value's end is looked for, which for every name would take quadratic time. */
 static bool may_be_credential(struct span name, enum loom_binding binding)
 {
-    return loom_is_credential(name.begin, size_of(name), binding, MASK, strlen(MASK));
+    return loom_is_credential(name.begin, size_of(name), binding, LOOM_MASK, strlen(LOOM_MASK));
 }
 
 static const char *hide_value(struct scan *scan, struct span name, enum loom_binding binding,
