@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import pytest
+import region_helpers
 from call_helpers import NAP, counts, recorded, unfinished
 from helpers import output_of
 from native_helpers import COMMON, FLAGS, compiled
-from region_helpers import FAULTS, build
+from region_helpers import FAULTS, build, calls
 
 from profiler import load
 
@@ -159,6 +160,70 @@ def test_a_handler_may_jump_out_of_the_hooks():
     assert [found[name].calls for name in names] == [300, 300, 300, 1]
     assert found["main"].seconds >= found["tries"].seconds + 0.99 * NAP
     assert not unfinished(found)
+
+
+def with_regions(code, *options):
+    mark = "#define MARK(name) (perfloom_region_begin(name), perfloom_region_end(name))"
+    Path("app.c").write_text(f"#include <perfloom.h>\n{COMMON}{mark}\n{code}")
+    command = [build("cc", "app.c", "./app", "-D_GNU_SOURCE", "-pthread")]
+    return calls(region_helpers.recorded(command, "--timeout", "30s", *options))
+
+
+@pytest.mark.parametrize("scope", ["process", "thread"])
+def test_a_handler_may_jump_out_of_a_regions_mark(scope):
+    """A name that changes in its place has to be looked up each time."""
+    code = """
+        static sigjmp_buf place;
+        static volatile int tries, is_done;
+        static char name[1000];
+        static void handle(int number) { siglongjmp(place, 1); }
+        static void *works(void *unused) { while (!is_done) MARK("beside"); return NULL; }
+        int main(void) {
+            pthread_t thread;
+            memset(name, 'b', sizeof name - 1);
+            sighold(SIGALRM);
+            pthread_create(&thread, NULL, works, NULL);
+            sigset(SIGALRM, handle);
+            sigsetjmp(place, 1);
+            if (tries++ < 100)
+                for (ualarm(200, 0);; name[0] ^= 1) MARK(name);
+            is_done = 1;
+            pthread_join(thread, NULL);
+            MARK("afterwards");
+        }
+    """
+    assert with_regions(code, "--region-scope", scope)["afterwards"] == 1
+
+
+def test_a_collector_may_suspend_all_threads_by_signals():
+    """As Boehm's does: each waits in its handler until the last has come there."""
+    code = """
+        static pthread_barrier_t world;
+        static _Atomic int started, is_done;
+        static void gather(int number) { pthread_barrier_wait(&world); }
+        static void *works(void *unused) {
+            MARK("step");
+            started++;
+            while (!is_done) MARK("step");
+            return NULL;
+        }
+        int main(void) {
+            pthread_t threads[4];
+            pthread_barrier_init(&world, NULL, 5);
+            signal(SIGUSR1, gather);
+            for (int i = 0; i < 4; i++) pthread_create(threads + i, NULL, works, NULL);
+            while (started < 4) usleep(200);
+            for (int round = 0; round < 400; round++) {
+                usleep(200);
+                for (int i = 0; i < 4; i++) pthread_kill(threads[i], SIGUSR1);
+                gather(0);
+            }
+            is_done = 1;
+            for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+            MARK("afterwards");
+        }
+    """
+    assert with_regions(code)["afterwards"] == 1
 
 
 def test_a_thread_may_be_cancelled_in_the_hooks():

@@ -102,6 +102,7 @@ bool loom_take_over(struct loom_marker *marker, uintptr_t from, uintptr_t to)
     if (marker->is_deferring)
         marker->deferred = (struct loom_list){0};
     marker->is_deferring = false;
+    loom_latch_give_up();
     /* The mark may not have got as far as asking whether another thread wants the marker. */
     loom_marker_wait(marker);
     for (unsigned i = 0; i < LOOM_MAX_PROBES; i++)

@@ -1,27 +1,33 @@
 #include "workload/probe/names.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "workload/base/map.h"
+#include "workload/probe/aside.h"
+#include "workload/probe/latch.h"
 #include "workload/record/labels.h"
 
 static const struct loom_label too_many = {1, "(too many names)"};
 
 uint8_t loom_call_types[LOOM_MAX_LABELS];
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct loom_latch lock;
 static struct loom_list labels; /* the first has the id after that of `too_many` */
 static size_t region_count;
 static struct loom_map by_hash;
 
-static const struct loom_label *add(struct loom_label label, uint64_t key)
+struct addition {
+    const struct loom_label *label;
+    uint64_t key;
+    const struct loom_label *place;
+};
+
+/* Aside, so that no handler leaves it half done. */
+static void add(void *argument)
 {
-    bool is_region = label.kind == LOOM_LABEL_REGION;
-    if (is_region ? region_count == LOOM_MAX_REGION_NAMES
-                  : labels.count - region_count == LOOM_MAX_FUNCTIONS)
-        return &too_many;
+    struct addition *addition = argument;
+    struct loom_label label = *addition->label;
     label.id = too_many.id + 1 + labels.count;
     label.text = strdup(label.text);
     label.file = label.file ? strndup(label.file, PATH_MAX) : NULL;
@@ -29,13 +35,13 @@ static const struct loom_label *add(struct loom_label label, uint64_t key)
     if (!place) {
         free(label.text);
         free(label.file);
-        return &too_many;
+        return;
     }
-    region_count += is_region;
+    region_count += label.kind == LOOM_LABEL_REGION;
     loom_call_types[label.id] = (uint8_t)label.call_type;
-    loom_map_set(&by_hash, key, labels.count - 1);
+    loom_map_set(&by_hash, addition->key, labels.count - 1);
     *place = label;
-    return place;
+    addition->place = place;
 }
 
 static const struct loom_label *find_or_add(const struct loom_label *label)
@@ -44,7 +50,11 @@ static const struct loom_label *find_or_add(const struct loom_label *label)
     for (size_t index; (index = loom_map_get(&by_hash, key)) != LOOM_ABSENT; key++)
         if (loom_labels_match(LOOM_AT(struct loom_label, labels, index), label))
             return LOOM_AT(struct loom_label, labels, index);
-    return add(*label, key);
+    struct addition addition = {label, key, &too_many};
+    if (label->kind == LOOM_LABEL_REGION ? region_count < LOOM_MAX_REGION_NAMES
+                                         : labels.count - region_count < LOOM_MAX_FUNCTIONS)
+        loom_aside(add, &addition);
+    return addition.place;
 }
 
 /* The lock guards its buffer, which a small stack has no room for. */
@@ -64,19 +74,19 @@ static char *shorten(char *text)
 struct loom_interned loom_label_intern(const struct loom_label *label)
 {
     struct loom_label wanted = *label;
-    pthread_mutex_lock(&lock);
+    loom_latch_take(&lock);
     wanted.text = shorten(wanted.text);
     const struct loom_label *found = find_or_add(&wanted);
     struct loom_interned name = {(uint32_t)found->id, found->text};
-    pthread_mutex_unlock(&lock);
+    loom_latch_release(&lock);
     return name;
 }
 
 struct loom_label loom_label_of(uint32_t id)
 {
-    pthread_mutex_lock(&lock);
+    loom_latch_take(&lock);
     struct loom_label label =
         id > too_many.id ? *LOOM_AT(struct loom_label, labels, id - too_many.id - 1) : too_many;
-    pthread_mutex_unlock(&lock);
+    loom_latch_release(&lock);
     return label;
 }

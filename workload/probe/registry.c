@@ -1,4 +1,4 @@
-/* Locks are taken in this order: the registry, a thread's marker, a session, the names. Whoever
+/* Locks are taken in this order: the registry, a thread's marker, a session, a latch. Whoever
  * holds a later one holds one of the first two, or the session is not running. */
 #include "workload/probe/registry.h"
 
@@ -128,6 +128,7 @@ static void close_after_cancellation(struct loom_lane *lane)
 static void retire(void *argument)
 {
     struct loom_marker *marker = argument;
+    loom_latch_give_up();
     bool was_busy = atomic_exchange(&marker->is_busy, false);
     lock_registry();
     remove_marker(marker, was_busy ? close_after_cancellation : loom_lane_close);

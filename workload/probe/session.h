@@ -6,6 +6,7 @@
 
 #include "workload/calls/fold.h"
 #include "workload/probe/journal.h"
+#include "workload/probe/latch.h"
 #include "workload/probe/meter.h"
 #include "workload/probe/probe.h"
 #include "workload/record/broker.h"
@@ -18,6 +19,10 @@ struct loom_session {
     loom_observer *observer;
     void *context;
     unsigned bit; /* in the masks of probes, while it is running */
+
+    /* For reading `meter`. Its holder takes signals, and a collector may suspend it by one. So this
+     * is not `lock`, for which threads wait with their signals blocked. */
+    struct loom_latch reading;
 
     pthread_mutex_t lock; /* for all below, and for each function but the two that take it */
     int cancel_state;
