@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import PATIENCE, descendants, execute, wait_for
+from helpers import PATIENCE, PERFLOOM, descendants, execute, wait_for
 from scorep_helpers import SCOREP, attempt, entries, environment, profiled, run, write
 
 import profiler
@@ -41,6 +41,14 @@ def test_the_results_are_there_when_the_process_has_ended(ending, status):
     assert profiled()["__main__:work"] == entries()["__main__:work"] == 1
     assert profiler.load("exp/run.loom").calls["__main__:work"].calls == 1
     assert sorted(os.listdir()) == ["app.py", "exp"]
+
+
+@pytest.mark.parametrize("ending", ["", "os._exit(0)"])
+def test_a_recorder_of_calls_does_not_miss_those_of_the_helpers(ending):
+    write("app.py", START + f"time.sleep(0.1)\n{ending}")
+    assert status_of([*PERFLOOM, "record", "--calls", "--", *SCOREP, "app.py"]) == 0
+    assert profiler.load("run.loom").complete
+    assert profiled()["__main__:work"] == 1
 
 
 @pytest.mark.parametrize(

@@ -137,7 +137,8 @@ static bool matches(const char *name, const char *pattern)
     return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
 
-/* The pythons of two virtual environments are one file, and differ only in how they are called. */
+/* The pythons of two virtual environments are one file, and differ only in how they are called. A
+ * helper of ours runs no code of the program's. */
 static void read_arguments(struct program *program, int pid)
 {
     struct loom_list argv = {0};
@@ -148,7 +149,7 @@ static void read_arguments(struct program *program, int pid)
     }
     for (size_t i = 1; i < argv.count && **LOOM_AT(char *, argv, i) == '-'; i++) {
         const char *option = *LOOM_AT(char *, argv, i);
-        if (matches(option, "-@(+(V)|h|-version|-help*)"))
+        if (matches(option, "-@(+(V)|h|-version|-help*|Xperfloom-helper)"))
             program->arguments = RUNS_NO_CODE;
         else if (matches(option, "-*([bBdEiIOPqsuvx])S*"))
             program->arguments = WITHOUT_SITE;

@@ -105,7 +105,9 @@ class Standby:
     def _command(self, other: tuple[int | bytes, ...] | None) -> list[bytes]:
         code = f"import sys; sys.path[:] = {self._import_path!a}; {_CODE}"
         state = marshal.dumps((vars(self._results), other)).hex()
-        words = [sys.executable, "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", code, state]
+        # By the second, `perfloom record --calls` knows not to miss this Python's calls.
+        options = ["-S", "-Xperfloom-helper", "-X", f"utf8={sys.flags.utf8_mode}"]
+        words = [sys.executable, *options, "-c", code, state]
         return [os.fsencode(word) for word in words]
 
     def has_forks_to_await(self) -> bool:
@@ -190,8 +192,8 @@ def _await_forks(results: Results, *, waits: bool) -> bool:
 
 
 def _watch(results: Results, pid: int, start: bytes, stack: bytes) -> None:
-    os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1)
     """It works in the experiment directory, which a later run may rename."""
+    os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1)
     lock = _configuration.hold_for_writing(".")
     _await_end((pid, start), stack)
     results.folder = os.getcwd()
