@@ -88,6 +88,62 @@ def test_a_process_in_namespaces_of_its_own_is_recorded(confined, options):
     assert not list(Path("run.loom").glob("*.tail"))
 
 
+@pytest.mark.parametrize("end", ["sys.exit", "os._exit"])
+def test_a_fork_into_a_new_namespace_of_pids_is_recorded(end):
+    code = f"""
+        with region("parent"):
+            assert ctypes.CDLL(None).unshare(0x20000000) == 0  # CLONE_NEWPID
+        if os.fork() == 0:
+            assert os.getpid() == 1
+            for _ in range(20_000):
+                with region("child"):
+                    pass
+            {end}(0)
+        assert os.wait()[1] == 0
+    """
+    unshare("--pid", "--fork")
+    found = recorded([*unshare(), *script(code)], "--region-events", "none")
+    assert calls(found) == {"parent": 1, "child": 20_000}
+
+
+@pytest.mark.parametrize("where", ["container", "stat"])
+def test_a_suspended_recorder_hears_nothing_from_other_programs(confined, where):
+    """They would wait ten seconds for its answer. A connection that waits shows in /proc."""
+    code = """
+        import subprocess
+        from helpers import PERFLOOM, descendant
+        from profiler import profiler
+        with profiler(["sleep", "60"], [FAULTS]).stream(output="other"):
+            keeper = descendant("perfloom-keeper")
+            name = f"@perfloom/keeper-{os.stat('/proc/self/ns/pid').st_ino}-{keeper}"
+            os.kill(keeper, signal.SIGSTOP)
+            try:
+                subprocess.run(sys.argv[1:], check=True)
+                print(open("/proc/net/unix").read().split().count(name))
+            finally:
+                os.kill(keeper, signal.SIGCONT)
+    """
+    if where == "stat":
+        command = script(code, *PERFLOOM, "stat", "-e", FAULTS, "--", *confined("mark", 1))
+    else:
+        command = [*unshare("--pid", "--fork", "--mount-proc"), *script(code, *confined("mark", 1))]
+    assert output_of(command).split() == ["1"]
+
+
+def test_a_request_for_a_file_may_overtake_the_announcement_of_its_stream():
+    code = """
+        import socket, struct
+        CREATE, name = 1, b"probe-1-1.tail"
+        keeper = f"perfloom/keeper-{os.stat('/proc/self/ns/pid').st_ino}-{os.getppid()}"
+        for errand in CREATE, 3:  # and its removal
+            with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as broker:
+                broker.connect(chr(0) + keeper)
+                broker.send(struct.pack("I16s1024s", errand, b"", name))
+                print(*struct.unpack_from("iI", broker.recv(1024)))
+    """
+    assert record(script(code)).stdout.splitlines() == ["0 1", "0 0"]
+
+
 def test_a_process_with_a_proc_of_its_own_finds_the_nearest_of_several_recordings(confined, spawn):
     hidden = [*unshare("--pid", "--fork", "--mount-proc"), *confined("mark", 3)]
     with profiler(["sleep", "60"], [FAULTS]).stream(output="other"):

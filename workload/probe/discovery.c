@@ -128,20 +128,24 @@ static bool excuse_from_keeper(int pid)
 }
 
 /* Offers each keeper among the ancestors to `meet`, until that takes one. Returns false if none was
- * taken, and yet there may be one. */
-static bool search_ancestors(bool (*meet)(int keeper))
+ * taken, and yet there may be one. Then `saw_namespace` says that it can only be outside ours. */
+static bool search_ancestors(bool (*meet)(int keeper), bool *saw_namespace)
 {
     bool is_certain = loom_pid_namespace() == FIRST_PID_NAMESPACE;
     int pid = loom_read_parent(0, NULL);
+    bool has_own_proc = pid == getppid();
+    bool is_hidden = false;
     for (int steps = 0; pid > 1 && steps < 1000; steps++) {
         char name[LOOM_PROCESS_NAME_SIZE] = "";
         int parent = loom_read_parent(pid, name);
         if (loom_is_keeper_name(name) && meet(pid))
             return true;
         is_certain &= !loom_is_keeper_name(name);
+        is_hidden = !name[0];
         /* One that has just ended left its children to the keeper, so the way up has changed. */
         pid = name[0] || steps > 100 ? parent : loom_read_parent(0, NULL);
     }
+    *saw_namespace = has_own_proc && !is_hidden && pid <= 1;
     return is_certain && (pid == 1 || getpid() == 1);
 }
 
@@ -164,9 +168,12 @@ static bool list_keepers(struct loom_list *names)
     return true;
 }
 
-/* Each keeper knows whether the caller descends from it. */
-static bool ask_all_keepers(void)
+/* Each keeper knows whether the caller descends from it. But one that is suspended keeps it
+ * waiting, so those that can't be its ancestors are left alone. */
+static bool ask_all_keepers(bool saw_namespace)
 {
+    struct loom_broker_address neighbour = loom_broker_of_keeper(0);
+    size_t without_pid = strlen(neighbour.name) - 1;
     struct loom_list names = {0};
     bool has_list = list_keepers(&names);
     for (unsigned i = 0; !has_list && i < LOOM_BROKER_ALIASES; i++)
@@ -176,7 +183,8 @@ static bool ask_all_keepers(void)
     LOOM_EACH(char *, name, names) {
         struct loom_broker_address broker = {.answers = true};
         snprintf(broker.name, sizeof broker.name, "%s", *name);
-        is_found = is_found || join(NULL, broker);
+        if (!saw_namespace || strncmp(*name, neighbour.name, without_pid) != 0)
+            is_found = is_found || join(NULL, broker);
     }
     loom_strings_free(&names);
     return is_found;
@@ -184,11 +192,13 @@ static bool ask_all_keepers(void)
 
 static void join_all(void *is_astray)
 {
+    bool saw_namespace = false;
     if (getauxval(AT_SECURE)) {
-        search_ancestors(excuse_from_keeper);
+        search_ancestors(excuse_from_keeper, &saw_namespace);
         return;
     }
-    *(bool *)is_astray = !search_ancestors(join_keeper) && !ask_all_keepers();
+    *(bool *)is_astray =
+        !search_ancestors(join_keeper, &saw_namespace) && !ask_all_keepers(saw_namespace);
     for (const char *rest = getenv(LOOM_TRACE_VARIABLE); rest;) {
         char path[PATH_MAX];
         const char *end = strstr(rest, "\n/");

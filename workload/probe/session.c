@@ -228,6 +228,9 @@ void loom_session_inherit(struct loom_session *session)
     loom_broker_free(session->broker);
     session->broker = NULL;
     session->is_fork = true;
+    /* In a new namespace of pids, the keeper would seem to have ended. */
+    if (getppid() == 0)
+        session->place.keeper = 0;
     /* With nobody to open its files for it later, it could not change its user or its root. */
     if (!session->place.broker.answers && !atomic_load(&session->is_deaf))
         open_journal(session);

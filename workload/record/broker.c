@@ -207,9 +207,19 @@ static void answer(const struct loom_broker *broker, int connection, int pid,
     loom_close(&fd);
 }
 
+/* The announcement came first, but by another connection, which may yet be waiting its turn. */
+static void presume_announcement(struct loom_broker *broker, int pid, const char *name)
+{
+    char stem[LOOM_MAX_LOSS];
+    snprintf(stem, sizeof stem, "%.*s", (int)strcspn(name, "."), name);
+    take_announcement(broker, pid, stem, &(int){-1});
+}
+
 static void obey(struct loom_broker *broker, int connection, const struct ucred *peer,
                  const struct loom_broker_request *request, int *fd)
 {
+    if (request->errand == LOOM_ERRAND_CREATE && broker->settings)
+        presume_announcement(broker, peer->pid, request->text);
     if (request->errand <= LOOM_ERRAND_REMOVE && broker->settings)
         answer(broker, connection, peer->pid, request);
     else if (request->errand == LOOM_ERRAND_ANNOUNCE && may_tell(broker, peer))
