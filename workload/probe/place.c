@@ -69,21 +69,43 @@ static int open_folder(const struct loom_journal_place *place)
     return -ENOENT;
 }
 
+/* The folder's owner may have linked any file there, and another user must not write to that. */
+static int open_existing(int folder, const char *name)
+{
+    struct stat parent;
+    struct stat facts;
+    int file = openat(folder, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (file < 0)
+        return -errno;
+    if (fstat(folder, &parent) == 0 && fstat(file, &facts) == 0 &&
+        (geteuid() == parent.st_uid || facts.st_uid == parent.st_uid))
+        return file;
+    close(file);
+    return -EACCES;
+}
+
 /* The file is the recording's owner's, whatever the program's user and umask. */
+static int create(const struct loom_journal_place *place, int folder, const char *name)
+{
+    int file = openat(folder, name, O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, LOOM_FILE_MODE);
+    if (file < 0)
+        return -errno;
+    fchmod(file, LOOM_FILE_MODE);
+    if (geteuid() != place->folder.st_uid)
+        (void)!fchown(file, place->folder.st_uid, place->folder.st_gid);
+    return file;
+}
+
 static int open_directly(const struct loom_journal_place *place, const char *name, bool creates)
 {
     int folder = open_folder(place);
     if (folder < 0)
         return folder;
-    int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW | (creates ? O_CREAT : 0);
-    int file = openat(folder, name, flags, LOOM_FILE_MODE);
-    int code = errno;
-    if (file >= 0 && creates)
-        fchmod(file, LOOM_FILE_MODE);
-    if (file >= 0 && creates && geteuid() != place->folder.st_uid)
-        (void)!fchown(file, place->folder.st_uid, place->folder.st_gid);
+    int file = creates ? create(place, folder, name) : -EEXIST;
+    if (file == -EEXIST)
+        file = open_existing(folder, name);
     close(folder);
-    return file < 0 ? -code : file;
+    return file;
 }
 
 /* `direct` is what the process itself got. The broker has the recorder's user and root. */
