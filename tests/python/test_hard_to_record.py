@@ -11,6 +11,7 @@ import pytest
 from call_helpers import app, functions, size_of
 from helpers import IS_ROOT, NOBODY, PERFLOOM, execute, output_of, perfloom, python, unwrapped
 from mpi_helpers import mpiexec
+from native_helpers import compiled
 from region_helpers import FAULTS, calls, has_faults, record, recorded, script
 
 from profiler import ProfilerWarning, load, profiler
@@ -104,6 +105,57 @@ def test_a_fork_into_a_new_namespace_of_pids_is_recorded(end):
     unshare("--pid", "--fork")
     found = recorded([*unshare(), *script(code)], "--region-events", "none")
     assert calls(found) == {"parent": 1, "child": 20_000}
+
+
+@pytest.mark.parametrize("flags", ["0", "CLONE_VFORK", "CLONE_NEWPID | CLONE_NEWNS"])
+def test_a_child_of_clone_has_a_stream_of_its_own(flags):
+    code = """
+        #include <sched.h>
+        static char stack[65536];
+        static void in_parent(void) {}
+        static void in_child(void) {}
+        static int child(void *status) {
+            for (int i = 0; i < 30000; i++) in_child();
+            return *(int *)status;
+        }
+        int main(void) {
+            int status = 7, told = 0;
+            int flags = FLAGS | SIGCHLD | CLONE_PARENT_SETTID;
+            int pid = clone(child, stack + sizeof stack, flags, &status, &told);
+            for (int i = 0; i < 40000; i++) in_parent();
+            return !(wait(&status) == pid && told == pid && WEXITSTATUS(status) == 7);
+        }
+    """
+    prefix = unshare() if "NEW" in flags else []
+    found = call_helpers.recorded([*prefix, *compiled(code, f"-DFLAGS={flags}")])
+    expected = {"main": 1, "child": 1, "in_parent": 40_000, "in_child": 30_000}
+    assert call_helpers.counts(found) == expected
+
+
+@needs_root
+@pytest.mark.parametrize("part", [0, 1], ids=["opened again", "next"])
+def test_root_leaves_alone_what_the_recordings_owner_has_linked_there(part):
+    Path("precious").write_text("as it was")
+    child = f"""
+import glob, os
+from profiler import region
+with region("first"): pass
+(stream,) = glob.glob(f"run.loom/probe-{{os.getpid()}}-*.stream")
+os.link("precious", "link")
+os.rename("link", stream.replace(".000000.", ".00000{part}."))
+os.closerange(3, 1 << 20)
+for _ in range(100_000):
+    with region("later"): pass
+"""
+    code = f"""
+        import subprocess
+        from profiler import trace
+        with trace(output="run", timeline={part == 0}):
+            os.chown("run.loom", {NOBODY}, {NOBODY})
+            subprocess.run([sys.executable, "-c", {child!r}], check=True)
+    """
+    execute(script(code)).check_returncode()
+    assert (Path("precious").read_bytes(), os.stat("precious").st_uid) == (b"as it was", 0)
 
 
 @pytest.mark.parametrize("where", ["container", "stat"])

@@ -1,7 +1,10 @@
-/* Stands in front of the functions by which a thread leaves its frames or unloads code. All but
- * dlclose() are passed on by a jump, with the stack and the arguments as the program left them. */
+/* Stands in front of the functions by which a thread leaves its frames, unloads code, or forks with
+ * no handlers. The first kind are passed on by a jump, with the stack and the arguments as the
+ * program left them. */
 #include <dlfcn.h>
+#include <sched.h>
 #include <setjmp.h>
+#include <stdarg.h>
 
 #include "workload/probe/aside.h"
 #include "workload/probe/assembly.h"
@@ -10,6 +13,7 @@
 #include "workload/probe/frames.h"
 #include "workload/probe/interruptions.h"
 #include "workload/probe/jumps.h"
+#include "workload/probe/registry.h"
 #include "workload/probe/symbols.h"
 
 /* The numbers are for the assembler. */
@@ -20,11 +24,13 @@
 #define SETCONTEXT 4
 #define SWAPCONTEXT 5
 #define DLCLOSE 6
-#define BEGIN_CATCH 7
-#define WRAPPED 8
+#define CLONE 7
+#define BEGIN_CATCH 8
+#define WRAPPED 9
 
-static const char *const names[BEGIN_CATCH] = {
-    "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "setcontext", "swapcontext", "dlclose"};
+static const char *const names[BEGIN_CATCH] = {"longjmp",       "_longjmp",   "siglongjmp",
+                                               "__longjmp_chk", "setcontext", "swapcontext",
+                                               "dlclose",       "clone"};
 
 struct detour {
     unsigned kind;
@@ -191,4 +197,36 @@ LOOM_EXPORT int dlclose(void *handle)
     int status = unload(handle);
     loom_unloading_end();
     return status;
+}
+
+struct start {
+    int (*function)(void *argument);
+    void *argument;
+};
+
+static int start_clone(void *argument)
+{
+    const struct start *start = argument;
+    loom_after_fork_in_child();
+    return start->function(start->argument);
+}
+
+/* A child with a copy of the memory would write its marks over its parent's, in the tail.
+ * NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+LOOM_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
+{
+    __typeof__(clone) *next = (__typeof__(clone) *)original(CLONE);
+    va_list rest;
+    va_start(rest, argument);
+    void *parent_tid = va_arg(rest, void *);
+    void *storage = va_arg(rest, void *);
+    void *child_tid = va_arg(rest, void *);
+    va_end(rest);
+    if (!function || flags & (CLONE_VM | CLONE_FILES | CLONE_SETTLS) || !loom_registry_is_at_rest())
+        return next(function, stack, flags, argument, parent_tid, storage, child_tid);
+    loom_before_fork();
+    int pid = next(start_clone, stack, flags, &(struct start){function, argument}, parent_tid,
+                   storage, child_tid);
+    loom_after_fork_in_parent();
+    return pid;
 }

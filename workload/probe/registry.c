@@ -155,13 +155,20 @@ static void add_marker(void)
     unlock_registry();
 }
 
-static void before_fork(void)
+bool loom_registry_is_at_rest(void)
+{
+    struct loom_marker *marker = loom_this_thread.marker;
+    return owner == getpid() && !loom_this_thread.is_in_registry &&
+           !(marker && atomic_load(&marker->is_busy));
+}
+
+void loom_before_fork(void)
 {
     lock_registry();
     hold_others();
 }
 
-static void after_fork_in_parent(void)
+void loom_after_fork_in_parent(void)
 {
     release_others();
     unlock_registry();
@@ -181,7 +188,7 @@ static void forget_parent(void *unused)
     unlock_registry();
 }
 
-static void after_fork_in_child(void)
+void loom_after_fork_in_child(void)
 {
     loom_unloading_forget_others();
     if (owner)
@@ -193,7 +200,7 @@ static void after_fork_in_child(void)
 static void add_handlers(void)
 {
     pthread_key_create(&key, end_thread);
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(loom_before_fork, loom_after_fork_in_parent, loom_after_fork_in_child);
 }
 
 /* Early, because glibc calls malloc() for all but the first few keys and handlers. */
@@ -354,9 +361,7 @@ static void end_recordings(void *unused)
 /* If exit() came from a signal handler that interrupted us, the tails have everything. */
 __attribute__((destructor)) static void end_process(void)
 {
-    struct loom_marker *marker = loom_this_thread.marker;
-    if (owner == getpid() && !loom_this_thread.is_in_registry &&
-        !(marker && atomic_load(&marker->is_busy)))
+    if (loom_registry_is_at_rest())
         loom_aside(end_recordings, NULL);
 }
 

@@ -17,4 +17,12 @@ void loom_registry_flush(struct loom_session *session, void (*inspect)(void *arg
 /* Closes its lanes and ends it. Returns what loom_session_end() does, or 0 if it is not running. */
 int loom_registry_remove(struct loom_session *session);
 
+/* Whether this process has had a session, and the caller is no handler that has interrupted us. */
+bool loom_registry_is_at_rest(void);
+
+/* fork() calls these by itself. */
+void loom_before_fork(void);
+void loom_after_fork_in_parent(void);
+void loom_after_fork_in_child(void);
+
 #endif
