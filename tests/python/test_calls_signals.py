@@ -195,6 +195,23 @@ def test_a_handler_may_jump_out_of_a_regions_mark(scope):
     assert with_regions(code, "--region-scope", scope)["afterwards"] == 1
 
 
+def test_a_handler_that_has_interrupted_a_mark_may_fork_a_worker():
+    code = """
+        static volatile int workers;
+        static void handle(int number) {
+            if (fork() == 0) { MARK("worker"); exit(0); }
+            wait(NULL);
+            if (++workers < 20) ualarm(200, 0);
+        }
+        int main(void) {
+            MARK("step");
+            signal(SIGALRM, handle);
+            for (ualarm(200, 0); workers < 20;) MARK("step");
+        }
+    """
+    assert with_regions(code)["worker"] == 20
+
+
 def test_a_collector_may_suspend_all_threads_by_signals():
     """As Boehm's does: each waits in its handler until the last has come there."""
     code = """

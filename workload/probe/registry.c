@@ -190,6 +190,7 @@ static void forget_parent(void *unused)
 
 void loom_after_fork_in_child(void)
 {
+    loom_latch_give_up();
     loom_unloading_forget_others();
     if (owner)
         loom_aside(forget_parent, NULL);
