@@ -8,6 +8,8 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//workload/analysis",
+        "//workload/base",
+        "//workload/launch",
         "//workload/probe",
         "//workload/record",
     ],

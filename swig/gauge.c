@@ -3,11 +3,14 @@
 #include <stdlib.h>
 
 #include "workload/analysis/tally.h"
+#include "workload/base/clock.h"
+#include "workload/launch/census.h"
 #include "workload/probe/probe.h"
 
 struct loom_gauge {
     struct loom_probe *probe;
     struct loom_tally *tally;
+    struct loom_census census; /* tells when the children end that can't say so themselves */
 };
 
 static void observe(void *tally, const struct loom_frame *frame)
@@ -19,6 +22,8 @@ struct loom_gauge *loom_gauge_open(struct loom_probe_settings *settings, bool st
                                    struct loom_destination *destination, struct loom_error *error)
 {
     struct loom_gauge *gauge = calloc(1, sizeof *gauge);
+    if (gauge && destination->path)
+        loom_census_open_own(&gauge->census);
     if (gauge && (gauge->tally = loom_tally_new(NULL, NULL)))
         gauge->probe =
             loom_probe_open(settings, strict, destination->path ? destination : NULL,
@@ -54,14 +59,23 @@ int loom_gauge_report(struct loom_gauge *gauge, bool resets, struct loom_process
     return inquiry.status < 0 ? loom_fail_memory(error) : 0;
 }
 
+static void take_end(void *probe, const struct loom_sighting *seen)
+{
+    if (seen->kind == LOOM_SAW_EXEC || (seen->kind == LOOM_SAW_EXIT && seen->pid == seen->tid))
+        loom_probe_note_end(probe, seen->pid, seen->time);
+}
+
 int loom_gauge_stop(struct loom_gauge *gauge, struct loom_error *error)
 {
+    loom_census_read(&gauge->census, loom_now(), take_end, gauge->probe);
+    loom_census_close(&gauge->census);
     return loom_probe_stop(gauge->probe, error);
 }
 
 void loom_gauge_free(struct loom_gauge *gauge)
 {
     if (gauge) {
+        loom_census_close(&gauge->census);
         loom_probe_free(gauge->probe);
         loom_tally_free(gauge->tally);
     }

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from call_helpers import NAP, app, record
 from export_readers import Cube, Trace
+from helpers import output_of
 from html_streams import BEGIN, CALL, PID, PYTHON, RETURN, _header, write_rows
 from simulated import varints
 from stack_streams import MARKS, MS, NAME, PREAMBLE, START_NS, _message
@@ -115,3 +116,37 @@ def test_a_real_call_lasts_until_its_process_ends(ending, options):
     left = recording.seconds - NAP * ("exec" in ending)
     assert NAP <= recording.calls["__main__:stuck"].seconds < left
     assert NAP <= recording.regions["phase"].seconds < left
+
+
+@pytest.mark.parametrize(
+    ("measurement", "method"),
+    [("trace()", "fork"), ("trace()", "spawn"), ("regions(output='run.loom')", "fork")],
+)
+def test_a_program_that_records_itself_knows_when_its_child_was_killed(measurement, method):
+    code = f"""
+        import multiprocessing
+        from profiler import regions
+        def stuck(pipe):
+            with region("phase"):
+                os.write(pipe.fileno(), b"x")
+                time.sleep(600)
+        if __name__ == "__main__":
+            context = multiprocessing.get_context("{method}")
+            ours, theirs = context.Pipe()
+            with {measurement}:
+                start = time.monotonic()
+                child = context.Process(target=stuck, args=[theirs])
+                child.start()
+                os.read(ours.fileno(), 1)
+                time.sleep({NAP})
+                child.kill()
+                child.join()
+                print(time.monotonic() - start)
+                time.sleep({NAP})
+    """
+    lifetime = float(output_of(app(code)))
+    recording = load("run.loom")
+    assert NAP <= recording.regions["phase"].seconds < lifetime
+    if measurement == "trace()":
+        (stuck,) = (each for name, each in recording.calls.items() if name.endswith(":stuck"))
+        assert NAP <= stuck.seconds < lifetime

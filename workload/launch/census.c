@@ -5,11 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "workload/base/anchor.h"
 #include "workload/base/clock.h"
+#include "workload/base/files.h"
 #include "workload/sampler/ring.h"
 
 /* The kernel needs an event for each CPU, and copies them all for each new thread. So unless a
@@ -17,31 +19,41 @@
 #define MOST_CPUS_UNASKED 16
 
 #define RING_BYTES (16 << 10)
-#define RING_BYTES_WITH_CODE (64 << 10)
+#define LARGE_RING_BYTES (64 << 10)
 
 struct post {
     int fd;
     struct loom_ring ring;
 };
 
-static void close_posts(struct loom_census *census)
+void loom_census_close(struct loom_census *census)
 {
     LOOM_EACH(struct post, post, census->posts) {
+        /* A fork has no rings, and may have something else at their addresses. */
+        if (census->owner != getpid())
+            post->ring.control = NULL;
         loom_ring_close(&post->ring);
-        close(post->fd);
+        loom_close(&post->fd);
     }
     loom_list_free(&census->posts);
-    close(census->poller);
+    LOOM_EACH(struct loom_sighting, seen, census->waiting)
+        free(seen->text);
+    loom_list_free(&census->waiting);
+    if (census->owner)
+        loom_close(&census->poller);
+    census->owner = 0;
 }
 
-static bool open_post(struct loom_census *census, int pid, int cpu, bool sees_code)
+/* A `pid` of 0 is the calling thread. */
+static bool open_post(struct loom_census *census, int pid, int cpu, bool sees_code,
+                      size_t ring_bytes)
 {
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof attr,
         .config = PERF_COUNT_SW_DUMMY,
         .sample_type = PERF_SAMPLE_TIME,
-        .disabled = 1,
+        .disabled = pid != 0,
         .inherit = 1,
         .exclude_kernel = 1,
         .exclude_hv = 1,
@@ -65,10 +77,16 @@ static bool open_post(struct loom_census *census, int pid, int cpu, bool sees_co
         return false;
     }
     post->fd = fd;
+    if (loom_ring_open(&post->ring, fd, ring_bytes) < 0)
+        return false;
+    /* The ring keeps the event, and the program keeps all its descriptors. */
+    if (!pid) {
+        loom_close(&post->fd);
+        return true;
+    }
     /* Once the family is gone, the event would be reported for ever. */
     struct epoll_event event = {EPOLLIN | EPOLLET};
-    return loom_ring_open(&post->ring, fd, sees_code ? RING_BYTES_WITH_CODE : RING_BYTES) == 0 &&
-           epoll_ctl(census->poller, EPOLL_CTL_ADD, fd, &event) == 0;
+    return epoll_ctl(census->poller, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
 void loom_census_open(struct loom_census *census, int pid, bool sees_code)
@@ -77,15 +95,34 @@ void loom_census_open(struct loom_census *census, int pid, bool sees_code)
     if (!sees_code &&
         (sched_getaffinity(pid, sizeof cpus, &cpus) < 0 || CPU_COUNT(&cpus) > MOST_CPUS_UNASKED))
         return;
+    census->owner = getpid();
     census->clock_offset = loom_kernel_clock_offset();
     census->poller = epoll_create1(EPOLL_CLOEXEC);
     bool is_whole = census->poller >= 0;
     long count = sees_code ? sysconf(_SC_NPROCESSORS_CONF) : CPU_SETSIZE;
     for (size_t cpu = 0; is_whole && (long)cpu < count; cpu++)
         if (sees_code || CPU_ISSET(cpu, &cpus))
-            is_whole = open_post(census, pid, (int)cpu, sees_code);
+            is_whole = open_post(census, pid, (int)cpu, sees_code,
+                                 sees_code ? LARGE_RING_BYTES : RING_BYTES);
     if (!is_whole)
-        close_posts(census);
+        loom_census_close(census);
+}
+
+void loom_census_open_own(struct loom_census *census)
+{
+    cpu_set_t cpus;
+    /* A filter may kill the program for a system call that it has not asked for. */
+    if (prctl(PR_GET_SECCOMP) > 0 || sched_getaffinity(0, sizeof cpus, &cpus) < 0)
+        return;
+    *census = (struct loom_census){
+        .clock_offset = loom_kernel_clock_offset(), .poller = -1, .owner = getpid()};
+    size_t ring_bytes = CPU_COUNT(&cpus) > MOST_CPUS_UNASKED ? RING_BYTES : LARGE_RING_BYTES;
+    bool is_whole = true;
+    for (size_t cpu = 0; is_whole && cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &cpus))
+            is_whole = open_post(census, 0, (int)cpu, false, ring_bytes);
+    if (!is_whole)
+        loom_census_close(census);
 }
 
 int loom_census_watch(const struct loom_census *census)
@@ -146,8 +183,10 @@ void loom_census_read(struct loom_census *census, uint64_t time,
                       void (*take)(void *context, const struct loom_sighting *sighting),
                       void *context)
 {
+    if (census->owner != getpid())
+        return;
     struct epoll_event events[64];
-    while (census->posts.count &&
+    while (loom_census_watch(census) >= 0 &&
            epoll_wait(census->poller, events, LOOM_COUNT(events), 0) == LOOM_COUNT(events)) {}
     LOOM_EACH(struct post, post, census->posts)
         empty_ring(census, &post->ring, time);

@@ -24,11 +24,18 @@ struct loom_census {
     struct loom_list waiting; /* struct loom_sighting */
     uint64_t clock_offset;
     int poller;
+    int owner; /* in its forks there is no news */
 };
 
 /* From the exec of `pid` on. It does without if the kernel refuses, and without `sees_code` also if
  * it would cost much. */
 void loom_census_open(struct loom_census *census, int pid, bool sees_code);
+
+/* Of what the calling thread starts from now on, without its code. It holds no descriptor, so
+ * nothing can be watched, and it has the news only until its rings are full. */
+void loom_census_open_own(struct loom_census *census);
+
+void loom_census_close(struct loom_census *census);
 
 /* A descriptor that is readable when there is news, or -1. */
 int loom_census_watch(const struct loom_census *census);

@@ -112,6 +112,12 @@ void loom_probe_inspect(struct loom_probe *probe, void (*inspect)(void *argument
     loom_registry_flush(&probe->session, inspect, argument);
 }
 
+void loom_probe_note_end(struct loom_probe *probe, int pid, uint64_t time)
+{
+    loom_broker_attend(probe->session.broker);
+    loom_broker_note_exec(probe->session.broker, pid, time);
+}
+
 static void end_recording(struct loom_probe *probe)
 {
     loom_broker_attend(probe->session.broker);

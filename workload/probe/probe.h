@@ -43,6 +43,9 @@ LOOM_EXPORT void loom_probe_join(const char *path);
 LOOM_EXPORT void loom_probe_inspect(struct loom_probe *probe, void (*inspect)(void *argument),
                                     void *argument);
 
+/* A child that may write into the probe's recording had ended at `time`, or made an exec. */
+LOOM_EXPORT void loom_probe_note_end(struct loom_probe *probe, int pid, uint64_t time);
+
 /* Fails if the recording could not be written. It may be called again. */
 LOOM_EXPORT int loom_probe_stop(struct loom_probe *probe, struct loom_error *error);
 

@@ -263,6 +263,31 @@ static bool has_listener(const struct loom_broker *broker)
     return loom_is_same_file(broker->listeners[0], &broker->identity);
 }
 
+/* The children of a program announce only the tails that are in memory. */
+static void adopt_abandoned_tails(struct loom_broker *broker)
+{
+    struct loom_list names = {0};
+    bool has_announced = broker->streams.count;
+    int folder = open(broker->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    loom_read_folder(folder, &names, ".");
+    LOOM_EACH(char *, name, names) {
+        if (!loom_is_probe_name(*name) || loom_is_stream_name(*name))
+            continue;
+        (*name)[strcspn(*name, ".")] = '\0';
+        int pid = (int)loom_pid_of_stem(*name);
+        if (pid == getpid() || (has_announced && find_stream(broker, pid, *name)) ||
+            !loom_tail_is_abandoned(folder, *name))
+            continue;
+        struct stream *stream = loom_list_add(&broker->streams, sizeof *stream);
+        if (stream) {
+            *stream = (struct stream){.pid = pid, .process = -1, .memory = -1, .is_over = true};
+            snprintf(stream->stem, sizeof stream->stem, "%.*s", LOOM_PROBE_STEM_SIZE - 1, *name);
+        }
+    }
+    loom_strings_free(&names);
+    loom_close(&folder);
+}
+
 /* Requests come first, as the last one of a process that has ended may bring its tail. */
 void loom_broker_attend(struct loom_broker *broker)
 {
@@ -271,6 +296,7 @@ void loom_broker_attend(struct loom_broker *broker)
     if (broker->poller < 0) {
         broker->poller = epoll_create1(EPOLL_CLOEXEC);
         accept_all(broker, broker->listeners[0]);
+        adopt_abandoned_tails(broker);
     }
     struct epoll_event event;
     for (size_t turns = 2 * broker->streams.count + 64;
