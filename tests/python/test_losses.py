@@ -126,6 +126,14 @@ def test_a_recording_names_the_setuid_child(setuid):
     assert len(problems()) == 1
 
 
+@needs_root
+@pytest.mark.parametrize(("options", "count"), [(["--calls"], 1), ([], 20)])
+def test_a_setuid_child_is_named_though_it_is_gone_before_anybody_looks(setuid, options, count):
+    children = f"{setuid} naps 1; " * count
+    result = record(["sh", "-c", f"kill -STOP $PPID; {children} kill -CONT $PPID"], *options)
+    assert "(privileged): It is missing from the counts" in unwrapped(result.stderr)
+
+
 @pytest.mark.parametrize(
     "steps",
     [

@@ -18,6 +18,9 @@
 /* No Python runs any code this soon. */
 #define SHORTEST_PYTHON (5 * LOOM_MILLISECOND)
 
+/* No program is even loaded this soon after its exec. */
+#define SHORTEST_PROGRAM (20 * LOOM_MICROSECOND)
+
 /* What a process has run since its last exec. */
 struct program {
     char name[LOOM_PROCESS_NAME_SIZE];
@@ -204,14 +207,28 @@ static void take_sign(struct loom_absentees *absentees, struct program *program,
     }
 }
 
-/* The kernel reports the removal of a process's counters as if that had ended. */
+static bool has_run_nothing(const struct loom_absentees *absentees, const struct program *program,
+                            uint64_t time)
+{
+    if (!program || program->has_code || program->is_excused)
+        return false;
+    return loom_absentees_need_code(absentees->settings) ||
+           time - program->since < SHORTEST_PROGRAM;
+}
+
+/* The kernel reports the removal of a process's counters as if that had ended in its exec. */
 static void take_exit(struct loom_absentees *absentees, const struct loom_sighting *seen)
 {
+    const struct program *program = loom_map_get_pointer(&absentees->programs, (uint64_t)seen->pid);
     char name[LOOM_PROCESS_NAME_SIZE];
+    bool is_hidden = has_run_nothing(absentees, program, seen->time);
+    if (is_hidden)
+        memcpy(name, program->name, sizeof name);
     end_program(absentees, seen->pid, seen->time);
-    struct suspect *added = absentees->are_counted && loom_is_running(seen->pid, name)
-                                ? suspect(absentees, seen)
-                                : NULL;
+    struct suspect *added =
+        absentees->are_counted && (is_hidden || loom_is_running(seen->pid, name))
+            ? suspect(absentees, seen)
+            : NULL;
     if (added) {
         added->is_hidden = true;
         memcpy(added->name, name, sizeof name);

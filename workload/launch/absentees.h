@@ -18,6 +18,12 @@ struct loom_absentees {
     size_t next_suspect;
 };
 
+/* Whether they are to be told of the files that are mapped. */
+static inline bool loom_absentees_need_code(const struct loom_probe_settings *settings)
+{
+    return settings->calls.is_wanted || settings->has_mpi;
+}
+
 void loom_absentees_see(struct loom_absentees *absentees, const struct loom_sighting *seen);
 
 /* When the next is due, or LOOM_NEVER. */

@@ -7,17 +7,12 @@
 /* Short enough to find a Python's arguments before it ends. */
 #define REST_WITH_CODE (2 * LOOM_MILLISECOND)
 
-static bool sees_code(const struct loom_probe_settings *settings)
-{
-    return settings->calls.is_wanted || settings->has_mpi;
-}
-
 void loom_steward_open(struct loom_steward *steward, int pid, bool is_counted,
                        const struct loom_probe_settings *settings, struct loom_losses *losses)
 {
     steward->broker = loom_broker_open(settings, losses);
     steward->absentees = (struct loom_absentees){settings, losses, is_counted};
-    loom_census_open(&steward->census, pid, sees_code(settings));
+    loom_census_open(&steward->census, pid, loom_absentees_need_code(settings));
 }
 
 uint64_t loom_steward_watch(const struct loom_steward *steward,
@@ -36,7 +31,8 @@ static void take(void *context, const struct loom_sighting *seen)
         loom_broker_note_exec(steward->broker, seen->pid, seen->time);
     loom_absentees_see(&steward->absentees, seen);
     steward->rest_until =
-        loom_now() + (sees_code(steward->absentees.settings) ? REST_WITH_CODE : REST);
+        loom_now() +
+        (loom_absentees_need_code(steward->absentees.settings) ? REST_WITH_CODE : REST);
 }
 
 /* In this order, a stream is known before the exec that ends it, and that before it is settled. */
