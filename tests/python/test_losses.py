@@ -150,6 +150,13 @@ def test_the_time_that_processes_take_to_end_is_no_loss(workload, steps):
     assert (stream.complete, stream.status) == (True, {"task-clock": "exact"})
 
 
+def test_the_ends_of_many_tiny_programs_are_no_loss():
+    Path("tiny.c").write_text("#include <unistd.h>\nvoid _start(void) { _exit(0); }")
+    output_of(["cc", "-static", "-nostartfiles", "-o", "tiny", "tiny.c"])
+    data = profiler(["sh", "-c", "for i in $(seq 4000); do ./tiny; done"], ["task-clock"]).run()
+    assert (data.problems, data.status) == ([], {"task-clock": "exact"})
+
+
 def test_an_exec_by_a_second_thread_is_no_loss():
     code = """
         import os, threading, time

@@ -127,6 +127,7 @@ static bool reap(struct keeper *keeper)
         keeper->end.user_ns += nanoseconds(usage.ru_utime);
         keeper->end.system_ns += nanoseconds(usage.ru_stime);
         keeper->end.faults += (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+        keeper->end.waits += (uint64_t)usage.ru_nvcsw;
         if (pid != keeper->pid)
             continue;
         keeper->pid = 0;

@@ -48,6 +48,7 @@ struct loom_exit {
     uint64_t user_ns;
     uint64_t system_ns;
     uint64_t faults;   /* page faults */
+    uint64_t waits;    /* voluntary context switches */
     bool was_outlived; /* by descendants that have been ended since */
 };
 

@@ -10,6 +10,9 @@
 /* The kernel closes a process's counters before it frees its pages. */
 #define LONGEST_FREEING (2 * LOOM_MICROSECOND)
 
+/* It also does so before the rest of a process's end, which takes as long for the smallest. */
+#define LONGEST_ENDING (40 * LOOM_MICROSECOND)
+
 /* The time for which the program's counters ran. LOOM_NEVER if it has none. */
 static uint64_t time_counted(const struct loom_counters *counters)
 {
@@ -24,7 +27,9 @@ static uint64_t time_counted(const struct loom_counters *counters)
 static uint64_t time_unseen(const struct loom_exit *end, uint64_t counted)
 {
     uint64_t used = end->user_ns + end->system_ns;
-    uint64_t freeing = end->faults * LONGEST_FREEING;
+    /* Each process has a fault, and its end counts as a wait. */
+    uint64_t most_processes = end->waits < end->faults ? end->waits : end->faults;
+    uint64_t freeing = end->faults * LONGEST_FREEING + most_processes * LONGEST_ENDING;
     uint64_t excused = LONGEST_START + used / 50 + (freeing < used / 2 ? freeing : used / 2);
     return used > counted && used - counted > excused + end->system_ns / 4 ? used - counted : 0;
 }
