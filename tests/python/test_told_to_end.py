@@ -28,6 +28,15 @@ def test_the_children_of_a_wrapper_end_with_it(spawn, workload, command, number)
     assert command == "stat" or load("run").complete
 
 
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_sigint_ends_scripts_that_wait_for_their_command(spawn, workload, shell):
+    script = f"""{shell} -c '"$@"; touch went-on' inner "$@"; touch went-on"""
+    recorder = spawn([*PERFLOOM, "record", "--", shell, *wrapped(workload, script)[1:]])
+    announced(Path("pid"))
+    recorder.send_signal(signal.SIGINT)
+    assert (recorder.wait(20), descendants(), Path("went-on").exists()) == (130, [], False)
+
+
 def test_a_child_that_ignores_sigterm_is_killed(spawn, workload):
     command = wrapped(workload, '(trap "" TERM; exec "$@") & wait')
     recorder = spawn([*PERFLOOM, "record", "--", *command])

@@ -1,4 +1,5 @@
-/* The program's parent. It signals only its own children, whose pids can't have been reused. */
+/* The program's parent. By pid it signals only its own children, whose pids can't have been reused.
+ */
 #include "workload/launch/keeper.h"
 
 #include <errno.h>
@@ -19,6 +20,7 @@
 #include "workload/base/files.h"
 #include "workload/base/process.h"
 #include "workload/base/text.h"
+#include "workload/launch/shells.h"
 #include "workload/launch/steward.h"
 #include "workload/record/folder.h"
 
@@ -42,6 +44,7 @@ struct keeper {
     int pid;      /* 0 once the program has ended */
     int signals;
     uint64_t heard;       /* a bit for each signal that seems to have reached the process group */
+    uint64_t received;    /* and for each that may have, as the keeper got it too */
     uint64_t asked_until; /* if the program ends before then, perfloom was told to end */
     uint64_t kill_at;     /* LOOM_NEVER unless stopping */
     uint64_t scan_at;     /* until then the program alone is told, as most have no orphans */
@@ -178,6 +181,7 @@ static void take_signals(struct keeper *keeper)
         int signal = (int)taken.ssi_signo;
         if (signal != SIGCHLD && may_be_for_group(keeper, (int)taken.ssi_pid))
             keeper->heard |= loom_signal_bit(signal);
+        keeper->received |= loom_signal_bit(signal);
         note_signal(keeper, signal);
     }
 }
@@ -191,6 +195,17 @@ static bool has_it_already(struct keeper *keeper, int signal)
     return keeper->program->is_rank && has_heard && getpgid(keeper->pid) == getpgrp();
 }
 
+static void pass_on(struct keeper *keeper, int signal)
+{
+    bool has_it = has_it_already(keeper, signal);
+    bool is_ours_alone = !(keeper->received & loom_signal_bit(signal));
+    keeper->received &= ~loom_signal_bit(signal);
+    if (is_ours_alone && (signal == SIGINT || signal == SIGQUIT))
+        loom_signal_with_commands(keeper->pid, signal);
+    else if (!has_it)
+        kill(keeper->pid, signal);
+}
+
 static void obey(struct keeper *keeper)
 {
     struct loom_order order;
@@ -201,8 +216,8 @@ static void obey(struct keeper *keeper)
         stop(keeper, order.argument);
     } else if (order.kind == LOOM_ORDER_SIGNAL && order.argument) {
         note_signal(keeper, (int)order.argument);
-        if (keeper->pid && !has_it_already(keeper, (int)order.argument))
-            kill(keeper->pid, (int)order.argument);
+        if (keeper->pid)
+            pass_on(keeper, (int)order.argument);
     } else if (order.kind == LOOM_ORDER_LEAVE && !keeper->pid) {
         _exit(0);
     }
