@@ -18,6 +18,11 @@ def _is_beacon(path: str) -> bool:
     return os.access(path, os.F_OK) and os.readlink(path).startswith(f"/memfd:{BEACON_NAME} ")
 
 
+def _is_trusted(pid: str) -> bool:
+    """sudo empties the environment so that its caller has no say in what root's Python does."""
+    return os.stat(f"/proc/{pid}").st_uid in (0, os.geteuid())
+
+
 def _read(path: str, most: int) -> bytes:
     file = os.open(path, os.O_RDONLY)
     try:
@@ -32,9 +37,13 @@ def _find_traces() -> list[bytes]:
     try:
         while pid != "0":
             start, _, rest = _read(f"/proc/{pid}/stat", 200).rpartition(b")")
-            if start.endswith(KEEPER):
+            if start.endswith(KEEPER) and _is_trusted(pid):
                 found.insert(0, b"-")
-            elif pid != "self" and _is_beacon(path := f"/proc/{pid}/fd/{BEACON}"):
+            elif (
+                pid != "self"
+                and _is_beacon(path := f"/proc/{pid}/fd/{BEACON}")
+                and _is_trusted(pid)
+            ):
                 found.append(_read(path, 1 << 16))
             pid = rest.split()[1].decode()
     except (OSError, IndexError):

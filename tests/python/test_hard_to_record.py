@@ -387,6 +387,26 @@ def test_a_trace_reaches_children_and_grandchildren_with_an_empty_environment():
     assert (output, functions()["__main__:<lambda>"].calls) == ("[]\n[]\n", 1)
 
 
+@needs_root
+@pytest.mark.parametrize("user", [0, NOBODY])
+def test_roots_python_follows_no_other_users_recorder(user):
+    """As under sudo: the ancestor has the keeper's name, and has given up what its child keeps."""
+    code = f"""
+        import ctypes, os, sys
+        reader, writer = os.pipe()
+        if os.fork() == 0:
+            os.read(reader, 1)
+            loaded = "import sys; print('_perfloom_boot' in sys.modules)"
+            os.execve(sys.executable, [sys.executable, "-c", loaded], {{}})
+        os.setuid({user})
+        prctl, set_dumpable, set_name = ctypes.CDLL(None).prctl, 4, 15
+        prctl(set_dumpable, 1), prctl(set_name, b"perfloom-tracer")
+        os.write(writer, b"!")
+        os.wait()
+    """
+    assert output_of(python(code)) == f"{user == 0}\n"
+
+
 @pytest.mark.parametrize("prefix", [[], [*PERFLOOM, "record", "-e", FAULTS, "--"]])
 def test_a_python_that_nobody_traces_loads_nothing(prefix):
     code = """

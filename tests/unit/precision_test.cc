@@ -32,18 +32,18 @@ int refusal_by_kernel(const perf_event_attr *attr)
 }
 } // namespace
 
-extern "C" __attribute__((no_sanitize("address"), visibility("default"))) long syscall(long number,
+extern "C" __attribute__((no_sanitize("address"), visibility("default"))) long syscall(long sysno,
                                                                                        ...) noexcept
 {
     void *words[6];
     va_list arguments;
-    va_start(arguments, number);
+    va_start(arguments, sysno);
     for (void *&word : words)
         word = va_arg(arguments, void *);
     va_end(arguments);
-    if (number != SYS_perf_event_open)
+    if (sysno != SYS_perf_event_open)
         return reinterpret_cast<long (*)(long, ...)>(dlsym(RTLD_NEXT, "syscall"))(
-            number, words[0], words[1], words[2], words[3], words[4], words[5]);
+            sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
     const auto *attr = static_cast<const perf_event_attr *>(words[0]);
     if (int code = refusal_by_kernel(attr)) {
         errno = code;
