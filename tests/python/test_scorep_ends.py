@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import PATIENCE, PERFLOOM, descendants, execute, wait_for
+from helpers import IS_ROOT, NOBODY, PATIENCE, PERFLOOM, descendants, execute, wait_for
 from scorep_helpers import SCOREP, attempt, entries, environment, profiled, run, write
 
 import profiler
@@ -80,6 +80,15 @@ def test_an_open_call_counts_up_to_the_end(ending):
     attempt(f"{START}def stuck():\n    time.sleep(0.3)\n    {ending}\nstuck()", "--nocompiler")
     await_watchers()
     assert profiled("time")["__main__:stuck"] >= 0.3
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="changing the user needs root")
+@pytest.mark.parametrize("change", ["setuid", "seteuid"])
+def test_after_a_change_of_user_the_watcher_writes_them(change):
+    result = attempt(f"{START}os.{change}({NOBODY}); work()")
+    assert (result.returncode, result.stderr) == (0, "")
+    await_watchers()
+    assert profiled()["__main__:work"] == entries()["__main__:work"] == 2
 
 
 def test_no_file_has_a_credential_from_the_command_line():

@@ -146,7 +146,8 @@ class _Measurement:
             problems.append(str(error))
         theirs, sys.path = sys.path, self._import_path
         try:
-            self._results.conclude(problems, is_cut=has_forks, has_forks=has_forks)
+            if not self._standby.takes_over:
+                self._results.conclude(problems, is_cut=has_forks, has_forks=has_forks)
         finally:
             sys.path = theirs
             self._standby.dismiss()

@@ -24,10 +24,16 @@ class Results:
         self.keeps_files = self.is_verbose = False
         #: Where this rank's streams are, inside the recording.
         self.streams = "."
+        self.user = os.geteuid()
 
     @property
     def recording(self) -> str:
         return f"{self.folder}/run.loom"
+
+    @property
+    def is_out_of_reach(self) -> bool:
+        """Whether this process has become a user who may not write them."""
+        return os.geteuid() != self.user and not os.access(self.folder, os.W_OK, effective_ids=True)
 
     def prepare(self) -> None:
         if self.size > 1:

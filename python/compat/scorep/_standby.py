@@ -118,8 +118,13 @@ class Standby:
         others = _relatives(self._results.recording) - {os.getpid()}
         return any(_stack_of(pid) == stack for pid in others)
 
+    @property
+    def takes_over(self) -> bool:
+        """Whether the results are left to the watcher, which is still the user who began them."""
+        return bool(self._watcher) and self._results.is_out_of_reach
+
     def dismiss(self) -> None:
-        if not self._results.awaits_forks:
+        if not self._results.awaits_forks and not self.takes_over:
             _dismiss(self._watcher)
         self._release()
 
@@ -220,7 +225,7 @@ def main() -> NoReturn:
         vars(results).update(state)
         if task == "watch":
             _watch(results, *other)
-        else:
+        elif not (other and results.is_out_of_reach):
             if task == "terminated":
                 results.note_end(os.getpid())
             is_cut = task != "stopped"
