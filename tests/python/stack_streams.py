@@ -140,7 +140,8 @@ def _write_regions(folder, entries, header, start_ns, probe):
             own = [entry for entry in entries if entry.task[:2] == (pid, tid)]
             marks = [(e.begin_ms, 8 * ids[e.name]) for e in own]
             marks += [(e.end_ms, 8 * ids[e.name] + 2) for e in own if e.end_ms is not None]
-            payload, before = struct.pack("<4I", lane, tid, 0, 1), 0
+            has_ended = all(entry.end_ms is not None for entry in own)
+            payload, before = struct.pack("<4I", lane, tid, 0, has_ended), 0
             for ms, head in sorted(marks):
                 now = start_ns + round(ms * MS)
                 payload, before = payload + _varint(head) + _varint(now - before), now

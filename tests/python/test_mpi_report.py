@@ -150,7 +150,7 @@ def test_calls_that_could_not_be_written_are_told_of_at_once():
             MPI.COMM_SELF.Barrier()
     """
     result = mpiexec(2, [*RECORD, *python(code)])
-    assert result.stderr.count("could be written: File too large") == 2
+    assert unwrapped(result.stderr).count("could not be written (File too large)") == 2
     text = report()
     assert "ulimit -f" in text
     assert "had not returned" not in text

@@ -147,7 +147,9 @@ def test_a_further_interpreter_leaves_the_instrumenter_as_it_is():
             _testcapi.run_in_subinterp("pass")
             work()
     """
-    run(script, "--noinstrumenter")
+    result = attempt(script, "--noinstrumenter")
+    (said,) = result.stderr.splitlines()
+    assert (result.returncode, "The calls of a sub-interpreter are missing" in said) == (0, True)
     assert entries()["__main__:work"] == 1
 
 

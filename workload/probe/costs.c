@@ -56,7 +56,7 @@ float loom_pace(void)
 static uint32_t picoseconds(const struct loom_lane *lane, float paces)
 {
     float time = 1000 * paces * lane->pace;
-    return time < (float)LOOM_MOST_PRICE_PS ? (uint32_t)time : 0;
+    return time > 0 && time < (float)LOOM_MOST_PRICE_PS ? (uint32_t)time : 0;
 }
 
 static void update_pace(struct loom_lane *lane)
@@ -178,7 +178,7 @@ void loom_costs_owe_reading(struct loom_lane *lane, uint32_t name, uint64_t star
 void loom_costs_share(struct loom_marker *marker, unsigned lanes, uint32_t name)
 {
     unsigned type = loom_call_types[name];
-    float further = FURTHER_LANE * (float)(__builtin_popcount(lanes) - 1);
+    float further = lanes ? FURTHER_LANE * (float)(__builtin_popcount(lanes) - 1) : 0;
     float whole = costs[type].callee + costs[type].caller + further;
     for (unsigned bits = active_probes(); bits; bits &= bits - 1)
         if (marker->lanes[loom_lowest(bits)])
