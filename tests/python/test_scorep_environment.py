@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -112,6 +113,21 @@ def test_runs_that_start_together_keep_their_own_data(spawn, variable):
     assert "earlier" in [path.read_text() for path in Path().glob("*/scorep.cfg")]
     assert errors.count("Another run is writing") == 2
     assert errors.count("does not say how many ranks") == 2 * (variable != "UNKNOWN_LAUNCHER")
+
+
+def test_ranks_that_look_at_an_old_directory_do_not_take_each_other_for_its_run(spawn):
+    write("exp/scorep.cfg", "earlier")
+    script = (
+        "from scorep._configuration import is_in_use\n"
+        "print(flush=True), input()\n"
+        "print(sum(is_in_use('exp') for _ in range(10000)))"
+    )
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    ranks = [spawn([sys.executable, "-c", script], **pipes) for _ in range(3)]
+    assert [rank.stdout.readline() for rank in ranks] == ["\n"] * 3
+    for rank in ranks:
+        print(file=rank.stdin, flush=True)
+    assert [rank.communicate(timeout=PATIENCE)[0] for rank in ranks] == ["0\n"] * 3
 
 
 def test_if_the_results_cannot_be_written_the_recording_and_the_status_stay():

@@ -10,6 +10,7 @@ NAME = "scorep.cfg"
 #: The bytes that are locked: by each rank while it lives, and by its watcher.
 _MEASURING, _WRITING = 0, 1
 _MOST_WAIT = 60.0  # seconds
+_FLOCK = "hhqqi0q"  # struct flock: type, whence, start, length and pid
 
 
 def _hold(file: int, byte: int) -> None:
@@ -48,12 +49,16 @@ def read(folder: str) -> bytes:
 
 
 def _is_held(folder: str, byte: int) -> bool:
+    """It only asks. If it took the lock, ranks that start together would see each other."""
     try:
-        with open(f"{folder}/{NAME}", "r+b") as file:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+        with open(f"{folder}/{NAME}", "rb") as file:
+            import struct
+
+            question = struct.pack(_FLOCK, fcntl.F_WRLCK, os.SEEK_SET, byte, 1, 0)
+            answer = struct.unpack(_FLOCK, fcntl.fcntl(file, fcntl.F_GETLK, question))
+    except OSError:
+        return False
+    return bool(answer[0] != fcntl.F_UNLCK)
 
 
 def is_in_use(folder: str) -> bool:
