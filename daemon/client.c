@@ -275,19 +275,46 @@ static bool wake(const struct loom_client *client)
     return true;
 }
 
+/* After loom_client_hold(), there is a daemon and no socket. */
+static void signal_holder(const struct loom_client *client, int signal)
+{
+    if (client->socket < 0 && client->owner == getpid() && wake(client))
+        kill(client->daemon, signal);
+}
+
 void loom_client_stop(struct loom_client *client)
 {
     wake(client);
     command(client, LOOM_MESSAGE_STOP, GRACE_AFTER_STOP, -1);
+    signal_holder(client, SIGTERM);
+}
+
+void loom_client_hold(struct loom_client *client)
+{
+    if (client->socket < 0 || client->owner != getpid())
+        return;
+    command(client, LOOM_MESSAGE_HOLD, 0, -1);
+    /* It closes its end when it is done with the measurement. */
+    while (wake(client) && poll(&(struct pollfd){client->socket}, 1, RECEIVE_TIMEOUT_MS) <= 0) {}
+    loom_close(&client->socket);
+}
+
+bool loom_client_is_holding(struct loom_client *client)
+{
+    if (client->daemon > 0 && waitpid(client->daemon, NULL, WNOHANG) != 0)
+        client->daemon = 0;
+    return client->daemon > 0;
 }
 
 void loom_client_close(struct loom_client *client, bool spare_orphans)
 {
     if (spare_orphans)
         command(client, LOOM_MESSAGE_RELEASE, 0, -1);
-    if (client->socket >= 0 && client->owner == getpid()) {
+    signal_holder(client, spare_orphans ? SIGKILL : SIGTERM);
+    if (client->owner == getpid()) {
         /* Unlike close(), this reaches the daemon even if a fork of ours shares the socket. */
-        shutdown(client->socket, SHUT_RDWR);
+        if (client->socket >= 0)
+            shutdown(client->socket, SHUT_RDWR);
         if (wake(client))
             reap(client);
         client->daemon = 0;

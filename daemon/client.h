@@ -32,6 +32,11 @@ void loom_client_signal(struct loom_client *client, int signal);
 /* Asks for the end of the target and its descendants. The stream still ends with the totals. */
 void loom_client_stop(struct loom_client *client);
 
+/* After the end of the stream: the daemon stays for as long as what the target left running does,
+ * so that a stop, a close or the calling thread's death can still end that. */
+void loom_client_hold(struct loom_client *client);
+bool loom_client_is_holding(struct loom_client *client);
+
 /* Returns when the daemon is gone, and with it the target's family. `spare_orphans` lets what a
  * finished target left running stay. In a fork of the process that opened the client, it only
  * closes that fork's descriptor. It may be called again. */

@@ -23,6 +23,7 @@ struct job {
     struct loom_sampler *sampler;
     bool is_leaving; /* as soon as the stream is sent */
     bool is_released;
+    bool holds_orphans;
     struct loom_error error;
 };
 
@@ -65,10 +66,12 @@ static int obey(struct job *job, const struct loom_frame *frame)
         loom_sampler_signal(job->sampler, (int)command.number);
     else if (frame->kind == LOOM_MESSAGE_STOP && command.number <= LOOM_LONGEST_TIME_NS)
         stop(job, command.number);
-    else if (frame->kind == LOOM_MESSAGE_RELEASE && job->state == ENDED)
+    else if ((frame->kind == LOOM_MESSAGE_RELEASE || frame->kind == LOOM_MESSAGE_HOLD) &&
+             job->state == ENDED)
         job->is_released = job->is_leaving = true;
     else
         return loom_fail_unexpected(&job->error, frame->kind);
+    job->holds_orphans |= frame->kind == LOOM_MESSAGE_HOLD;
     return 0;
 }
 
@@ -125,9 +128,10 @@ static int watch_sigterm(void)
 void loom_job_serve(int socket)
 {
     struct job job = {.channel.socket = socket, .stdio = {-1, -1, -1}};
+    int client = getppid();
     fcntl(socket, F_SETFD, FD_CLOEXEC);
     /* The socket alone would not show the client's death while a fork of it holds the other end. */
-    job.watched[WATCH_CLIENT] = (struct pollfd){loom_open_pidfd(getppid()), POLLIN};
+    job.watched[WATCH_CLIENT] = (struct pollfd){loom_open_pidfd(client), POLLIN};
     job.watched[WATCH_SIGTERM] = (struct pollfd){watch_sigterm(), POLLIN};
     loom_put_header(&job.channel.out);
 
@@ -150,4 +154,6 @@ void loom_job_serve(int socket)
         loom_close(&job.stdio[i]);
     loom_close(&job.watched[WATCH_CLIENT].fd);
     loom_close(&job.watched[WATCH_SIGTERM].fd);
+    if (job.holds_orphans)
+        loom_launch_hold_orphans(client);
 }

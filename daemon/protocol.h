@@ -15,6 +15,7 @@ enum loom_request_kind {
     LOOM_MESSAGE_SIGNAL = 67,  /* sends the target signal `number` */
     LOOM_MESSAGE_STOP = 68,    /* ends the target, with `number` nanoseconds of grace */
     LOOM_MESSAGE_RELEASE = 69, /* after the end record: what the target left running may stay */
+    LOOM_MESSAGE_HOLD = 70,    /* the same, but the daemon stays too, and ends that after SIGTERM */
 
     /* To the service, one for each connection. Each is a struct loom_call. */
     LOOM_MESSAGE_SUBMIT = 80,   /* the job's stream is the answer; a start message must follow */

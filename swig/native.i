@@ -66,7 +66,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(exporter_(open_.*|.*_ranks?|.*_folder|check|take_.*|remark|finish|close)|forest_open)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_client_(open|call|receive|start|signal|stop|close)$";
+    "^loom_client_(open|call|receive|start|signal|stop|hold|is_holding|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(timeline_(new|record|stage|facts)|recording_(open|check|close)|replay_(open|read))$";
 %rename(remedy) loom_remedy;

@@ -14,6 +14,31 @@ from profiler._summary import Facts, describe_refusals
 DAEMON = os.path.join(os.path.dirname(os.path.abspath(__file__)), "perfloomd")
 
 
+class Background:
+    """What the runs of a series have left running. It is ended if the `with` block is cut short."""
+
+    def __init__(self) -> None:
+        self.is_cut = False
+        self._clients: list[_native.Client] = []
+
+    def hold(self, client: _native.Client) -> None:
+        self._clients = [*filter(_native.client_is_holding, self._clients), client]
+        _native.client_hold(client)
+
+    def __enter__(self) -> Background:
+        return self
+
+    def __exit__(self, kind: object, *exception: object) -> None:
+        clients, self._clients = self._clients, []
+        is_spared = kind is None and not self.is_cut
+        if not is_spared:
+            # First, so that their times of grace run side by side.
+            for client in clients:
+                _native.client_stop(client)
+        for client in clients:
+            _native.client_close(client, is_spared)
+
+
 class Measurement:
     """After `start()` or `join()`, call `receive()` until it is over, and `close()` in any case."""
 
@@ -23,12 +48,13 @@ class Measurement:
         differences: bool,
         recording: _native.Recording | None = None,
         keeps_stacks: bool = False,
+        background: Background | None = None,
     ) -> None:
         self.timeline = _native.timeline_new(differences)
         self.is_open = True
         self._is_ours = False  # to stop and to signal
         self._owner, self._lock = os.getpid(), RLock()
-        self._client = client
+        self._client, self._background = client, background
         self._recording = recording
         if recording:
             _native.timeline_record(self.timeline, recording)
@@ -125,4 +151,7 @@ class Measurement:
         self.is_open = False
         if self._recording:
             _native.recording_close(self._recording)
-        _native.client_close(self._client, spare_orphans)
+        if spare_orphans and self._background:
+            self._background.hold(self._client)
+        else:
+            _native.client_close(self._client, spare_orphans)

@@ -8,7 +8,7 @@ from profiler import _arguments, _launches, _native
 from profiler._catalogue import describe_probe_refusals, refusals_of, spread_over_runs
 from profiler._columns import Columns
 from profiler._errors import ArgumentError, ProfilerError, UnsupportedEventError, warn
-from profiler._measurement import DAEMON, Measurement
+from profiler._measurement import DAEMON, Background, Measurement
 from profiler._samples import Samples
 from profiler._stream import Stream
 from profiler._summary import describe_refusals
@@ -103,6 +103,8 @@ class profiler:
         )
         self._has_region_events = region_events is not None
         self._is_rank = self._leaves_terminal = False
+        #: Of the series that a run belongs to.
+        self._background: Background | None = None
         #: A stream calls it once the program's signal mask is fixed, and before the program starts.
         self._at_gate: Callable[[], object] | None = None
         #: The rows of the latest `run()`, even if Ctrl-C or an error cut it short.
@@ -175,13 +177,14 @@ class profiler:
         from copy import copy
 
         results = []
-        for groups in spread_over_runs(self._groups, self._strict):
-            part = copy(self)
-            part._groups = groups
-            try:
-                results.append(part.run(sample_period, reset_on_sample, timeout=timeout))
-            finally:
-                self.data = part.data
+        with Background() as background:
+            for groups in spread_over_runs(self._groups, self._strict):
+                part = copy(self)
+                part._groups, part._background = groups, background
+                try:
+                    results.append(part.run(sample_period, reset_on_sample, timeout=timeout))
+                finally:
+                    self.data = part.data
         return results
 
     def repeat(
@@ -311,7 +314,7 @@ class profiler:
         with _arguments.Streams(self._stdin, self._stdout, self._stderr) as fds:
             client = _native.client_open(DAEMON, request, *fds)
         keeps_stacks = bool(request["stacks"]) and recording is None
-        return Measurement(client, bool(differences), recording, keeps_stacks)
+        return Measurement(client, bool(differences), recording, keeps_stacks, self._background)
 
     def _request(
         self,

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from profiler import _arguments, _progress
 from profiler._errors import ArgumentError, ProfilerError, ProfilerWarning, warn
+from profiler._measurement import Background
 from profiler._repeats import Repeats, Run
 from profiler._repeats_text import shortfalls
 from profiler._summary import Summary
@@ -110,15 +111,18 @@ def repeat(
     runs: list[Run] = []
     perf.repeats, running, is_cut = None, 0, False
     try:
-        for turn, number in enumerate(turns(perf, count, warmup, timeout)):
-            perf.data, running = None, number
-            # The first run has said which events can't be counted.
-            with _without_warnings() if turn else contextlib.nullcontext():
-                run = perf.run(period, timeout=timeout, stacks=stacks)
-            running = 0
-            runs += [run] * bool(number)
-            if (is_cut := was_asked_to_end(run)) or is_gone(run):
-                break
+        with Background() as background:
+            perf._background = background
+            for turn, number in enumerate(turns(perf, count, warmup, timeout)):
+                perf.data, running = None, number
+                # The first run has said which events can't be counted.
+                with _without_warnings() if turn else contextlib.nullcontext():
+                    run = perf.run(period, timeout=timeout, stacks=stacks)
+                running = 0
+                runs += [run] * bool(number)
+                is_cut = background.is_cut = was_asked_to_end(run)
+                if is_cut or is_gone(run):
+                    break
     except BaseException as error:
         if running and perf.data is not None:
             runs.append(perf.data)
@@ -127,6 +131,8 @@ def repeat(
         if isinstance(error, ProfilerError | KeyboardInterrupt):
             vars(error)["repeats"] = perf.repeats
         raise
+    finally:
+        perf._background = None
     if not runs:
         raise ProfilerError(
             "The target was ended during the warm-up, so nothing was measured. Run it again."

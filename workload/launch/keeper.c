@@ -1,4 +1,5 @@
-/* The program's parent. By pid it signals only its own children, whose pids can't have been reused.
+/* The program's parent. By pid it signals only its parent and children, whose pids can't have been
+ * reused.
  */
 #include "workload/launch/keeper.h"
 
@@ -25,7 +26,6 @@
 #include "workload/record/folder.h"
 
 #define GRACE_WITHOUT_LAUNCHER LOOM_SECOND
-#define GRACE_AFTER_PROGRAM (3 * LOOM_SECOND)
 
 /* A program that lives this long after Ctrl-C or SIGHUP has taken it for something else than its
  * end.
@@ -35,14 +35,12 @@
 /* Helpers such as those of multiprocessing end by themselves once the program is gone. */
 #define PATIENCE_WITH_STRAGGLERS (500 * LOOM_MILLISECOND)
 
-/* No signal announces an orphan whose parent was not our child. */
-#define RESCAN_INTERVAL (50 * LOOM_MILLISECOND)
-
 struct keeper {
     const struct loom_program *program;
     int launcher; /* -1 once it has gone */
     int pid;      /* 0 once the program has ended */
     int signals;
+    int parent;           /* the launcher, which is outside the process group */
     uint64_t heard;       /* a bit for each signal that seems to have reached the process group */
     uint64_t received;    /* and for each that may have, as the keeper got it too */
     uint64_t asked_until; /* if the program ends before then, perfloom was told to end */
@@ -183,6 +181,8 @@ static void take_signals(struct keeper *keeper)
             keeper->heard |= loom_signal_bit(signal);
         keeper->received |= loom_signal_bit(signal);
         note_signal(keeper, signal);
+        if (signal == SIGTERM && (int)taken.ssi_pid != keeper->pid && getppid() == keeper->parent)
+            kill(keeper->parent, SIGTERM);
     }
 }
 
@@ -240,7 +240,7 @@ static void end_family_if_asked(struct keeper *keeper)
     bool all_know = keeper->program->is_rank || keeper->heard & loom_signal_bit(SIGTERM);
     if (!keeper->pid && keeper->kill_at == LOOM_NEVER &&
         keeper->end.monotonic_ns < keeper->asked_until)
-        stop(keeper, all_know ? LOOM_GRACE_AFTER_SIGTERM : GRACE_AFTER_PROGRAM);
+        stop(keeper, all_know ? LOOM_GRACE_AFTER_SIGTERM : LOOM_GRACE_AFTER_PROGRAM);
 }
 
 static void send_news(const struct keeper *keeper, struct loom_news news, const char *text)
@@ -300,8 +300,8 @@ static void await_work(struct keeper *keeper)
     struct pollfd watched[2 + LOOM_STEWARD_WATCHED] = {{keeper->signals, POLLIN},
                                                        {keeper->launcher, POLLIN}};
     uint64_t deadline = loom_steward_watch(&keeper->steward, watched + 2);
-    if (keeper->kill_at != LOOM_NEVER && loom_now() + RESCAN_INTERVAL < deadline)
-        deadline = loom_now() + RESCAN_INTERVAL;
+    if (keeper->kill_at != LOOM_NEVER && loom_now() + LOOM_RESCAN_INTERVAL < deadline)
+        deadline = loom_now() + LOOM_RESCAN_INTERVAL;
     if (keeper->stage == AWAITING_STRAGGLERS && keeper->report_at < deadline)
         deadline = keeper->report_at;
     poll(watched, LOOM_COUNT(watched), loom_poll_timeout(deadline));
@@ -350,6 +350,7 @@ _Noreturn void loom_keeper_run(const struct loom_program *program, struct loom_d
     int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 
     int self = getpid();
+    int parent = getppid();
     int pid = signals < 0 ? -1 : fork();
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -364,6 +365,7 @@ _Noreturn void loom_keeper_run(const struct loom_program *program, struct loom_d
                             launcher,
                             pid,
                             signals,
+                            parent,
                             .kill_at = LOOM_NEVER,
                             .is_counted = duties.is_counted,
                             .losses = {send_loss, &keeper}};

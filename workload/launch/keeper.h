@@ -4,6 +4,11 @@
 
 #include "workload/launch/launch.h"
 
+#define LOOM_GRACE_AFTER_PROGRAM (3 * LOOM_SECOND)
+
+/* No signal announces an orphan whose parent was not our child. */
+#define LOOM_RESCAN_INTERVAL (50 * LOOM_MILLISECOND)
+
 /* Keeper to launcher, after the program's pid (or -errno). */
 struct loom_news {
     enum { LOOM_NEWS_LOSS, LOOM_NEWS_NOTICE, LOOM_NEWS_END, LOOM_NEWS_LAST } kind;

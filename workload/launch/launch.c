@@ -48,6 +48,9 @@ int loom_launch_prepare(struct loom_launch *launch, const struct loom_program *p
         return loom_fail_system(error, code, "start the target");
 
     launch->keeper_pid = pid;
+    /* SIGKILL to the process group must leave somebody to end those that are in another. A mere
+     * group of our own would keep theirs from being orphaned, and so change its job control. */
+    setsid();
     if (recv(launch->keeper, &launch->pid, sizeof launch->pid, 0) != sizeof launch->pid)
         return keeper_was_killed(error);
     return launch->pid < 0 ? loom_fail_system(error, -launch->pid, "start the target") : 0;
@@ -125,6 +128,12 @@ int loom_launch_await_family(struct loom_launch *launch, struct loom_bytes *out,
     return status;
 }
 
+static void kill_children(void)
+{
+    while (loom_signal_children(SIGKILL, NULL) > 0 && waitpid(-1, NULL, __WALL) > 0)
+        while (waitpid(-1, NULL, WNOHANG | __WALL) > 0) {}
+}
+
 void loom_launch_close(struct loom_launch *launch, bool spare_orphans)
 {
     if (spare_orphans)
@@ -137,8 +146,33 @@ void loom_launch_close(struct loom_launch *launch, bool spare_orphans)
     int status = 0;
     if (launch->keeper_pid > 0 && waitpid(launch->keeper_pid, &status, 0) > 0 &&
         WIFSIGNALED(status))
-        while (loom_signal_children(SIGKILL, NULL) > 0 && waitpid(-1, NULL, __WALL) > 0)
-            while (waitpid(-1, NULL, WNOHANG | __WALL) > 0) {}
+        kill_children();
     launch->keeper_pid = 0;
     loom_close(&launch->keeper);
+}
+
+/* Returns whether any are left. */
+static bool reap_children(void)
+{
+    int pid;
+    while ((pid = waitpid(-1, NULL, WNOHANG | __WALL)) > 0) {}
+    return pid == 0;
+}
+
+void loom_launch_hold_orphans(int client)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGTERM);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    while (reap_children() && getppid() == client && sigwaitinfo(&signals, NULL) != SIGTERM) {}
+
+    struct loom_list told = {0};
+    uint64_t kill_at = loom_now() + LOOM_GRACE_AFTER_PROGRAM;
+    while (reap_children() && loom_now() < kill_at && loom_signal_children(SIGTERM, &told) > 0)
+        sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = LOOM_RESCAN_INTERVAL});
+    loom_list_free(&told);
+    if (reap_children())
+        kill_children();
 }

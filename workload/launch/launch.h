@@ -71,7 +71,8 @@ struct loom_launch {
 
 /* Forks the program, which waits at the gate. `stdio` holds its first three descriptors, or -1 for
  * each that it inherits. The caller has one thread, with all signals blocked and descriptors 0 to 2
- * open. Close the launch whatever the result. */
+ * open. It leaves its session to the keeper and the program, and gets their group's SIGTERM from
+ * the keeper. Close the launch whatever the result. */
 int loom_launch_prepare(struct loom_launch *launch, const struct loom_program *program,
                         struct loom_duties duties, const int stdio[3], struct loom_error *error);
 
@@ -96,5 +97,9 @@ int loom_launch_await_family(struct loom_launch *launch, struct loom_bytes *out,
 
 /* Ends what is left of the family, unless the program has ended and `spare_orphans` is set. */
 void loom_launch_close(struct loom_launch *launch, bool spare_orphans);
+
+/* After that: returns when the spared orphans have ended. It ends them after SIGTERM, and after the
+ * death of the caller's parent, `client`. */
+void loom_launch_hold_orphans(int client);
 
 #endif

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import signal
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,7 +10,7 @@ from profiler._cli import target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, handling
 from profiler._columns import Columns
 from profiler._errors import ArgumentError, ProfilerError
-from profiler._measurement import Measurement
+from profiler._measurement import Background, Measurement
 from profiler._stream import Stream
 
 TYPE_CHECKING = False
@@ -69,18 +68,18 @@ class Series:
         self._heard: list[int] = []
         self._runs: list[Run] = []
         self._is_cut = False
+        self._background = Background()
         #: The exit status.
         self.status = 0
 
     def _ending_signal(self) -> int:
-        from profiler._repeating import ENDING_SIGNALS
-
-        asked = (n for n in self._heard if signal.getsignal(n) != signal.SIG_IGN)
-        return next((number for number in asked if number in ENDING_SIGNALS), 0)
+        return target.ending_signal(self._heard)
 
     @contextlib.contextmanager
     def _measure(self, **recording: Any) -> Iterator[Stream]:
-        with target.measure(self._arguments, self._groups, self._heard, **recording) as stream:
+        with target.measure(
+            self._arguments, self._groups, self._heard, background=self._background, **recording
+        ) as stream:
             # It came while the target was starting.
             if self._ending_signal():
                 stream.stop()
@@ -105,6 +104,7 @@ class Series:
                 else:
                     stream.wait()
             is_cut = bool(self._ending_signal()) or was_asked_to_end(stream)
+            self._background.is_cut = is_cut
             if number or is_cut:
                 self.status = self.status or target.exit_status(stream)
             if is_cut and number:
@@ -126,7 +126,9 @@ class Series:
         # Between runs there is no target to pass them to. It never inherits a handler.
         with handling(lambda number, _: self._heard.append(number), *target.FORWARDED):
             try:
-                self._make(finish, folders, **recording)
+                with self._background:
+                    self._make(finish, folders, **recording)
+                    self._background.is_cut |= bool(self._ending_signal())
             except ProfilerError as error:
                 if not self._runs:
                     raise

@@ -17,6 +17,7 @@ from profiler._cli import formats, repeating, target
 from profiler._cli.rows import write_rows
 from profiler._cli.terminal import Output, is_own_file
 from profiler._errors import ArgumentError
+from profiler._measurement import Background
 from profiler._stream import Stream
 
 _BY_ENDING = {".csv": formats.Csv, ".json": formats.Json}
@@ -51,12 +52,17 @@ def _write_rows(arguments: argparse.Namespace, writer: formats.Format) -> int:
 def _write_totals(arguments: argparse.Namespace, writer: formats.Format) -> int:
     groups = target.event_groups(arguments)
     runs: list[Stream] = []
-    for part in spread_over_runs(groups, arguments.strict) if arguments.run_per_group else [groups]:
-        with target.measure(arguments, part) as stream:
-            runs.append(stream)
-            stream.wait()
-        if (stream.returncode or 0) < 0 and not stream.timed_out:
-            break  # Ctrl-C is meant for all the runs.
+    parts = spread_over_runs(groups, arguments.strict) if arguments.run_per_group else [groups]
+    heard: list[int] = []
+    with Background() as background:
+        for part in parts:
+            series = background if arguments.run_per_group else None
+            with target.measure(arguments, part, heard, background=series) as stream:
+                runs.append(stream)
+                stream.wait()
+            background.is_cut = bool(target.ending_signal(heard))
+            if background.is_cut or ((stream.returncode or 0) < 0 and not stream.timed_out):
+                break  # Ctrl-C is meant for all the runs.
     writer.totals(runs, arguments.run_per_group)
     return next(filter(None, map(target.exit_status, runs)), 0)
 

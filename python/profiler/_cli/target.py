@@ -13,6 +13,7 @@ from profiler import _launcher
 from profiler._catalogue import check_event
 from profiler._cli import probes, values
 from profiler._errors import ArgumentError, ProfilerError, ProfilerWarning
+from profiler._measurement import Background
 from profiler._profiler import profiler
 from profiler._stream import Stream
 from profiler._summary import Summary
@@ -162,6 +163,7 @@ def measure(
     groups: list[list[str]],
     heard: list[int] | None = None,
     prepare: Callable[[profiler], None] | None = None,
+    background: Background | None = None,
     **recording: Any,
 ) -> Iterator[Stream]:
     """Runs the target. Signals are its to handle, and this process lives on to report.
@@ -171,6 +173,7 @@ def measure(
     perf = make_profiler(arguments, groups)
     if prepare:
         prepare(perf)
+    perf._background = background
     perf._is_rank = bool(perf._argv and _launcher.label())
     # No earlier, as the target inherits the mask, and no later, as it may signal us at once.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
@@ -205,6 +208,16 @@ def measure(
         signal.pthread_kill(forwarder.ident or 0, signal.SIGTERM)
         forwarder.join()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def ending_signal(heard: list[int]) -> int:
+    """The first that asks for perfloom's end, or 0."""
+    if not heard:
+        return 0
+    from profiler._repeating import ENDING_SIGNALS
+
+    asked = (number for number in heard if signal.getsignal(number) != signal.SIG_IGN)
+    return next((number for number in asked if number in ENDING_SIGNALS), 0)
 
 
 def exit_status(summary: Summary) -> int:
