@@ -6,7 +6,6 @@ import shutil
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
-from glob import glob
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +13,9 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 from setuptools.errors import CompileError, LinkError, PlatformError
+
+sys.path.insert(0, str(Path(__file__).parent))
+import sources
 
 FLAGS = ["-std=c11", "-D_GNU_SOURCE=1", "-O2", "-g0", "-fvisibility=hidden", "-ffunction-sections"]
 LINK_FLAGS = ["-pthread", "-Wl,--gc-sections", "-Wl,--as-needed"]
@@ -25,17 +27,7 @@ PROBE_ARCHIVES = [[":libz.a", "iberty"], ["iberty"], [":libz.a"], []]
 ARCHIVE_FLAGS = ["-Wl,-u,cplus_demangle_v3_callback", "-Wl,--exclude-libs,ALL"]
 MODULE_LINK_FLAGS = ["-lperfloom", "-Wl,-rpath,$ORIGIN/lib"]
 LIBRARIES = ["pfm", "z", "dl"]
-UNWINDER_SOURCES = ["workload/sampler/stacks/*.c", "workload/analysis/symbols/*.c"]
 UNWINDER_LIBRARIES = ["dw", "elf", "iberty"]
-DAEMON_MAIN = "daemon/main.c"
-# Shipped as they are, since only the user's mpicc knows the user's MPI.
-INTERPOSER_SOURCES = [
-    *glob("workload/probe/mpi/*.[ch]"),
-    *glob("workload/base/map.[ch]"),
-    "workload/base/clock.h",
-    "workload/probe/messages.h",
-    "workload/record/message.h",
-]
 COMPAT_SOURCES = Path("python/compat")
 COMPAT_FOLDER = "perfloom-compat"  # With a hyphen, it can't be imported as a package itself.
 # Python runs this line whenever it starts.
@@ -143,31 +135,28 @@ class Build(build_ext):
         self.spawn(
             ["swig", "-python", "-builtin", "-threads", "-I.", "-o", wrapper, "swig/native.i"]
         )
-        probe = sorted(glob("workload/probe/*.c"))
-        common = sorted({*glob("workload/*/*.c"), *glob("daemon/*.c")} - {DAEMON_MAIN, *probe})
-        main, *objects = self.compile_all([DAEMON_MAIN, *common])
-
+        self.objects: dict[str, str] = {}
         package = Path(self.get_ext_fullpath(ext.name)).parent
-        self.link_probe([*self.compile_all(probe), *objects], package / "lib/libperfloom.so")
+        self.link_probe(self.objects_of("libperfloom.so"), package / "lib/libperfloom.so")
         for part, build, output in [
             ("otf2", self.build_otf2_writer, package / "lib/libperfloom-otf2.so"),
             ("stacks", self.build_unwinder, package / "perfloom-stacks"),
         ]:
             output.unlink(missing_ok=True)
             if part not in left_out:
-                build(objects, output)
+                build(output)
         (package / "include").mkdir(exist_ok=True)
         shutil.copy("workload/probe/perfloom.h", package / "include")
         self.copy_interposer(package / "src")
         self.compiler.link_executable(
-            [main, *objects],
+            self.objects_of("perfloomd"),
             "perfloomd",
             output_dir=str(package),
             libraries=LIBRARIES,
             extra_postargs=LINK_FLAGS,
         )
         ext.sources = [wrapper]
-        ext.extra_objects = [*self.compile_all(sorted(glob("swig/*.c"))), *objects]
+        ext.extra_objects = self.objects_of("_native.so")
         ext.library_dirs = [str(package / "lib")]
         super().build_extension(ext)
 
@@ -189,22 +178,21 @@ class Build(build_ext):
 
     def copy_interposer(self, root: Path) -> None:
         shutil.rmtree(root, ignore_errors=True)
-        for source in INTERPOSER_SOURCES:
+        for source in sources.of_interposer():
             (root / source).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, root / source)
 
-    def build_otf2_writer(self, common: list[str], output: Path) -> None:
+    def build_otf2_writer(self, output: Path) -> None:
         self.compiler.link_shared_object(
-            [*self.compile_all(sorted(glob("workload/export/otf2/*.c"))), *common],
+            self.objects_of(output.name),
             str(output),
             libraries=[next(filter(self.has_library, OTF2.libraries)), "m", *LIBRARIES],
             extra_postargs=[*LINK_FLAGS, "-Wl,-z,defs"],
         )
 
-    def build_unwinder(self, common: list[str], output: Path) -> None:
-        sources = sorted(source for pattern in UNWINDER_SOURCES for source in glob(pattern))
+    def build_unwinder(self, output: Path) -> None:
         self.compiler.link_executable(
-            [*self.compile_all(sources), *common],
+            self.objects_of(output.name),
             str(output),
             libraries=[*UNWINDER_LIBRARIES, *LIBRARIES],
             extra_postargs=LINK_FLAGS,
@@ -229,9 +217,12 @@ class Build(build_ext):
             [source], output_dir=self.build_temp, include_dirs=["."], extra_postargs=FLAGS
         )[0]
 
-    def compile_all(self, sources: list[str]) -> list[str]:
+    def objects_of(self, program: str) -> list[str]:
+        needed = sources.of_program(program)
+        new = [source for source in needed if source not in self.objects]
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            return list(pool.map(self.compile_one, sources))
+            self.objects.update(zip(new, pool.map(self.compile_one, new), strict=True))
+        return [self.objects[source] for source in needed]
 
     def can_build(self, code: str, libraries: list[str]) -> bool:
         trial = Path(self.build_temp, "trial.c")

@@ -5,8 +5,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "daemon/channel.h"
-#include "daemon/protocol.h"
+#include "daemon/client/channel.h"
+#include "daemon/client/protocol.h"
 #include "workload/base/files.h"
 #include "workload/base/process.h"
 #include "workload/record/records.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/address.h"
+#include "daemon/client/address.h"
 #include "workload/base/files.h"
 
 #define MAX_FOLLOWERS 200

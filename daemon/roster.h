@@ -2,7 +2,7 @@
 #ifndef LOOM_DAEMON_ROSTER_H
 #define LOOM_DAEMON_ROSTER_H
 
-#include "daemon/hosted.h"
+#include "daemon/service_job.h"
 
 #define LOOM_MAX_JOBS 1024 /* that run at once */
 #define LOOM_MAX_FINISHED_JOBS 100

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "daemon/address.h"
+#include "daemon/client/address.h"
 #include "daemon/roster.h"
 #include "workload/base/files.h"
 

@@ -10,7 +10,7 @@ import sys
 
 KEEPER = b"perfloom-tracer"
 #: A process that traces itself keeps a file in memory under this number, with the variable's value.
-#: See swig/beacon.c.
+#: See swig/cpython/tracer/beacon.c.
 BEACON, BEACON_NAME = 500, "perfloom-traces"
 
 

@@ -2,7 +2,7 @@
 
 #include "swig/arrays.h"
 #include "swig/convert.h"
-#include "workload/analysis/saving.h"
+#include "workload/analysis/stream/saving.h"
 
 static int move(struct loom_bytes *cells, PyObject *array)
 {

@@ -4,7 +4,7 @@
 
 #include <Python.h>
 
-#include "workload/analysis/timeline.h"
+#include "workload/analysis/stream/timeline.h"
 
 size_t loom_columns_width(struct loom_timeline *timeline);
 

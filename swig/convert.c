@@ -133,9 +133,9 @@ PyObject *loom_python_masked(PyObject *words)
 void loom_python_raise(const struct loom_error *error)
 {
     /* An import would load `profiler` too, and the program may have its own by that name. */
-    PyObject *errors = PyDict_GetItemString(PyImport_GetModuleDict(), "profiler._errors");
+    PyObject *errors = PyDict_GetItemString(PyImport_GetModuleDict(), "profiler._base.errors");
     Py_XINCREF(errors);
-    errors = errors ? errors : PyImport_ImportModule("profiler._errors");
+    errors = errors ? errors : PyImport_ImportModule("profiler._base.errors");
     PyObject *exception = errors
                               ? PyObject_CallMethod(errors, "from_native", "iiN", (int)error->fault,
                                                     error->code, from_text(error->message))

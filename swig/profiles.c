@@ -1,7 +1,7 @@
 #include "swig/profiles.h"
 
 #include "swig/convert.h"
-#include "workload/analysis/saving.h"
+#include "workload/analysis/stream/saving.h"
 
 PyObject *loom_profile_dump(const struct loom_profile *profile)
 {

@@ -4,7 +4,7 @@
 
 #include <Python.h>
 
-#include "workload/analysis/profile.h"
+#include "workload/analysis/stacks/profile.h"
 
 PyObject *loom_profile_dump(const struct loom_profile *profile);
 

@@ -1,10 +1,10 @@
-/* Gives Python the call trees of workload/export/forest.h. Texts come escaped. */
+/* Gives Python the call trees of workload/export/call_trees.h. Texts come escaped. */
 #ifndef LOOM_SWIG_TREES_H
 #define LOOM_SWIG_TREES_H
 
 #include <Python.h>
 
-#include "workload/export/forest.h"
+#include "workload/export/call_trees.h"
 
 /* Takes the harvest, as (host, labels, threads). The labels are (text, file, line, kind), from the
  * one at `first_label` on. A thread is (tid, nodes, counts), with the arrays as bytes. */

@@ -5,8 +5,7 @@
 >>> data.totals
 """
 
-from profiler._catalogue import EventInfo, EventList, list_events
-from profiler._errors import (
+from profiler._base.errors import (
     ArgumentError,
     DaemonError,
     LaunchError,
@@ -16,25 +15,26 @@ from profiler._errors import (
     UnknownEventError,
     UnsupportedEventError,
 )
-from profiler._measuring import region, regions
-from profiler._profiler import profiler
-from profiler._regions import Region, RegionCounts, Regions, Span
-from profiler._samples import Samples
-from profiler._stream import Row, Stream
-from profiler._tracing import trace
+from profiler._counters.catalogue import EventInfo, EventList, list_events
+from profiler._counters.samples import Samples
+from profiler._measure.profiler import profiler
+from profiler._measure.region_session import region, regions
+from profiler._measure.stream import Row, Stream
+from profiler._measure.tracing import trace
+from profiler._probes.regions import Region, RegionCounts, Regions, Span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from profiler._calls import Calls, Function
-    from profiler._comparison import Change, Comparison, compare
-    from profiler._hotspots import Hotspot, Stacks, StackSample
-    from profiler._mean_timeline import Curve
-    from profiler._mpi import Mpi, MpiCall, MpiMessage, MpiPair
-    from profiler._recording import Recording, load
-    from profiler._repeats import Repeats, load_repeats
-    from profiler._spread import Spread
-    from profiler._stack_options import StackSampling
-    from profiler._statistics import Statistic
+    from profiler._base.spread import Spread
+    from profiler._measure.stack_sampling import StackSampling
+    from profiler._probes.calls import Calls, Function
+    from profiler._probes.mpi import Mpi, MpiCall, MpiMessage, MpiPair
+    from profiler._recordings.recording import Recording, load
+    from profiler._repeats.comparison import Change, Comparison, compare
+    from profiler._repeats.mean_timeline import Curve
+    from profiler._repeats.repeats import Repeats, load_repeats
+    from profiler._repeats.statistic import Statistic
+    from profiler._stacks.hotspots import Hotspot, Stacks, StackSample
 
     __version__: str
 
@@ -92,16 +92,16 @@ if not TYPE_CHECKING:
     # Loaded when they are needed, to keep this import quick. Their classes set their own
     # __module__, as a result may bring one along that nobody has asked for here.
     _LAZY = {
-        "_calls": ("Calls", "Function"),
-        "_comparison": ("Change", "Comparison", "compare"),
-        "_hotspots": ("Hotspot", "StackSample", "Stacks"),
-        "_mean_timeline": ("Curve",),
-        "_mpi": ("Mpi", "MpiCall", "MpiMessage", "MpiPair"),
-        "_recording": ("Recording", "load"),
-        "_repeats": ("Repeats", "load_repeats"),
-        "_spread": ("Spread",),
-        "_stack_options": ("StackSampling",),
-        "_statistics": ("Statistic",),
+        "_probes.calls": ("Calls", "Function"),
+        "_repeats.comparison": ("Change", "Comparison", "compare"),
+        "_stacks.hotspots": ("Hotspot", "StackSample", "Stacks"),
+        "_repeats.mean_timeline": ("Curve",),
+        "_probes.mpi": ("Mpi", "MpiCall", "MpiMessage", "MpiPair"),
+        "_recordings.recording": ("Recording", "load"),
+        "_repeats.repeats": ("Repeats", "load_repeats"),
+        "_base.spread": ("Spread",),
+        "_measure.stack_sampling": ("StackSampling",),
+        "_repeats.statistic": ("Statistic",),
     }
 
     def __getattr__(name):

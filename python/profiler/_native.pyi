@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Callable, Generator
 from typing import Any, TypedDict, TypeVar, overload
 
-from profiler._stream import Row
+from profiler._measure.stream import Row
 
 FAULT_ARGUMENT: int
 FAULT_UNKNOWN_EVENT: int

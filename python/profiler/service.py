@@ -3,6 +3,6 @@
 `profiler(...).detach(name)` starts a job. `PERFLOOM_SOCKET` overrides the path of the socket.
 """
 
-from profiler._service import Job, Status, job, jobs, start, status, stop
+from profiler._measure.service_client import Job, Status, job, jobs, start, status, stop
 
 __all__ = ["Job", "Status", "job", "jobs", "start", "status", "stop"]

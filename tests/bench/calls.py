@@ -8,7 +8,7 @@ from pathlib import Path
 
 from common import Figure, python
 
-sys.path.append(str(Path(__file__).parent.parent / "python"))
+sys.path.append(str(Path(__file__).parent.parent / "python/support"))
 from interpreters import CHECKOUT, interpreters
 
 MANY = 50_000_000

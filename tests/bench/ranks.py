@@ -30,7 +30,7 @@ def _report(recording: Path, ranks: int) -> float:
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    sys.path.append(str(Path(__file__).parents[1] / "python"))
+    sys.path.append(str(Path(__file__).parents[1] / "python/support"))
     recordings = {ranks: folder / f"{ranks}-ranks.loom" for ranks in (FEW, MANY)}
     for ranks, path in recordings.items():
         import_module("simulated").write_ring(path, ranks, ROUNDS, ROWS)

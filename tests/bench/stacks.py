@@ -15,7 +15,7 @@ from common import Figure, alternate, build
 
 from profiler import StackSampling, load, profiler
 
-sys.path.append(str(Path(__file__).parent.parent / "python"))
+sys.path.append(str(Path(__file__).parent.parent / "python/support"))
 from real_programs import command, our_shares, perf_shares
 
 SECONDS = 5

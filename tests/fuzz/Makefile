@@ -7,8 +7,7 @@ FLAGS := -std=c11 -D_GNU_SOURCE -I. -g -O1 -fsanitize=fuzzer,address,undefined \
 OTF2 := $(if $(findstring /,$(shell $(CC) -print-file-name=libotf2.so)),otf2,open-trace-format2)
 LIBRARIES := -Wl,--as-needed -lpfm -lz -ldl -liberty -ldw -lelf -l$(OTF2)
 
-SOURCES := daemon/protocol.c $(filter-out %/main.c workload/probe/%, \
-	$(wildcard workload/*/*.c workload/*/*/*.c))
+SOURCES := $(shell python3 sources.py)
 PRODUCT := $(SOURCES:%.c=$(OUT)/objects/%.o)
 SUPPORT := $(patsubst %.c,$(OUT)/objects/%.o,$(wildcard tests/fuzz/support/*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(OUT)/%,$(wildcard tests/fuzz/*.c))

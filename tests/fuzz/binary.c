@@ -6,8 +6,8 @@
 
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/images.h"
-#include "workload/analysis/symbols/binary.h"
 #include "workload/launch/instrumented.h"
+#include "workload/symbols/binary.h"
 
 /* The specimens have their code below this, at addresses that are its offsets too. */
 #define CODE_END 0x600

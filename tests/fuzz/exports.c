@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "workload/analysis/replay.h"
-#include "workload/digest/digest.h"
-#include "workload/export/forest.h"
+#include "workload/analysis/stream/replay.h"
+#include "workload/export/call_trees.h"
 #include "workload/export/format.h"
+#include "workload/export/html/digest.h"
 #include "workload/record/folder.h"
 
 enum format { PERFETTO, FOLDED, PPROF, DIGEST, FOREST, OTF2, FORMATS };
@@ -92,7 +92,7 @@ static void read_survey(struct loom_survey *survey, struct loom_exporter *export
     }
 }
 
-/* As python/profiler/_exports/source.py does it. */
+/* As python/profiler/_outputs/exports/source.py does it. */
 static void export_folder(struct loom_exporter *exporter, const char *path, int rank,
                           struct loom_profile *profile, bool reads_marks)
 {

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "workload/analysis/symbols/elf_file.h"
-#include "workload/analysis/symbols/lines.h"
-#include "workload/analysis/symbols/spans.h"
+#include "workload/symbols/elf_file.h"
+#include "workload/symbols/lines.h"
+#include "workload/symbols/spans.h"
 
 /* Returns how many addresses have a line. */
 static size_t read_all(const uint8_t *data, size_t size)

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "workload/analysis/tally.h"
-#include "workload/analysis/traffic.h"
+#include "workload/analysis/marks/tally.h"
+#include "workload/analysis/mpi/traffic.h"
 
 static void take(struct loom_tally *tally, const struct loom_frame *frame)
 {

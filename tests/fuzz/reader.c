@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "workload/analysis/hotspots.h"
-#include "workload/analysis/saving.h"
-#include "workload/analysis/stays.h"
-#include "workload/analysis/timeline.h"
+#include "workload/analysis/stacks/hotspots.h"
+#include "workload/analysis/stacks/region_filter.h"
+#include "workload/analysis/stream/saving.h"
+#include "workload/analysis/stream/timeline.h"
 #include "workload/record/rows.h"
 
 enum mode {

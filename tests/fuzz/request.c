@@ -2,7 +2,7 @@
  * byte of kind, and the payload. */
 #include <string.h>
 
-#include "daemon/protocol.h"
+#include "daemon/client/protocol.h"
 #include "tests/fuzz/fuzz.h"
 #include "workload/selection/selection.h"
 

@@ -8,9 +8,9 @@
 
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/support/images.h"
-#include "workload/sampler/stacks/collector.h"
-#include "workload/sampler/stacks/expression.h"
-#include "workload/sampler/stacks/outlets.h"
+#include "workload/stacks/collector.h"
+#include "workload/stacks/expression.h"
+#include "workload/stacks/rings.h"
 
 /* Above any pid_max, so that no real process is looked at. */
 #define FIRST_PID (1 << 23)

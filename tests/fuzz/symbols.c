@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "workload/analysis/symbols/binary.h"
-#include "workload/analysis/symbols/jit.h"
-#include "workload/analysis/symbols/kernel.h"
+#include "workload/symbols/binary.h"
+#include "workload/symbols/jit.h"
+#include "workload/symbols/kernel.h"
 
 static void check(struct loom_jit_map *whole, struct loom_jit_map *grown,
                   const struct loom_kernel_symbols *kernel, uint64_t address)

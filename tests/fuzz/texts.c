@@ -9,8 +9,8 @@
 #include "workload/base/process.h"
 #include "workload/base/text.h"
 #include "workload/events/libpapi.h"
-#include "workload/sampler/stacks/compiled.h"
-#include "workload/sampler/stacks/space.h"
+#include "workload/stacks/address_space.h"
+#include "workload/stacks/jit_code.h"
 
 /* Above any pid_max, so that no real process is looked at. */
 #define NO_PID (1 << 23)

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 from packages import LIBRARIES, System, UnavailableError
 
 COMPILER = "aarch64-linux-gnu-gcc"
-DAEMON_MAIN = Path("daemon/main.c")
+PROGRAMS = "libperfloom.so", "_native.so", "perfloomd", "perfloom-stacks"
 
 
 def _setting(source: Path, name: str) -> list[str]:
@@ -43,37 +44,29 @@ def build_package(source: Path, system: System, scratch: Path, package: Path) ->
     def run(*command: str | Path) -> None:
         subprocess.run(command, cwd=source, check=True)
 
-    def find(*patterns: str) -> list[Path]:
-        return sorted(path.relative_to(source) for glob in patterns for path in source.glob(glob))
-
-    def compile_one(path: Path) -> Path:
-        output = scratch / f"{'-'.join(path.parts[-3:])}.o"
+    def compile_one(path: str) -> Path:
+        output = scratch / f"{path.replace('/', '-')}.o"
         run(*compiler, *flags, "-c", path, "-o", output)
         return output
 
     wrapper = scratch / "native_wrap.c"
     run(_swig(), "-python", "-builtin", "-threads", "-I.", "-o", wrapper, "swig/native.i")
-    bindings = [wrapper, *find("swig/*.c")]
-    probe = find("workload/probe/*.c")
-    library = [p for p in find("workload/*/*.c", "daemon/*.c") if p not in (DAEMON_MAIN, *probe)]
-    unwinder = find(*_setting(source, "UNWINDER_SOURCES"))
-    sources = [*bindings, *probe, *library, *unwinder, DAEMON_MAIN]
+    of_program = runpy.run_path(str(source / "sources.py"))["of_program"]
+    parts = {name: of_program(name) for name in PROGRAMS}
+    parts["_native.so"].insert(0, str(wrapper))
+    paths = [*dict.fromkeys(path for some in parts.values() for path in some)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        objects = dict(zip(sources, pool.map(compile_one, sources), strict=True))
+        objects = dict(zip(paths, pool.map(compile_one, paths), strict=True))
 
-    def link_shared(parts: list[Path], extra: list[str], output: Path) -> None:
-        inputs = [objects[path] for path in (*parts, *library)]
-        run(*compiler, "-shared", *inputs, *link_flags, *extra, "-o", output)
+    def link(name: str, *extra: str) -> None:
+        inputs = [objects[path] for path in parts[Path(name).name]]
+        run(*compiler, *inputs, *link_flags, *extra, "-o", package / name)
 
     (package / "lib").mkdir()
-    link_shared(probe, _setting(source, "PROBE_LINK_FLAGS"), package / "lib/libperfloom.so")
-    module_flags = [f"-L{package}/lib", *_setting(source, "MODULE_LINK_FLAGS")]
-    link_shared(bindings, module_flags, package / "_native.so")
-    daemon = [objects[path] for path in (DAEMON_MAIN, *library)]
-    run(*compiler, *daemon, *link_flags, "-o", package / "perfloomd")
-    inputs = [objects[path] for path in (*unwinder, *library)]
-    libraries = [f"-l{name}" for name in _setting(source, "UNWINDER_LIBRARIES")]
-    run(*compiler, *inputs, *link_flags, *libraries, "-o", package / "perfloom-stacks")
+    link("lib/libperfloom.so", "-shared", *_setting(source, "PROBE_LINK_FLAGS"))
+    link("_native.so", "-shared", f"-L{package}/lib", *_setting(source, "MODULE_LINK_FLAGS"))
+    link("perfloomd")
+    link("perfloom-stacks", *(f"-l{name}" for name in _setting(source, "UNWINDER_LIBRARIES")))
 
 
 def build_programs(source: Path, folder: Path) -> None:

@@ -23,9 +23,9 @@ BECOME_ORDINARY = f"""
 import importlib, json, os, pkgutil, resource, sys, warnings
 sys.path.insert(0, sys.argv.pop(1))
 import profiler
-need_numpy = "_arrays", "_frames", "_mean_timeline", "_plots"
+need_numpy = "numpy_columns", "dataframes", "mean_timeline", "plots"
 for module in pkgutil.walk_packages(profiler.__path__, "profiler."):
-    if module.name.split(".")[1] not in ("__main__", *need_numpy):
+    if set(need_numpy).isdisjoint(module.name.split(".")) and "__main__" not in module.name:
         importlib.import_module(module.name)
 import linecache, locale, tokenize, traceback
 if os.geteuid() == 0:

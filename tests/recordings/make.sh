@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes the recordings that tests/python/test_kept_recordings.py opens, in the new folder given.
+# Makes the recordings that tests/python/contracts/test_kept_recordings.py opens, in the new folder given.
 # Further arguments name those to keep, if not all.
 # It needs root, MPICH, and a PATH whose python has perfloom.
 #

@@ -15,17 +15,7 @@ cc_library(
     deps = [
         "//daemon:client",
         "//third_party:googletest",
-        "//third_party:libpfm4",
-        "//workload/analysis",
-        "//workload/analysis/symbols",
-        "//workload/base",
-        "//workload/calls",
-        "//workload/counters",
-        "//workload/counters:scaling",
-        "//workload/events",
-        "//workload/record",
-        "//workload/sampler",
-        "//workload/sampler/stacks",
+        "//workload:stacks",
     ],
 )
 
@@ -34,10 +24,7 @@ cc_library(
     testonly = True,
     srcs = ["marking.c"],
     hdrs = ["marking.h"],
-    deps = [
-        "//swig:gauge",
-        "//workload/probe",
-    ],
+    deps = ["//workload:in_process"],
 )
 
 cc_binary(
@@ -65,7 +52,7 @@ cc_binary(
     data = [
         ":target",
         "//daemon:perfloomd",
-        "//workload/sampler/stacks:perfloom-stacks",
+        "//workload:perfloom-stacks",
     ],
     tags = [
         "external",

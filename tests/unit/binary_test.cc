@@ -7,7 +7,7 @@
 #include "tests/unit/workshop.h"
 
 extern "C" {
-#include "workload/analysis/symbols/demangle.h"
+#include "workload/symbols/demangle.h"
 }
 
 static const char HEADER[] = R"(extern volatile int sink;

@@ -4,7 +4,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "workload/analysis/tally.h"
+#include "workload/analysis/marks/tally.h"
 #include "workload/calls/fold.h"
 #include "workload/calls/nester.h"
 }

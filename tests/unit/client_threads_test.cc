@@ -8,7 +8,7 @@
 #include "tests/unit/threads.h"
 
 extern "C" {
-#include "daemon/client.h"
+#include "daemon/client/client.h"
 #include "workload/events/catalogue.h"
 }
 
@@ -144,7 +144,7 @@ TEST_F(Clients, StacksAreNamedWhileOthersAreUnwound)
     request.stacks.unwinding = LOOM_UNWINDING_DWARF;
     request.stacks.event = strdup("faults");
     request.stacks.period = 100;
-    request.unwinder = strdup("workload/sampler/stacks/perfloom-stacks");
+    request.unwinder = strdup("workload/perfloom-stacks");
     Timeline timeline;
     ASSERT_NO_FATAL_FAILURE(measure(request, timeline));
     const loom_stack_tally &tally = loom_timeline_facts(timeline.handle)->stacks;

@@ -8,7 +8,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "daemon/client.h"
+#include "daemon/client/client.h"
 #include "workload/base/files.h"
 }
 

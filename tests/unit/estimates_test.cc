@@ -4,7 +4,7 @@
 #include <random>
 
 extern "C" {
-#include "workload/counters/scaling.h"
+#include "workload/base/scaling.h"
 }
 
 namespace

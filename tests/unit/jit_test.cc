@@ -3,7 +3,7 @@
 #include "tests/unit/workshop.h"
 
 extern "C" {
-#include "workload/analysis/symbols/jit.h"
+#include "workload/symbols/jit.h"
 }
 
 class JitMap : public Workshop

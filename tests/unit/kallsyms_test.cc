@@ -1,7 +1,7 @@
 #include "tests/unit/workshop.h"
 
 extern "C" {
-#include "workload/analysis/symbols/kernel.h"
+#include "workload/symbols/kernel.h"
 }
 
 class Kallsyms : public Workshop

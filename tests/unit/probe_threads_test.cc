@@ -8,9 +8,9 @@
 #include "workload/probe/perfloom.h"
 
 extern "C" {
-#include "swig/gauge.h"
 #include "tests/unit/marking.h"
-#include "workload/analysis/survey.h"
+#include "workload/analysis/marks/reader.h"
+#include "workload/in_process/live_totals.h"
 }
 
 namespace

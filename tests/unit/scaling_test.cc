@@ -3,7 +3,7 @@
 #include <random>
 
 extern "C" {
-#include "workload/counters/scaling.h"
+#include "workload/base/scaling.h"
 }
 
 class Scaling : public testing::Test

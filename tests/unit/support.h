@@ -8,7 +8,7 @@
 #include <vector>
 
 extern "C" {
-#include "workload/analysis/timeline.h"
+#include "workload/analysis/stream/timeline.h"
 #include "workload/events/event.h"
 #include "workload/sampler/request.h"
 }

@@ -5,7 +5,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "workload/analysis/tally.h"
+#include "workload/analysis/marks/tally.h"
 #include "workload/base/map.h"
 }
 

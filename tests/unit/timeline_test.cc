@@ -4,8 +4,8 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "workload/analysis/replay.h"
-#include "workload/analysis/saving.h"
+#include "workload/analysis/stream/replay.h"
+#include "workload/analysis/stream/saving.h"
 #include "workload/record/folder.h"
 #include "workload/record/rows.h"
 }

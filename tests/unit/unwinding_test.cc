@@ -6,9 +6,9 @@
 extern "C" {
 #include <dwarf.h>
 
-#include "workload/sampler/stacks/expression.h"
-#include "workload/sampler/stacks/family.h"
-#include "workload/sampler/stacks/sample.h"
+#include "workload/stacks/expression.h"
+#include "workload/stacks/family.h"
+#include "workload/stacks/sample.h"
 }
 
 TEST(Map, AgreesWithAnotherWhileKeysComeAndGo)

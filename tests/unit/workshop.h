@@ -13,7 +13,7 @@
 #include "tests/unit/support.h"
 
 extern "C" {
-#include "workload/analysis/symbols/binary.h"
+#include "workload/symbols/binary.h"
 }
 
 #define REQUIRE_PROGRAM(name)                                                                      \

@@ -1,4 +1,5 @@
-/* tests/python/test_papi_presets.py holds these against the table of the installed PAPI. */
+/* tests/python/counters/test_papi_presets.py holds these against the table of the installed PAPI.
+ */
 #include "workload/events/stand_ins.h"
 
 #include <string.h>

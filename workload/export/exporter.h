@@ -4,9 +4,9 @@
 #ifndef LOOM_EXPORT_EXPORTER_H
 #define LOOM_EXPORT_EXPORTER_H
 
-#include "workload/analysis/profile.h"
-#include "workload/analysis/survey.h"
-#include "workload/analysis/timeline.h"
+#include "workload/analysis/marks/reader.h"
+#include "workload/analysis/stacks/profile.h"
+#include "workload/analysis/stream/timeline.h"
 
 #define LOOM_NO_RANK (-1)
 

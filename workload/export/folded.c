@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "workload/export/escape.h"
-#include "workload/export/lexicon.h"
+#include "workload/export/label_ids.h"
 #include "workload/export/sink.h"
 #include "workload/export/trie.h"
 

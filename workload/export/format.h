@@ -2,9 +2,9 @@
 #ifndef LOOM_EXPORT_FORMAT_H
 #define LOOM_EXPORT_FORMAT_H
 
-#include "workload/analysis/visitor.h"
+#include "workload/analysis/marks/visitor.h"
 #include "workload/export/exporter.h"
-#include "workload/export/hit_index.h"
+#include "workload/export/sample_index.h"
 
 /* The first member of a format's own struct, which comes from malloc(). */
 struct loom_exporter {

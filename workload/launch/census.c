@@ -12,7 +12,7 @@
 #include "workload/base/anchor.h"
 #include "workload/base/clock.h"
 #include "workload/base/files.h"
-#include "workload/sampler/ring.h"
+#include "workload/base/ring.h"
 
 /* The kernel needs an event for each CPU, and copies them all for each new thread. So unless a
  * probe was asked for, only the program's own CPUs are watched, and only if they are few. */

@@ -29,7 +29,7 @@
 #define LOOM_OLD_SUFFIX ".old"
 
 /* Ranks write into LAUNCH_PREFIX ID/RANK_PREFIX NUMBER. Beside them is an empty file that says
- * that a rank has started, the hosts' signatures, and what workload/probe/mpi/meeting.c may leave.
+ * that a rank has started, the hosts' signatures, and what workload/interposer/meeting.c may leave.
  */
 #define LOOM_LAUNCH_PREFIX "launch-"
 #define LOOM_RANK_PREFIX "rank-"

@@ -10,9 +10,9 @@
 
 #include <poll.h>
 
+#include "workload/base/ring.h"
 #include "workload/counters/counters.h"
 #include "workload/record/records.h"
-#include "workload/sampler/ring.h"
 
 #define LOOM_OVERFLOW_WATCHED 2
 

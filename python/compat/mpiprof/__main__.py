@@ -65,12 +65,12 @@ def _parse(words: list[str]) -> tuple[str, list[str]]:
 
 def _prepare_output(pattern: str, script: str) -> tuple[str, str]:
     """Returns the full paths of the profile and its draft, which have been found writable."""
-    from profiler import _launcher
-    from profiler._exports import drafts
+    from profiler._base import rank_environment
+    from profiler._outputs.exports import drafts
 
     if os.path.isdir(pattern) or pattern.endswith("/"):
         raise _UsageError(f"{pattern} is a folder. Name a file, as in DIR/{{rank}}.pstats")
-    path = drafts.full_path(_launcher.own_name(pattern))
+    path = drafts.full_path(rank_environment.own_name(pattern))
     if os.path.exists(script) and drafts.full_path(script) in (path, drafts.full_path(pattern)):
         raise _UsageError(f"{pattern} is the script itself. Give -o another name.")
     if os.path.exists(path) and not os.path.isfile(path):
@@ -99,10 +99,10 @@ def _make_way(pattern: str, path: str) -> str:
     """Returns the signature of this launch's profiles."""
     import zlib
 
-    from profiler import _launcher, _launches
+    from profiler._base import folder_layout, rank_environment
 
     family = f"{_SIGNATURE}{zlib.crc32(os.fsencode(os.path.basename(pattern))):08x} "
-    signature = family + _launches.key()
+    signature = family + folder_layout.key()
 
     def is_earlier(other: str) -> bool:
         theirs = _signature_of(other)
@@ -115,14 +115,14 @@ def _make_way(pattern: str, path: str) -> str:
     if "{rank}" not in pattern:
         _earlier.set_aside(ranked, is_earlier)
         ranked = ".{rank}".join(os.path.splitext(ranked))
-    _earlier.set_others_aside(ranked, _launcher.rank(), _launcher.size(), is_earlier)
+    _earlier.set_others_aside(ranked, rank_environment.rank(), rank_environment.size(), is_earlier)
     return signature
 
 
 def main(argv: list[str] | None = None) -> None:
     with _perfloom_boot.OwnPackage():
         from profiler import ProfilerError
-        from profiler._runner import restart
+        from profiler._measure.script_runner import restart
 
         try:
             pattern, command = _parse(list(sys.argv[1:] if argv is None else argv))

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import _perfloom_boot
 
 with _perfloom_boot.OwnPackage():
-    from profiler import _leftovers
+    from profiler._base import rank_leftovers
 
 SUFFIX = ".earlier"
 
@@ -30,7 +30,7 @@ def set_aside(path: str, is_earlier: Callable[[str], bool]) -> None:
 def set_others_aside(
     pattern: str, rank: int, size: int | None, is_earlier: Callable[[str], bool]
 ) -> None:
-    for path in _leftovers.paths_of_others(pattern, rank, size):
+    for path in rank_leftovers.paths_of_others(pattern, rank, size):
         set_aside(path, is_earlier)
 
 

@@ -14,7 +14,8 @@ import _perfloom_boot
 from mpiprof import _operations
 
 with _perfloom_boot.OwnPackage():
-    from profiler import _launcher, _native
+    from profiler import _native
+    from profiler._base import rank_environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ class Family:
         world = self.mpi.COMM_WORLD if self.mpi.Is_initialized() else comm
         self.rank: int = world.Get_rank()
         self.size: int = world.Get_size()
-        self.launch = _launcher.identity()
+        self.launch = rank_environment.identity()
         self.host = os.uname().nodename
 
         self._front = front

@@ -42,7 +42,7 @@ def _check(comm: object) -> None:
 
     if not mpi and not find_spec("mpi4py"):
         with _perfloom_boot.OwnPackage():
-            from profiler._errors import missing_extra
+            from profiler._base.errors import missing_extra
         raise missing_extra("MPIProfiler", "mpi", "mpi4py")
     raise TypeError(
         f"MPIProfiler needs a communicator of mpi4py, such as MPI.COMM_WORLD, not "

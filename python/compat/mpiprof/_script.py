@@ -22,10 +22,11 @@ def start(packed: str) -> None:
     (path, draft, earlier, signature), outer_trace = marshal.loads(bytes.fromhex(packed))
     del os.environ[_perfloom_boot.HOOK], os.environ[_TRACE]
     with _perfloom_boot.OwnPackage():
-        from profiler import _launcher, _native
+        from profiler import _native
+        from profiler._base import rank_environment
     if outer_trace is not None:
         os.environ[_TRACE] = outer_trace
         _perfloom_boot.trace_from_main()
     _native.mpiprof_await_script(
-        _lsprof.Profiler(), path, draft, earlier, signature, _launcher.size() != 1
+        _lsprof.Profiler(), path, draft, earlier, signature, rank_environment.size() != 1
     )

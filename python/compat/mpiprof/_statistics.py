@@ -17,7 +17,7 @@ from mpiprof._family import USUAL_NAME, Family
 
 with _perfloom_boot.OwnPackage():
     from profiler import ProfilerError, _native
-    from profiler._exports import drafts
+    from profiler._outputs.exports import drafts
 
 _cleared: set[str] = set()
 

@@ -12,7 +12,7 @@ from pyperfdump._settings import delimiter_advice
 
 with _perfloom_boot.OwnPackage():
     from profiler import ProfilerError, ProfilerWarning, Region, region, regions
-    from profiler._catalogue import check_event
+    from profiler._counters.catalogue import check_event
 
 _NAME = "pyperfdump profile"
 

@@ -12,7 +12,7 @@ from pyperfdump._messages import error
 
 with _perfloom_boot.OwnPackage():
     from profiler import list_events
-    from profiler._errors import missing_extra
+    from profiler._base.errors import missing_extra
 
 _CODE = re.compile(r"[+-]?(?:(0[xX][0-9a-fA-F]{1,16})|[0-9]{1,20})")
 

@@ -12,11 +12,12 @@ from scorep._options import USAGE, Options
 
 
 def _preload_mpi() -> None:
-    from profiler import ProfilerError, _interposer
+    from profiler import ProfilerError
+    from profiler._measure import mpi_interposer
 
     variables = dict(os.environ)
     try:
-        _interposer.preload(variables)
+        mpi_interposer.preload(variables)
     except ProfilerError as error:
         say(str(error))
         sys.exit(2)
@@ -38,7 +39,7 @@ def main() -> None:
             "that. `python -m scorep --help` lists the options."
         )
     with _perfloom_boot.OwnPackage():
-        from profiler._runner import restart
+        from profiler._measure.script_runner import restart
 
         if options.has_mpi:
             _preload_mpi()

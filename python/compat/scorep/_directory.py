@@ -13,7 +13,7 @@ from scorep._job import Roll
 from scorep._messages import SetupError, say
 
 with _perfloom_boot.OwnPackage():
-    from profiler import _launcher, _launches, _leftovers
+    from profiler._base import folder_layout, rank_environment, rank_leftovers
 
 _VARIABLE = "SCOREP_EXPERIMENT_DIRECTORY"
 
@@ -93,7 +93,7 @@ def _set_aside(path: str, aside: str) -> None:
 def _signature() -> bytes:
     """Tells one launch's directories from another's, if each rank has its own."""
     is_needed = "{rank}" in _environment.text(_VARIABLE)
-    return f"# launch {_launches.key()}\n".encode() if is_needed else b""
+    return f"# launch {folder_layout.key()}\n".encode() if is_needed else b""
 
 
 def _set_leftover_aside(path: str, needed: list[str]) -> None:
@@ -112,7 +112,9 @@ def _set_leftover_aside(path: str, needed: list[str]) -> None:
 
 def _set_leftovers_aside(needed: list[str]) -> None:
     pattern = os.path.expanduser(_environment.text(_VARIABLE))
-    for path in _leftovers.paths_of_others(pattern, _launcher.rank(), _launcher.size()):
+    for path in rank_leftovers.paths_of_others(
+        pattern, rank_environment.rank(), rank_environment.size()
+    ):
         try:
             _set_leftover_aside(_environment.absolute(path, follows_links=True), needed)
         except (SetupError, OSError):
@@ -144,7 +146,7 @@ def _claim(path: str, needed: list[str], roll: Roll | None) -> str:
 
 def place() -> tuple[int, int]:
     """The rank of this process among those that share the directory, and their number."""
-    rank, size = _launcher.rank(), _launcher.size()
+    rank, size = rank_environment.rank(), rank_environment.size()
     if "{rank}" in _environment.text(_VARIABLE):
         return 0, 1
     if size is None and rank:
@@ -164,7 +166,7 @@ def _working_directory() -> str:
 
 def create(needed: list[str], rank: int, size: int) -> str:
     """Returns its absolute path. It refuses to rename a folder that has one of `needed`."""
-    given = _launcher.expand(_environment.text(_VARIABLE))
+    given = rank_environment.expand(_environment.text(_VARIABLE))
     path = given or f"scorep-{_stamp()}"
     try:
         path = _environment.absolute(os.path.expanduser(path), follows_links=True)
@@ -172,7 +174,7 @@ def create(needed: list[str], rank: int, size: int) -> str:
         os.makedirs(parent, exist_ok=True)
         roll = None
         if size > 1:
-            roll = Roll(parent, f"{_launcher.identity()}/{given and name}", rank, size)
+            roll = Roll(parent, f"{rank_environment.identity()}/{given and name}", rank, size)
         needed = [*filter(None, [_working_directory(), *needed])]
         path = _claim(path, needed, roll)
     except OSError as error:

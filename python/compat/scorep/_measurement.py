@@ -14,8 +14,11 @@ from scorep._results import Results
 from scorep._standby import Standby
 
 with _perfloom_boot.OwnPackage():
-    from profiler import ProfilerError, _arguments, _launches, _native, _runner, _tracing
-    from profiler._catalogue import check_event
+    from profiler import ProfilerError, _native
+    from profiler._base import checks, folder_layout
+    from profiler._counters.catalogue import check_event
+    from profiler._measure import script_runner, tracing
+    from profiler._probes import call_rules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,8 +55,8 @@ def _countable(names: list[str]) -> list[str]:
 
 def _settings(options: Options, rules: Filter | None, timeline: bool) -> ProbeSettings:
     events = _countable(_environment.metrics())
-    settings = _arguments.probe_settings(events, "thread", "the metrics")
-    calls = settings["calls"] = _tracing.call_settings(
+    settings = checks.probe_settings(events, "thread", "the metrics")
+    calls = settings["calls"] = call_rules.call_settings(
         None,
         None,
         c_calls=False,
@@ -67,14 +70,14 @@ def _settings(options: Options, rules: Filter | None, timeline: bool) -> ProbeSe
     if any(rule["pattern"].startswith("_Z") for rule in given):
         say("The filter file has mangled C++ names, which match nothing. Write them demangled.")
     unwanted = ("*",) if options.is_dummy else _OWN_FUNCTIONS
-    excluded = [_tracing.rule(pattern, False) for pattern in unwanted]
-    calls["rules"] = [*given, *excluded, *_tracing.own_rules()]
+    excluded = [call_rules.rule(pattern, False) for pattern in unwanted]
+    calls["rules"] = [*given, *excluded, *call_rules.own_rules()]
     settings["has_mpi"] = options.has_mpi
     return settings
 
 
 def _destination(results: Results) -> Destination:
-    destination = _arguments.destination(results.recording)
+    destination = checks.destination(results.recording)
     if results.size == 1:
         destination["path"], destination["is_shared"] = results.recording, False
     return destination
@@ -110,14 +113,14 @@ class _Measurement:
         os.environ[_perfloom_boot.HOOK] = f"{__name__}:join:{options.pack()}"
         destination = _destination(results)
         results.streams = os.path.relpath(destination["path"], results.recording)
-        settings["meeting"] = _launches.meeting(destination)
+        settings["meeting"] = folder_layout.meeting(destination)
         self._standby = Standby(results, self._import_path)
         self._has_epilogue = (
             options.has_mpi and self._standby.is_armed and _native.epilogue_reserve()
         )
         try:
             results.begin()
-            self._tracer = _tracing.Tracer(settings, destination)
+            self._tracer = tracing.Tracer(settings, destination)
         except BaseException:
             results.withdraw()
             self._standby.dismiss()
@@ -133,7 +136,7 @@ class _Measurement:
         os.environ.pop(_perfloom_boot.HOOK, None)
         # Finalizing now would pull MPI from under the objects that Python has yet to destroy.
         if is_exiting and self._has_epilogue and _mpi4py_has_yet_to_finalize():
-            os.environ.pop(_tracing.VARIABLE, None)
+            os.environ.pop(tracing.VARIABLE, None)
             return
         _native.epilogue_hold()
         problems = []
@@ -168,7 +171,7 @@ def _begin(options: Options) -> None:
         except (ProfilerError, OSError) as error:
             os.environ.pop(_perfloom_boot.HOOK, None)
             raise SetupError(f"The measurement can't start: {error}") from None
-        _runner.at_exit(lambda: finish(is_exiting=True))
+        script_runner.at_exit(lambda: finish(is_exiting=True))
     _state.has_started = True
 
 

@@ -20,7 +20,7 @@ def say(message: str) -> None:
     _said.add(message)
     if not message.isprintable():
         with _perfloom_boot.OwnPackage():
-            from profiler._printable import printable
+            from profiler._base.printable import printable
 
         message = printable(message)
     try:

@@ -129,16 +129,16 @@ class Results:
         """Returns the recording's problems, among which an abrupt end does not count."""
         problems: list[str] = []
         try:
-            from profiler import _exports
-            from profiler._exports import drafts, source
+            from profiler._outputs import exports
+            from profiler._outputs.exports import drafts, source
 
             drafts.remove_all(self.folder)  # of a writer that was killed
             for kind in kinds:
                 path = f"{self.folder}/{self.outputs[kind]}"
                 if kind == "cubex":
-                    problems += _exports.write_cubex(self.recording, path, shows_absent)
+                    problems += exports.write_cubex(self.recording, path, shows_absent)
                 else:
-                    problems += _exports.write_otf2(self.recording, path)
+                    problems += exports.write_otf2(self.recording, path)
         except Exception as error:  # noqa: BLE001
             return error
         return [problem for problem in problems if not problem.endswith(source.CUT_SHORT)]

@@ -1,6 +1,6 @@
 """Writes the results from another Python, where the measured process can't.
 
-At os._exit, on SIGTERM and after MPI_Finalize, the process runs that itself: see swig/epilogue.h.
+At os._exit, on SIGTERM and after MPI_Finalize, the process runs that itself: see at_exit.h.
 For a crash, SIGKILL, MPI_Abort or an exec, a watcher waits from the start. It is no child of the
 program, and has only its standard error. The process ends it when the results are written.
 """

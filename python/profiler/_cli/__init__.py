@@ -1,1 +1,1 @@
-"""The perfloom command: one module for each subcommand."""
+"""The perfloom command."""

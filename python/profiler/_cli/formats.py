@@ -5,11 +5,12 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from profiler import _summary_text, _text
+from profiler._base import plain_text
 from profiler._cli.terminal import Output, complain
-from profiler._counts import by_text
-from profiler._stream import Row
-from profiler._summary import Summary
+from profiler._counters import summary_text
+from profiler._counters.counts import by_text
+from profiler._counters.summary import Summary
+from profiler._measure.stream import Row
 
 _PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "K"))
 
@@ -46,16 +47,16 @@ def _rate(value: float, seconds: float) -> str:
 
 
 def totals_table(summary: Summary) -> list[str]:
-    status, units, estimates = summary.status, summary.units, _summary_text.estimates(summary)
+    status, units, estimates = summary.status, summary.units, summary_text.estimates(summary)
     user_only, machine_wide, metrics = (
         summary.user_only,
         summary.machine_wide,
-        _summary_text.metrics(summary),
+        summary_text.metrics(summary),
     )
     is_all_machine, seconds = summary._facts().run["system_wide"], summary.seconds
     table = []
     for index, (key, value) in enumerate(summary.totals.items()):
-        count, unit = _text.number(value), _text.printable(units[key])
+        count, unit = plain_text.number(value), plain_text.printable(units[key])
         if value is None:
             count, unit = status[key], ""
         elif unit == "ns":
@@ -68,9 +69,9 @@ def totals_table(summary: Summary) -> list[str]:
             "machine-wide" * (key in machine_wide and not is_all_machine),
         ]
         table.append(
-            ["", count, unit, _text.printable(key), rate, "; ".join(filter(None, remarks))]
+            ["", count, unit, plain_text.printable(key), rate, "; ".join(filter(None, remarks))]
         )
-    return _text.align(table, "<><<><")
+    return plain_text.align(table, "<><<><")
 
 
 def _threads_table(summary: Summary) -> list[str]:
@@ -78,12 +79,17 @@ def _threads_table(summary: Summary) -> list[str]:
     if not threads:
         return []
     keys = next(iter(threads.values()))
-    table = [["", "thread", "name", *(_text.heading(key, units[key]) for key in keys)]]
+    table = [["", "thread", "name", *(plain_text.heading(key, units[key]) for key in keys)]]
     for tid, totals in threads.items():
         table.append(
-            ["", str(tid), _text.printable(names[tid]), *map(_text.number, totals.values())]
+            [
+                "",
+                str(tid),
+                plain_text.printable(names[tid]),
+                *map(plain_text.number, totals.values()),
+            ]
         )
-    return ["", *_text.align(table, "<><" + ">" * len(keys))]
+    return ["", *plain_text.align(table, "<><" + ">" * len(keys))]
 
 
 class Text(Format):
@@ -93,7 +99,9 @@ class Text(Format):
 
     def begin(self, summary: Summary) -> None:
         units = summary.units
-        time, *names = (_text.heading(key, units.get(key, "")) for key in self.headings(summary))
+        time, *names = (
+            plain_text.heading(key, units.get(key, "")) for key in self.headings(summary)
+        )
         self._widths = [max(len(name), 14) + 2 for name in names]
         self.output.write(self._line(time, names))
 
@@ -104,17 +112,19 @@ class Text(Format):
     def rows(self, rows: list[Row]) -> None:
         self.output.write(
             "".join(
-                self._line(f"{row.time:.6f}", ("-" if v is None else _text.number(v) for v in row))
+                self._line(
+                    f"{row.time:.6f}", ("-" if v is None else plain_text.number(v) for v in row)
+                )
                 for row in rows
             )
         )
 
     def end(self, summary: Summary) -> None:
         label = "" if self.rank is None else f"rank {self.rank}: "
-        title = f"{label}{_summary_text.subject(summary)}: {_summary_text.ending(summary)}"
+        title = f"{label}{summary_text.subject(summary)}: {summary_text.ending(summary)}"
         tables = [*totals_table(summary), *_threads_table(summary)]
-        lines = ["", title, "", *tables, *([""] if tables else []), _summary_text.times(summary)]
-        self.output.write("\n".join([*lines, *_summary_text.caveats(summary), ""]))
+        lines = ["", title, "", *tables, *([""] if tables else []), summary_text.times(summary)]
+        self.output.write("\n".join([*lines, *summary_text.caveats(summary), ""]))
 
 
 def _events(summary: Summary) -> dict[str, dict[str, object]]:
@@ -139,12 +149,12 @@ class Csv(Format):
 
     def _write(self, lines: Iterable[Sequence[object]], only_numbers: bool = False) -> None:
         labelled = lines if self.rank is None else ((self.rank, *line) for line in lines)
-        self.output.write_data(_text.csv_lines(labelled, only_numbers=only_numbers))
+        self.output.write_data(plain_text.csv_lines(labelled, only_numbers=only_numbers))
 
     def _write_headings(self, headings: Iterable[str]) -> None:
         if not self._has_headings:
             self.output.write_data(
-                _text.csv_lines([["rank"] * (self.rank is not None) + [*headings]])
+                plain_text.csv_lines([["rank"] * (self.rank is not None) + [*headings]])
             )
         self._has_headings = True
 
@@ -180,11 +190,11 @@ class Csv(Format):
 
 
 def remarks(summary: Summary) -> Iterator[str]:
-    for texts in (summary.reasons, _summary_text.estimates(summary), summary.notes):
-        yield from (_text.printable(f"{names}: {text}") for names, text in by_text(texts))
-    yield from map(_text.printable, summary._facts().problems)
+    for texts in (summary.reasons, summary_text.estimates(summary), summary.notes):
+        yield from (plain_text.printable(f"{names}: {text}") for names, text in by_text(texts))
+    yield from map(plain_text.printable, summary._facts().problems)
     if summary.missed:
-        ticks = _summary_text.ticks(summary)
+        ticks = summary_text.ticks(summary)
         yield f"Sampled{ticks[1:]}. A missed tick's counts are in the next row."
 
 

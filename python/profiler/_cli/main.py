@@ -9,11 +9,14 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from profiler import _progress
+from profiler._base import progress
+from profiler._base.errors import LaunchError, ProfilerError, as_text
 from profiler._cli.terminal import OUR_FAILURE, complain
-from profiler._errors import LaunchError, ProfilerError, as_text
+
+if TYPE_CHECKING:
+    from profiler._cli.status_line import StatusLine
 
 _COMMANDS = {
     "stat": "stat",
@@ -66,6 +69,12 @@ class _Version(argparse.Action):
         raise SystemExit(0)
 
 
+def _status_line() -> "StatusLine":
+    from profiler._cli.status_line import StatusLine
+
+    return StatusLine()
+
+
 def _parser(first: str) -> _Parser:
     """If the first word names a command, the others are not even imported."""
     parser = _Parser(
@@ -76,7 +85,7 @@ def _parser(first: str) -> _Parser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND")
     for name in [first] if first in _COMMANDS else _COMMANDS:
-        module = import_module(f"profiler._cli.{_COMMANDS[name]}")
+        module = import_module(f"profiler._cli.commands.{_COMMANDS[name]}")
         summary, _, examples = (module.__doc__ or "").partition("\n\n")
         command = commands.add_parser(
             name,
@@ -113,7 +122,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help()
         return 0
     try:
-        with _progress.shown():
+        with progress.shown(_status_line):
             status: int = arguments.run(arguments)
         if sys.stdout:
             sys.stdout.flush()

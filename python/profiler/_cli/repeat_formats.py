@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from profiler import _repeats_text, _text
+from profiler._base import plain_text
 from profiler._cli import formats
 from profiler._cli.terminal import complain
-from profiler._repeats import Repeats
-from profiler._statistics import Statistic
+from profiler._repeats import repeats_text
+from profiler._repeats.repeats import Repeats
+from profiler._repeats.statistic import Statistic
 
 _PARTS = "mean", "deviation", "runs"
 
@@ -55,39 +56,39 @@ def _timeline_as_text(repeats: Repeats, with_metrics: bool) -> Iterator[str]:
     headings, rows = _timeline(repeats, with_metrics)
     keys = [heading.removesuffix(".mean") for heading in headings[1::3]]
     units = [repeats.totals[key].unit if key in repeats.totals else None for key in keys]
-    table = [["time", "runs", *(cell for key in keys for cell in (_text.printable(key), ""))]]
+    table = [["time", "runs", *(cell for key in keys for cell in (plain_text.printable(key), ""))]]
     for time, *values in rows:
         most = max(values[2::3])
         table.append([f"{time:.6f}", str(most)])
         for at, unit in enumerate(units):
             *figures, runs = values[3 * at : 3 * at + 3]
-            mean, deviation = (_repeats_text.amount(v, unit or "", unit is None) for v in figures)
+            mean, deviation = (repeats_text.amount(v, unit or "", unit is None) for v in figures)
             spread = f"+-{deviation}" * (runs > 1) + f" (of {runs})" * (0 < runs < most)
             table[-1] += [mean, spread]
     if rows:
-        yield from _text.align(table, ">>" + "><" * len(keys))
-        yield _text.wrap(
+        yield from plain_text.align(table, ">>" + "><" * len(keys))
+        yield plain_text.wrap(
             "Each interval has the mean +- the deviation of the runs that had not ended before it."
         )
 
 
 def _as_text(repeats: Repeats, with_metrics: bool) -> str:
     timeline = _timeline_as_text(repeats, with_metrics)
-    return "\n".join([*timeline, "", _repeats_text.describe_repeats(repeats), ""])
+    return "\n".join([*timeline, "", repeats_text.describe_repeats(repeats), ""])
 
 
 def _as_csv(repeats: Repeats, with_metrics: bool) -> str:
     if repeats.sample_period:
         headings, rows = _timeline(repeats, with_metrics)
-        return _text.csv_lines([headings, *rows])
+        return plain_text.csv_lines([headings, *rows])
     figures = {"elapsed": repeats.seconds, **repeats.totals}
     figures |= repeats.metrics if with_metrics else {}
-    notes, shortfalls = _notes(repeats), " ".join(_repeats_text.shortfalls(repeats))
+    notes, shortfalls = _notes(repeats), " ".join(repeats_text.shortfalls(repeats))
     notes["elapsed"] = shortfalls
     lines: list[list[object]] = [["event", *_cells(repeats, repeats.seconds), "note"]]
     for key, figure in figures.items():
         lines.append([key, *_cells(repeats, figure).values(), notes.get(key)])
-    return _text.csv_lines(lines)
+    return plain_text.csv_lines(lines)
 
 
 def _as_json(repeats: Repeats, with_metrics: bool) -> str:
@@ -122,5 +123,5 @@ def write(repeats: Repeats, writer: formats.Format) -> None:
     # The rows have no place for these, and on their own stream they would spoil them.
     if render is _as_csv and writer.output.is_apart and repeats.sample_period:
         remarks = (text for run in repeats._used.values() for text in formats.remarks(run))
-        for remark in [*_repeats_text.shortfalls(repeats), *dict.fromkeys(remarks)]:
+        for remark in [*repeats_text.shortfalls(repeats), *dict.fromkeys(remarks)]:
             complain(remark)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from profiler._cli.formats import Format
-from profiler._stream import Row, Stream
+from profiler._measure.stream import Row, Stream
 
 
 def _batches(stream: Stream) -> Iterator[list[Row]]:
@@ -13,7 +13,7 @@ def _batches(stream: Stream) -> Iterator[list[Row]]:
 def _with_metrics(stream: Stream) -> Iterator[list[Row]]:
     import numpy
 
-    from profiler._arrays import Intervals
+    from profiler._counters.numpy_columns import Intervals
 
     intervals = Intervals(stream._metrics(), differences=True)
     for rows in _batches(stream):

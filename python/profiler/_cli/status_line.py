@@ -1,4 +1,4 @@
-"""Draws the work of `profiler._progress` as one line on standard error.
+"""Draws the work of `profiler._base.progress` as one line on standard error.
 
 rich only renders it. Its own live display would hide the cursor, which then stays hidden after a
 kill or Ctrl-Z, and it can't share the terminal with a target.
@@ -15,11 +15,11 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
+from profiler._base.plain_text import printable
 from profiler._cli.terminal import handling
-from profiler._text import printable
 
 if TYPE_CHECKING:
-    from profiler._progress import Work
+    from profiler._base.progress import Work
 
 _DELAY_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1

@@ -6,22 +6,23 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from profiler import _launches, _progress, _recording, _region_table, _text
-from profiler._absent import Absent
+from profiler._base import folder_layout, plain_text, progress
+from profiler._base.absent_ranks import Absent
+from profiler._base.errors import ArgumentError
 from profiler._cli import formats
 from profiler._cli.rows import write_rows
 from profiler._cli.terminal import Output, complain, is_own_file
-from profiler._errors import ArgumentError
-from profiler._recording import Recording
-from profiler._replay import Replay
-from profiler._stream import Stream
-from profiler._summary_text import record_with
+from profiler._counters.replay import Replay
+from profiler._counters.summary_text import record_with
+from profiler._measure.stream import Stream
+from profiler._probes import regions_table
+from profiler._recordings.recording import Recording, read
 
 
 @contextlib.contextmanager
 def _output(path: str) -> Iterator[Output]:
     """An earlier file is replaced only by a whole one."""
-    from profiler._exports.drafts import new_file
+    from profiler._outputs.exports.drafts import new_file
 
     with contextlib.ExitStack() as stack:
         fd = stack.enter_context(new_file(path)).fileno() if is_own_file(path) else None
@@ -43,25 +44,25 @@ def _write_rows(replay: Replay, writer: formats.Format) -> bool:
 def _point_to_stacks(recording: Recording) -> None:
     """Its table of functions is empty, and the user may have expected the sampled ones."""
     if recording._facts().has_stacks and not recording._has_calls:
-        from profiler._exports.stacks import pointer_to_stacks
+        from profiler._outputs.exports.stacks import pointer_to_stacks
 
-        pointer = pointer_to_stacks(_text.printable(recording.path))
+        pointer = pointer_to_stacks(plain_text.printable(recording.path))
         complain(f"This export has no functions, as no calls were traced. {pointer}")
 
 
 def _table(
     recording: Recording, kind: str, arguments: argparse.Namespace
-) -> "tuple[_region_table.Regions, list[str]]":
+) -> "tuple[regions_table.Regions, list[str]]":
     table = recording.calls if kind == "function" else recording.regions
-    return table, _region_table.keys_for(table, kind, arguments.per_thread, arguments.per_rank)
+    return table, regions_table.keys_for(table, kind, arguments.per_thread, arguments.per_rank)
 
 
 def _csv(headings: list[str], rows: Iterable[Iterable[Any]]) -> str:
-    return _text.csv_lines([headings, *rows])
+    return plain_text.csv_lines([headings, *rows])
 
 
 def _stacks_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
-    from profiler._stack_caveats import stack_caveats
+    from profiler._counters.stack_caveats import stack_caveats
 
     if (stacks := recording.stacks) is None:
         raise ArgumentError(f"{recording.path} has no sampled stacks. Record it again with -g.")
@@ -86,7 +87,7 @@ def _table_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
         kind = "function" if arguments.calls else "region"
         if arguments.calls:
             _point_to_stacks(recording)
-        return _region_table.csv_text(*_table(recording, kind, arguments))
+        return regions_table.csv_text(*_table(recording, kind, arguments))
     if not recording.mpi:
         remedy = record_with(recording._facts().run, "--mpi")
         raise ArgumentError(f"{recording.path} has no MPI calls. {remedy}")
@@ -103,7 +104,7 @@ def _ranks_as_csv(recording: Recording, arguments: argparse.Namespace) -> None:
     with _output(arguments.output) as output:
         output.is_apart = False  # The remarks are made once, below.
         writer = formats.Csv(output, arguments.metrics)
-        for rank, own in _progress.each("", ranks.items()):
+        for rank, own in progress.each("", ranks.items()):
             writer.rank = rank
             if not output.has_failed:
                 _write_rows(_open(own._sites.sites[0].folder), writer)
@@ -114,11 +115,11 @@ def _ranks_as_csv(recording: Recording, arguments: argparse.Namespace) -> None:
 def write_csv(arguments: argparse.Namespace) -> bool:
     tables = ("regions", "calls", "stacks", "mpi_calls", "mpi_pairs", "per_thread", "per_rank")
     wants_table = any(getattr(arguments, table) for table in tables)
-    if not wants_table and _launches.rank_folders(arguments.recording) is None:
+    if not wants_table and folder_layout.rank_folders(arguments.recording) is None:
         replay = _open(arguments.recording)
         with _output(arguments.output) as output:
             return _write_rows(replay, formats.Csv(output, arguments.metrics))
-    recording = _recording.read(arguments.recording, differences=True, keeps_rows=False)
+    recording = read(arguments.recording, differences=True, keeps_rows=False)
     if wants_table:
         with _output(arguments.output) as output:
             output.write_data(_table_as_csv(recording, arguments))
@@ -129,7 +130,7 @@ def write_csv(arguments: argparse.Namespace) -> bool:
 
 def _tables_for_json(recording: Recording, arguments: argparse.Namespace) -> dict[str, Any]:
     kinds = ("region", "function")
-    return {f"{kind}s": _region_table.rows(*_table(recording, kind, arguments)) for kind in kinds}
+    return {f"{kind}s": regions_table.rows(*_table(recording, kind, arguments)) for kind in kinds}
 
 
 def _mpi_for_json(recording: Recording) -> dict[str, Any]:
@@ -151,7 +152,7 @@ def _absent(recording: Recording) -> dict[str, list[Any]]:
 
 
 def write_json(arguments: argparse.Namespace) -> bool:
-    recording = _recording.read(arguments.recording, differences=True, keeps_rows=False)
+    recording = read(arguments.recording, differences=True, keeps_rows=False)
     _point_to_stacks(recording)
     tables = _tables_for_json(recording, arguments) | _mpi_for_json(recording)
     with _output(arguments.output) as output:
@@ -160,7 +161,7 @@ def write_json(arguments: argparse.Namespace) -> bool:
             _rank_as_json(recording, tables, writer)
             return recording.complete or output.has_failed
         separator = '{"ranks": [\n'
-        for own in _progress.each("", recording.ranks.values()):
+        for own in progress.each("", recording.ranks.values()):
             output.write(separator)
             separator = ","
             if not output.has_failed:
@@ -172,22 +173,22 @@ def write_json(arguments: argparse.Namespace) -> bool:
 
 
 def write_hdf5(arguments: argparse.Namespace) -> bool:
-    from profiler import _hdf5
+    from profiler._outputs import hdf5
 
     if arguments.output == "-":
         raise ArgumentError("HDF5 can't go to standard output. Name a file with -o.")
-    recording = _recording.read(arguments.recording, differences=True)
+    recording = read(arguments.recording, differences=True)
     _point_to_stacks(recording)
-    with _hdf5.create(arguments.output) as file:
-        for rank, own in _progress.each("", recording.ranks.items()):
+    with hdf5.create(arguments.output) as file:
+        for rank, own in progress.each("", recording.ranks.items()):
             place = file.create_group(f"ranks/{rank}") if recording._is_launch else file
-            _hdf5.write_samples(place, own.samples, arguments.metrics)
+            hdf5.write_samples(place, own.samples, arguments.metrics)
             own._samples = None
         for kind in ("region", "function") if recording._has_calls else ("region",):
-            _hdf5.write_regions(file, *_table(recording, kind, arguments))
+            hdf5.write_regions(file, *_table(recording, kind, arguments))
         for name, (headings, rows) in (recording.mpi._tables() if recording.mpi else {}).items():
             columns = {heading: [row[i] for row in rows] for i, heading in enumerate(headings)}
-            _hdf5.write_table(file, name, columns)
+            hdf5.write_table(file, name, columns)
         file.attrs["complete"] = recording.complete
         if recording._is_launch:
             file.update(_absent(recording))

@@ -9,10 +9,10 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 
-from profiler import _progress
-from profiler._arguments import check_not_recorded
-from profiler._errors import ProfilerError
-from profiler._text import printable, wrap
+from profiler._base import progress
+from profiler._base.checks import check_not_recorded
+from profiler._base.errors import ProfilerError
+from profiler._base.plain_text import printable, wrap
 
 #: The exit status for a failure of perfloom itself.
 OUR_FAILURE = 125
@@ -65,7 +65,7 @@ def short_path(path: str) -> str:
 def complain(message: str) -> None:
     lines = (wrap(f"perfloom: {line}") for line in message.split("\n"))
     if sys.stderr:
-        with contextlib.suppress(OSError), _progress.aside(2):
+        with contextlib.suppress(OSError), progress.aside(2):
             # In one write, because other ranks share the stream.
             print("".join(f"{line}\n" for line in lines), end="", file=sys.stderr, flush=True)
 
@@ -126,7 +126,7 @@ class Output:
                 os.ftruncate(self._fd, 0)
                 self._is_stale = False
             if not self._failure:
-                with _progress.aside(self._fd):
+                with progress.aside(self._fd):
                     _write_all(self._fd, text)
         except OSError as error:
             self._failure = error

@@ -2,7 +2,7 @@
 #ifndef LOOM_TESTS_FUZZ_IMAGES_H
 #define LOOM_TESTS_FUZZ_IMAGES_H
 
-#include "workload/sampler/stacks/image.h"
+#include "workload/stacks/image.h"
 
 void free_spots(struct loom_map *spots);
 

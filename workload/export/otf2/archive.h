@@ -5,7 +5,7 @@
 #include <otf2/otf2.h>
 
 #include "workload/export/format.h"
-#include "workload/export/lexicon.h"
+#include "workload/export/label_ids.h"
 
 /* Ready for loom_archive_open() when zeroed. Failures go to the exporter, and after one these
  * functions write nothing. */

@@ -2,9 +2,9 @@
 #ifndef LOOM_EXPORT_OTF2_LOCATION_H
 #define LOOM_EXPORT_OTF2_LOCATION_H
 
-#include "workload/export/odometer.h"
 #include "workload/export/otf2/definitions.h"
 #include "workload/export/otf2/spool.h"
+#include "workload/export/thread_counts.h"
 
 /* The types of a struct loom_otf2_event. That of a sample is SAMPLE plus its unwind distance. */
 enum { ENTER, LEAVE, SIGNED, UNSIGNED, TEXT, SWITCH, COUNT, REAL, PIECE_OF_MESSAGE };

@@ -1,0 +1,1 @@
+"""What knows no measurement: errors, arguments, text, and where things lie."""

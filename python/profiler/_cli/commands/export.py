@@ -1,0 +1,117 @@
+"""Write a recording in another format.
+
+examples:
+  perfloom export run.loom --format csv -o run.csv
+  perfloom export run.loom --regions -o regions.csv
+  perfloom export run.loom --format otf2 -o trace/
+  perfloom export run.loom --format folded | flamegraph.pl > run.svg
+"""
+
+import argparse
+import os
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+from profiler._base import progress
+from profiler._base.errors import ArgumentError, ProfilerWarning
+from profiler._base.plain_text import printable
+from profiler._cli import formats, tables
+from profiler._cli.options import values
+from profiler._cli.terminal import Output, complain
+from profiler._counters import replay
+
+
+def _for_other_tool(name: str, arguments: argparse.Namespace) -> list[str]:
+    from profiler._outputs import exports
+    from profiler._outputs.exports.otf2 import anchor_for
+
+    if arguments.output == "-":
+        raise ArgumentError(f"{name} can't go to standard output. Name a file with -o.")
+    path = anchor_for(os.path.expanduser(arguments.output)) if name == "otf2" else arguments.output
+    problems: list[str] = getattr(exports, f"write_{name}")(arguments.recording, path)
+    return problems
+
+
+def _as_folded(arguments: argparse.Namespace) -> list[str]:
+    from profiler._outputs.exports.folded import print_folded, write_folded
+
+    roots = arguments.per_rank, arguments.per_thread
+    if arguments.output != "-":
+        return write_folded(arguments.recording, arguments.output, *roots)
+    with Output("-") as output:
+        return print_folded(arguments.recording, output.write_data, *roots)
+
+
+def _as_table(name: str, arguments: argparse.Namespace) -> list[str]:
+    is_complete = getattr(tables, f"write_{name}")(arguments)
+    return [] if is_complete else ["`perfloom report` tells why."]
+
+
+# Each returns what is wrong with the recording.
+_FORMATS: dict[str, Callable[[argparse.Namespace], list[str]]] = {
+    **{name: partial(_as_table, name) for name in ("csv", "json", "hdf5")},
+    **{name: partial(_for_other_tool, name) for name in ("otf2", "cubex", "pstats", "perfetto")},
+    "folded": _as_folded,
+    "pprof": partial(_for_other_tool, "pprof"),
+}
+_TABLES = {
+    "--regions": "regions",
+    "--calls": "functions",
+    "--stacks": "sampled functions",
+    "--mpi-calls": "MPI functions of each rank",
+    "--mpi-pairs": "messages from rank to rank",
+}
+_ENDINGS = {"h5": "hdf5", "prof": "pstats", "pftrace": "perfetto", "perfetto-trace": "perfetto"}
+
+
+def _format(text: str) -> str:
+    return _ENDINGS.get(values.word(text), values.word(text))
+
+
+def _format_of(path: str) -> str:
+    return "pprof" if path.lower().endswith(".pb.gz") else _format(os.path.splitext(path)[1][1:])
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recording", nargs="?", default="run.loom", metavar="NAME.loom")
+    parser.add_argument(
+        "-f", "--format", type=_format, choices=_FORMATS, help="by default from the ending of -o"
+    )
+    parser.add_argument(
+        "-o", "--output", default="-", metavar="PATH", help="by default standard output"
+    )
+    formats.add_metrics_argument(parser)
+    table = parser.add_mutually_exclusive_group()
+    for flag, what in _TABLES.items():
+        table.add_argument(
+            flag, action="store_true", help=f"in CSV, the {what} instead of the rows"
+        )
+    parser.add_argument(
+        "--per-thread",
+        action="store_true",
+        help="each thread's regions, functions and stacks apart",
+    )
+    parser.add_argument("--per-rank", action="store_true", help="each rank's likewise")
+    parser.add_argument("--rank", type=values.count, metavar="N", help="this rank alone")
+    parser.add_argument(
+        "--run", dest="run_number", type=values.count, metavar="N", help="of repeats, this run"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    name = arguments.format or _format_of(arguments.output)
+    if name not in _FORMATS:
+        raise ArgumentError(
+            f"Say which format to write, as in --format csv: {', '.join(_FORMATS)}."
+        )
+    given = arguments.recording
+    arguments.recording = replay.locate(given, arguments.rank, arguments.run_number)
+    with warnings.catch_warnings(record=True) as caught, progress.Work(f"Export as {name}"):
+        warnings.simplefilter("always", ProfilerWarning)
+        problems = _FORMATS[name](arguments)
+    for warning in caught:
+        complain(printable(str(warning.message)))
+    if problems:
+        complain(printable(f"{given} is incomplete. {' '.join(problems)}"))
+    return 0

@@ -1,0 +1,260 @@
+"""Show what a recording holds.
+
+examples:
+  perfloom report run.loom
+  perfloom report run.loom --html run.html
+  perfloom report run.loom --rank 3
+  perfloom report run.loom --by thread --from 2s --to 5s
+  perfloom report run.loom --callers malloc
+  perfloom report mpiprof.stats.*.json
+"""
+
+import argparse
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+
+from profiler._base import folder_layout, plain_text, progress
+from profiler._base.errors import ArgumentError
+from profiler._cli import formats
+from profiler._cli.options import values
+from profiler._cli.terminal import Output, complain, short_path
+from profiler._counters import replay
+from profiler._probes.calls_text import call_blocks
+from profiler._probes.regions_text import region_blocks
+from profiler._recordings.recording import Recording, read
+from profiler._recordings.recording_text import contents, heading
+
+_GROUPINGS = {
+    "thread": "threads",
+    "process": "processes",
+    "rank": "ranks",
+    "region": "regions",
+    "time": "times",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "recording",
+        nargs="*",
+        default=["run.loom"],
+        metavar="NAME.loom",
+        help="or the files that MPIProfiler wrote",
+    )
+    parser.add_argument(
+        "--sort",
+        type=values.word,
+        choices=("own", "total", "calls"),
+        default="own",
+        help="the order of the functions; by default their own time",
+    )
+    parser.add_argument(
+        "-n",
+        "--limit",
+        type=values.count,
+        metavar="N",
+        help="how many functions and ranks to show, or 0 for all; "
+        f"by default {plain_text.MOST_SHOWN}",
+    )
+    parser.add_argument("--rank", type=values.count, metavar="N", help="show this rank alone")
+    parser.add_argument(
+        "--run", dest="run_number", type=values.count, metavar="N", help="of repeats, show this run"
+    )
+    parser.add_argument(
+        "--html", metavar="FILE", help="write a page to explore in a browser, which works offline"
+    )
+    _add_stack_arguments(parser)
+
+
+def _grouping(text: str) -> str | float:
+    for name, plural in _GROUPINGS.items():
+        if values.word(text) in (name, plural):
+            return name
+    with contextlib.suppress(argparse.ArgumentTypeError):
+        if seconds := values.duration("s")(text):
+            return seconds
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is none of {', '.join(_GROUPINGS)}, and no duration such as 100ms"
+    )
+
+
+def _add_stack_arguments(parser: argparse.ArgumentParser) -> None:
+    stacks = parser.add_argument_group("stacks, from `perfloom record -g`")
+    view = stacks.add_mutually_exclusive_group()
+    view.add_argument(
+        "--callers", metavar="NAME", help="show a function's call paths and its hottest lines"
+    )
+    view.add_argument(
+        "--by",
+        type=_grouping,
+        metavar="|".join([*_GROUPINGS, "DURATION"]),
+        help="split by one of these, or into spans such as 100ms",
+    )
+    for what in ("thread", "process"):
+        stacks.add_argument(
+            f"--{what}", action="append", metavar="ID|NAME", help=f"only this {what}; repeatable"
+        )
+    stacks.add_argument("--region", metavar="NAME", help="only while this region was open")
+    for option, name in (("--from", "start"), ("--to", "end")):
+        stacks.add_argument(
+            option,
+            dest=name,
+            type=values.duration("s"),
+            metavar="TIME",
+            help=f"the {name} of a span, such as 1.5s after the measurement began",
+        )
+    stacks.add_argument(
+        "--no-inline",
+        action="store_true",
+        help="count an inlined function as part of the one that holds it",
+    )
+
+
+def _heading(recording: Recording, content: str = "") -> list[str]:
+    if not content:
+        rows = 0 if recording._is_launch else len(recording.samples)
+        content = f"{recording.path}, {contents(recording, rows)}"
+    facts = heading(recording, content)
+    return [*map(plain_text.printable, plain_text.align(facts, "<<"))]
+
+
+def _write_samples(recording: Recording, output: Output, most: int | None) -> None:
+    from profiler._counters.sparklines import sparklines
+    from profiler._recordings.launch_text import rank_blocks
+
+    if recording._is_launch:
+        output.write(f"\n{plain_text.as_text(rank_blocks(recording, most))}\n")
+        return
+    width = min(shutil.get_terminal_size((100, 24)).columns, 120)
+    if timeline := sparklines(recording.samples, width, sys.stdout.encoding if sys.stdout else ""):
+        output.write("\n".join(["", *timeline, ""]))
+    formats.Text(output, with_metrics=False).end(recording)
+
+
+def _tables(recording: Recording, most: int | None, order: str) -> Iterator[str]:
+    from profiler._recordings.launch_text import describe_spread
+
+    regions = recording.regions._facts()
+    ranks = {*recording.ranks, *(process["rank"] for process in regions.processes)}
+    if regions.has_news:
+        yield plain_text.as_text(region_blocks(regions.regions, regions.processes))
+    if regions.regions and len(ranks) > 1:
+        yield describe_spread(regions.regions, ranks, "region", None)
+    if recording._has_calls:
+        yield plain_text.as_text(call_blocks(recording.calls, regions.processes, most, order))
+    if recording._has_calls and recording.calls and len(ranks) > 1:
+        yield describe_spread(recording.calls, ranks, "function", most)
+    if recording.mpi:
+        from profiler._probes.mpi_text import mpi_blocks
+
+        yield plain_text.as_text(mpi_blocks(recording.mpi, most))
+
+
+def _is_about_stacks(arguments: argparse.Namespace) -> bool:
+    """The rest of a report would not heed these options, so it is left out."""
+    names = "callers", "by", "thread", "process", "region", "start", "end"
+    return any(getattr(arguments, name) is not None for name in names)
+
+
+def _stack_sections(recording: Recording, arguments: argparse.Namespace) -> list[str]:
+    if (stacks := recording.stacks) is None:
+        if _is_about_stacks(arguments) or arguments.no_inline:
+            raise ArgumentError(
+                f"{recording.path} has no sampled stacks, which these options are for. Record it "
+                "with `perfloom record -g`."
+            )
+        return []
+    from profiler._cli.reports.hotspots import sections
+    from profiler._stacks.hotspots_text import caveats
+
+    said = "\n".join(caveats(stacks)) if _is_about_stacks(arguments) else ""
+    return [*sections(stacks, arguments), *filter(None, [said])]
+
+
+def _is_about_all_runs(path: str, arguments: argparse.Namespace) -> bool:
+    picks_one = arguments.run_number is not None or arguments.rank is not None
+    needs_one = picks_one or _is_about_stacks(arguments) or arguments.no_inline
+    return not needs_one and folder_layout.has_repeats(replay.find(path))
+
+
+def _report_repeats(path: str, most: int | None, order: str, output: Output) -> None:
+    from profiler._cli.reports.repeat_report import sections
+    from profiler._repeats import storage
+
+    repeats = storage.read(replay.find(path), differences=True, keeps_rows=False, keeps_calls=False)
+    state = "complete" if repeats.complete else "incomplete: see below"
+    content = f"{repeats.path}, {plain_text.plural(len(repeats.runs), 'run')}, {state}"
+    first = repeats.runs[0]
+    assert isinstance(first, Recording)
+    one = f"For one run: perfloom report {short_path(path)} --run {repeats._numbers[0]}"
+    parts = ["\n".join(_heading(first, content)), *sections(repeats, most, order), one]
+    output.write("\n\n".join(parts) + "\n")
+
+
+def _report(path: str, arguments: argparse.Namespace, output: Output) -> None:
+    most = plain_text.MOST_SHOWN if arguments.limit is None else arguments.limit or None
+    if _is_about_all_runs(path, arguments):
+        _report_repeats(path, most, arguments.sort, output)
+        return
+    folder = replay.locate(path, arguments.rank, arguments.run_number)
+    recording = read(folder, differences=True)
+    tables = _stack_sections(recording, arguments)
+    output.write("\n".join([*_heading(recording), ""]))
+    if not _is_about_stacks(arguments):
+        _write_samples(recording, output, most)
+        tables[:0] = _tables(recording, most, arguments.sort)
+    for table in tables:
+        output.write(f"\n{table}\n")
+
+
+def _write_page(arguments: argparse.Namespace) -> None:
+    from profiler._outputs.html import write_html
+
+    path, *others = arguments.recording
+    if others or os.path.isfile(path):
+        raise ArgumentError("--html is for one recording. Name one NAME.loom folder.")
+    is_sorted = arguments.sort != "own" or arguments.limit is not None
+    if is_sorted or arguments.no_inline or _is_about_stacks(arguments):
+        raise ArgumentError(
+            "With --html, only --rank and --run apply. Leave out the other options, and select, "
+            "search and sort in the page."
+        )
+    if arguments.html in ("", "-"):
+        raise ArgumentError("The page can't go to standard output. Name a file: --html run.html")
+    folder = replay.locate(path, arguments.rank, arguments.run_number)
+    size, is_complete = write_html(folder, arguments.html)
+    complain(
+        f"Wrote {short_path(arguments.html)}: {size / 1e6:.1f} MB. Open it in a browser."
+        + " The recording is incomplete, and the page tells why." * (not is_complete)
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.html is not None:
+        _write_page(arguments)
+        return 0
+    path, *others = arguments.recording
+    with Output("-") as output, progress.Work("Report"):
+        if not others and path.rstrip("/").endswith(".loom") and os.path.isdir(path):
+            _report(path, arguments, output)
+            return 0
+        from profiler._cli.reports import mpiprof_report
+
+        if mpiprof_report.wants(arguments.recording):
+            if arguments.rank is not None:
+                raise ArgumentError("--rank is for a recording. Name that rank's file instead.")
+            if _is_about_stacks(arguments):
+                raise ArgumentError("These files have no stacks. Give a recording made with -g.")
+            output.write(mpiprof_report.describe(arguments.recording) + "\n")
+        elif others:
+            replay.refuse_other_file(path)
+            raise ArgumentError(
+                "A report is of one recording. Name one, or give two to `perfloom compare`. Ranks "
+                "share one recording if its name has no {rank}."
+            )
+        else:
+            _report(path, arguments, output)
+    return 0

@@ -1,0 +1,1 @@
+"""The parts of `report` and `compare` that are loaded on demand."""

@@ -1,0 +1,1 @@
+"""Other formats. Each is loaded on demand."""

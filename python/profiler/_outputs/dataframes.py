@@ -1,0 +1,196 @@
+"""Results as DataFrames. A tidy one has a row for each observation, and always the same columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy
+import pandas
+from numpy.typing import NDArray
+
+from profiler._counters.numpy_columns import coverage_columns, rates, value_columns
+from profiler._counters.replay import read_rows
+from profiler._probes import regions_table
+from profiler._recordings.recording import Recording
+
+if TYPE_CHECKING:
+    from profiler._counters.samples import Samples
+    from profiler._repeats.repeats import Repeats
+    from profiler._stacks.hotspots import Stacks
+
+_EXACT, _ESTIMATED, _NOT_COUNTED, _UNSUPPORTED = range(4)
+_STATUS = pandas.CategoricalDtype(["exact", "estimated", "not-counted", "unsupported"])
+
+#: A column has one type in all frames, also in an empty one.
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(["run", "rank", "pid", "tid", "calls", "unfinished", "weight"], "int64"),
+    **dict.fromkeys(["own_samples", "total_samples"], "int64"),
+    **dict.fromkeys(["time", "value", "exclusive", "rate", "coverage", "own", "total"], "float64"),
+    **dict.fromkeys(["event", "unit", "kind"], "category"),
+    **dict.fromkeys(["status", "exclusive_status"], _STATUS),
+    **dict.fromkeys(["region", "function", "module", "file"], "string"),
+    "line": "Int64",
+    "inlined": "bool",
+    "stack": "object",
+}
+
+
+def _frame(headings: list[str], rows: Iterable[tuple[Any, ...]]) -> pandas.DataFrame:
+    columns = [*zip(*rows, strict=True)] or [()] * len(headings)
+    return pandas.DataFrame(
+        {
+            heading: pandas.Series(list(values), dtype=_TYPES[heading])
+            for heading, values in zip(headings, columns, strict=True)
+        }
+    )
+
+
+def _indexed(frame: pandas.DataFrame, keys: list[str]) -> pandas.DataFrame:
+    # pandas warns of a look-up in an unsorted index of several levels.
+    return frame.set_index(keys).sort_index() if len(keys) > 1 else frame.set_index(keys)
+
+
+def wide_samples(data: Samples) -> pandas.DataFrame:
+    values = value_columns(data._columns, data._facts().scales())
+    index = pandas.Index(numpy.array(data.times), name="time")
+    return pandas.DataFrame(dict(zip(data._facts().keys, values, strict=True)), index=index)
+
+
+def _statuses(data: Samples, values: NDArray[Any], coverage: NDArray[Any]) -> NDArray[Any]:
+    """A value is as doubtful as any interval that it holds."""
+    is_missing = numpy.isnan(values)
+    is_doubtful = (coverage < 1) | is_missing
+    if data._differences:
+        is_doubtful[1:] |= is_missing[:-1]
+    else:
+        is_doubtful = numpy.logical_or.accumulate(is_doubtful)
+    return numpy.select([is_missing, is_doubtful], [_NOT_COUNTED, _ESTIMATED], _EXACT)
+
+
+def tidy_samples(data: Samples, rank: int | None = None) -> pandas.DataFrame:
+    facts, times = data._facts(), numpy.asarray(data.times)
+    shape = len(times), len(facts.keys)
+    value, rate, coverage = (numpy.empty(shape) for _ in range(3))
+    status = numpy.empty(shape, numpy.int8)
+    counts, shares = value_columns(data._columns, facts.scales()), coverage_columns(data._columns)
+    for i, (overall, own, share) in enumerate(
+        zip(data.status.values(), counts, shares, strict=False)  # Without rows, none are stored.
+    ):
+        value[:, i], coverage[:, i] = own, share
+        rate[:, i] = rates(times, own, data._differences)
+        status[:, i] = _UNSUPPORTED if overall == "unsupported" else _statuses(data, own, share)
+    if facts.progress["starts_late"]:
+        rate[:1] = numpy.nan  # The first row holds the counts of those that are gone.
+
+    def for_each_row(names: list[str]) -> Any:
+        kinds = pandas.Categorical(names, [*dict.fromkeys(names)])
+        return pandas.Categorical.from_codes(numpy.tile(kinds.codes, len(times)), kinds.categories)
+
+    own_rank = facts.native["header"]["rank"] if rank is None else rank
+    columns = {
+        "time": times.repeat(shape[1]),
+        "rank": numpy.full(value.size, own_rank, numpy.int64),
+        "event": for_each_row(facts.keys),
+        "value": value.ravel(),
+        "rate": rate.ravel(),
+        "unit": for_each_row([*data.units.values()]),
+        "status": pandas.Categorical.from_codes(status.ravel(), dtype=_STATUS),
+        "coverage": coverage.ravel(),
+    }
+    return pandas.DataFrame(columns, copy=False)
+
+
+def launch_samples(launch: Recording, tidy: bool) -> pandas.DataFrame:
+    """The times count from the earliest rank's start, as those of spans and stacks do."""
+    sites, frames = launch._sites, []
+    origin_ns = sites.origin_ns
+    for site in sites.sites:
+        data = read_rows(site.folder, launch._differences, keeps_rows=True)
+        late = sites.seconds_late(site, origin_ns)
+        if tidy:
+            frame = tidy_samples(data, site.rank)
+            frame["time"] += late
+        else:
+            frame = wide_samples(data)
+            levels: list[Any] = [numpy.full(len(frame), site.rank), frame.index + late]
+            frame.index = pandas.MultiIndex.from_arrays(levels, names=["rank", "time"])
+        frames.append(frame)
+    whole = pandas.concat([frame for frame in frames if len(frame)] or frames, ignore_index=tidy)
+    # Ranks may differ in their events, and then the categories are lost.
+    return whole.astype({"event": "category", "unit": "category"}) if tidy else whole
+
+
+def wide_repeats(repeats: Repeats) -> pandas.DataFrame:
+    runs = [*repeats._used]
+    columns = {
+        key: [numpy.nan if figure.values[run] is None else figure.values[run] for run in runs]
+        for key, figure in {"seconds": repeats.seconds, **repeats.totals}.items()
+    }
+    return pandas.DataFrame(columns, index=pandas.Index(runs, dtype="int64", name="run"))
+
+
+def tidy_repeats(repeats: Repeats) -> pandas.DataFrame:
+    """The elapsed time is one of the events, as it is for regions."""
+    rows: list[tuple[object, ...]] = []
+    for index, run in repeats._used.items():
+        rows.append((index, "seconds", run.seconds, "s", "exact", 1))
+        figures: list[Mapping[str, object]] = [run.totals, run.units, run.status, run.coverage]
+        rows += [(index, key, *(figure[key] for figure in figures)) for key in figures[0]]
+    return _frame(["run", "event", "value", "unit", "status", "coverage"], rows)
+
+
+def wide_regions(regions: regions_table.Regions, keys: list[str]) -> pandas.DataFrame:
+    table = regions_table.columns(regions, keys)
+    if not regions:
+        types = _TYPES | {"line": "int64"}
+        headings = [*keys, *["file", "line"] * (keys[0] == "function"), *[*table][len(keys) :]]
+        empty = {name: pandas.Series([], dtype=types.get(name, "float64")) for name in headings}
+        return _indexed(pandas.DataFrame(empty), keys)
+    filled = {
+        heading: [numpy.nan if value is None else value for value in values]
+        for heading, values in table.items()
+    }
+    return _indexed(pandas.DataFrame(filled), keys)
+
+
+def tidy_regions(regions: regions_table.Regions, kind: str, per_thread: bool) -> pandas.DataFrame:
+    """The elapsed time is one of the events, so that a result without any has rows too."""
+    keys = [kind, "rank", *["pid", "tid"] * per_thread]
+    places = ["file", "line"] * (kind == "function")
+    rows = []
+    for ids, region in regions_table.split(regions, keys):
+        own, first = region.exclusive, region._parts[0][1]
+        place = (first["file"], first["line"] or None) if places else ()
+        start = *ids.values(), *place, region.calls, region.unfinished
+        is_timed = region.seconds is not None
+        timed = "exact" if is_timed else "not-counted"
+        rows.append((*start, "seconds", region.seconds, own.seconds, "s", timed, timed, +is_timed))
+        figures: list[Mapping[str, object]] = [region.totals, own.totals, region.units]
+        figures += region.status, own.status, region.coverage
+        rows += [(*start, key, *(figure[key] for figure in figures)) for key in figures[0]]
+    figure_names = ["value", "exclusive", "unit", "status", "exclusive_status", "coverage"]
+    return _frame([*keys, *places, "calls", "unfinished", "event", *figure_names], rows)
+
+
+def wide_stacks(stacks: Stacks, per_thread: bool, per_rank: bool) -> pandas.DataFrame:
+    sites = stacks._source.sites
+    # Two hosts may have the same pid.
+    per_rank |= per_thread and bool(sites and len(sites.sites) > 1)
+    keys: Any = ("rank",) * per_rank + ("pid", "tid") * per_thread
+    figures = ["module", "file", "line", "kind", "inlined"]
+    figures += "own", "total", "own_samples", "total_samples"
+    rows = (
+        (name, *ids, *(getattr(function, figure) for figure in figures))
+        for ids, part in (stacks._split(*keys) if keys else {(): stacks}).items()
+        for name, function in part.items()
+    )
+    return _indexed(_frame(["function", *keys, *figures], rows), ["function", *keys])
+
+
+def tidy_stacks(stacks: Stacks) -> pandas.DataFrame:
+    rows = (
+        (one.time, one.rank, one.pid, one.tid, *(one.stack[-1:] or [None]), one.stack, one.weight)
+        for one in stacks.each_sample()
+    )
+    return _frame(["time", "rank", "pid", "tid", "function", "stack", "weight"], rows)

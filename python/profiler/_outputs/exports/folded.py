@@ -1,0 +1,37 @@
+"""Folded stacks, for flame graphs. workload/export/folded.c writes the lines."""
+
+from collections.abc import Callable
+
+from profiler import _native
+from profiler._outputs.exports.drafts import explained, new_file
+from profiler._outputs.exports.source import Source
+
+_PIECE_BYTES = 1 << 20
+
+
+def _export(source: Source, fd: int, per_rank: bool, per_thread: bool) -> list[str]:
+    # Threads of two ranks may well have one id.
+    return source.export(_native.exporter_open_folded(fd, per_rank or per_thread, per_thread))
+
+
+def write_folded(
+    recording: str, path: str, per_rank: bool = False, per_thread: bool = False
+) -> list[str]:
+    source = Source(recording, stacks_for="folded")
+    with new_file(path) as file:
+        return _export(source, file.fileno(), per_rank, per_thread)
+
+
+def print_folded(
+    recording: str, write: Callable[[str], None], per_rank: bool, per_thread: bool
+) -> list[str]:
+    """Gives `write` the text in pieces, and nothing unless it is whole."""
+    import os
+    import tempfile
+
+    source = Source(recording, stacks_for="folded")
+    with explained("a temporary file"), tempfile.TemporaryFile() as file:
+        problems = _export(source, file.fileno(), per_rank, per_thread)
+        while piece := file.read(_PIECE_BYTES):
+            write(os.fsdecode(piece))
+    return problems

@@ -1,0 +1,14 @@
+"""A timeline for Perfetto. workload/export/perfetto/perfetto.c writes the packets."""
+
+from profiler import _native
+from profiler._outputs.exports.drafts import new_file
+from profiler._outputs.exports.source import Source
+
+
+def write_perfetto(recording: str, path: str) -> list[str]:
+    source = Source(recording, timeline_for="Perfetto")
+    with new_file(path) as file:
+        exporter = _native.exporter_open_perfetto(file.fileno())
+        for pair in source.matched_pairs():
+            _native.exporter_trust_ranks(exporter, *pair)
+        return source.export(exporter)

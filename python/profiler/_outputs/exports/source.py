@@ -1,0 +1,235 @@
+"""Leads an exporter through a recording, a piece at a time so that signals are handled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from profiler import _native
+from profiler._base import folder_layout, progress, rank_environment
+from profiler._base.absent_ranks import Absent
+from profiler._base.errors import ArgumentError
+from profiler._counters import replay
+from profiler._counters.replay import Replay
+from profiler._counters.summary import Facts, Summary
+from profiler._outputs.exports.stacks import StackFeed, require_one_event
+from profiler._probes.probe_streams import Site, Sites, findings
+from profiler._probes.regions import problems_of
+from profiler._recordings.recording import Recording, read
+
+#: This many absent ranks keep their places, however few are present.
+FEW_RANKS = 1024
+_FEW_RANKS_WITH_MESSAGES = 16_384
+_NO_RANK = -1
+CUT_SHORT = "crashed or was killed, or is still being recorded."
+
+#: The pid and the monotonic time in a process's header. A pid alone may come again.
+_Key = tuple[int, int]
+
+
+def _key(process: _native.ProcessRegions) -> _Key:
+    return process["header"]["pid"], process["header"]["monotonic_ns"]
+
+
+class Process:
+    def __init__(self, run: _native.Run, rank: int | None, folder_rank: int | None) -> None:
+        self.run = run
+        #: The rank that it is, and the one in whose folder it wrote.
+        self.rank, self.folder_rank = rank, folder_rank
+
+
+class Source(Summary):
+    """With `timeline_for`, the name of a format, it refuses a recording that has only trees.
+
+    With `stacks_for`, it refuses one that has no sampled stacks, and reads no calls or regions.
+    With neither, it reads no stacks. With `known`, which is the recording as it has been read
+    before, it reads all that there is and refuses nothing.
+    """
+
+    def __init__(
+        self,
+        recording: str,
+        timeline_for: str | None = None,
+        stacks_for: str | None = None,
+        known: Recording | None = None,
+    ) -> None:
+        self.path = replay.locate(recording)
+        self._timeline_for, self._stacks_for = timeline_for, stacks_for
+        self._known = known
+        #: Whole once the processes have been read.
+        self.problems: list[str] = []
+        #: 0 if there are neither several ranks nor MPI calls.
+        self.rank_count = 0
+        #: Of the ranks of a launch that left a folder.
+        self.hosts: dict[int, str] = {}
+        #: Each rank's place in the export, if the absent ones have none.
+        self._places: dict[int, int] = {}
+        self._sites: Sites | None = None
+        self._of_folders: list[Facts] = []
+        self._of_all: Facts | None = None
+        if not known and folder_layout.rank_folders(self.path) is None:
+            self._open(self.path)
+            if self._facts().run["probe"]["has_mpi"]:
+                self._look_ahead()
+        else:
+            self._open(self._look_ahead().sites[0].folder)
+        #: Of the first folder.
+        self.facts = self._facts().native
+        self._check(self.facts["run"])
+        of_folders = self._of_folders or [self._facts()]
+        self.has_stacks = any(facts.has_stacks for facts in of_folders)
+        if stacks_for:
+            require_one_event(self.path, stacks_for, of_folders)
+
+    def _open(self, folder: str) -> None:
+        self._replay = Replay(folder, differences=False)
+        self._replay.join()
+
+    def _look_ahead(self) -> Sites:
+        """Only the whole recording tells who is which rank, and how the clocks differ."""
+        from profiler._base.plain_text import named_ranks
+
+        recording = self._known or read(self.path, differences=False, keeps_rows=False)
+        sites = self._sites = recording._sites
+        sizes = [process["mpi_size"] for process in sites.in_mpi]
+        self.problems = recording.problems
+        self._of_folders = [own._facts() for own in recording.ranks.values()]
+        self._of_all = recording._facts()
+        if recording._is_launch:
+            self.hosts = {site.rank: site.header["host"] or "" for site in sites.sites}
+            sizes.append(len(self.hosts) + len(recording.absent_ranks))
+        self.rank_count = min(max(sizes, default=0), rank_environment.MOST_RANKS)
+        # One rank's folder is not expected to hold the others.
+        if not recording._is_launch and not sites.sites[0].header["rank_count"]:
+            present = {process["mpi_rank"] for process in sites.in_mpi}
+            if absent := Absent(self.rank_count, present):
+                self.problems.append(
+                    f"Absent: {named_ranks(absent)}. For ranks on other machines, start perfloom "
+                    "under the launcher."
+                )
+        if not self.problems and not recording.complete:
+            cut = [rank for rank, own in recording.ranks.items() if not own.complete]
+            who = f" of {named_ranks(cut)}" if recording._is_launch else ""
+            self.problems.append(f"The program{who} {CUT_SHORT}")
+        return sites
+
+    def _facts(self) -> Facts:
+        return Facts.of(self._replay.timeline)
+
+    def _check(self, run: _native.Run) -> None:
+        if self._timeline_for and run["probe"]["calls"]["is_folded"]:
+            raise ArgumentError(
+                f"{self._timeline_for} needs a timeline, and {self.path} has only call trees. "
+                "Export it as cubex or pstats, or record again without --no-timeline "
+                "(timeline=False)."
+            )
+
+    def _present(self) -> list[int]:
+        in_mpi = self._sites.in_mpi if self._sites else []
+        return sorted({*self.hosts, *(process["mpi_rank"] for process in in_mpi)})
+
+    def leave_out_absent(self) -> dict[int, int]:
+        """Returns the place of each of the others."""
+        self._places = {rank: place for place, rank in enumerate(self._present())}
+        return self._places
+
+    def leave_out_crowd(self) -> None:
+        """For a format in which each absent rank would take files of its own."""
+        present, in_mpi = self._present(), self._sites and self._sites.in_mpi
+        most = max(len(present), _FEW_RANKS_WITH_MESSAGES if in_mpi else FEW_RANKS)
+        if self.rank_count - len(present) <= most:
+            return
+        self.leave_out_absent()
+        if in_mpi:
+            self.problems.append(
+                f"Of {self.rank_count:,} ranks, only {len(present):,} are here. Communicators need "
+                "all, so MPI calls are exported without their messages."
+            )
+
+    def matched_pairs(self) -> list[tuple[int, int]]:
+        """The senders and receivers between which the order tells each receive's send."""
+        if not self._sites or not self._sites.in_mpi:
+            return []
+        traffic = self._sites.traffic()
+        # A rank that was killed lacks its last sends. Of one that ended, any may be missing.
+        ended = {process["mpi_rank"] for process in traffic.in_mpi if process["has_ended"]}
+        return [
+            (pair["sender"], pair["receiver"])
+            for pair in (traffic.flows["pairs"] if traffic.is_matched else ())
+            if not pair["unsure"] and not (pair["unsent"] and pair["sender"] in ended)
+        ]
+
+    def _ranks_in(self, site: Site) -> dict[_Key, int]:
+        """Where no process has started MPI, the rank is the first one that left marks."""
+        ranks = {_key(p): p["mpi_rank"] for p in site.processes if p["mpi_size"]}
+        marking = [p for p in site.processes if p["functions"] or p["regions"]]
+        if self.hosts and marking and not ranks:
+            ranks[min(map(_key, marking), key=lambda key: key[::-1])] = site.rank
+        return ranks
+
+    def _read_folder(
+        self, exporter: _native.Exporter, site: Site | None, stacks: StackFeed | None
+    ) -> Iterator[Process]:
+        timeline = self._replay.timeline
+        ranks = self._ranks_in(site) if site else {}
+        own = site.rank if site and self.hosts else None
+        sites = self._sites
+        survey = sites.survey(site) if sites and site else _native.survey_open(self.path, False)
+        try:
+            _native.exporter_begin_folder(
+                exporter, survey, timeline, _NO_RANK if own is None else self._places.get(own, own)
+            )
+            if site:
+                here = {
+                    _key(p) for p in site.processes if p["header"]["host"] == site.header["host"]
+                }
+                for key, rank in ranks.items():
+                    place = self._places.get(rank, rank)
+                    _native.exporter_name_rank(exporter, *key, place, key in here)
+            if stacks:
+                stacks.take(self._replay.path)
+            for found in () if self._stacks_for else findings(survey, self._replay.path):
+                _native.exporter_check(exporter)
+                for process in found["processes"]:
+                    self._check(process["run"])
+                    said = [] if site else problems_of([process])
+                    self.problems += [text for text in said if text not in self.problems]
+                    yield Process(process["run"], ranks.get(_key(process)), own)
+        finally:
+            del survey  # An exception's traceback would keep its files open.
+        _native.exporter_take_rows(exporter, timeline)
+        with self._replay.work("writing rows"):
+            while self._replay.is_open:
+                self._replay._read()
+                _native.exporter_take_rows(exporter, timeline)
+        _native.exporter_end_folder(exporter, timeline)
+
+    def processes(self, exporter: _native.Exporter) -> Iterator[Process]:
+        """Yields each process once the exporter has seen all of it. Then finishes the export."""
+        shows_stacks = self.has_stacks and (self._timeline_for or self._stacks_for or self._known)
+        stacks = StackFeed(self.path, exporter) if shows_stacks else None
+        try:
+            _native.exporter_expect_ranks(exporter, len(self._places) or self.rank_count)
+            for rank in self._places:
+                _native.exporter_renumber_rank(exporter, rank)
+            first, *others = self._sites.sites if self._sites else [None]
+            with progress.Work("", len(others) + 1 if others else None) as work:
+                yield from self._read_folder(exporter, first, stacks)
+                for site in filter(None, others):
+                    work.advance()
+                    self._open(site.folder)
+                    yield from self._read_folder(exporter, site, stacks)
+            if stacks:
+                stacks.finish(self._of_all or self._facts())
+            _native.exporter_finish(exporter)
+        finally:
+            self._replay.close(None)
+            _native.exporter_close(exporter)
+        if not self._sites:
+            self.problems[:0] = self._facts().problems
+            if not self.problems and not self.complete:
+                self.problems.append(f"The program {CUT_SHORT}")
+
+    def export(self, exporter: _native.Exporter) -> list[str]:
+        for _ in self.processes(exporter):
+            pass
+        return self.problems

@@ -1,0 +1,66 @@
+"""Hands the sampled stacks of a recording to an exporter, a folder at a time."""
+
+from __future__ import annotations
+
+from profiler import _native
+from profiler._base.errors import ArgumentError, warn
+from profiler._counters.columns import Columns
+from profiler._counters.replay import Replay
+from profiler._counters.summary import Facts
+
+
+def pointer_to_stacks(path: str) -> str:
+    return (
+        f"For the sampled stacks of {path}, export it as folded or pprof, or as CSV with --stacks."
+    )
+
+
+def require_one_event(path: str, name: str, folders: list[Facts]) -> None:
+    """For the format `name`, which adds up the weights of all folders."""
+    events = {facts.run["stacks"]["event"] or "" for facts in folders if facts.has_stacks}
+    if not events:
+        raise ArgumentError(
+            f"{name} needs sampled stacks, and {path} has none. Record it again with -g "
+            "(stacks=True)."
+        )
+    if len(events) > 1:
+        raise ArgumentError(
+            f"The ranks of {path} sampled different events ({', '.join(sorted(events))}), which "
+            f"{name} would add up. Export one at a time with --rank, or record all with the "
+            "same --stack-event."
+        )
+
+
+class StackFeed:
+    """The exporter borrows from it until that is closed."""
+
+    def __init__(self, path: str, exporter: _native.Exporter) -> None:
+        self._path, self._exporter = path, exporter
+        self._profile = _native.profile_new()
+
+    def take(self, folder: str) -> None:
+        """A reading of its own, as the samples must be known before the calls among them."""
+        replay = Replay(folder, differences=False)
+        _native.timeline_keep_stacks(replay.timeline, self._profile)
+        try:
+            with replay.work("reading stacks"):
+                while replay.is_open:
+                    replay.receive(Columns())
+        finally:
+            replay.close(None)
+        _native.exporter_take_stacks(self._exporter, self._profile, replay.timeline)
+
+    def finish(self, facts: Facts) -> None:
+        """Tells the export all that the samples leave out, and the user which ones are missing."""
+        from profiler._counters.stack_caveats import losses, stack_caveats, too_few
+
+        for remark in stack_caveats(facts):
+            _native.exporter_remark(self._exporter, remark)
+        tally = facts.native["stacks"]
+        gaps = list(losses(facts.run["stacks"], tally))
+        if facts.progress["starts_late"]:
+            gaps.append("The earliest stack samples were rotated away. Record without --keep.")
+        if facts.end and not tally["samples"]:
+            gaps.append(f"No stack was sampled. {too_few(facts.run['stacks'], tally)}")
+        if gaps:
+            warn(f"{self._path}: {' '.join(gaps)}")

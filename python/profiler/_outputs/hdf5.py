@@ -1,0 +1,88 @@
+"""Samples and regions as HDF5: a group for each table, with a dataset for each column."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy
+
+from profiler._base import checks
+from profiler._base.errors import missing_extra
+from profiler._counters.numpy_columns import value_columns
+from profiler._outputs.exports.drafts import new_file
+from profiler._probes import regions_table
+
+if TYPE_CHECKING:
+    from profiler._counters.samples import Samples
+    from profiler._probes.regions_table import Regions
+
+
+def link_name(name: str) -> str:
+    """HDF5 takes a slash for a path, and has no names "" and ".". `urllib.parse.unquote` undoes
+    this, but for the empty name."""
+    escaped = _valid(name).replace("%", "%25").replace("/", "%2F").replace("\0", "%00")
+    return {"": "%", ".": "%2E"}.get(escaped, escaped)
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+@contextlib.contextmanager
+def create(path: checks.Path) -> Iterator[Any]:
+    """An earlier file is replaced only by a whole one."""
+    try:
+        import h5py
+    except ImportError:
+        raise missing_extra("HDF5", "hdf5", "h5py") from None
+    # Through a Python file, a full disk is an OSError. HDF5's own driver may crash on it.
+    with new_file(path) as raw, h5py.File(raw, "w", track_order=True) as file:
+        yield file
+
+
+def _set_attributes(target: Any, attributes: dict[str, Any]) -> None:
+    for key, value in attributes.items():
+        if value is not None:
+            target.attrs[key] = _valid(value) if isinstance(value, str) else value
+
+
+def write_regions(file: Any, regions: Regions, keys: list[str]) -> None:
+    write_table(file, f"{keys[0]}s", regions_table.columns(regions, keys))
+
+
+def write_table(file: Any, name: str, columns: dict[str, list[Any]]) -> None:
+    import h5py
+
+    group = file.create_group(name, track_order=True)
+    for heading, values in columns.items():
+        if heading in ("region", "function", "file") or heading.endswith(".status"):
+            data = numpy.array([_valid(value or "") for value in values], h5py.string_dtype())
+        else:
+            data = numpy.array(values, float if None in values else None)
+        group[link_name(heading)] = data
+
+
+def write_samples(file: Any, samples: Samples, with_metrics: bool) -> None:
+    import shlex
+
+    facts = ("host", "cpu", "kernel", "start_time", "returncode", "complete", "seconds", "missed")
+    _set_attributes(file, {"command": shlex.join(samples.command)})
+    _set_attributes(file, {name: getattr(samples, name) for name in (*facts, "sample_period")})
+
+    # If earlier rows were rotated away, the first holds their counts too.
+    rows = slice(int(bool(samples._facts().progress["starts_late"])), None)
+    group = file.create_group("samples", track_order=True)
+    group["time"] = numpy.asarray(samples.times)[rows]
+    values = value_columns(samples._columns, samples._facts().scales())
+    notes = samples.notes | samples.reasons
+    units, status, coverage = samples.units, samples.status, samples.coverage
+    for (key, total), column in zip(samples.totals.items(), values, strict=True):
+        dataset = group.create_dataset(link_name(key), data=column[rows])
+        _set_attributes(dataset, {"unit": units[key], "status": status[key]})
+        _set_attributes(
+            dataset, {"total": total, "coverage": coverage[key], "note": notes.get(key)}
+        )
+    for key, column in samples.row_metrics().items() if with_metrics else ():
+        group[link_name(key)] = column[rows]

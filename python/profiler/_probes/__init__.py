@@ -1,0 +1,1 @@
+"""What the probes wrote: regions, calls and MPI."""

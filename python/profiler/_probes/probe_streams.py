@@ -1,0 +1,184 @@
+"""Reads the probes' streams in the folders of a recording, on one clock."""
+
+from __future__ import annotations
+
+from profiler import _native
+from profiler._base import checks, progress
+from profiler._probes.clock_alignment import Clocks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+def _steps(name: str, pieces: int) -> int:
+    """A survey looks at each name. A probe's stream takes two more, for its end and its report."""
+    return 1 + (pieces + 2 if name.startswith("probe-") and name.endswith(".stream") else 0)
+
+
+def findings(survey: _native.Survey, folder: str = "") -> Iterator[_native.Findings]:
+    """The survey's `folder` tells how much work that is."""
+    has_more = True
+    try:
+        with progress.reading("reading regions and calls", folder, _steps) as work:
+            while has_more:
+                found = _native.survey_read(survey)
+                has_more = bool(found["has_more"])
+                work.advance()
+                yield found
+    finally:
+        del survey  # An exception's traceback would keep its files open.
+
+
+class Site:
+    """One folder of streams: a rank's, or the recording's own."""
+
+    def __init__(self, folder: str, facts: _native.Facts, rank: int | None = None) -> None:
+        self.folder = checks.absolute(folder)
+        self.header = facts["header"]
+        self.start_ns = facts["started"]["monotonic_ns"]
+        self.end_ns = self.start_ns + facts["progress"]["time_ns"]
+        self.rank = self.header["rank"] if rank is None else rank
+        self._is_of_launch = rank is not None
+        self.processes = self.read(_native.survey_open(folder, False))
+        self._has_functions = True
+
+    def forget_functions(self) -> None:
+        """They take most of its memory."""
+        self._has_functions = False
+        for process in self.processes:
+            process["functions"] = []
+
+    def with_functions(self) -> list[_native.ProcessRegions]:
+        """Its processes, which are read again if need be."""
+        if self._has_functions:
+            return self.processes
+        return self.read(_native.survey_open(self.folder, False))
+
+    def read(self, survey: _native.Survey) -> list[_native.ProcessRegions]:
+        processes = [p for found in findings(survey, self.folder) for p in found["processes"]]
+        for process in processes:
+            # With the launcher itself as the target, one folder has all ranks.
+            has_own = not self._is_of_launch and process["mpi_size"]
+            process["rank"] = process["mpi_rank"] if has_own else self.rank
+            process["is_of_launch"] = self._is_of_launch
+        return processes
+
+    @property
+    def headers(self) -> list[_native.Header]:
+        return [self.header, *(process["header"] for process in self.processes)]
+
+
+class Traffic:
+    """What one reading of all streams found. They may still be growing."""
+
+    flows: _native.Flows
+
+    def __init__(self) -> None:
+        #: Each with the end of its site, on the common clock.
+        self.processes: list[tuple[_native.ProcessRegions, int]] = []
+
+    @property
+    def in_mpi(self) -> list[_native.ProcessRegions]:
+        return [process for process, _ in self.processes if process["mpi_size"]]
+
+    @property
+    def has_gaps(self) -> bool:
+        return any(process["starts_late"] or process["problems"] for process in self.in_mpi)
+
+    @property
+    def has_several_worlds(self) -> bool:
+        return len({process["mpi_rank"] for process in self.in_mpi}) < len(self.in_mpi)
+
+    @property
+    def is_matched(self) -> bool:
+        """Messages are matched by their order, so one that is lost or foreign spoils the rest."""
+        return not self.has_gaps and not self.has_several_worlds
+
+
+class Sites:
+    """In the order of their ranks. Only one is open at a time."""
+
+    def __init__(self, sites: list[Site]) -> None:
+        self.sites = sites
+        self.processes = [process for site in sites for process in site.processes]
+        measured: dict[int, list[_native.ClockOffset]] = {}
+        for process in self.processes:
+            for offset in process["offsets"]:
+                measured.setdefault(process["header"]["clock"], []).append(offset)
+        self._clocks = Clocks((header for site in sites for header in site.headers), measured)
+        self._traffic: Traffic | None = None
+
+    @property
+    def in_mpi(self) -> list[_native.ProcessRegions]:
+        return [process for process in self.processes if process["mpi_size"]]
+
+    @property
+    def is_folded(self) -> bool:
+        return any(process["run"]["probe"]["calls"]["is_folded"] for process in self.in_mpi)
+
+    @property
+    def clocks(self) -> Clocks:
+        """Corrected, where messages show that they are off."""
+        if len(self._clocks) > 1 and self.in_mpi:
+            self.traffic()
+        return self._clocks
+
+    @property
+    def origin_ns(self) -> int:
+        """The earliest start, on the common clock."""
+        clocks = self.clocks
+        starts = (clocks.align(s.header["clock"], s.start_ns) for s in self.sites if s.start_ns)
+        return min(starts, default=0)
+
+    def seconds_late(self, site: Site, origin_ns: int) -> float:
+        """By how much it started after `origin_ns`."""
+        return (self.clocks.align(site.header["clock"], site.start_ns) - origin_ns) / 1e9
+
+    def survey(self, site: Site, with_spans: bool = False) -> _native.Survey:
+        """One that gives times on the common clock."""
+        return _survey(site, with_spans, self.clocks)
+
+    def _follow(self, found: Traffic, with_deliveries: bool) -> Iterator[_native.Delivery]:
+        traffic = _native.traffic_open(with_deliveries)
+        is_in_order = all(process["mpi_rank"] == process["rank"] for process in self.in_mpi)
+        for site in progress.each("matching messages", self.sites):
+            survey = _survey(site, False, self._clocks)
+            _native.traffic_watch(traffic, survey)
+            end_ns = self._clocks.align(site.header["clock"], site.end_ns)
+            found.processes += ((process, end_ns) for process in site.read(survey))
+            if is_in_order and len(self.sites) > 1:
+                yield from _native.traffic_settle(traffic, site.rank)["deliveries"]
+        found.flows = _native.traffic_finish(traffic)
+        yield from found.flows["deliveries"]
+
+    def deliveries(self) -> Iterator[_native.Delivery]:
+        return self._follow(Traffic(), with_deliveries=True)
+
+    def _read_traffic(self) -> Traffic:
+        found = Traffic()
+        list(self._follow(found, with_deliveries=False))
+        return found
+
+    def traffic(self) -> Traffic:
+        if self._traffic is None:
+            found = self._read_traffic()
+            has_moved = found.is_matched and self._clocks.put_in_order(self._leads(found.flows))
+            self._traffic = self._read_traffic() if has_moved else found
+        return self._traffic
+
+    def _leads(self, flows: _native.Flows) -> dict[tuple[int, int], int]:
+        clocks = {process["mpi_rank"]: process["header"]["clock"] for process in self.in_mpi}
+        leads: dict[tuple[int, int], int] = {}
+        for pair in flows["pairs"]:
+            if pair["sender"] in clocks and pair["receiver"] in clocks:
+                key = clocks[pair["sender"]], clocks[pair["receiver"]]
+                leads[key] = max(pair["lead_ns"], leads.get(key, pair["lead_ns"]))
+        return leads
+
+
+def _survey(site: Site, with_spans: bool, clocks: Clocks) -> _native.Survey:
+    survey = _native.survey_open(site.folder, with_spans)
+    alignments = clocks.alignments(header["clock"] for header in site.headers)
+    _native.survey_align(survey, {"items": alignments})
+    return survey

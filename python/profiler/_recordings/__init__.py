@@ -1,0 +1,1 @@
+"""A NAME.loom folder as one object."""

@@ -1,0 +1,229 @@
+"""Opens recordings."""
+
+from __future__ import annotations
+
+from profiler._base import folder_layout
+from profiler._base.errors import ArgumentError, RecordingError, require_extra, warn
+from profiler._base.repr_mixin import Shown
+from profiler._base.spread import Spread, spread_of
+from profiler._counters.replay import find, locate, read_rows
+from profiler._counters.samples import Samples
+from profiler._counters.summary import Facts, Summary
+from profiler._probes.calls import Calls
+from profiler._probes.mpi import Mpi
+from profiler._probes.regions import Regions, RegionsFacts
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from typing import Any
+
+    import pandas
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from profiler._base.checks import Path
+    from profiler._base.plain_text import Block
+    from profiler._outputs.plots.curves import Names
+    from profiler._probes.probe_streams import Sites
+    from profiler._stacks.hotspots import Stacks
+    from profiler._stacks.source import Source
+
+
+class Recording(Shown, Summary):
+    """What a NAME.loom folder holds. It has the attributes of `samples`, apart from the rows.
+
+    If several ranks wrote it, totals, regions, calls and stacks are added up over them.
+    """
+
+    _is_launch = False
+
+    def __init__(self, path: str, facts: Facts, sites: Sites, differences: bool) -> None:
+        self.path = path
+        self.regions = Regions(RegionsFacts(sites.processes, sites))
+        self._known = facts
+        self._sites = sites
+        self._differences = differences
+        self._samples: Samples | None = None
+        self._calls: Calls | None = None
+        self._mpi: Mpi | None = None
+        self._source: Source | None = None
+        #: See _figures.condense().
+        self._condensed: list[Any] | None = None
+
+    def _facts(self) -> Facts:
+        return self._known
+
+    @property
+    def samples(self) -> Samples:
+        """A rank's are read when they are first asked for."""
+        if self._samples is None:
+            self._samples = read_rows(self._sites.sites[0].folder, self._differences, True)
+            self._known = self._samples._facts()
+        self._samples._stack_source = self._stack_source()
+        return self._samples
+
+    def _stack_source(self) -> Source | None:
+        if self._source is None and self._known.has_stacks:
+            from profiler._stacks.source import Source
+
+            self._source = Source(self._known, self.problems, self._sites)
+        return self._source
+
+    @property
+    def stacks(self) -> Stacks | None:
+        """The sampled call stacks, or None if they were not asked for. They are read now."""
+        source = self._stack_source()
+        return source.whole() if source else None
+
+    @property
+    def ranks(self) -> dict[int, Recording]:
+        """Each rank's own recording. Without a launcher, that is this one, as rank 0."""
+        return {self._sites.sites[0].rank: self}
+
+    @property
+    def absent_ranks(self) -> Sequence[int]:
+        """Those that were launched, and of which there is nothing."""
+        return []
+
+    @property
+    def spread(self) -> dict[str, Spread | None]:
+        """Each event's total across the ranks. None if no rank counted it."""
+        totals = {rank: recording.totals for rank, recording in self.ranks.items()}
+        return {
+            key: spread_of({rank: own.get(key) for rank, own in totals.items()})
+            for key in self._facts().keys
+        }
+
+    @property
+    def mpi(self) -> Mpi | None:
+        """The MPI calls and messages, or None if they were not asked for."""
+        if self._mpi is None and (self._sites.in_mpi or self._facts().run["probe"]["has_mpi"]):
+            self._mpi = Mpi(self._sites)
+        return self._mpi
+
+    @property
+    def calls(self) -> Calls:
+        """Each function's calls and times, if they were traced."""
+        if self._calls is None:
+            processes = [p for site in self._sites.sites for p in site.with_functions()]
+            self._calls = Calls(processes, self._facts().run["probe"]["calls"], bool(self.problems))
+        return self._calls
+
+    @property
+    def _has_calls(self) -> bool:
+        return bool(self._facts().run["probe"]["calls"]["is_wanted"])
+
+    @property
+    def problems(self) -> list[str]:
+        """What is damaged in it, and what failed while it was written."""
+        return self._facts().problems + self.regions.problems
+
+    @property
+    def _is_intact(self) -> bool:
+        return super()._is_intact and not self.regions.problems
+
+    @property
+    def rotated(self) -> bool:
+        """Whether its earliest rows were rotated away. The totals still count from the start."""
+        return bool(self._facts().progress["starts_late"])
+
+    def to_pandas(self, *, tidy: bool = False) -> pandas.DataFrame:
+        """That of `samples`. For a launch it has all ranks, on one clock."""
+        require_extra("to_pandas()", "pandas")
+        from profiler._outputs.dataframes import launch_samples
+
+        return launch_samples(self, tidy) if self._is_launch else self.samples.to_pandas(tidy=tidy)
+
+    def plot(
+        self,
+        events: Names | None = None,
+        *,
+        metrics: Names | bool = False,
+        cumulative: bool = False,
+        regions: Names | bool = True,
+        ax: Axes | Iterable[Axes] | None = None,
+    ) -> Figure:
+        """As `Samples.plot`, with the longest regions or the named ones shaded.
+
+        A launch has a line for each rank instead.
+        """
+        require_extra("plot()", "plot", "matplotlib")
+        from profiler._outputs.plots.timelines import plot_recording
+
+        return plot_recording(self, events, metrics, cumulative, regions, ax)
+
+    def _sample_blocks(self) -> list[Block]:
+        return self.samples._blocks()
+
+    def _blocks(self) -> list[Block]:
+        from profiler._base.plain_text import printable
+
+        blocks = [printable(self.path), *self._sample_blocks()]
+        if self.regions._facts().has_news:
+            blocks += "", *self.regions._blocks()
+        if self._has_calls:
+            blocks += "", *self.calls._blocks()
+        if self.mpi:
+            blocks += "", *self.mpi._blocks()
+        try:
+            if self.stacks is not None:
+                from profiler._stacks.hotspots_text import stack_blocks
+
+                blocks += "", *stack_blocks(self.stacks)
+        except RecordingError as error:
+            blocks += "", f"The stacks can't be read. {printable(str(error))}"
+        return blocks
+
+
+def read_folder(
+    folder: str, differences: bool, keeps_rows: bool, rank: int | None = None
+) -> Recording:
+    """With `rank`, it is one of a launch's."""
+    from profiler._probes.probe_streams import Site, Sites
+
+    samples = read_rows(folder, differences, keeps_rows)
+    sites = Sites([Site(folder, samples._facts().native, rank)])
+    recording = Recording(folder, samples._facts(), sites, differences)
+    recording._samples = samples if keeps_rows else None
+    return recording
+
+
+def read(path: Path, differences: bool, keeps_rows: bool = True) -> Recording:
+    """Rows that are not kept, and those of a launch, are read again if they are asked for."""
+    name = locate(path)
+    folders = folder_layout.rank_folders(name)
+    if folders is None:
+        return read_folder(name, differences, keeps_rows)
+    from profiler._recordings.launch import Launch
+
+    launch = Launch(name, folders, differences)
+    if launch._size > 1:
+        return launch
+    # As in a batch script, where nothing said that no other rank would come.
+    alone = read_folder(folders[0], differences, keeps_rows)
+    alone.path = name
+    return alone
+
+
+def warn_of_problems(path: str, problems: list[str]) -> None:
+    if problems:
+        warn(f"{path} is not whole. {' '.join(problems)} The rest was read.")
+
+
+def load(path: Path, *, reset_on_sample: bool = False) -> Recording:
+    """Reads a recording, also one that was cut short, is damaged or is still being written.
+
+    With `reset_on_sample`, each row holds the counts since the row before.
+    """
+    if folder_layout.has_repeats(name := find(path)):
+        raise ArgumentError(
+            f"{name} holds repeats. Read all with load_repeats(), or one by its path, such as "
+            f"{folder_layout.run_folder(name, min(folder_layout.run_numbers(name), default=1))}."
+        )
+    recording = read(name, bool(reset_on_sample))
+    warn_of_problems(recording.path, recording.problems)
+    return recording
+
+
+Recording.__module__ = "profiler"

@@ -1,0 +1,86 @@
+"""The rows of several runs, brought onto the same intervals and averaged."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy
+from numpy.typing import NDArray
+
+from profiler._counters.numpy_columns import value_columns
+from profiler._counters.samples import Samples
+
+
+class Curve(NamedTuple):
+    """One figure in each interval, over the runs that have a value there. NaN stands for none."""
+
+    #: Where each interval ends, in seconds since exec.
+    times: NDArray[Any]
+    mean: NDArray[Any]
+    deviation: NDArray[Any]
+    minimum: NDArray[Any]
+    maximum: NDArray[Any]
+    #: How many runs stand behind each point.
+    runs: NDArray[Any]
+
+
+def _counts(run: Samples, values: NDArray[Any], edges: NDArray[Any]) -> NDArray[Any]:
+    """Between the edges. A row's count is spread evenly since the last row that had one."""
+    is_counted = ~numpy.isnan(values)
+    times, levels = numpy.asarray(run.times)[is_counted], values[is_counted]
+    if not len(times):
+        return numpy.full(len(edges) - 1, numpy.nan)
+    levels = levels.cumsum() if run._differences else levels
+    if not run._facts().progress["starts_late"]:
+        times, levels = numpy.append(0, times), numpy.append(0, levels)
+    reached = numpy.interp(numpy.minimum(edges, run.times[-1]), times, levels, numpy.nan, numpy.nan)
+    return numpy.where(edges[:-1] < run.times[-1], numpy.diff(reached), numpy.nan)
+
+
+def _figures(run: Samples, edges: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    facts = run._facts()
+    counts = [_counts(run, v, edges) for v in value_columns(run._columns, facts.scales())]
+    figures = dict(zip(facts.keys, counts, strict=True))
+    seconds = numpy.diff(numpy.minimum(edges, run.times[-1]))
+    for key, metric in run._metrics().items():
+        above, below, *_ = *(counts[column] for column in metric.inputs), seconds
+        figures[key] = above * metric.factor / numpy.where(below == 0, numpy.nan, below)
+    return figures
+
+
+class _Sums:
+    """Welford's running sums, so that memory does not grow with the number of runs."""
+
+    def __init__(self, length: int) -> None:
+        self._runs = numpy.zeros(length, int)
+        self._mean, self._squares = numpy.zeros((2, length))
+        self._least, self._most = numpy.full((2, length), numpy.nan)
+
+    def add(self, values: NDArray[Any]) -> None:
+        at = ~numpy.isnan(values)
+        self._runs[at] += 1
+        step = values[at] - self._mean[at]
+        self._mean[at] += step / self._runs[at]
+        self._squares[at] += step * (values[at] - self._mean[at])
+        self._least, self._most = numpy.fmin(self._least, values), numpy.fmax(self._most, values)
+
+    def curve(self, times: NDArray[Any]) -> Curve:
+        mean = numpy.where(self._runs > 0, self._mean, numpy.nan)
+        variance = self._squares / numpy.where(self._runs > 1, self._runs - 1, numpy.nan)
+        return Curve(times, mean, numpy.sqrt(variance), self._least, self._most, self._runs)
+
+
+def mean_timeline(runs: Sequence[Samples], period: float) -> dict[str, Curve]:
+    runs = [run for run in runs if len(run)]
+    longest = max((run.times[-1] for run in runs), default=0)
+    edges = numpy.arange(math.ceil(round(longest / period, 9)) + 1) * period
+    sums: dict[str, _Sums] = {}
+    for run in runs:
+        for key, values in _figures(run, edges).items():
+            sums.setdefault(key, _Sums(len(values))).add(values)
+    return {key: found.curve(edges[1:]) for key, found in sums.items()}
+
+
+Curve.__module__ = "profiler"

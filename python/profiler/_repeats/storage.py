@@ -1,0 +1,125 @@
+"""Writes and reads repeats in a recording: NAME.loom/run-N.loom. See docs/format.md."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+
+from profiler import _native
+from profiler._base import checks, folder_layout, progress, rank_environment
+from profiler._base.errors import ArgumentError, RecordingError
+from profiler._counters.samples import Samples
+from profiler._recordings import recording
+from profiler._repeats.comparable_values import condense
+from profiler._repeats.repeats import Repeats
+
+_INTERRUPTED = "interrupted-"
+
+
+class RunFolders:
+    """For a `with` block. It writes to NAME.loom.new until `put_in_place`, as one run does."""
+
+    def __init__(self, path: checks.Path, planned: int) -> None:
+        if rank_environment.label() and "{rank}" not in checks.text(path, "The recording's path"):
+            raise ArgumentError(
+                "Ranks can't share a recording of repeats. Put {rank} into its name."
+            )
+        self.path = checks.recording_path(path)
+        self._planned = planned
+        self._new = f"{self.path}.new"
+        self._folder = self._new
+        self._lock = -1
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RecordingError(
+                f"Cannot write {self.path}: {error.strerror}. Record into a folder that exists, "
+                "has room, and that this user may write."
+            ) from None
+
+    def _mark(self, name: str) -> None:
+        with self._writing():
+            os.close(os.open(f"{self._folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o600))
+
+    def __enter__(self) -> RunFolders:
+        _native.folder_make_way(self.path)
+        with self._writing():
+            os.mkdir(self._new, 0o700)
+            self._lock = os.open(self._new, os.O_RDONLY | os.O_DIRECTORY)
+        # Some network file systems have no locks.
+        with contextlib.suppress(OSError):
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        try:
+            self._mark(f"{folder_layout.PLANNED}{self._planned}")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def of_run(self, number: int) -> checks.RunFolder:
+        return checks.RunFolder(folder_layout.run_folder(self._folder, number))
+
+    def put_in_place(self) -> None:
+        """Call it once a run has started. An earlier recording then becomes NAME.loom.old."""
+        if self._folder != self.path:
+            _native.folder_put_in_place(self.path)
+            self._folder = self.path
+
+    def mark_interrupted(self, number: int) -> None:
+        """A program that handles Ctrl-C may end as if nothing had happened."""
+        self._mark(f"{_INTERRUPTED}{number}")
+
+    def __exit__(self, *exception: object) -> None:
+        # Closing would not be enough while a fork holds the descriptor too.
+        with contextlib.suppress(OSError):
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
+        os.close(self._lock)
+        if self._folder == self._new:
+            with contextlib.suppress(RecordingError):
+                _native.folder_remove(self._new)
+
+
+def save(repeats: Repeats, path: checks.Path) -> str:
+    results = [run for run in repeats.runs if isinstance(run, Samples)]
+    if len(results) < len(repeats.runs):
+        raise ArgumentError(
+            "These runs are recordings already, and saving would lose their regions and calls. "
+            "Copy their folders instead."
+        )
+    with RunFolders(path, repeats.planned) as folders:
+        for index, result in enumerate(results):
+            result.save(folders.of_run(index + 1))
+            if index in repeats._interrupted:
+                folders.mark_interrupted(index + 1)
+        folders.put_in_place()
+    return folders.path
+
+
+def read(
+    path: str, differences: bool, keeps_rows: bool = True, keeps_calls: bool = True
+) -> Repeats:
+    """What is not kept is read again if it is asked for."""
+    runs, unreadable = {}, []
+    for number in progress.each("Reading runs", folder_layout.run_numbers(path)):
+        try:
+            folder = folder_layout.run_folder(path, number)
+            runs[number] = recording.read(folder, differences, keeps_rows)
+            if not keeps_calls:
+                condense(runs[number])
+        except RecordingError as error:
+            unreadable.append(f"Run {number}: {error}")
+    if not runs:
+        raise RecordingError(" ".join([f"{path} has no run left. Record it again.", *unreadable]))
+    repeats = Repeats(runs.values())
+    repeats.path, repeats._numbers, repeats._unreadable = path, list(runs), unreadable
+    repeats.planned = max(
+        len(runs) + len(unreadable), *folder_layout.numbered(path, folder_layout.PLANNED)
+    )
+    marked = folder_layout.numbered(path, _INTERRUPTED)
+    repeats._interrupted |= {index for index, number in enumerate(runs) if number in marked}
+    return repeats

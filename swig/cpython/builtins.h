@@ -1,0 +1,14 @@
+/* Puts functions of ours in the place of Python's built-in ones. Each needs the GIL. */
+#ifndef LOOM_SWIG_CPYTHON_BUILTINS_H
+#define LOOM_SWIG_CPYTHON_BUILTINS_H
+
+#include <Python.h>
+
+/* Ours gets the same name, module and documentation, so that profiles and pickles have it as they
+ * would the other. Returns the one that was there, or NULL with an exception. */
+PyObject *loom_replace_builtin(const char *module_name, PyMethodDef *definition);
+
+/* From now on os._exit calls `hook` first, with the GIL, and also in forks. It may raise. */
+int loom_before_exit(void (*hook)(void));
+
+#endif

@@ -1,0 +1,37 @@
+"""What a move of files could break in silence."""
+
+import runpy
+
+from helpers import CHECKOUT, output_of, python
+
+#: Each adds to the time of `import profiler`.
+LOADED_AT_ONCE = """
+_base.ancestors _base.checks _base.errors _base.folder_layout _base.innermost_launcher
+_base.paths _base.printable _base.rank_environment _base.repr_mixin _counters.catalogue
+_counters.columns _counters.counts _counters.metrics _counters.samples _counters.summary
+_measure.daemon_client _measure.profiler _measure.region_session _measure.stream
+_measure.tracing _probes.call_rules _probes.regions
+"""
+
+
+def test_importing_the_package_loads_only_these_modules():
+    loaded = output_of(python("import sys, profiler; print(*sys.modules)")).split()
+    ours = {name for name in loaded if name.startswith("profiler.") and name.count(".") > 1}
+    assert ours == {f"profiler.{name}" for name in LOADED_AT_ONCE.split()}
+
+
+def test_every_c_file_is_built_into_something():
+    sources = runpy.run_path(str(CHECKOUT / "sources.py"))
+    built = {path for name in sources["PROGRAMS"] for path in sources["of_program"](name)}
+    built |= {path for path in sources["of_interposer"]() if path.endswith(".c")}
+    found = [
+        path for top in ("daemon", "swig", "workload") for path in CHECKOUT.glob(f"{top}/**/*.c")
+    ]
+    assert {str(path.relative_to(CHECKOUT)) for path in found} == built
+
+
+def test_a_folder_of_c_uses_only_those_above_it_in_the_list():
+    folders = runpy.run_path(str(CHECKOUT / "sources.bzl"))["FOLDERS"]
+    order = [*folders]
+    for place, (folder, used) in enumerate(folders.items()):
+        assert not {*used} & {*order[place:]}, folder

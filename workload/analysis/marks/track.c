@@ -1,0 +1,321 @@
+#include "workload/analysis/marks/track.h"
+
+#include <errno.h>
+#include <string.h>
+
+static const struct loom_label *label_of(struct loom_process *process, uint32_t id, size_t *index)
+{
+    static const struct loom_label none = {0, ""};
+    *index = loom_labels_find(&process->labels, id);
+    process->is_out_of_memory |= *index == LOOM_ABSENT;
+    return *index == LOOM_ABSENT ? &none : LOOM_AT(struct loom_label, process->labels.list, *index);
+}
+
+static char *copy(struct loom_process *process, const char *text)
+{
+    char *same = text ? strdup(text) : NULL;
+    process->is_out_of_memory |= text && !same;
+    return same;
+}
+
+static void add_span(void *context, uint32_t name, uint64_t begin_ns, uint64_t end_ns)
+{
+    struct loom_track *track = context;
+    struct loom_process *process = track->process;
+    struct loom_span *span = loom_list_add(process->spans, sizeof *span);
+    process->is_out_of_memory |= !span;
+    if (span)
+        *span = (struct loom_span){copy(process, label_of(process, name, &(size_t){0})->text),
+                                   process->header.pid, track->tid, begin_ns, end_ns};
+}
+
+void loom_track_init(struct loom_track *track, struct loom_process *process, size_t index,
+                     const struct loom_chunk *first)
+{
+    size_t width = 1 + process->table.width - LOOM_ROW_GROUPS;
+    bool has_readings = process->run.probe.calls.has_readings;
+    *track = (struct loom_track){
+        .process = process,
+        .index = index,
+        .tid = first->tid,
+        .decoder = {width, has_readings},
+        .regions = {.width = width,
+                    .forgives_ends = first->sequence || (first->flags & LOOM_CHUNK_IS_OF_FORK),
+                    .on_end = process->spans ? add_span : NULL},
+        .functions = {.width = has_readings ? width : 1},
+    };
+}
+
+/* Returns false for a step that is for nobody else. */
+__attribute__((always_inline)) static inline bool
+take_overhead(struct loom_track *track, const struct loom_step *step, uint64_t time)
+{
+    unsigned type = loom_labels_call_type(&track->process->labels, step->name);
+    loom_overhead_take(&track->overhead, step, type, time);
+    return step->kind != LOOM_MARK_LATER;
+}
+
+static struct loom_moment moment_of(const struct loom_track *track, const struct loom_step *step)
+{
+    return (struct loom_moment){step,
+                                .thread_index = track->index,
+                                .tid = track->tid,
+                                .now = track->decoder.now,
+                                .has_reading = track->has_reading,
+                                .communicators = &track->process->communicators};
+}
+
+/* Gives the moment its time and its label. */
+__attribute__((always_inline)) static inline void
+show_at(struct loom_track *track, struct loom_moment *moment, uint32_t name, uint64_t time)
+{
+    struct loom_process *process = track->process;
+    /* Only damage makes it go back. */
+    *track->decoder.now = track->time = time > track->time ? time : track->time;
+    moment->overhead_ns = track->overhead.ns;
+    moment->label_index = loom_map_get(&process->labels.by_id, name);
+    moment->label = moment->label_index != LOOM_ABSENT
+                        ? LOOM_AT(struct loom_label, process->labels.list, moment->label_index)
+                        : label_of(process, name, &moment->label_index);
+    if (!process->is_out_of_memory)
+        process->visitor->visit(process->visitor, moment);
+}
+
+static void show(void *context, const struct loom_step *step)
+{
+    struct loom_track *track = context;
+    struct loom_moment moment = moment_of(track, step);
+    show_at(track, &moment, step->name, *track->decoder.now);
+}
+
+static void take_switch(struct loom_track *track, const struct loom_step *step)
+{
+    struct loom_process *process = track->process;
+    if (*track->decoder.now < process->switched_ns)
+        return;
+    process->switched_ns = *track->decoder.now;
+    process->is_off = !step->value;
+}
+
+static int visit(struct loom_track *track, const struct loom_step *step)
+{
+    if (step->kind == LOOM_MARK_RECORDING)
+        take_switch(track, step);
+    track->has_reading = loom_has_reading(step->kind, track->decoder.calls_have_readings);
+    struct loom_step plain = {step->kind, step->name};
+    if (loom_nester_take_plain(&track->nester, &plain)) {
+        show(track, &plain);
+        return 0;
+    }
+    return loom_nester_take(&track->nester, step, show, track) ? 0 : -ENOMEM;
+}
+
+/* Most marks are calls and returns that have only a time. This takes those that come next, with its
+ * state in registers. It can't take a record's first mark. */
+__attribute__((noinline)) static void visit_plain_calls(struct loom_track *track)
+{
+    struct loom_cursor marks = track->decoder.marks;
+    struct loom_step step = {0};
+    struct loom_moment moment = moment_of(track, &step);
+    moment.has_reading = false;
+    while (marks.end - marks.at >= (ptrdiff_t)2 * LOOM_VARINT_MAX) {
+        uint64_t head = loom_varint_get_with_room(&marks);
+        uint64_t gain = loom_varint_get_with_room(&marks);
+        step.kind = (enum loom_mark)(head & ((1 << LOOM_MARK_BITS) - 1));
+        step.name = (uint32_t)(head >> LOOM_MARK_BITS);
+        if (marks.failed || head >> LOOM_MARK_BITS > INT32_MAX ||
+            !loom_nester_take_plain(&track->nester, &step))
+            return;
+        track->decoder.marks.at = marks.at;
+        take_overhead(track, &step, *moment.now + gain);
+        show_at(track, &moment, step.name, *moment.now + gain);
+    }
+}
+
+static int read_for_visitor(struct loom_track *track)
+{
+    struct loom_step step = {0};
+    int status = 0;
+    while (status == 0 && loom_decoder_next(&track->decoder, &step)) {
+        if (take_overhead(track, &step, *track->decoder.now))
+            status = visit(track, &step);
+        if (status == 0 && !track->decoder.calls_have_readings)
+            visit_plain_calls(track);
+    }
+    return status;
+}
+
+static int add_up(struct loom_track *track, const struct loom_step *step)
+{
+    const uint64_t *now = track->decoder.now;
+    track->regions.overhead_ns = track->functions.overhead_ns = track->overhead.ns;
+    switch (step->kind) {
+    case LOOM_MARK_CALL:
+        return loom_walker_take(&track->functions, LOOM_MARK_BEGIN, step->name, now);
+    case LOOM_MARK_RESUMED_CALL:
+        return loom_walker_take(&track->functions, LOOM_MARK_RESUME, step->name, now);
+    case LOOM_MARK_RETURN:
+        return loom_walker_take(&track->functions, LOOM_MARK_END, LOOM_INNERMOST, now);
+    case LOOM_MARK_MORE_CALLS:
+        loom_walker_add_calls(&track->functions, step->value);
+        return 0;
+    case LOOM_MARK_MORE_ENTRIES:
+        loom_walker_add_calls(&track->regions, step->value);
+        return 0;
+    case LOOM_MARK_RECORDING:
+        take_switch(track, step);
+        return 0;
+    default:
+        return step->kind > LOOM_MARK_CUT
+                   ? 0
+                   : loom_walker_take(&track->regions, step->kind, step->name, now);
+    }
+}
+
+static int read_with_care(struct loom_track *track)
+{
+    const struct loom_visitor *visitor = track->process->visitor;
+    struct loom_step step = {0};
+    uint64_t *time = track->decoder.now;
+    uint64_t local_ns = 0;
+    for (int status = 0;;) {
+        uint64_t aligned_ns = *time;
+        *time = local_ns;
+        if (status < 0 || !loom_decoder_next(&track->decoder, &step)) {
+            *time = aligned_ns;
+            return status;
+        }
+        local_ns = *time;
+        *time = loom_align(&track->process->alignment, local_ns);
+        if (!take_overhead(track, &step, *time))
+            continue;
+        status = visitor ? visit(track, &step) : 0;
+        if (status == 0 && (!visitor || visitor->wants_sums))
+            status = add_up(track, &step);
+    }
+}
+
+int loom_track_read(struct loom_track *track, const uint8_t *marks, size_t size)
+{
+    struct loom_step step = {0};
+    int status = loom_decoder_begin(&track->decoder, marks, size) ? 0 : -ENOMEM;
+    /* The tracks of a process move as it gets more. */
+    track->regions.context = track;
+    const struct loom_visitor *visitor = track->process->visitor;
+    if (status == 0 && (track->process->alignment.clock || (visitor && visitor->wants_sums)))
+        status = read_with_care(track);
+    else if (status == 0 && visitor)
+        status = read_for_visitor(track);
+    else
+        while (status == 0 && loom_decoder_next(&track->decoder, &step))
+            status = take_overhead(track, &step, *track->decoder.now) ? add_up(track, &step) : 0;
+    track->process->is_out_of_memory |= track->overhead.callers.failed;
+    return track->decoder.marks.failed ? -EBADMSG : status;
+}
+
+void loom_track_run_on(struct loom_track *track, uint64_t end_ns)
+{
+    uint64_t *time = track->decoder.now;
+    if (!time || end_ns <= *time)
+        return;
+    *time = end_ns;
+    track->regions.overhead_ns = track->functions.overhead_ns = track->overhead.ns;
+    loom_walker_run_on(&track->regions, end_ns);
+    loom_walker_run_on(&track->functions, end_ns);
+}
+
+void loom_track_break(struct loom_track *track)
+{
+    track->functions.overhead_ns = track->overhead.ns;
+    if (track->functions.stack.size)
+        loom_walker_take(&track->functions, LOOM_MARK_CUT, 0, track->decoder.now);
+    track->has_reading = false;
+    loom_nester_close(&track->nester, show, track);
+    loom_nester_free(&track->nester);
+    loom_overhead_rest(&track->overhead);
+    loom_walker_rest(&track->regions);
+    loom_walker_rest(&track->functions);
+    loom_decoder_free(&track->decoder);
+}
+
+/* The time with no reading gets the rate of the rest, which has to be the greater part. */
+static void estimate(struct loom_total *total, uint64_t time_ns, uint64_t unread_ns)
+{
+    if (total->status > LOOM_STATUS_ESTIMATED)
+        return;
+    if (unread_ns > time_ns / 2) {
+        *total = (struct loom_total){LOOM_STATUS_NOT_COUNTED};
+        return;
+    }
+    __int128 read_ns = time_ns - unread_ns;
+    __int128 enabled_ns = total->running_ns + total->lost_ns;
+    total->status = LOOM_STATUS_ESTIMATED;
+    total->count = (int64_t)((__int128)total->count * time_ns / read_ns);
+    total->lost_ns += (uint64_t)(enabled_ns * unread_ns / read_ns) + 1;
+}
+
+static int fill_share(struct loom_share *share, struct loom_table *table,
+                      const struct loom_account *account, size_t row, size_t width)
+{
+    const uint64_t *sum = account->sums + row * width;
+    share->time_ns = sum[0];
+    int status = table ? loom_table_total_reading(table, sum + 1, width - 1, &share->totals) : 0;
+    LOOM_EACH(struct loom_total, total, share->totals) {
+        if (!account->is_measured && total->status != LOOM_STATUS_UNSUPPORTED)
+            total->status = LOOM_STATUS_NOT_COUNTED;
+        if (account->unread_ns[row])
+            estimate(total, share->time_ns, account->unread_ns[row]);
+    }
+    return status;
+}
+
+static int report_walker(struct loom_track *track, const struct loom_walker *walker,
+                         struct loom_table *table, struct loom_list *regions)
+{
+    LOOM_EACH(struct loom_account, account, walker->accounts) {
+        uint64_t unfinished = account->open + account->abandoned;
+        if (!account->calls && !account->is_measured && !unfinished && !account->stray_ends)
+            continue;
+        const struct loom_label *label = label_of(track->process, account->name, &(size_t){0});
+        struct loom_region *region = loom_list_add(regions, sizeof *region);
+        if (!region)
+            return -ENOMEM;
+        *region = (struct loom_region){
+            .name = copy(track->process, label->text),
+            .file = copy(track->process, label->file),
+            .line = label->line,
+            .kind = label->kind,
+            .tid = track->tid,
+            .calls = account->calls,
+            .unfinished = unfinished,
+            .until_ns = account->until_ns,
+            .stray_ends = account->stray_ends,
+            .is_measured = account->is_measured,
+        };
+        if (fill_share(&region->inclusive, table, account, LOOM_SUM_INCLUSIVE, walker->width) < 0 ||
+            fill_share(&region->exclusive, table, account, LOOM_SUM_EXCLUSIVE, walker->width) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int loom_track_report(struct loom_track *track, struct loom_process_regions *report)
+{
+    struct loom_table *table = &track->process->table;
+    report->overhead_ns += track->overhead.ns + track->overhead.folded_ns;
+    report->stray_ends += track->regions.stray_ends;
+    int status = report_walker(track, &track->regions, table, &report->regions);
+    return status < 0 ? status
+                      : report_walker(track, &track->functions,
+                                      track->decoder.calls_have_readings ? table : NULL,
+                                      &report->functions);
+}
+
+void loom_track_free(struct loom_track *track)
+{
+    loom_nester_free(&track->nester);
+    loom_overhead_rest(&track->overhead);
+    loom_walker_free(&track->regions);
+    loom_walker_free(&track->functions);
+    loom_decoder_free(&track->decoder);
+}

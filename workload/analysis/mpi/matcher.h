@@ -1,0 +1,60 @@
+/* Finds each receive's send. Between two ranks, with one communicator and tag, MPI matches the two
+ * in the order in which they were posted, so no number has to travel with a message. */
+#ifndef LOOM_ANALYSIS_MPI_MATCHER_H
+#define LOOM_ANALYSIS_MPI_MATCHER_H
+
+#include "workload/analysis/mpi/flows.h"
+#include "workload/base/map.h"
+
+enum loom_role {
+    LOOM_ROLE_NONE,
+    LOOM_ROLE_SEND,
+    LOOM_ROLE_RECEIVE,
+    LOOM_ROLE_PEEK, /* a probe, which leaves the message for the next receive */
+};
+
+/* One end of a message. */
+struct loom_end_point {
+    uint64_t communicator; /* its identity */
+    uint32_t sender;
+    uint32_t receiver;
+    int32_t tag;
+    enum loom_role role;
+    uint64_t posted_ns;
+    uint64_t order; /* among those that were posted in one call */
+    uint64_t bytes;
+
+    /* Of the call that got the message. */
+    uint64_t begin_ns;
+    uint64_t end_ns;
+    uint32_t account;
+    uint32_t wait; /* from loom_matcher_share_wait(), if it got several; otherwise 0 */
+};
+
+enum loom_rank_state { LOOM_RANK_IS_RECORDED, LOOM_RANK_HAS_FINALIZED };
+
+/* Ready for use when zeroed. */
+struct loom_matcher {
+    struct loom_flows flows;
+    bool keeps_deliveries;
+    struct loom_map states; /* by rank */
+    struct loom_map pairs;
+    struct loom_list waits;
+    struct loom_list
+        heaps; /* of ends: one for each rank, with its messages to and from lower ones */
+    struct loom_map heaps_by_rank;
+    bool is_out_of_memory;
+};
+
+/* A call that waits for several messages waits only once, for the last. */
+uint32_t loom_matcher_share_wait(struct loom_matcher *matcher);
+
+void loom_matcher_add(struct loom_matcher *matcher, const struct loom_end_point *end);
+
+/* All ends of the ranks up to `rank` have been added, and those below it have been settled. */
+void loom_matcher_settle(struct loom_matcher *matcher, uint32_t rank);
+
+void loom_matcher_settle_all(struct loom_matcher *matcher);
+void loom_matcher_free(struct loom_matcher *matcher);
+
+#endif

@@ -1,0 +1,282 @@
+#include "workload/analysis/stacks/hotspots.h"
+
+#include <stdlib.h>
+
+#include "workload/base/keyed.h"
+
+/* clang-format off */
+LOOM_SCHEMA(loom_relations,
+    LOOM_ITEMS(1, loom_amount, loom_relations, callers),
+    LOOM_ITEMS(2, loom_amount, loom_relations, callees),
+    LOOM_ITEMS(3, loom_amount, loom_relations, lines));
+
+LOOM_SCHEMA(loom_placed_hit,
+    LOOM_FIELD(1, UNSIGNED, loom_placed_hit, time_ns),
+    LOOM_FIELD(2, UNSIGNED, loom_placed_hit, weight),
+    LOOM_FIELD(3, UNSIGNED, loom_placed_hit, task),
+    LOOM_FIELD(4, UNSIGNED, loom_placed_hit, branch));
+
+LOOM_SCHEMA(loom_placed_hits,
+    LOOM_ITEMS(1, loom_placed_hit, loom_placed_hits, items));
+/* clang-format on */
+
+/* How a branch hangs together with others. Lists of branches end with 0, and those of leaves, which
+ * count from 1, too. */
+struct links {
+    uint32_t child;
+    uint32_t sibling;
+    uint32_t namesake; /* the next branch of its function */
+    uint32_t leaf;
+    uint32_t sum; /* these two are indexes */
+    uint32_t call;
+    bool is_outermost; /* no caller, however far, is the same function */
+    bool is_outermost_call;
+};
+
+struct loom_hotspots {
+    const struct loom_subset *subset;
+    struct loom_stack_tree tree;
+    struct links *links;
+    uint32_t *next_leaves;
+    struct loom_branches sums;
+    struct loom_map sums_by_function;
+    uint32_t *first_branches; /* for each sum */
+};
+
+static const struct loom_branch *branch_at(const struct loom_hotspots *hotspots, size_t index)
+{
+    return LOOM_AT(struct loom_branch, hotspots->tree.branches.items, index);
+}
+
+static bool link_branch(struct loom_hotspots *hotspots, uint32_t index, struct loom_map *calls)
+{
+    const struct loom_branch *branch = branch_at(hotspots, index);
+    struct loom_branch *sum = loom_keyed_item(&hotspots->sums_by_function, branch->function,
+                                              &hotspots->sums.items, sizeof *sum);
+    if (!sum)
+        return false;
+    sum->function = branch->function;
+    struct links *links = &hotspots->links[index];
+    links->sum = (uint32_t)(sum - LOOM_AT(struct loom_branch, hotspots->sums.items, 0));
+    links->namesake = hotspots->first_branches[links->sum];
+    hotspots->first_branches[links->sum] = index;
+    links->sibling = hotspots->links[branch->parent].child;
+    hotspots->links[branch->parent].child = index;
+    if (!branch->parent)
+        return true;
+    uint64_t key = branch_at(hotspots, branch->parent)->function << 32 | branch->function;
+    size_t call = loom_map_get(calls, key);
+    links->call = call == LOOM_ABSENT ? index : (uint32_t)call;
+    return call != LOOM_ABSENT || loom_map_set(calls, key, index);
+}
+
+/* `open` counts how often each function and each call is on the way from the root. */
+static void enter(struct loom_hotspots *hotspots, uint32_t index, uint32_t (*open)[2])
+{
+    const struct loom_branch *branch = branch_at(hotspots, index);
+    struct links *links = &hotspots->links[index];
+    struct loom_branch *sum = LOOM_AT(struct loom_branch, hotspots->sums.items, links->sum);
+    links->is_outermost = open[links->sum][0]++ == 0;
+    links->is_outermost_call = open[links->call][1]++ == 0 && branch->parent;
+    sum->is_called |= branch->is_called;
+    sum->own_weight += branch->own_weight;
+    sum->own_samples += branch->own_samples;
+    sum->total_weight += links->is_outermost ? branch->total_weight : 0;
+    sum->total_samples += links->is_outermost ? branch->total_samples : 0;
+}
+
+static void walk(struct loom_hotspots *hotspots, uint32_t (*open)[2])
+{
+    const struct links *links = hotspots->links;
+    for (uint32_t at = links[0].child; at;) {
+        enter(hotspots, at, open);
+        uint32_t next = links[at].child;
+        for (; at && !next; at = (uint32_t)branch_at(hotspots, at)->parent) {
+            open[links[at].sum][0]--;
+            open[links[at].call][1]--;
+            next = links[at].sibling;
+        }
+        at = next;
+    }
+}
+
+static bool add_up(struct loom_hotspots *hotspots)
+{
+    size_t count = hotspots->tree.branches.items.count;
+    const struct loom_list *leaves = &hotspots->tree.leaves;
+    struct loom_map calls = {0};
+    uint32_t(*open)[2] = calloc(count, sizeof *open);
+    hotspots->links = calloc(count, sizeof(struct links));
+    hotspots->first_branches = calloc(count, sizeof(uint32_t));
+    hotspots->next_leaves = calloc(leaves->count + 1, sizeof(uint32_t));
+    bool has_room = open && hotspots->links && hotspots->first_branches && hotspots->next_leaves;
+    for (uint32_t i = 1; has_room && i < count; i++)
+        has_room = link_branch(hotspots, i, &calls);
+    for (uint32_t i = 1; has_room && i <= leaves->count; i++) {
+        struct links *links = &hotspots->links[LOOM_AT(struct loom_leaf, *leaves, i - 1)->branch];
+        hotspots->next_leaves[i] = links->leaf;
+        links->leaf = i;
+    }
+    if (has_room)
+        walk(hotspots, open);
+    loom_map_free(&calls);
+    free(open);
+    return has_room;
+}
+
+struct loom_hotspots *loom_hotspots_new(const struct loom_subset *subset, bool folds_inlined,
+                                        struct loom_error *error)
+{
+    struct loom_hotspots *hotspots = calloc(1, sizeof *hotspots);
+    if (hotspots && loom_stack_tree_grow(&hotspots->tree, subset, folds_inlined) &&
+        add_up(hotspots)) {
+        hotspots->subset = subset;
+        return hotspots;
+    }
+    loom_hotspots_free(hotspots);
+    loom_fail_memory(error);
+    return NULL;
+}
+
+void loom_hotspots_free(struct loom_hotspots *hotspots)
+{
+    if (!hotspots)
+        return;
+    loom_stack_tree_free(&hotspots->tree);
+    free(hotspots->links);
+    free(hotspots->next_leaves);
+    loom_list_free(&hotspots->sums.items);
+    loom_map_free(&hotspots->sums_by_function);
+    free(hotspots->first_branches);
+    free(hotspots);
+}
+
+const struct loom_branches *loom_hotspots_functions(const struct loom_hotspots *hotspots)
+{
+    return &hotspots->sums;
+}
+
+const struct loom_branches *loom_hotspots_tree(const struct loom_hotspots *hotspots)
+{
+    return &hotspots->tree.branches;
+}
+
+static uint32_t first_branch(const struct loom_hotspots *hotspots, uint64_t function)
+{
+    size_t sum = loom_map_get(&hotspots->sums_by_function, function);
+    return sum == LOOM_ABSENT ? 0 : hotspots->first_branches[sum];
+}
+
+static bool add_amount(struct loom_list *amounts, struct loom_map *known, struct loom_amount more)
+{
+    struct loom_amount *amount =
+        loom_keyed_item(known, loom_blend(loom_blend(0, more.id), more.line), amounts, sizeof more);
+    if (amount)
+        *amount = (struct loom_amount){more.id, more.line, amount->weight + more.weight,
+                                       amount->samples + more.samples};
+    return amount != NULL;
+}
+
+static bool add_call(const struct loom_hotspots *hotspots, uint32_t callee, uint64_t other,
+                     struct loom_list *amounts, struct loom_map *known)
+{
+    const struct loom_branch *branch = branch_at(hotspots, callee);
+    struct loom_amount amount = {branch_at(hotspots, other)->function, 0, branch->total_weight,
+                                 branch->total_samples};
+    return !hotspots->links[callee].is_outermost_call || add_amount(amounts, known, amount);
+}
+
+int loom_hotspots_relate(const struct loom_hotspots *hotspots, uint64_t function,
+                         struct loom_relations *relations, struct loom_error *error)
+{
+    const struct links *links = hotspots->links;
+    struct loom_list places = loom_subset_table(hotspots->subset)->names.places;
+    struct loom_map callers = {0};
+    struct loom_map callees = {0};
+    struct loom_map lines = {0};
+    bool has_room = true;
+    for (uint32_t at = first_branch(hotspots, function); at; at = links[at].namesake) {
+        has_room &=
+            add_call(hotspots, at, branch_at(hotspots, at)->parent, &relations->callers, &callers);
+        for (uint32_t child = links[at].child; child; child = links[child].sibling)
+            has_room &= add_call(hotspots, child, child, &relations->callees, &callees);
+        for (uint32_t i = links[at].leaf; i; i = hotspots->next_leaves[i]) {
+            const struct loom_leaf *leaf = LOOM_AT(struct loom_leaf, hotspots->tree.leaves, i - 1);
+            const struct loom_place *place = LOOM_AT(struct loom_place, places, leaf->place);
+            struct loom_amount amount = {place->file, place->line, leaf->weight, leaf->samples};
+            has_room &= add_amount(&relations->lines, &lines, amount);
+        }
+    }
+    loom_map_free(&callers);
+    loom_map_free(&callees);
+    loom_map_free(&lines);
+    return has_room ? 0 : loom_fail_memory(error);
+}
+
+static bool climb_from(const struct loom_hotspots *hotspots, const struct loom_branch *start,
+                       size_t depth, struct loom_stack_tree *callers)
+{
+    size_t index = 0;
+    for (const struct loom_branch *at = start; index != LOOM_ABSENT; depth--) {
+        struct loom_branch *caller = LOOM_AT(struct loom_branch, callers->branches.items, index);
+        caller->function = at->function;
+        caller->is_called |= at->is_called;
+        caller->total_weight += start->total_weight;
+        caller->total_samples += start->total_samples;
+        caller->own_weight += at->parent ? 0 : start->total_weight;
+        if (!depth || !at->parent)
+            return true;
+        at = branch_at(hotspots, at->parent);
+        index = loom_stack_tree_child(callers, index, at->function);
+    }
+    return false;
+}
+
+/* The `own_samples` of a branch that stays become its new index, plus one. */
+static bool prune(struct loom_list all, uint64_t least_weight, struct loom_list *kept)
+{
+    LOOM_EACH(struct loom_branch, branch, all) {
+        uint64_t parent = LOOM_AT(struct loom_branch, all, branch->parent)->own_samples;
+        if (kept->count && (!parent || branch->total_weight < least_weight))
+            continue;
+        struct loom_branch *copy = loom_list_add(kept, sizeof *copy);
+        if (!copy)
+            return false;
+        *copy = *branch;
+        copy->parent = parent ? parent - 1 : 0;
+        branch->own_samples = kept->count;
+    }
+    return true;
+}
+
+int loom_hotspots_climb(const struct loom_hotspots *hotspots, uint64_t function, size_t depth,
+                        uint64_t least_weight, struct loom_branches *callers,
+                        struct loom_error *error)
+{
+    const struct links *links = hotspots->links;
+    struct loom_stack_tree all = {0};
+    bool has_room = loom_list_add(&all.branches.items, sizeof(struct loom_branch));
+    for (uint32_t at = first_branch(hotspots, function); at && has_room; at = links[at].namesake)
+        if (links[at].is_outermost)
+            has_room = climb_from(hotspots, branch_at(hotspots, at), depth, &all);
+    has_room = has_room && prune(all.branches.items, least_weight, &callers->items);
+    loom_stack_tree_free(&all);
+    return has_room ? 0 : loom_fail_memory(error);
+}
+
+int loom_hotspots_place(const struct loom_hotspots *hotspots, size_t first, size_t most,
+                        struct loom_placed_hits *hits, struct loom_error *error)
+{
+    struct loom_list all = loom_subset_hits(hotspots->subset);
+    for (size_t i = first; i < all.count && i - first < most; i++) {
+        const struct loom_hit *hit = *LOOM_AT(const struct loom_hit *, all, i);
+        size_t leaf = loom_map_get(&hotspots->tree.leaves_by_stack, hit->stack);
+        struct loom_placed_hit *placed = loom_list_add(&hits->items, sizeof *placed);
+        if (!placed)
+            return loom_fail_memory(error);
+        *placed = (struct loom_placed_hit){
+            hit->time_ns, hit->weight, hit->task,
+            LOOM_AT(struct loom_leaf, hotspots->tree.leaves, leaf)->branch};
+    }
+    return 0;
+}

@@ -1,0 +1,187 @@
+#include "workload/analysis/stacks/profile.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "workload/record/rows.h"
+
+struct loom_profile {
+    struct loom_stack_table table;
+    struct loom_bytes hits;
+    size_t merged_hits; /* the rest still have their folder's ids */
+
+    /* Of the folder. */
+    struct loom_list names;       /* struct loom_stack_names */
+    struct loom_bytes stack_rows; /* of LOOM_STACK_WIDTH */
+    struct loom_map name_ids[LOOM_NAME_KINDS];
+    struct loom_map stack_ids;
+};
+
+struct loom_profile *loom_profile_new(void)
+{
+    struct loom_profile *profile = calloc(1, sizeof *profile);
+    if (profile && loom_stack_table_init(&profile->table))
+        return profile;
+    loom_profile_free(profile);
+    return NULL;
+}
+
+static void forget_folder(struct loom_profile *profile)
+{
+    LOOM_EACH(struct loom_stack_names, names, profile->names)
+        loom_schema_clear(&loom_stack_names_schema, names);
+    loom_list_free(&profile->names);
+    loom_bytes_free(&profile->stack_rows);
+    for (unsigned kind = 0; kind < LOOM_NAME_KINDS; kind++)
+        loom_map_free(&profile->name_ids[kind]);
+    loom_map_free(&profile->stack_ids);
+}
+
+void loom_profile_free(struct loom_profile *profile)
+{
+    if (!profile)
+        return;
+    forget_folder(profile);
+    loom_stack_table_free(&profile->table);
+    loom_bytes_free(&profile->hits);
+    free(profile);
+}
+
+static uint32_t narrow(uint64_t id)
+{
+    return id <= UINT32_MAX ? (uint32_t)id : 0;
+}
+
+int loom_profile_take(struct loom_profile *profile, const struct loom_frame *frame)
+{
+    if (frame->kind == LOOM_RECORD_STACK_NAMES) {
+        struct loom_error error;
+        struct loom_stack_names *names = loom_list_add(&profile->names, sizeof *names);
+        return names ? loom_get_record(frame, &loom_stack_names_schema, names, &error) : -ENOMEM;
+    }
+    size_t width = frame->kind == LOOM_RECORD_STACKS ? LOOM_STACK_WIDTH : LOOM_HIT_WIDTH;
+    struct loom_cursor in = {frame->payload, frame->payload + frame->size, false};
+    uint64_t rows[2 * LOOM_HIT_WIDTH] = {0};
+    for (uint64_t *row = rows + width; loom_rows_get(&in, row, 1, width);) {
+        if (frame->kind == LOOM_RECORD_STACKS) {
+            loom_bytes_append(&profile->stack_rows, row, width * sizeof *row);
+        } else {
+            struct loom_hit hit = {row[LOOM_HIT_TIME], row[LOOM_HIT_WEIGHT],
+                                   narrow(row[LOOM_HIT_TASK]), narrow(row[LOOM_HIT_STACK])};
+            loom_bytes_append(&profile->hits, &hit, sizeof hit);
+        }
+        memcpy(rows, row, width * sizeof *row);
+    }
+    return profile->hits.failed || profile->stack_rows.failed ? -ENOMEM : in.failed ? -EBADMSG : 0;
+}
+
+static uint32_t merged(const struct loom_map *ids, uint64_t id)
+{
+    size_t found = id ? loom_map_get(ids, id) : LOOM_ABSENT;
+    return found == LOOM_ABSENT ? 0 : (uint32_t)found;
+}
+
+static void merge(struct loom_profile *profile, struct loom_map *ids, uint64_t id, uint32_t into)
+{
+    profile->table.is_out_of_memory |= !loom_map_set(ids, id, into);
+}
+
+static void merge_all_but_places(struct loom_profile *profile, const struct loom_stack_names *names,
+                                 uint64_t rank)
+{
+    struct loom_stack_table *table = &profile->table;
+    struct loom_map *ids = profile->name_ids;
+    LOOM_EACH(struct loom_module, module, names->modules)
+        merge(profile, &ids[LOOM_MODULES], module->id, loom_intern_module(table, *module));
+    LOOM_EACH(struct loom_source_file, file, names->files)
+        merge(profile, &ids[LOOM_FILES], file->id, loom_intern_file(table, file->path));
+    LOOM_EACH(struct loom_function, function, names->functions) {
+        function->module = merged(&ids[LOOM_MODULES], function->module);
+        function->file = merged(&ids[LOOM_FILES], function->file);
+        merge(profile, &ids[LOOM_FUNCTIONS], function->id, loom_intern_function(table, *function));
+    }
+    LOOM_EACH(struct loom_task, task, names->tasks) {
+        task->rank = rank;
+        merge(profile, &ids[LOOM_TASKS], task->id, loom_intern_task(table, *task));
+    }
+}
+
+/* Only after all functions, since a later one may replace an earlier one. */
+static void merge_places(struct loom_profile *profile, const struct loom_stack_names *names)
+{
+    struct loom_map *ids = profile->name_ids;
+    LOOM_EACH(struct loom_place, place, names->places) {
+        place->function = merged(&ids[LOOM_FUNCTIONS], place->function);
+        place->file = merged(&ids[LOOM_FILES], place->file);
+        merge(profile, &ids[LOOM_PLACES], place->id, loom_intern_place(&profile->table, *place));
+    }
+}
+
+static void merge_stacks(struct loom_profile *profile)
+{
+    struct loom_stack_table *table = &profile->table;
+    const uint64_t *row = (const void *)profile->stack_rows.data;
+    size_t count = profile->stack_rows.size / (LOOM_STACK_WIDTH * sizeof *row);
+    for (; count; count--, row += LOOM_STACK_WIDTH) {
+        uint32_t callers = merged(&profile->stack_ids, row[LOOM_STACK_CALLERS]);
+        if (!callers && row[LOOM_STACK_CALLERS])
+            callers = loom_intern_cut(table);
+        uint32_t place = merged(&profile->name_ids[LOOM_PLACES], row[LOOM_STACK_PLACE]);
+        merge(profile, &profile->stack_ids, row[LOOM_STACK_ID],
+              loom_intern_stack(table, callers, place));
+    }
+}
+
+static int by_time(const void *a, const void *b)
+{
+    uint64_t first = ((const struct loom_hit *)a)->time_ns;
+    uint64_t second = ((const struct loom_hit *)b)->time_ns;
+    return (first > second) - (first < second);
+}
+
+static void merge_hits(struct loom_profile *profile, const struct loom_alignment *alignment)
+{
+    struct loom_hit *hits = (void *)profile->hits.data;
+    size_t first = profile->merged_hits;
+    size_t count = profile->hits.size / sizeof *hits;
+    bool is_in_order = true;
+    for (size_t i = first; i < count; i++) {
+        hits[i].time_ns = loom_align(alignment, hits[i].time_ns);
+        hits[i].task = merged(&profile->name_ids[LOOM_TASKS], hits[i].task);
+        hits[i].stack = merged(&profile->stack_ids, hits[i].stack);
+        is_in_order &= i == first || hits[i - 1].time_ns <= hits[i].time_ns;
+    }
+    if (!is_in_order)
+        qsort(hits + first, count - first, sizeof *hits, by_time);
+    profile->merged_hits = count;
+}
+
+int loom_profile_end_folder(struct loom_profile *profile, uint64_t rank,
+                            struct loom_alignment *alignment, struct loom_error *error)
+{
+    LOOM_EACH(struct loom_stack_names, names, profile->names)
+        merge_all_but_places(profile, names, rank);
+    LOOM_EACH(struct loom_stack_names, names, profile->names)
+        merge_places(profile, names);
+    merge_stacks(profile);
+    merge_hits(profile, alignment);
+    forget_folder(profile);
+    return profile->table.is_out_of_memory ? loom_fail_memory(error) : 0;
+}
+
+void loom_profile_drop_hits(struct loom_profile *profile)
+{
+    loom_bytes_free(&profile->hits);
+    profile->merged_hits = 0;
+}
+
+const struct loom_stack_table *loom_profile_table(const struct loom_profile *profile)
+{
+    return &profile->table;
+}
+
+struct loom_list loom_profile_hits(const struct loom_profile *profile)
+{
+    return (struct loom_list){profile->hits.data, profile->merged_hits};
+}

@@ -1,0 +1,29 @@
+/* Finds the samples that fell into each region: those of its thread, or of its whole process, as
+ * its scope says. Its memory grows with those samples, and not with the regions' entries. */
+#ifndef LOOM_ANALYSIS_STACKS_REGION_FILTER_H
+#define LOOM_ANALYSIS_STACKS_REGION_FILTER_H
+
+#include "workload/analysis/marks/reader.h"
+#include "workload/analysis/stacks/subset.h"
+
+struct loom_stays;
+
+/* It borrows `profile`, as a subset does. */
+struct loom_stays *loom_stays_new(const struct loom_profile *profile, struct loom_error *error);
+
+/* Before the first read of `survey`, which is of the folder of `rank`, and borrows `stays`. */
+void loom_stays_watch(struct loom_stays *stays, struct loom_survey *survey, uint64_t rank);
+
+/* Adds a stay that never ended, to the folder that was watched last. A `tid` of 0 is all threads.
+ */
+void loom_stays_add_endless(struct loom_stays *stays, const char *region, uint64_t pid,
+                            uint64_t tid, uint64_t begin_ns);
+
+struct loom_subset *loom_stays_select(const struct loom_stays *stays,
+                                      const struct loom_subset *subset, const char *region,
+                                      struct loom_error *error);
+
+/* Accepts NULL. */
+void loom_stays_free(struct loom_stays *stays);
+
+#endif

@@ -1,0 +1,23 @@
+/* A probe whose stream is added up in this process as it is written, unless it has calls. */
+#ifndef LOOM_IN_PROCESS_LIVE_TOTALS_H
+#define LOOM_IN_PROCESS_LIVE_TOTALS_H
+
+#include "workload/analysis/marks/regions.h"
+#include "workload/record/recording.h"
+
+struct loom_gauge;
+
+/* See loom_probe_open(). There is no recording if the destination has no path. */
+struct loom_gauge *loom_gauge_open(struct loom_probe_settings *settings, bool strict,
+                                   struct loom_destination *destination, struct loom_error *error);
+
+/* With `resets`, the next report starts where this one ends. */
+int loom_gauge_report(struct loom_gauge *gauge, bool resets, struct loom_process_regions *report,
+                      struct loom_error *error);
+
+int loom_gauge_stop(struct loom_gauge *gauge, struct loom_error *error);
+
+/* Stops it first. Accepts NULL. */
+void loom_gauge_free(struct loom_gauge *gauge);
+
+#endif
