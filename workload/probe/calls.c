@@ -42,7 +42,7 @@ loom_tag loom_calls_tag(const struct loom_label *function)
 static inline void push(struct loom_marker *marker, const void *key, loom_tag tag, bool is_python,
                         enum loom_mark kind)
 {
-    if (marker->depth == marker->room && !loom_mirror_grow(marker))
+    if (LOOM_RARELY(marker->depth == marker->room) && !loom_mirror_grow(marker))
         return;
     struct loom_call *call = &marker->calls[marker->depth];
     call->key = key;
@@ -54,17 +54,17 @@ static inline void push(struct loom_marker *marker, const void *key, loom_tag ta
 
 static inline bool is_current(const struct loom_marker *marker, uint64_t stack)
 {
-    return marker->stack == stack &&
-           marker->epoch == atomic_load_explicit(&loom_stack_epoch, memory_order_relaxed);
+    return LOOM_MOSTLY(marker && marker->stack == stack &&
+           marker->epoch == atomic_load_explicit(&loom_stack_epoch, memory_order_relaxed));
 }
 
-bool loom_calls_enter(const void *key, loom_tag tag, bool is_python, uint64_t stack)
+__attribute__((flatten)) bool loom_calls_enter(const void *key, loom_tag tag, bool is_python, uint64_t stack)
 {
     struct loom_marker *marker = loom_this_thread.marker;
-    if (!marker || !is_current(marker, stack))
+    if (!is_current(marker, stack))
         return false;
     if (loom_marker_hold(marker)) {
-        if (marker->depth && marker->calls[marker->depth - 1].sp < LOOM_CALLERS_SP())
+        if (LOOM_MOSTLY(marker->depth) && LOOM_RARELY(marker->calls[marker->depth - 1].sp < LOOM_CALLERS_SP()))
             loom_frames_leave_below(marker, LOOM_CALLERS_SP());
         push(marker, key, tag, is_python, LOOM_MARK_CALL);
         loom_marker_release(marker);
@@ -73,7 +73,7 @@ bool loom_calls_enter(const void *key, loom_tag tag, bool is_python, uint64_t st
 }
 
 /* Native functions above it were left unseen. */
-static bool leave_below(struct loom_marker *marker, const void *key)
+__attribute__((noinline)) static bool leave_below(struct loom_marker *marker, const void *key)
 {
     size_t depth = marker->depth;
     while (depth && marker->calls[depth - 1].key != key && !marker->calls[depth - 1].is_python)
@@ -89,7 +89,7 @@ static inline bool leave(struct loom_marker *marker, const void *key)
 {
     if (!loom_marker_hold(marker))
         return true;
-    bool is_on_top = marker->depth && marker->calls[marker->depth - 1].key == key;
+    bool is_on_top = LOOM_MOSTLY(marker->depth && marker->calls[marker->depth - 1].key == key);
     if (is_on_top)
         loom_mirror_pop(marker);
     bool has_left = is_on_top || leave_below(marker, key);
@@ -97,10 +97,10 @@ static inline bool leave(struct loom_marker *marker, const void *key)
     return has_left;
 }
 
-bool loom_calls_leave(const void *key, uint64_t stack)
+__attribute__((flatten)) bool loom_calls_leave(const void *key, uint64_t stack)
 {
     struct loom_marker *marker = loom_this_thread.marker;
-    return marker && is_current(marker, stack) && leave(marker, key);
+    return is_current(marker, stack) && leave(marker, key);
 }
 
 /* Where `key` is among the calls of `live` from `first` to `end`. Otherwise `end`. */

@@ -42,11 +42,10 @@ void loom_lane_note(struct loom_lane *lane, const struct loom_step *note);
 /* Puts the head and the time of a mark, and returns where the rest goes. */
 static inline uint8_t *loom_lane_start(struct loom_lane *lane, uint64_t head, uint64_t time)
 {
-    if (time > lane->time)
-        lane->time = time;
-    uint8_t *at = loom_varint_put(loom_varint_put(lane->at, head), lane->time - lane->previous[0]);
-    lane->previous[0] = lane->time;
-    return at;
+    time = time > lane->time ? time : lane->time;
+    uint64_t passed = time - lane->previous[0];
+    lane->time = lane->previous[0] = time;
+    return loom_varint_put_evenly(loom_varint_put_evenly(lane->at, head), passed);
 }
 
 static inline void loom_lane_commit(struct loom_lane *lane, uint8_t *at)
@@ -69,13 +68,13 @@ uint64_t loom_lane_settle(struct loom_lane *lane);
 
 static inline bool loom_lane_is_due(const struct loom_lane *lane, uint64_t time)
 {
-    return time >= lane->preemption.due_ns && lane->preemption.priced_ps;
+    return LOOM_RARELY(time >= lane->preemption.due_ns) && lane->preemption.priced_ps;
 }
 
 /* Before a mark at `time`. There is always room for it. */
 static inline void loom_lane_note_owed(struct loom_lane *lane, uint64_t time)
 {
-    if (lane->owed_ps < 1000)
+    if (LOOM_MOSTLY(lane->owed_ps < 1000))
         return;
     uint8_t *length = loom_lane_start(lane, loom_mark_head(LOOM_MARK_LATER, LOOM_NOTE_SPENT), time);
     lane->at = loom_varint_put(length + 1, lane->owed_ps / 1000);
@@ -104,9 +103,9 @@ static inline void loom_lane_call_slowly(struct loom_lane *lane, enum loom_mark 
 /* Whether loom_lane_put_call() is all that the next mark needs. */
 static inline bool loom_lane_takes_call(struct loom_lane *lane, uint32_t name)
 {
-    return --lane->until_review >= 0 && !lane->calls_have_readings &&
+    return LOOM_MOSTLY(--lane->until_review >= 0 && !lane->calls_have_readings &&
            lane->at + (ptrdiff_t)2 * LOOM_VARINT_MAX <= lane->limit &&
-           (!name || loom_session_has_name(lane->session, name));
+           (LOOM_RARELY(!name) || loom_session_has_name(lane->session, name)));
 }
 
 /* For a mark of a call, by the lane's own thread. */

@@ -21,6 +21,26 @@ bool loom_mirror_grow(struct loom_marker *marker)
     return marker->depth < marker->room;
 }
 
+void loom_mirror_mark_call(struct loom_marker *marker, unsigned lanes, enum loom_mark kind,
+                           uint32_t name)
+{
+    for (unsigned bits = lanes; bits; bits &= bits - 1) {
+        struct loom_lane *lane = marker->lanes[loom_lowest(bits)];
+        if (lane || (lane = loom_marker_lane(marker, loom_lowest(bits))))
+            loom_lane_call(lane, kind, name);
+    }
+    unsigned active = atomic_load_explicit(&loom_active_probes, memory_order_relaxed);
+    if ((active & (active - 1)) && kind == LOOM_MARK_CALL)
+        loom_costs_share(marker, lanes, name);
+}
+
+void loom_mirror_mark_return(struct loom_marker *marker, unsigned lanes)
+{
+    for (; lanes; lanes &= lanes - 1)
+        if (marker->lanes[loom_lowest(lanes)])
+            loom_lane_call(marker->lanes[loom_lowest(lanes)], LOOM_MARK_RETURN, LOOM_INNERMOST);
+}
+
 void loom_mirror_push(struct loom_marker *marker, const struct loom_call *call, enum loom_mark kind)
 {
     if (marker->depth == marker->room && !loom_mirror_grow(marker))

@@ -22,6 +22,22 @@ static inline const struct loom_call *loom_mirror_native(const struct loom_marke
 /* False if out of memory. */
 bool loom_mirror_grow(struct loom_marker *marker);
 
+/* If `lanes` has the only probe that runs, and loom_lane_put_call() is all that its lane needs. */
+static inline struct loom_lane *loom_mirror_sole_lane(struct loom_marker *marker, unsigned lanes,
+                                                      uint32_t name)
+{
+    if (LOOM_RARELY(!lanes || lanes & (lanes - 1) ||
+                    lanes != atomic_load_explicit(&loom_active_probes, memory_order_relaxed)))
+        return NULL;
+    struct loom_lane *lane = marker->lanes[loom_lowest(lanes)];
+    return LOOM_MOSTLY(lane && loom_lane_takes_call(lane, name)) ? lane : NULL;
+}
+
+/* Otherwise. */
+void loom_mirror_mark_call(struct loom_marker *marker, unsigned lanes, enum loom_mark kind,
+                           uint32_t name);
+void loom_mirror_mark_return(struct loom_marker *marker, unsigned lanes);
+
 /* Adds the call that has been put just beyond the innermost. */
 static inline void loom_mirror_add(struct loom_marker *marker, enum loom_mark kind)
 {
@@ -30,14 +46,11 @@ static inline void loom_mirror_add(struct loom_marker *marker, enum loom_mark ki
     marker->calls[marker->depth].lanes = (uint8_t)lanes;
     atomic_signal_fence(memory_order_release);
     marker->depth++;
-    for (; lanes; lanes &= lanes - 1) {
-        struct loom_lane *lane = marker->lanes[loom_lowest(lanes)];
-        if (lane || (lane = loom_marker_lane(marker, loom_lowest(lanes))))
-            loom_lane_call(lane, kind, tag >> 8);
-    }
-    unsigned active = atomic_load_explicit(&loom_active_probes, memory_order_relaxed);
-    if ((active & (active - 1)) && kind == LOOM_MARK_CALL)
-        loom_costs_share(marker, tag & loom_tracing(), tag >> 8);
+    struct loom_lane *lane = loom_mirror_sole_lane(marker, lanes, tag >> 8);
+    if (LOOM_MOSTLY(lane))
+        loom_lane_put_call(lane, loom_mark_head(kind, tag >> 8), loom_stopwatch_read(&lane->watch));
+    else
+        loom_mirror_mark_call(marker, lanes, kind, tag >> 8);
 }
 
 void loom_mirror_push(struct loom_marker *marker, const struct loom_call *call,
@@ -47,9 +60,11 @@ static inline void loom_mirror_pop(struct loom_marker *marker)
 {
     unsigned lanes = marker->calls[--marker->depth].lanes &
                      atomic_load_explicit(&loom_active_probes, memory_order_relaxed);
-    for (; lanes; lanes &= lanes - 1)
-        if (marker->lanes[loom_lowest(lanes)])
-            loom_lane_call(marker->lanes[loom_lowest(lanes)], LOOM_MARK_RETURN, LOOM_INNERMOST);
+    struct loom_lane *lane = loom_mirror_sole_lane(marker, lanes, LOOM_INNERMOST);
+    if (LOOM_MOSTLY(lane))
+        loom_lane_put_call(lane, loom_mark_head(LOOM_MARK_RETURN, LOOM_INNERMOST), loom_stopwatch_read(&lane->watch));
+    else
+        loom_mirror_mark_return(marker, lanes);
 }
 
 /* Pops all but the first `depth`. */

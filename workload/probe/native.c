@@ -20,11 +20,8 @@ static inline void release(struct loom_marker *marker)
 static inline bool mark_quickly(struct loom_marker *marker, unsigned lanes, enum loom_mark kind,
                                 uint32_t name)
 {
-    if (lanes != atomic_load_explicit(&loom_active_probes, memory_order_relaxed) ||
-        lanes & (lanes - 1))
-        return false;
-    struct loom_lane *lane = marker->lanes[loom_lowest(lanes)];
-    if (!lane || !loom_lane_takes_call(lane, name))
+    struct loom_lane *lane = loom_mirror_sole_lane(marker, lanes, name);
+    if (!lane)
         return false;
     uint64_t now = loom_stopwatch_read(&lane->watch);
     if (loom_has_deferred(marker))

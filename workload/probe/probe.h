@@ -16,6 +16,11 @@
 
 #define LOOM_EXPORT __attribute__((visibility("default")))
 
+/* Keeps a hook's usual way straight. A CPU predicts branches from the last ones that were taken, so
+ * each that a hook takes costs the program's own code too, which no calibration sees. */
+#define LOOM_RARELY(condition) __builtin_expect(!!(condition), 0)
+#define LOOM_MOSTLY(condition) __builtin_expect(!!(condition), 1)
+
 #define LOOM_MAX_PROBES 8
 #define LOOM_MAX_REGION_NAME 1024
 #define LOOM_MAX_REGION_NAMES 65536

@@ -4,7 +4,7 @@
 #ifndef LOOM_PROBE_STOPWATCH_H
 #define LOOM_PROBE_STOPWATCH_H
 
-#include <stdint.h>
+#include "workload/probe/probe.h"
 
 /* Ready for use when zeroed. */
 struct loom_stopwatch {
@@ -33,8 +33,8 @@ void loom_stopwatch_hurry(struct loom_stopwatch *watch);
 /* It may be a few tens of nanoseconds off, and so may go back by as much. */
 static inline uint64_t loom_stopwatch_read(struct loom_stopwatch *watch)
 {
-    uint64_t passed = watch->reach ? loom_cycles() - watch->cycles : 0;
-    return passed < watch->reach ? watch->time + (passed * watch->rate >> 32)
+    uint64_t passed = LOOM_MOSTLY(watch->reach) ? loom_cycles() - watch->cycles : 0;
+    return LOOM_MOSTLY(passed < watch->reach) ? watch->time + (passed * watch->rate >> 32)
                                  : loom_stopwatch_set(watch);
 }
 

@@ -111,13 +111,13 @@ void loom_marker_wait(struct loom_marker *marker);
  * thread is in the middle of a mark already. */
 static inline bool loom_marker_hold(struct loom_marker *marker)
 {
-    if (atomic_load_explicit(&marker->is_busy, memory_order_relaxed))
+    if (LOOM_RARELY(atomic_load_explicit(&marker->is_busy, memory_order_relaxed)))
         return false;
     marker->busy_sp = LOOM_CALLERS_SP();
     atomic_signal_fence(memory_order_release);
     atomic_store_explicit(&marker->is_busy, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
-    if (loom_needs_fence || atomic_load_explicit(&marker->is_wanted, memory_order_acquire))
+    if (LOOM_RARELY(loom_needs_fence || atomic_load_explicit(&marker->is_wanted, memory_order_acquire)))
         loom_marker_wait(marker);
     return true;
 }

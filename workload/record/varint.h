@@ -23,6 +23,18 @@ static inline uint8_t *loom_varint_put(uint8_t *at, uint64_t value)
     return at;
 }
 
+/* The same, with no branch between one byte and two, for where that would be a matter of chance.
+ * It may write a byte beyond the integer. */
+static inline uint8_t *loom_varint_put_evenly(uint8_t *at, uint64_t value)
+{
+    if (__builtin_expect(value >= 0x4000, 0))
+        return loom_varint_put(at, value);
+    uint64_t is_long = (value + 0x3f80) >> 14;
+    at[0] = (uint8_t)(value | is_long << 7);
+    at[1] = (uint8_t)(value >> 7);
+    return at + 1 + is_long;
+}
+
 static inline uint64_t loom_varint_get(struct loom_cursor *cursor)
 {
     uint64_t value = 0;

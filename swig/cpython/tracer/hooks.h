@@ -84,7 +84,7 @@ static inline uint64_t loom_stack_of(const PyThreadState *thread)
 static inline void loom_enter(PyThreadState *thread, const void *key, loom_tag tag, bool is_python,
                               bool has_frame)
 {
-    if (loom_calls_enter(key, tag, is_python, loom_stack_of(thread)))
+    if (LOOM_MOSTLY(loom_calls_enter(key, tag, is_python, loom_stack_of(thread))))
         return;
     loom_reconcile(thread, has_frame, NULL);
     loom_calls_enter(key, tag, is_python, loom_stack_of(thread));

@@ -40,7 +40,7 @@ static __attribute__((noinline)) loom_tag tag_if_running(PyObject *code)
 static loom_tag tag_of(PyObject *code)
 {
     loom_tag tag;
-    return PyCode_Check(code) && loom_known_tag((PyCodeObject *)code, &tag) ? tag
+    return LOOM_MOSTLY(PyCode_Check(code) && loom_known_tag((PyCodeObject *)code, &tag)) ? tag
                                                                             : tag_if_running(code);
 }
 
@@ -48,7 +48,7 @@ static loom_tag tag_of(PyObject *code)
 static inline bool enter(PyObject *code)
 {
     loom_tag tag = tag_of(code);
-    if (tag)
+    if (LOOM_MOSTLY(tag))
         loom_enter(PyThreadState_Get(), code, tag, true, true);
     return tag || loom_functions_are_awaited();
 }
@@ -56,7 +56,7 @@ static inline bool enter(PyObject *code)
 static inline bool leave(PyObject *code)
 {
     PyThreadState *thread = PyThreadState_Get();
-    if (loom_calls_leave(code, loom_stack_of(thread)))
+    if (LOOM_MOSTLY(loom_calls_leave(code, loom_stack_of(thread))))
         return true;
     if (!tag_of(code))
         return loom_functions_are_awaited();
