@@ -55,16 +55,19 @@ static inline void push(struct loom_marker *marker, const void *key, loom_tag ta
 static inline bool is_current(const struct loom_marker *marker, uint64_t stack)
 {
     return LOOM_MOSTLY(marker && marker->stack == stack &&
-           marker->epoch == atomic_load_explicit(&loom_stack_epoch, memory_order_relaxed));
+                       marker->epoch ==
+                           atomic_load_explicit(&loom_stack_epoch, memory_order_relaxed));
 }
 
-__attribute__((flatten)) bool loom_calls_enter(const void *key, loom_tag tag, bool is_python, uint64_t stack)
+__attribute__((flatten)) bool loom_calls_enter(const void *key, loom_tag tag, bool is_python,
+                                               uint64_t stack)
 {
     struct loom_marker *marker = loom_this_thread.marker;
     if (!is_current(marker, stack))
         return false;
     if (loom_marker_hold(marker)) {
-        if (LOOM_MOSTLY(marker->depth) && LOOM_RARELY(marker->calls[marker->depth - 1].sp < LOOM_CALLERS_SP()))
+        if (LOOM_MOSTLY(marker->depth) &&
+            LOOM_RARELY(marker->calls[marker->depth - 1].sp < LOOM_CALLERS_SP()))
             loom_frames_leave_below(marker, LOOM_CALLERS_SP());
         push(marker, key, tag, is_python, LOOM_MARK_CALL);
         loom_marker_release(marker);

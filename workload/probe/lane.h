@@ -104,8 +104,8 @@ static inline void loom_lane_call_slowly(struct loom_lane *lane, enum loom_mark 
 static inline bool loom_lane_takes_call(struct loom_lane *lane, uint32_t name)
 {
     return LOOM_MOSTLY(--lane->until_review >= 0 && !lane->calls_have_readings &&
-           lane->at + (ptrdiff_t)2 * LOOM_VARINT_MAX <= lane->limit &&
-           (LOOM_RARELY(!name) || loom_session_has_name(lane->session, name)));
+                       lane->at + (ptrdiff_t)2 * LOOM_VARINT_MAX <= lane->limit &&
+                       (LOOM_RARELY(!name) || loom_session_has_name(lane->session, name)));
 }
 
 /* For a mark of a call, by the lane's own thread. */

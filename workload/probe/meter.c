@@ -62,16 +62,6 @@ int loom_meter_hide(struct loom_meter *meter, struct loom_error *error)
     return 0;
 }
 
-/* A session's meter is read through functions that have returned before a refill could help. */
-static bool is_own_and_calls_kernel(const struct loom_meter *meter,
-                                    const struct loom_counters *model)
-{
-    LOOM_EACH(struct loom_replica, replica, meter->counters.replicas)
-        if (!replica->direct.count)
-            return &meter->counters != model;
-    return false;
-}
-
 bool loom_meter_start(struct loom_meter *meter, const struct loom_counters *model)
 {
     meter->model = model;
@@ -79,7 +69,6 @@ bool loom_meter_start(struct loom_meter *meter, const struct loom_counters *mode
     meter->reading = calloc(3 * meter->width + 1, sizeof *meter->reading);
     meter->scratch = meter->reading ? meter->reading + meter->width : NULL;
     meter->is_broken = meter->width && !meter->counters.replicas.count;
-    meter->refills_returns = is_own_and_calls_kernel(meter, model) && loom_returns_need_refill();
     meter->time = loom_now();
     return meter->reading != NULL;
 }
@@ -197,8 +186,6 @@ static void mend(void *argument)
     }
     meter->base = memcpy(meter->scratch + meter->width, meter->reading,
                          meter->width * sizeof *meter->reading);
-    meter->refills_returns =
-        is_own_and_calls_kernel(meter, meter->model) && loom_returns_need_refill();
     meter->is_broken = false;
     loom_counters_start(&meter->counters);
 }

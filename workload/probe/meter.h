@@ -4,7 +4,6 @@
 
 #include "workload/base/clock.h"
 #include "workload/counters/counters.h"
-#include "workload/probe/returns.h"
 
 /* A thread's own counters are checked after a pause this long, which keeps that cost below 1%. */
 #define LOOM_LONGEST_TRUST (20 * LOOM_MICROSECOND)
@@ -21,7 +20,6 @@ struct loom_meter {
     uint64_t time;  /* of the reading */
     uint64_t retry_at;
     bool is_enabled;
-    bool refills_returns;
     bool is_broken; /* until it is mended, all time counts as time in which the counters had no turn
                      */
 };
@@ -54,8 +52,6 @@ static inline int loom_meter_read(struct loom_meter *meter, bool is_own)
         status = is_own && now - meter->time <= LOOM_LONGEST_TRUST
                      ? loom_counters_fetch(&meter->counters, true)
                      : loom_meter_fetch_with_care(meter, is_own);
-    if (is_own && meter->refills_returns)
-        loom_returns_refill();
     meter->is_broken |= status < 0;
     loom_meter_take(meter, is_own, now);
     return meter->is_broken && loom_meter_mend(meter, is_own) && status == -EBADF ? 0 : status;

@@ -62,7 +62,8 @@ static inline void loom_mirror_pop(struct loom_marker *marker)
                      atomic_load_explicit(&loom_active_probes, memory_order_relaxed);
     struct loom_lane *lane = loom_mirror_sole_lane(marker, lanes, LOOM_INNERMOST);
     if (LOOM_MOSTLY(lane))
-        loom_lane_put_call(lane, loom_mark_head(LOOM_MARK_RETURN, LOOM_INNERMOST), loom_stopwatch_read(&lane->watch));
+        loom_lane_put_call(lane, loom_mark_head(LOOM_MARK_RETURN, LOOM_INNERMOST),
+                           loom_stopwatch_read(&lane->watch));
     else
         loom_mirror_mark_return(marker, lanes);
 }

@@ -35,7 +35,7 @@ static inline uint64_t loom_stopwatch_read(struct loom_stopwatch *watch)
 {
     uint64_t passed = LOOM_MOSTLY(watch->reach) ? loom_cycles() - watch->cycles : 0;
     return LOOM_MOSTLY(passed < watch->reach) ? watch->time + (passed * watch->rate >> 32)
-                                 : loom_stopwatch_set(watch);
+                                              : loom_stopwatch_set(watch);
 }
 
 #endif

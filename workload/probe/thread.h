@@ -117,7 +117,8 @@ static inline bool loom_marker_hold(struct loom_marker *marker)
     atomic_signal_fence(memory_order_release);
     atomic_store_explicit(&marker->is_busy, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
-    if (LOOM_RARELY(loom_needs_fence || atomic_load_explicit(&marker->is_wanted, memory_order_acquire)))
+    if (LOOM_RARELY(loom_needs_fence ||
+                    atomic_load_explicit(&marker->is_wanted, memory_order_acquire)))
         loom_marker_wait(marker);
     return true;
 }

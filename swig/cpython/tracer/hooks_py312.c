@@ -40,8 +40,9 @@ static __attribute__((noinline)) loom_tag tag_if_running(PyObject *code)
 static loom_tag tag_of(PyObject *code)
 {
     loom_tag tag;
-    return LOOM_MOSTLY(PyCode_Check(code) && loom_known_tag((PyCodeObject *)code, &tag)) ? tag
-                                                                            : tag_if_running(code);
+    return LOOM_MOSTLY(PyCode_Check(code) && loom_known_tag((PyCodeObject *)code, &tag))
+               ? tag
+               : tag_if_running(code);
 }
 
 /* Each returns false for a function that nobody wants. */
