@@ -1,13 +1,20 @@
 #include "swig/columns.h"
 
-#include "swig/arrays.h"
 #include "swig/convert.h"
 #include "workload/analysis/stream/saving.h"
 
 static int move(struct loom_bytes *cells, PyObject *array)
 {
-    if (!array || loom_array_append(array, cells->data, cells->size) < 0)
+    if (!array)
         return -1;
+    if (!cells->size)
+        return 0;
+    PyObject *view =
+        PyMemoryView_FromMemory((char *)cells->data, (Py_ssize_t)cells->size, PyBUF_READ);
+    PyObject *result = view ? PyObject_CallMethod(array, "frombytes", "N", view) : NULL;
+    if (!result)
+        return -1;
+    Py_DECREF(result);
     cells->size = 0;
     return 0;
 }
