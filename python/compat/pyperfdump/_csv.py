@@ -8,7 +8,7 @@ import _perfloom_boot
 from pyperfdump._files import RUNTIME, Dump, locked
 
 with _perfloom_boot.OwnPackage():
-    from profiler._base.plain_text import csv_lines
+    from profiler._tables.as_csv import csv_lines
 
 
 def _number(name: str, value: float | None) -> float | str | None:

@@ -19,7 +19,7 @@ from pyperfdump._files import ELSEWHERE, RUNTIME, Dump, locked
 from pyperfdump._messages import error
 
 with _perfloom_boot.OwnPackage():
-    from profiler._outputs.hdf5 import link_name
+    from profiler._tables.as_hdf5 import link_name
 
 NOT_COUNTED = -1
 _CHUNK_VALUES = 64

@@ -9,7 +9,7 @@ import html
 import re
 from collections.abc import Iterable
 
-from profiler._base.plain_text import Block, Table, plural
+from profiler._base.plain_text import Block, Grid, plural
 
 _MOST_ROWS = 100
 _MOST_COLUMNS = 24
@@ -43,7 +43,7 @@ def _narrowed(cells: Iterable[str], gap: str) -> list[str]:
     return row if len(row) <= _MOST_COLUMNS else [*row[: _MOST_COLUMNS - 2], gap, row[-1]]
 
 
-def _table(table: Table, is_apart: bool) -> str:
+def _table(table: Grid, is_apart: bool) -> str:
     heading, *rows = table.rows
     if len(rows) > _MOST_ROWS:
         rows[_MOST_ROWS:] = [f"... and {plural(len(rows) - _MOST_ROWS, 'more row')}"]
@@ -67,7 +67,7 @@ def as_html(blocks: Iterable[Block]) -> str:
     parts: list[str] = []
     lines, is_apart = 0, False
     for block in [*blocks, ""]:
-        if isinstance(block, Table):
+        if isinstance(block, Grid):
             parts.append(_table(block, is_apart))
         elif block:
             lines += 1

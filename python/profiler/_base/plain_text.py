@@ -1,12 +1,10 @@
 """Names, numbers and tables as plain text."""
 
-import csv
 import os
 import shlex
 import shutil
 import textwrap
 from collections.abc import Collection, Iterable, Sequence
-from types import SimpleNamespace
 
 from profiler._base.absent_ranks import Absent
 from profiler._base.printable import printable as printable
@@ -15,20 +13,6 @@ from profiler._base.printable import printable as printable
 MOST_SHOWN = 25
 
 _LONGEST_NAME = 60
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would take a text that starts with one of these for a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r", "\n"))
-    return f"'{cell}" if is_formula else cell
-
-
-def csv_lines(rows: Iterable[Iterable[object]], *, only_numbers: bool = False) -> str:
-    lines: list[str] = []
-    # The writer quotes a cell for the characters of its terminator, and a reader splits at both.
-    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
-    writer.writerows(rows if only_numbers else (map(_inert, row) for row in rows))
-    return "".join([line[:-2] + "\n" for line in lines])
 
 
 def short(name: str) -> str:
@@ -126,11 +110,11 @@ def align(rows: list[list[str]], sides: str) -> list[str]:
     return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)] if rows else []
 
 
-class Table:
-    """The first row has the headings. One that is a string spans all columns."""
+class Grid:
+    """Cells of text. The first row has the headings. One that is a string spans all columns."""
 
     def __init__(self, rows: Sequence[list[str] | str], sides: str) -> None:
-        self.rows, self.sides = rows, sides
+        self.rows, self.sides = list(rows), sides
 
     def lines(self) -> list[str]:
         aligned = iter(align([row for row in self.rows if not isinstance(row, str)], self.sides))
@@ -138,7 +122,7 @@ class Table:
 
 
 #: Results are described in these, for both `as_text` and a notebook's HTML.
-Block = Table | str
+Block = Grid | str
 
 
 def as_text(blocks: Iterable[Block]) -> str:

@@ -11,6 +11,7 @@ from profiler._counters import summary_text
 from profiler._counters.counts import by_text
 from profiler._counters.summary import Summary
 from profiler._measure.stream import Row
+from profiler._tables.as_csv import csv_lines
 
 _PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "K"))
 
@@ -149,13 +150,11 @@ class Csv(Format):
 
     def _write(self, lines: Iterable[Sequence[object]], only_numbers: bool = False) -> None:
         labelled = lines if self.rank is None else ((self.rank, *line) for line in lines)
-        self.output.write_data(plain_text.csv_lines(labelled, only_numbers=only_numbers))
+        self.output.write_data(csv_lines(labelled, only_numbers=only_numbers))
 
     def _write_headings(self, headings: Iterable[str]) -> None:
         if not self._has_headings:
-            self.output.write_data(
-                plain_text.csv_lines([["rank"] * (self.rank is not None) + [*headings]])
-            )
+            self.output.write_data(csv_lines([["rank"] * (self.rank is not None) + [*headings]]))
         self._has_headings = True
 
     def totals(self, runs: Sequence[Summary], per_group: bool) -> None:

@@ -10,6 +10,7 @@ from profiler._cli.terminal import complain
 from profiler._repeats import repeats_text
 from profiler._repeats.repeats import Repeats
 from profiler._repeats.statistic import Statistic
+from profiler._tables.as_csv import csv_lines
 
 _PARTS = "mean", "deviation", "runs"
 
@@ -80,7 +81,7 @@ def _as_text(repeats: Repeats, with_metrics: bool) -> str:
 def _as_csv(repeats: Repeats, with_metrics: bool) -> str:
     if repeats.sample_period:
         headings, rows = _timeline(repeats, with_metrics)
-        return plain_text.csv_lines([headings, *rows])
+        return csv_lines([headings, *rows])
     figures = {"elapsed": repeats.seconds, **repeats.totals}
     figures |= repeats.metrics if with_metrics else {}
     notes, shortfalls = _notes(repeats), " ".join(repeats_text.shortfalls(repeats))
@@ -88,7 +89,7 @@ def _as_csv(repeats: Repeats, with_metrics: bool) -> str:
     lines: list[list[object]] = [["event", *_cells(repeats, repeats.seconds), "note"]]
     for key, figure in figures.items():
         lines.append([key, *_cells(repeats, figure).values(), notes.get(key)])
-    return plain_text.csv_lines(lines)
+    return csv_lines(lines)
 
 
 def _as_json(repeats: Repeats, with_metrics: bool) -> str:

@@ -17,6 +17,7 @@ from profiler._counters.summary_text import record_with
 from profiler._measure.stream import Stream
 from profiler._probes import regions_table
 from profiler._recordings.recording import Recording, read
+from profiler._tables.as_csv import csv_lines
 
 
 @contextlib.contextmanager
@@ -58,7 +59,7 @@ def _table(
 
 
 def _csv(headings: list[str], rows: Iterable[Iterable[Any]]) -> str:
-    return plain_text.csv_lines([headings, *rows])
+    return csv_lines([headings, *rows])
 
 
 def _stacks_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from profiler._base.plain_text import Block, Table, plural, printable
+from profiler._base.plain_text import Block, Grid, plural, printable
 from profiler._counters.catalogue import EventInfo, EventList
 
 _MOST_EVENTS = 50
@@ -24,7 +24,7 @@ def event_blocks(events: EventList) -> list[Block]:
     blocks: list[Block] = [f"{plural(len(events), 'event')}, {len(usable):,} countable here"]
     if usable:
         rows = map(_event_row, usable[:_MOST_EVENTS])
-        blocks.append(Table([["event", "PMU", "unit", "note", "description"], *rows], "<<<<<"))
+        blocks.append(Grid([["event", "PMU", "unit", "note", "description"], *rows], "<<<<<"))
     if more := len(usable[_MOST_EVENTS:]):
         blocks.append(f"... and {plural(more, 'more event')}. list_events(pattern) narrows them.")
     shown = set(usable)

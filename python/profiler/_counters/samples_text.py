@@ -29,7 +29,7 @@ def sample_blocks(data: Samples) -> list[plain_text.Block]:
         f"{plain_text.duration(data.seconds)}{summary_text.ticks(data)}, "
         f"{summary_text.ending(data)}"
     )
-    rows = [plain_text.Table(table, ">" * len(table[0]))] if units else []
+    rows = [plain_text.Grid(table, ">" * len(table[0]))] if units else []
     lines: list[plain_text.Block] = [
         title,
         *rows,

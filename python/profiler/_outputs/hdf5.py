@@ -13,21 +13,11 @@ from profiler._base.errors import missing_extra
 from profiler._counters.numpy_columns import value_columns
 from profiler._outputs.exports.drafts import new_file
 from profiler._probes import regions_table
+from profiler._tables.as_hdf5 import link_name, valid_text
 
 if TYPE_CHECKING:
     from profiler._counters.samples import Samples
     from profiler._probes.regions_table import Regions
-
-
-def link_name(name: str) -> str:
-    """HDF5 takes a slash for a path, and has no names "" and ".". `urllib.parse.unquote` undoes
-    this, but for the empty name."""
-    escaped = _valid(name).replace("%", "%25").replace("/", "%2F").replace("\0", "%00")
-    return {"": "%", ".": "%2E"}.get(escaped, escaped)
-
-
-def _valid(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
 
 
 @contextlib.contextmanager
@@ -45,7 +35,7 @@ def create(path: checks.Path) -> Iterator[Any]:
 def _set_attributes(target: Any, attributes: dict[str, Any]) -> None:
     for key, value in attributes.items():
         if value is not None:
-            target.attrs[key] = _valid(value) if isinstance(value, str) else value
+            target.attrs[key] = valid_text(value) if isinstance(value, str) else value
 
 
 def write_regions(file: Any, regions: Regions, keys: list[str]) -> None:
@@ -58,7 +48,7 @@ def write_table(file: Any, name: str, columns: dict[str, list[Any]]) -> None:
     group = file.create_group(name, track_order=True)
     for heading, values in columns.items():
         if heading in ("region", "function", "file") or heading.endswith(".status"):
-            data = numpy.array([_valid(value or "") for value in values], h5py.string_dtype())
+            data = numpy.array([valid_text(value or "") for value in values], h5py.string_dtype())
         else:
             data = numpy.array(values, float if None in values else None)
         group[link_name(heading)] = data

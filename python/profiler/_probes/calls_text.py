@@ -26,7 +26,7 @@ def no_calls(settings: _native.CallSettings, has_losses: bool) -> str:
     return " ".join(causes)
 
 
-def _table(functions: list[Function]) -> plain_text.Table:
+def _table(functions: list[Function]) -> plain_text.Grid:
     events = [f"own {plain_text.heading(*pair)}" for pair in functions[0].units.items()]
     rows = [["calls", "own s", "total s", *events, "function", ""]]
     for function in functions:
@@ -37,7 +37,7 @@ def _table(functions: list[Function]) -> plain_text.Table:
         rows.append([f"{function.calls:,}", own, cells(function)[0], *counts, *names])
     for row in rows:
         row[-2:] = ["  ".join(row[-2:])]
-    return plain_text.Table(rows, ">" * (3 + len(events)) + "<")
+    return plain_text.Grid(rows, ">" * (3 + len(events)) + "<")
 
 
 def call_caveats(

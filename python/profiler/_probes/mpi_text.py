@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from profiler._base import plain_text
 from profiler._base.absent_ranks import Absent
-from profiler._base.plain_text import Block, Table
+from profiler._base.plain_text import Block, Grid
 from profiler._base.spread import SPREAD_HEADINGS, seconds, spread_cells, spread_of
 from profiler._probes.mpi import START_AND_END, Mpi
 
@@ -37,7 +37,7 @@ def _by_function(mpi: Mpi, most: int | None) -> list[Block]:
             [plain_text.short(name), *figures, *map(_size, (call.bytes_sent, call.bytes_received))]
         )
     more = len(calls) + 1 - len(rows)
-    table = Table(rows, "<" + ">" * (len(rows[0]) - 1))
+    table = Grid(rows, "<" + ">" * (len(rows[0]) - 1))
     return [table, f"... and {plain_text.plural(more, 'more function')}"] if more else [table]
 
 
@@ -61,7 +61,7 @@ def _by_rank(mpi: Mpi, most: int | None) -> list[Block]:
         lines.insert(
             len(shown) + 1, f"... and {plain_text.plural(more, 'rank')} between these in time"
         )
-    return [Table(lines, ">" * len(rows[0]))]
+    return [Grid(lines, ">" * len(rows[0]))]
 
 
 def _matrix(mpi: Mpi) -> list[Block]:
@@ -79,7 +79,7 @@ def _matrix(mpi: Mpi) -> list[Block]:
     blocks = f", in blocks of {block:,} ranks" if block > 1 else ""
     return [
         f"Bytes from rank to rank, in {messages}{blocks}",
-        Table(rows, ">" * len(rows[0])),
+        Grid(rows, ">" * len(rows[0])),
     ]
 
 
@@ -88,7 +88,7 @@ def _late_senders(mpi: Mpi) -> list[Block]:
     worst = sorted(filter(waits.get, waits), key=lambda key: -waits[key])[:_LATE_PAIRS]
     rows = [["late sender", "kept waiting", "seconds", "messages"]]
     rows += [[*map(str, key), seconds(waits[key]), f"{mpi.pairs[key].messages:,}"] for key in worst]
-    return [Table(rows, ">>>>")] if worst else []
+    return [Grid(rows, ">>>>")] if worst else []
 
 
 def _about_ranks(mpi: Mpi) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from profiler._base import checks
 from profiler._base.errors import ProfilerError
-from profiler._base.plain_text import csv_lines
+from profiler._tables.as_csv import csv_lines
 
 if TYPE_CHECKING:
     from profiler._probes.regions import Region

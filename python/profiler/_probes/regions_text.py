@@ -21,7 +21,7 @@ def cells(counts: RegionCounts) -> list[str]:
     return ["-" if counts.seconds is None else f"{counts.seconds:,.6f}", *values]
 
 
-def _table(regions: list[Region]) -> plain_text.Table:
+def _table(regions: list[Region]) -> plain_text.Grid:
     units = regions[0].units
     rows = [["region", "calls", "seconds", *(plain_text.heading(*pair) for pair in units.items())]]
     for region in regions:
@@ -29,7 +29,7 @@ def _table(regions: list[Region]) -> plain_text.Table:
         if region.exclusive.seconds != region.seconds:
             rows.append(["  exclusive", "", *cells(region.exclusive)])
     width = len(rows[0])
-    return plain_text.Table([(row + [""] * width)[:width] for row in rows], "<" + ">" * (width - 1))
+    return plain_text.Grid([(row + [""] * width)[:width] for row in rows], "<" + ">" * (width - 1))
 
 
 def _listed(names: list[str]) -> str:

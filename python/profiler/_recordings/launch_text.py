@@ -19,14 +19,14 @@ def _count(value: float) -> str:
     return plain_text.number(round(value) if value >= 1000 or value == round(value) else value)
 
 
-def _totals_table(recording: Recording) -> plain_text.Table:
+def _totals_table(recording: Recording) -> plain_text.Grid:
     elapsed = spread_of({rank: own.seconds or None for rank, own in recording.ranks.items()})
     rows = [["", "total", *SPREAD_HEADINGS], ["elapsed (s)", "", *spread_cells(elapsed)]]
     units, status, spread = recording.units, recording.status, recording.spread
     for key, total in recording.totals.items():
         cell = status[key] if total is None else "~" * (status[key] == "estimated") + _count(total)
         rows.append([plain_text.heading(key, units[key]), cell, *spread_cells(spread[key], _count)])
-    return plain_text.Table(rows, "<>>>>>>")
+    return plain_text.Grid(rows, "<>>>>>>")
 
 
 def _endings(recording: Recording) -> dict[str, Sequence[int]]:
@@ -38,7 +38,7 @@ def _endings(recording: Recording) -> dict[str, Sequence[int]]:
     return {how: endings[how] for how in sorted(endings, key=lambda how: len(endings[how]))}
 
 
-def _ranks_table(recording: Recording, chosen: Iterable[int]) -> plain_text.Table:
+def _ranks_table(recording: Recording, chosen: Iterable[int]) -> plain_text.Grid:
     units, ranks = recording.units, recording.ranks
     rows = [
         ["rank", "host", "seconds", *(plain_text.heading(*pair) for pair in units.items()), "end"]
@@ -56,7 +56,7 @@ def _ranks_table(recording: Recording, chosen: Iterable[int]) -> plain_text.Tabl
         else:
             cells = [*["-"] * (2 + len(units)), "absent"]
         rows.append([str(rank), *cells])
-    return plain_text.Table(rows, "><>" + ">" * len(units) + "<")
+    return plain_text.Grid(rows, "><>" + ">" * len(units) + "<")
 
 
 def rank_blocks(

@@ -84,7 +84,7 @@ def _table(
             name = plain_text.short(change.name) * (change is first)
             figure = plain_text.printable(_FIGURES.get(change.figure, change.figure)) * bool(main)
             table.append([name, figure, *_cells(change)])
-    lines: list[plain_text.Block] = [plain_text.Table([["", *row] for row in table], "<<<>>>><")]
+    lines: list[plain_text.Block] = [plain_text.Grid([["", *row] for row in table], "<<<>>>><")]
     if hidden:
         changed = sum(any(c.verdict in _CHANGED for c in group) for group in hidden)
         lonely = sum(group[0].difference is None for group in hidden)

@@ -69,8 +69,8 @@ def cells(repeats: Repeats, figure: Statistic, is_ratio: bool = False) -> list[s
     return [mean, deviation, reach, least, most, "; ".join(filter(None, remarks))]
 
 
-def _table(rows: list[list[str]]) -> plain_text.Table:
-    return plain_text.Table([["", *row] for row in rows], "<<>>>>><")
+def _table(rows: list[list[str]]) -> plain_text.Grid:
+    return plain_text.Grid([["", *row] for row in rows], "<<>>>>><")
 
 
 def align(table: list[list[str]]) -> list[str]:

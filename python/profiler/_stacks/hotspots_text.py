@@ -136,7 +136,7 @@ def _descriptions(functions: list[Hotspot], room: int) -> list[list[str]]:
     return [["function", *headings], *rows]
 
 
-def _table(functions: list[Hotspot]) -> plain_text.Table:
+def _table(functions: list[Hotspot]) -> plain_text.Grid:
     """A function may come once for each of many threads, and its name is fitted only once."""
     counts = [f"{function.own_samples:,}" for function in functions]
     room = _width() - len("100.0%  100.0%  ") - max(map(len, ["samples", *counts])) - 4
@@ -148,7 +148,7 @@ def _table(functions: list[Hotspot]) -> plain_text.Table:
     for function, count, identity in zip(functions, counts, identities, strict=True):
         shares = percent(function.own).rjust(6), percent(function.total).rjust(6)
         rows.append([*shares, count, *described[identity]])
-    return plain_text.Table(rows, ">>>" + "<" * len(headings))
+    return plain_text.Grid(rows, ">>>" + "<" * len(headings))
 
 
 def title(stacks: Stacks, selection: str = "") -> str:
