@@ -50,7 +50,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %thread loom_client_receive;
 %thread loom_replay_read;
 %thread loom_service_ask;
-%thread loom_survey_read;
+%thread loom_mark_reader_read;
 %thread loom_traffic_finish;
 %thread loom_traffic_settle;
 
@@ -62,7 +62,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(catalogue|columns|epilogue|mpiprof|region|service|tracer|trees)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(gauge_(open|report|stop)|survey_(open|align|read)|traffic_(open|watch|settle|finish))$";
+    "^loom_(gauge_(open|report|stop)|mark_reader_(open|align|read)|traffic_(open|watch|settle|finish))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(exporter_(open_.*|.*_ranks?|.*_folder|check|take_.*|remark|finish|close)|forest_open)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -116,7 +116,7 @@ HANDLE(Subset, loom_subset, loom_subset_new)
 %newobject loom_stays_select;
 %newobject loom_subset_between;
 %newobject loom_subset_of_tasks;
-HANDLE(Survey, loom_survey, loom_survey_open)
+HANDLE(MarkReader, loom_mark_reader, loom_mark_reader_open)
 HANDLE(Timeline, loom_timeline, loom_timeline_new)
 HANDLE(Traffic, loom_traffic, loom_traffic_open)
 
@@ -130,7 +130,7 @@ STRUCT_ARGUMENT(loom_probe_settings)
 STRUCT_ARGUMENT(loom_request)
 STRUCT_FILLED(loom_branches)
 STRUCT_FILLED(loom_catalogue)
-STRUCT_FILLED(loom_findings)
+STRUCT_FILLED(loom_mark_batch)
 STRUCT_FILLED(loom_flows)
 STRUCT_FILLED(loom_placed_hits)
 STRUCT_FILLED(loom_process_regions)

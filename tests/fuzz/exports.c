@@ -77,18 +77,18 @@ static struct loom_timeline *read_timeline(const char *path, struct loom_profile
 }
 
 /* With an exporter, it names each process that has started MPI as its rank. */
-static void read_survey(struct loom_survey *survey, struct loom_exporter *exporter)
+static void read_marks(struct loom_mark_reader *reader, struct loom_exporter *exporter)
 {
     struct loom_error error;
     for (bool has_more = true; has_more;) {
-        struct loom_findings found = {0};
-        REQUIRE(loom_survey_read(survey, &found, &error) == 0);
+        struct loom_mark_batch found = {0};
+        REQUIRE(loom_mark_reader_read(reader, &found, &error) == 0);
         LOOM_EACH(struct loom_process_regions, process, found.processes)
             if (exporter && process->mpi_size)
                 loom_exporter_name_rank(exporter, process->header.pid, process->header.monotonic_ns,
                                         (unsigned)process->mpi_rank, true);
         has_more = found.has_more;
-        loom_schema_clear(&loom_findings_schema, &found);
+        loom_schema_clear(&loom_mark_batch_schema, &found);
     }
 }
 
@@ -98,18 +98,18 @@ static void export_folder(struct loom_exporter *exporter, const char *path, int 
 {
     struct loom_error error;
     struct loom_timeline *timeline = read_timeline(path, profile);
-    struct loom_survey *ahead = loom_survey_open(path, false, &error);
-    struct loom_survey *survey = loom_survey_open(path, false, &error);
-    loom_exporter_begin_folder(exporter, survey, timeline, rank);
-    read_survey(ahead, exporter);
+    struct loom_mark_reader *ahead = loom_mark_reader_open(path, false, &error);
+    struct loom_mark_reader *reader = loom_mark_reader_open(path, false, &error);
+    loom_exporter_begin_folder(exporter, reader, timeline, rank);
+    read_marks(ahead, exporter);
     if (profile)
         loom_exporter_take_stacks(exporter, profile, timeline, &error);
     if (reads_marks)
-        read_survey(survey, NULL);
+        read_marks(reader, NULL);
     loom_exporter_take_rows(exporter, timeline, &error);
     loom_exporter_end_folder(exporter, timeline, &error);
-    loom_survey_free(ahead);
-    loom_survey_free(survey);
+    loom_mark_reader_free(ahead);
+    loom_mark_reader_free(reader);
     loom_timeline_free(timeline);
 }
 

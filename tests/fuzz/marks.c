@@ -86,7 +86,7 @@ static void visit_all(const uint8_t *at, const uint8_t *end)
 /* Checks what the Python package relies on, and returns the number of regions. */
 static size_t read_all(const uint8_t *at, const uint8_t *end)
 {
-    struct loom_findings found = {0};
+    struct loom_mark_batch found = {0};
     struct loom_process_regions report = {0};
     struct loom_tally *tally = loom_tally_new(&found.spans, NULL);
     take_all(tally, at, end);
@@ -101,7 +101,7 @@ static size_t read_all(const uint8_t *at, const uint8_t *end)
     loom_tally_reset(tally);
     loom_tally_free(tally);
     loom_schema_clear(&loom_process_regions_schema, &report);
-    loom_schema_clear(&loom_findings_schema, &found);
+    loom_schema_clear(&loom_mark_batch_schema, &found);
     return count;
 }
 

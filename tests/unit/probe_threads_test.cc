@@ -91,16 +91,16 @@ class Probe
     {
         EXPECT_EQ(loom_gauge_stop(gauge, &error), 0) << error.message;
         Calls calls;
-        loom_survey *survey = loom_survey_open(path.c_str(), false, &error);
-        EXPECT_NE(survey, nullptr) << error.message;
-        for (bool has_more = survey != nullptr; has_more;) {
-            Record<loom_findings, &loom_findings_schema> found;
-            EXPECT_EQ(loom_survey_read(survey, &found, &error), 0) << error.message;
+        loom_mark_reader *reader = loom_mark_reader_open(path.c_str(), false, &error);
+        EXPECT_NE(reader, nullptr) << error.message;
+        for (bool has_more = reader != nullptr; has_more;) {
+            Record<loom_mark_batch, &loom_mark_batch_schema> found;
+            EXPECT_EQ(loom_mark_reader_read(reader, &found, &error), 0) << error.message;
             for (const auto &process : items<loom_process_regions>(found.processes))
                 add_calls(calls, process);
             has_more = found.has_more;
         }
-        loom_survey_free(survey);
+        loom_mark_reader_free(reader);
         return calls;
     }
 

@@ -31,7 +31,7 @@ struct loom_harvest {
 
 struct loom_exporter *loom_forest_open(struct loom_error *error);
 
-/* Borrowed until the survey's next read. NULL if `exporter` is no forest. */
+/* Borrowed until the mark reader's next read. NULL if `exporter` is no forest. */
 const struct loom_harvest *loom_forest_harvest(struct loom_exporter *exporter);
 
 /* Drops the threads of the harvest. */

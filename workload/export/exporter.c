@@ -70,18 +70,18 @@ bool loom_exporter_trusts(const struct loom_exporter *exporter, int32_t sender, 
                LOOM_ABSENT;
 }
 
-void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_survey *survey,
+void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_mark_reader *reader,
                                 struct loom_timeline *timeline, int rank)
 {
     const struct loom_facts *facts = loom_timeline_facts(timeline);
-    loom_survey_visit(survey, &exporter->visitor);
+    loom_mark_reader_visit(reader, &exporter->visitor);
     loom_map_free(&exporter->ranks);
     loom_map_free(&exporter->local_ranks);
     exporter->folder_rank = (unsigned)rank < exporter->rank_count ? rank : LOOM_NO_RANK;
     bool is_alone = exporter->folder_rank < 0 && facts->header.rank_count > 1 &&
                     facts->header.rank < LOOM_MAX_RANKS;
     exporter->launched_rank = is_alone ? (int32_t)facts->header.rank : exporter->folder_rank;
-    exporter->alignment = loom_survey_alignment(survey, facts->header.clock);
+    exporter->alignment = loom_mark_reader_alignment(reader, facts->header.clock);
     exporter->row_ns = 0;
     if (exporter->folders++ == 0) {
         exporter->monotonic_ns = loom_align(&exporter->alignment, facts->header.monotonic_ns);

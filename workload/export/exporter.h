@@ -1,6 +1,6 @@
 /* Turns a recording into another format. Of each folder in turn, an exporter sees the sampled
- * stacks, the calls and regions of a survey, and then the rows of a timeline. All its functions are
- * for one thread. */
+ * stacks, the calls and regions of a mark reader, and then the rows of a timeline. All its
+ * functions are for one thread. */
 #ifndef LOOM_EXPORT_EXPORTER_H
 #define LOOM_EXPORT_EXPORTER_H
 
@@ -15,7 +15,7 @@ struct loom_exporter;
 /* Writes to the empty file `fd`, which it borrows. */
 struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *error);
 
-/* So do these two. They see only stacks, so their surveys must not be read. */
+/* So do these two. They see only stacks, so their mark readers must not be read. */
 struct loom_exporter *loom_exporter_open_folded(int fd, bool per_rank, bool per_thread,
                                                 struct loom_error *error);
 struct loom_exporter *loom_exporter_open_pprof(int fd, struct loom_error *error);
@@ -35,10 +35,10 @@ void loom_exporter_renumber_rank(struct loom_exporter *exporter, unsigned rank);
 /* Says that the messages from one rank to the other can be matched by their order. */
 void loom_exporter_trust_ranks(struct loom_exporter *exporter, unsigned sender, unsigned receiver);
 
-/* Comes before the survey's first read, and once the timeline has its columns. The timeline's rows
- * must be cumulative. The survey borrows the exporter, and its alignment holds for the rows too.
- * `rank` is LOOM_NO_RANK unless the folder is one of a launch's. */
-void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_survey *survey,
+/* Comes before the mark reader's first read, and once the timeline has its columns. The timeline's
+ * rows must be cumulative. The mark reader borrows the exporter, and its alignment holds for the
+ * rows too. `rank` is LOOM_NO_RANK unless the folder is one of a launch's. */
+void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_mark_reader *reader,
                                 struct loom_timeline *timeline, int rank);
 
 /* Says that the folder's process with these two in its header is a rank. `is_local` says
@@ -46,8 +46,8 @@ void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_surv
 void loom_exporter_name_rank(struct loom_exporter *exporter, uint64_t pid, uint64_t monotonic_ns,
                              unsigned rank, bool is_local);
 
-/* Comes after the ranks are named and before the survey's first read, for every folder or for none.
- * `timeline` has read the whole folder into `profile`. That is the same for all folders, is
+/* Comes after the ranks are named and before the mark reader's first read, for every folder or for
+ * none. `timeline` has read the whole folder into `profile`. That is the same for all folders, is
  * borrowed until the exporter is closed, and has no hits after the folder's end. */
 int loom_exporter_take_stacks(struct loom_exporter *exporter, struct loom_profile *profile,
                               struct loom_timeline *timeline, struct loom_error *error);
@@ -58,7 +58,7 @@ void loom_exporter_remark(struct loom_exporter *exporter, const char *text);
 /* Fails if anything so far has. */
 int loom_exporter_check(const struct loom_exporter *exporter, struct loom_error *error);
 
-/* After the survey's last read: takes the rows that wait in the timeline. */
+/* After the mark reader's last read: takes the rows that wait in the timeline. */
 int loom_exporter_take_rows(struct loom_exporter *exporter, struct loom_timeline *timeline,
                             struct loom_error *error);
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     Item = TypeVar("Item")
 
-_PIECE_BYTES = 64 << 10  # as in replay.c and survey.c
+_PIECE_BYTES = 64 << 10  # as in replay.c and marks/reader.c
 
 _new_line: Callable[[], StatusLine] | None = None
 _line: StatusLine | None = None
@@ -68,7 +68,7 @@ def each(label: str, items: Collection[Item]) -> Iterator[Item]:
 
 
 def reading(label: str, folder: str, steps: Callable[[str, int], int]) -> Work:
-    """The work of a replay or a survey. `steps` tells a file's from its name and its pieces."""
+    """The work of reading a folder. `steps` tells a file's from its name and its pieces."""
     if not _new_line:
         return Work(label)
     try:

@@ -12,22 +12,22 @@ if TYPE_CHECKING:
 
 
 def _steps(name: str, pieces: int) -> int:
-    """A survey looks at each name. A probe's stream takes two more, for its end and its report."""
+    """A step for each name. A probe's stream takes two more, for its end and its report."""
     return 1 + (pieces + 2 if name.startswith("probe-") and name.endswith(".stream") else 0)
 
 
-def findings(survey: _native.Survey, folder: str = "") -> Iterator[_native.Findings]:
-    """The survey's `folder` tells how much work that is."""
+def batches(reader: _native.MarkReader, folder: str = "") -> Iterator[_native.MarkBatch]:
+    """The mark reader's `folder` tells how much work that is."""
     has_more = True
     try:
         with progress.reading("reading regions and calls", folder, _steps) as work:
             while has_more:
-                found = _native.survey_read(survey)
+                found = _native.mark_reader_read(reader)
                 has_more = bool(found["has_more"])
                 work.advance()
                 yield found
     finally:
-        del survey  # An exception's traceback would keep its files open.
+        del reader  # An exception's traceback would keep its files open.
 
 
 class Site:
@@ -40,7 +40,7 @@ class Site:
         self.end_ns = self.start_ns + facts["progress"]["time_ns"]
         self.rank = self.header["rank"] if rank is None else rank
         self._is_of_launch = rank is not None
-        self.processes = self.read(_native.survey_open(folder, False))
+        self.processes = self.read(_native.mark_reader_open(folder, False))
         self._has_functions = True
 
     def forget_functions(self) -> None:
@@ -53,10 +53,10 @@ class Site:
         """Its processes, which are read again if need be."""
         if self._has_functions:
             return self.processes
-        return self.read(_native.survey_open(self.folder, False))
+        return self.read(_native.mark_reader_open(self.folder, False))
 
-    def read(self, survey: _native.Survey) -> list[_native.ProcessRegions]:
-        processes = [p for found in findings(survey, self.folder) for p in found["processes"]]
+    def read(self, reader: _native.MarkReader) -> list[_native.ProcessRegions]:
+        processes = [p for found in batches(reader, self.folder) for p in found["processes"]]
         for process in processes:
             # With the launcher itself as the target, one folder has all ranks.
             has_own = not self._is_of_launch and process["mpi_size"]
@@ -135,18 +135,18 @@ class Sites:
         """By how much it started after `origin_ns`."""
         return (self.clocks.align(site.header["clock"], site.start_ns) - origin_ns) / 1e9
 
-    def survey(self, site: Site, with_spans: bool = False) -> _native.Survey:
+    def mark_reader(self, site: Site, with_spans: bool = False) -> _native.MarkReader:
         """One that gives times on the common clock."""
-        return _survey(site, with_spans, self.clocks)
+        return _mark_reader(site, with_spans, self.clocks)
 
     def _follow(self, found: Traffic, with_deliveries: bool) -> Iterator[_native.Delivery]:
         traffic = _native.traffic_open(with_deliveries)
         is_in_order = all(process["mpi_rank"] == process["rank"] for process in self.in_mpi)
         for site in progress.each("matching messages", self.sites):
-            survey = _survey(site, False, self._clocks)
-            _native.traffic_watch(traffic, survey)
+            reader = _mark_reader(site, False, self._clocks)
+            _native.traffic_watch(traffic, reader)
             end_ns = self._clocks.align(site.header["clock"], site.end_ns)
-            found.processes += ((process, end_ns) for process in site.read(survey))
+            found.processes += ((process, end_ns) for process in site.read(reader))
             if is_in_order and len(self.sites) > 1:
                 yield from _native.traffic_settle(traffic, site.rank)["deliveries"]
         found.flows = _native.traffic_finish(traffic)
@@ -177,8 +177,8 @@ class Sites:
         return leads
 
 
-def _survey(site: Site, with_spans: bool, clocks: Clocks) -> _native.Survey:
-    survey = _native.survey_open(site.folder, with_spans)
+def _mark_reader(site: Site, with_spans: bool, clocks: Clocks) -> _native.MarkReader:
+    reader = _native.mark_reader_open(site.folder, with_spans)
     alignments = clocks.alignments(header["clock"] for header in site.headers)
-    _native.survey_align(survey, {"items": alignments})
-    return survey
+    _native.mark_reader_align(reader, {"items": alignments})
+    return reader

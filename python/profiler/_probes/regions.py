@@ -219,7 +219,7 @@ class Regions(Shown, Mapping[str, Region]):
     def spans(self) -> Iterator[Span]:
         """Each entry that ended, read from the recording in flat memory. A thread's come in order
         of their ends."""
-        from profiler._probes.probe_streams import findings
+        from profiler._probes.probe_streams import batches
 
         sites = self._facts().sites
         if sites is None:
@@ -236,7 +236,7 @@ class Regions(Shown, Mapping[str, Region]):
                 ranks.get((site.rank, span["pid"]), site.rank),
             )
             for site in sites.sites
-            for found in findings(sites.survey(site, with_spans=True), site.folder)
+            for found in batches(sites.mark_reader(site, with_spans=True), site.folder)
             for span in found["spans"]
         )
 

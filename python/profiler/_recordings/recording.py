@@ -30,6 +30,18 @@ if TYPE_CHECKING:
     from profiler._stacks.source import Source
 
 
+class RecordingState:
+    """What reports and exports need to know of a recording, beyond its public attributes."""
+
+    def __init__(self, facts: Facts, sites: Sites, is_launch: bool) -> None:
+        self.facts, self.sites, self.is_launch = facts, sites, is_launch
+
+    @property
+    def has_calls(self) -> bool:
+        """Whether tracing was asked for."""
+        return bool(self.facts.run["probe"]["calls"]["is_wanted"])
+
+
 class Recording(Shown, Summary):
     """What a NAME.loom folder holds. It has the attributes of `samples`, apart from the rows.
 
@@ -41,7 +53,7 @@ class Recording(Shown, Summary):
     def __init__(self, path: str, facts: Facts, sites: Sites, differences: bool) -> None:
         self.path = path
         self.regions = Regions(RegionsFacts(sites.processes, sites))
-        self._known = facts
+        self._state = RecordingState(facts, sites, self._is_launch)
         self._sites = sites
         self._differences = differences
         self._samples: Samples | None = None
@@ -52,22 +64,22 @@ class Recording(Shown, Summary):
         self._condensed: list[Any] | None = None
 
     def _facts(self) -> Facts:
-        return self._known
+        return self._state.facts
 
     @property
     def samples(self) -> Samples:
         """A rank's are read when they are first asked for."""
         if self._samples is None:
             self._samples = read_rows(self._sites.sites[0].folder, self._differences, True)
-            self._known = self._samples._facts()
+            self._state.facts = self._samples._facts()
         self._samples._stack_source = self._stack_source()
         return self._samples
 
     def _stack_source(self) -> Source | None:
-        if self._source is None and self._known.has_stacks:
+        if self._source is None and self._state.facts.has_stacks:
             from profiler._stacks.source import Source
 
-            self._source = Source(self._known, self.problems, self._sites)
+            self._source = Source(self._state.facts, self.problems, self._sites)
         return self._source
 
     @property
@@ -112,7 +124,7 @@ class Recording(Shown, Summary):
 
     @property
     def _has_calls(self) -> bool:
-        return bool(self._facts().run["probe"]["calls"]["is_wanted"])
+        return self._state.has_calls
 
     @property
     def problems(self) -> list[str]:
@@ -174,6 +186,10 @@ class Recording(Shown, Summary):
         except RecordingError as error:
             blocks += "", f"The stacks can't be read. {printable(str(error))}"
         return blocks
+
+
+def state_of(recording: Recording) -> RecordingState:
+    return recording._state
 
 
 def read_folder(

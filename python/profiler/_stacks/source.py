@@ -10,7 +10,7 @@ from profiler._base.errors import RecordingError
 from profiler._counters.columns import Columns
 from profiler._counters.replay import Replay
 from profiler._counters.summary import Facts
-from profiler._probes.probe_streams import Sites, findings
+from profiler._probes.probe_streams import Sites, batches
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -150,9 +150,9 @@ class Source:
         assert self.sites
         stays = _native.stays_new(self.profile)
         for site in progress.each("", self.sites.sites):
-            survey = self.sites.survey(site)
-            _native.stays_watch(stays, survey, site.rank)
-            for _ in findings(survey, site.folder):
+            reader = self.sites.mark_reader(site)
+            _native.stays_watch(stays, reader, site.rank)
+            for _ in batches(reader, site.folder):
                 pass
             # A process that was killed was in its open regions for as long as it had samples.
             for process in (p for p in site.processes if not (p["end_is_known"] or p["problems"])):

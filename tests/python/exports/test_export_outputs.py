@@ -80,14 +80,14 @@ def test_a_failed_write_is_explained_and_keeps_the_earlier_output(name, earlier,
 
 @each_format
 def test_an_interrupt_keeps_the_earlier_output(name, earlier, monkeypatch):
-    read, reads = _native.survey_read, iter(range(1000))
+    read, reads = _native.mark_reader_read, iter(range(1000))
 
-    def interrupted(survey):
+    def interrupted(reader):
         if next(reads) == 10:
             signal.raise_signal(signal.SIGINT)
-        return read(survey)
+        return read(reader)
 
-    monkeypatch.setattr(_native, "survey_read", interrupted)
+    monkeypatch.setattr(_native, "mark_reader_read", interrupted)
     with pytest.raises(KeyboardInterrupt):
         export(name)
     assert outputs() == earlier
@@ -161,7 +161,7 @@ def test_a_lack_of_descriptors_is_not_blamed_on_the_path():
 import resource
 from profiler import ProfilerError, _native
 resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
-for attempt in (lambda: _native.replay_open("."), lambda: _native.survey_open(".", False)):
+for attempt in (lambda: _native.replay_open("."), lambda: _native.mark_reader_open(".", False)):
     try: attempt()
     except ProfilerError as error: print(error)
 """

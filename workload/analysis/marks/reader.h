@@ -5,26 +5,28 @@
 #include "workload/analysis/marks/alignment.h"
 #include "workload/analysis/marks/regions.h"
 
-struct loom_survey;
+struct loom_mark_reader;
 struct loom_visitor;
 
-struct loom_survey *loom_survey_open(const char *path, bool with_spans, struct loom_error *error);
+struct loom_mark_reader *loom_mark_reader_open(const char *path, bool with_spans,
+                                               struct loom_error *error);
 
 /* Before the first read: shows all marks to `visitor`, which it borrows. */
-void loom_survey_visit(struct loom_survey *survey, struct loom_visitor *visitor);
+void loom_mark_reader_visit(struct loom_mark_reader *reader, struct loom_visitor *visitor);
 
 /* Before the first read: moves all times by these, which it takes over and zeroes. */
-void loom_survey_align(struct loom_survey *survey, struct loom_alignments *alignments);
+void loom_mark_reader_align(struct loom_mark_reader *reader, struct loom_alignments *alignments);
 
 /* What it does to the times of a clock. */
-struct loom_alignment loom_survey_alignment(const struct loom_survey *survey, uint64_t clock);
+struct loom_alignment loom_mark_reader_alignment(const struct loom_mark_reader *reader,
+                                                 uint64_t clock);
 
-/* Fills the zeroed `findings`, which the caller clears. Damage is no failure: it goes into the
+/* Fills the zeroed `batch`, which the caller clears. Damage is no failure: it goes into the
  * process's problems. */
-int loom_survey_read(struct loom_survey *survey, struct loom_findings *findings,
-                     struct loom_error *error);
+int loom_mark_reader_read(struct loom_mark_reader *reader, struct loom_mark_batch *batch,
+                          struct loom_error *error);
 
 /* Accepts NULL. */
-void loom_survey_free(struct loom_survey *survey);
+void loom_mark_reader_free(struct loom_mark_reader *reader);
 
 #endif

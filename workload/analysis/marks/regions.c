@@ -41,8 +41,8 @@ LOOM_SCHEMA(loom_span,
     LOOM_FIELD(4, UNSIGNED, loom_span, begin_ns),
     LOOM_FIELD(5, UNSIGNED, loom_span, end_ns));
 
-LOOM_SCHEMA(loom_findings,
-    LOOM_ITEMS(1, loom_process_regions, loom_findings, processes),
-    LOOM_ITEMS(2, loom_span, loom_findings, spans),
-    LOOM_FIELD(3, UNSIGNED, loom_findings, has_more));
+LOOM_SCHEMA(loom_mark_batch,
+    LOOM_ITEMS(1, loom_process_regions, loom_mark_batch, processes),
+    LOOM_ITEMS(2, loom_span, loom_mark_batch, spans),
+    LOOM_FIELD(3, UNSIGNED, loom_mark_batch, has_more));
 /* clang-format on */

@@ -53,13 +53,13 @@ struct loom_span {
 };
 
 /* What a reader has found since it was last asked. */
-struct loom_findings {
+struct loom_mark_batch {
     struct loom_list processes;
     struct loom_list spans;
     uint64_t has_more;
 };
 
 extern const struct loom_schema loom_process_regions_schema;
-extern const struct loom_schema loom_findings_schema;
+extern const struct loom_schema loom_mark_batch_schema;
 
 #endif

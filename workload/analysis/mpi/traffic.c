@@ -228,9 +228,9 @@ struct loom_visitor *loom_traffic_visitor(struct loom_traffic *traffic)
     return &traffic->visitor;
 }
 
-void loom_traffic_watch(struct loom_traffic *traffic, struct loom_survey *survey)
+void loom_traffic_watch(struct loom_traffic *traffic, struct loom_mark_reader *reader)
 {
-    loom_survey_visit(survey, &traffic->visitor);
+    loom_mark_reader_visit(reader, &traffic->visitor);
 }
 
 int loom_traffic_settle(struct loom_traffic *traffic, unsigned rank, struct loom_flows *flows,

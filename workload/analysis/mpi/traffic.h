@@ -1,4 +1,4 @@
-/* Follows the MPI calls in the surveys of a recording, and matches their messages. */
+/* Follows the MPI calls in the mark readers of a recording, and matches their messages. */
 #ifndef LOOM_ANALYSIS_MPI_TRAFFIC_H
 #define LOOM_ANALYSIS_MPI_TRAFFIC_H
 
@@ -11,8 +11,8 @@ struct loom_traffic *loom_traffic_open(bool with_deliveries, struct loom_error *
 
 struct loom_visitor *loom_traffic_visitor(struct loom_traffic *traffic);
 
-/* Comes before the survey's first read. The survey borrows the traffic. */
-void loom_traffic_watch(struct loom_traffic *traffic, struct loom_survey *survey);
+/* Comes before the mark reader's first read. The reader borrows the traffic. */
+void loom_traffic_watch(struct loom_traffic *traffic, struct loom_mark_reader *reader);
 
 /* Says that the ranks up to `rank` have been read, which frees the messages among them. It fills
  * the zeroed `flows` with their deliveries alone. */

@@ -147,10 +147,10 @@ struct loom_stays *loom_stays_new(const struct loom_profile *profile, struct loo
     return stays;
 }
 
-void loom_stays_watch(struct loom_stays *stays, struct loom_survey *survey, uint64_t rank)
+void loom_stays_watch(struct loom_stays *stays, struct loom_mark_reader *reader, uint64_t rank)
 {
     stays->rank = rank;
-    loom_survey_visit(survey, &stays->visitor);
+    loom_mark_reader_visit(reader, &stays->visitor);
 }
 
 void loom_stays_add_endless(struct loom_stays *stays, const char *region, uint64_t pid,

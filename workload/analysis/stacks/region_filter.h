@@ -11,8 +11,8 @@ struct loom_stays;
 /* It borrows `profile`, as a subset does. */
 struct loom_stays *loom_stays_new(const struct loom_profile *profile, struct loom_error *error);
 
-/* Before the first read of `survey`, which is of the folder of `rank`, and borrows `stays`. */
-void loom_stays_watch(struct loom_stays *stays, struct loom_survey *survey, uint64_t rank);
+/* Before the first read of `reader`, which is of the folder of `rank`, and borrows `stays`. */
+void loom_stays_watch(struct loom_stays *stays, struct loom_mark_reader *reader, uint64_t rank);
 
 /* Adds a stay that never ended, to the folder that was watched last. A `tid` of 0 is all threads.
  */

@@ -12,7 +12,7 @@ from profiler._counters import replay
 from profiler._counters.replay import Replay
 from profiler._counters.summary import Facts, Summary
 from profiler._outputs.exports.stacks import StackFeed, require_one_event
-from profiler._probes.probe_streams import Site, Sites, findings
+from profiler._probes.probe_streams import Site, Sites, batches
 from profiler._probes.regions import problems_of
 from profiler._recordings.recording import Recording, read
 
@@ -173,10 +173,14 @@ class Source(Summary):
         ranks = self._ranks_in(site) if site else {}
         own = site.rank if site and self.hosts else None
         sites = self._sites
-        survey = sites.survey(site) if sites and site else _native.survey_open(self.path, False)
+        reader = (
+            sites.mark_reader(site)
+            if sites and site
+            else _native.mark_reader_open(self.path, False)
+        )
         try:
             _native.exporter_begin_folder(
-                exporter, survey, timeline, _NO_RANK if own is None else self._places.get(own, own)
+                exporter, reader, timeline, _NO_RANK if own is None else self._places.get(own, own)
             )
             if site:
                 here = {
@@ -187,7 +191,7 @@ class Source(Summary):
                     _native.exporter_name_rank(exporter, *key, place, key in here)
             if stacks:
                 stacks.take(self._replay.path)
-            for found in () if self._stacks_for else findings(survey, self._replay.path):
+            for found in () if self._stacks_for else batches(reader, self._replay.path):
                 _native.exporter_check(exporter)
                 for process in found["processes"]:
                     self._check(process["run"])
@@ -195,7 +199,7 @@ class Source(Summary):
                     self.problems += [text for text in said if text not in self.problems]
                     yield Process(process["run"], ranks.get(_key(process)), own)
         finally:
-            del survey  # An exception's traceback would keep its files open.
+            del reader  # An exception's traceback would keep its files open.
         _native.exporter_take_rows(exporter, timeline)
         with self._replay.work("writing rows"):
             while self._replay.is_open:
