@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from profiler._cli.formats import Format
+from profiler._counters.counts import metrics_of
+from profiler._counters.summary import facts_of
 from profiler._measure.stream import Row, Stream
 
 
@@ -15,7 +17,7 @@ def _with_metrics(stream: Stream) -> Iterator[list[Row]]:
 
     from profiler._counters.numpy_columns import Intervals
 
-    intervals = Intervals(stream._metrics(), differences=True)
+    intervals = Intervals(metrics_of(stream), differences=True)
     for rows in _batches(stream):
         times = numpy.array([row.time for row in rows])
         for values in intervals.metrics(times, list(numpy.array(rows, float).T)).values():
@@ -27,7 +29,7 @@ def _with_metrics(stream: Stream) -> Iterator[list[Row]]:
 def _without_first_row(stream: Stream, batches: Iterator[list[Row]]) -> Iterator[list[Row]]:
     """If earlier rows are not there, it holds their counts too, and would look like a spike."""
     first = next(batches, [])
-    yield from filter(None, [first[1:] if stream._facts().progress["starts_late"] else first])
+    yield from filter(None, [first[1:] if facts_of(stream).progress["starts_late"] else first])
     yield from batches
 
 

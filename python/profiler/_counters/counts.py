@@ -163,3 +163,8 @@ class Counts:
 
     def _flagged(self, flag: int) -> list[str]:
         return [key for key, column, _ in self._events() if column["flags"] & flag]
+
+
+def metrics_of(counts: Counts) -> dict[str, Metric]:
+    """How each of its `metrics` is derived."""
+    return counts._metrics()

@@ -188,3 +188,12 @@ class Samples(Shown, Summary, Sequence[list[float | None]]):
         from profiler._outputs.plots.timelines import plot_samples
 
         return plot_samples(self, events, metrics, cumulative, ax)
+
+
+def columns_of(samples: Samples) -> Columns:
+    return samples._columns
+
+
+def has_differences(samples: Samples) -> bool:
+    """Whether each row holds the counts since the row before, and not since the start."""
+    return samples._differences

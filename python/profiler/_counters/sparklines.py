@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import compress, pairwise
 
 from profiler._base.plain_text import align, duration, printable
-from profiler._counters.samples import Samples
+from profiler._counters.samples import Samples, columns_of
+from profiler._counters.summary import facts_of
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _PLAIN_BARS = " .:-=+*#@"
@@ -61,7 +62,7 @@ def sparkline(rates: Sequence[float | None], is_unicode: bool) -> str:
 def sparklines(data: Samples, width: int, encoding: str) -> list[str]:
     """`data` holds differences. Each line shows a rate, from 0 to that event's highest."""
     # If earlier rows are gone, the first holds their counts too.
-    skipped = int(bool(data._facts().progress["starts_late"]))
+    skipped = int(bool(facts_of(data).progress["starts_late"]))
     times = data.times[skipped:]
     if len(times) < 2 or not data.totals:
         return []
@@ -72,7 +73,7 @@ def sparklines(data: Samples, width: int, encoding: str) -> list[str]:
     edges = [*(start + (times[-1] - start) * i / length for i in range(length)), times[-1]]
     table = [
         ["", name, line]
-        for name, counts in zip(names, data._columns.counts, strict=True)
+        for name, counts in zip(names, columns_of(data).counts, strict=True)
         if (line := _line(edges, times, counts[skipped:], is_unicode))
     ]
     first = duration(start) if skipped else "0"

@@ -230,3 +230,12 @@ class Summary(Counts):
         """Whether the timeout ended the target."""
         end = self._facts().end
         return end is not None and end["ending"] == _native.ENDED_BY_TIMEOUT
+
+
+def facts_of(summary: Summary) -> Facts:
+    return summary._facts()
+
+
+def is_intact(summary: Summary) -> bool:
+    """As `complete`, but processes may be missing."""
+    return summary._is_intact

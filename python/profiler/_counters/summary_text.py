@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 from profiler import _native
 from profiler._base.plain_text import command_line, duration, plural, printable, wrap
-from profiler._counters.counts import by_text
-from profiler._counters.summary import Summary
+from profiler._counters.counts import by_text, metrics_of
+from profiler._counters.summary import Summary, facts_of
 
 _SIGNALS = {member.value: member.name for member in signal.Signals}
 
 
 def subject(summary: Summary) -> str:
-    run = summary._facts().run
+    run = facts_of(summary).run
     if run["pid"]:
         return f"process {run['pid']} ({command_line(run['pid_argv'])})"
     if run["cgroup"]:
@@ -30,7 +30,7 @@ def record_with(run: _native.Run, option: str) -> str:
 
 
 def ending(summary: Summary) -> str:
-    code, end = summary.returncode, summary._facts().end
+    code, end = summary.returncode, facts_of(summary).end
     if end is None:
         return "incomplete"
     if code is None:
@@ -57,7 +57,7 @@ def ticks(summary: Summary) -> str:
 
 def times(summary: Summary) -> str:
     """The kernel tells the CPU time only of a program that we started."""
-    run, end = summary._facts().run, summary._facts().end
+    run, end = facts_of(summary).run, facts_of(summary).end
     text = f"{duration(summary.seconds)} elapsed"
     if end and not (run["pid"] or run["cgroup"] or run["system_wide"]):
         text += f", {duration(end['user_ns'] / 1e9)} user"
@@ -79,7 +79,7 @@ def metrics(summary: Summary) -> dict[int, str]:
     values = summary.metrics
     return {
         metric.inputs[0]: metric.describe(values[key])
-        for key, metric in summary._metrics().items()
+        for key, metric in metrics_of(summary).items()
         if values[key] is not None
     }
 
@@ -91,7 +91,7 @@ def caveats(summary: Summary) -> Iterator[str]:
     for texts in (reasons, summary.notes):
         for names, text in by_text(texts):
             yield wrap(f"{names}: {text}")
-    facts = summary._facts()
+    facts = facts_of(summary)
     if facts.progress["starts_late"]:
         missed = ", but missed ticks do not" if facts.progress["missed_starts_late"] else ""
         yield wrap(

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy
 from numpy.typing import NDArray
 
+from profiler._counters.counts import metrics_of
 from profiler._counters.numpy_columns import value_columns
-from profiler._counters.samples import Samples
+from profiler._counters.samples import Samples, columns_of, has_differences
+from profiler._counters.summary import facts_of
 
 
 class Curve(NamedTuple):
@@ -32,19 +34,19 @@ def _counts(run: Samples, values: NDArray[Any], edges: NDArray[Any]) -> NDArray[
     times, levels = numpy.asarray(run.times)[is_counted], values[is_counted]
     if not len(times):
         return numpy.full(len(edges) - 1, numpy.nan)
-    levels = levels.cumsum() if run._differences else levels
-    if not run._facts().progress["starts_late"]:
+    levels = levels.cumsum() if has_differences(run) else levels
+    if not facts_of(run).progress["starts_late"]:
         times, levels = numpy.append(0, times), numpy.append(0, levels)
     reached = numpy.interp(numpy.minimum(edges, run.times[-1]), times, levels, numpy.nan, numpy.nan)
     return numpy.where(edges[:-1] < run.times[-1], numpy.diff(reached), numpy.nan)
 
 
 def _figures(run: Samples, edges: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    facts = run._facts()
-    counts = [_counts(run, v, edges) for v in value_columns(run._columns, facts.scales())]
+    facts = facts_of(run)
+    counts = [_counts(run, v, edges) for v in value_columns(columns_of(run), facts.scales())]
     figures = dict(zip(facts.keys, counts, strict=True))
     seconds = numpy.diff(numpy.minimum(edges, run.times[-1]))
-    for key, metric in run._metrics().items():
+    for key, metric in metrics_of(run).items():
         above, below, *_ = *(counts[column] for column in metric.inputs), seconds
         figures[key] = above * metric.factor / numpy.where(below == 0, numpy.nan, below)
     return figures

@@ -25,6 +25,7 @@ from profiler._cli import formats
 from profiler._cli.options import target
 from profiler._cli.terminal import Output, handling
 from profiler._counters import summary_text
+from profiler._counters.summary import facts_of
 
 if TYPE_CHECKING:
     from profiler._cli.live.view import View
@@ -144,7 +145,7 @@ def _watch_job(job: "Job", output: Output, seconds: float | None) -> None:
     from profiler._cli.live.history import Moment
     from profiler._cli.live.watch import Watch
 
-    title, latest = f"job {job.name}: {summary_text.subject(job)}", job._facts()
+    title, latest = f"job {job.name}: {summary_text.subject(job)}", facts_of(job)
     if job.running:
         view = _view(output)
         with job.follow() as stream:
@@ -155,7 +156,7 @@ def _watch_job(job: "Job", output: Output, seconds: float | None) -> None:
                 else:
                     watch.print_lines()
         if stream.seconds >= job.seconds:
-            latest = stream._facts()
+            latest = facts_of(stream)
     moment = Moment(latest)
     state = "still running" if job.running and not latest.end else summary_text.ending(moment)
     elapsed = f"{plain_text.duration(moment.seconds)} elapsed{summary_text.ticks(moment)}"

@@ -9,7 +9,7 @@ from copy import deepcopy
 from itertools import repeat
 
 from profiler._counters.counts import value_of
-from profiler._counters.summary import Facts, Summary
+from profiler._counters.summary import Facts, Summary, facts_of
 
 #: Seconds. Rows that come faster than this share a step.
 SHORTEST_STEP = 0.25
@@ -43,7 +43,7 @@ class Moment(Summary):
 
 def beginning(summary: Summary) -> Moment:
     """Before its first row. That may have come along with the news of the start."""
-    facts = deepcopy(summary._facts())
+    facts = deepcopy(facts_of(summary))
     facts.end = None
     facts.progress["time_ns"] = facts.progress["missed"] = 0
     for total in facts.progress["totals"]:
@@ -54,7 +54,7 @@ def beginning(summary: Summary) -> Moment:
 class History:
     def __init__(self, start: Summary) -> None:
         """Rates count from `start`, which for a job is not its beginning."""
-        self._facts = start._facts()
+        self._facts = facts_of(start)
         self._step = max(start.sample_period or 0, SHORTEST_STEP)
         self._rates: list[deque[float | None]] = [
             deque(maxlen=_MOST_STEPS) for _ in self._facts.keys

@@ -15,6 +15,7 @@ from profiler._base import plain_text
 from profiler._cli.live.figures import amount
 from profiler._cli.live.history import Moment
 from profiler._counters import summary_text
+from profiler._counters.counts import metrics_of
 from profiler._counters.sparklines import sparkline
 
 _GUTTER = "  "
@@ -72,7 +73,7 @@ def _event_rows(moment: Moment) -> list[_Row]:
 def _metric_rows(moment: Moment, steps: int) -> list[_Row]:
     overall, rows = moment.metrics, []
     recent = list(zip(*(line[-steps:] for line in moment.rates), strict=True))
-    for key, metric in moment._metrics().items():
+    for key, metric in metrics_of(moment).items():
         values = [metric.of(rates, 1) for rates in recent]
         now, total = (
             "-" if value is None else metric.describe(value).split()[0]

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from profiler._base.errors import ArgumentError
 from profiler._counters import summary_text
+from profiler._counters.counts import metrics_of
 from profiler._counters.numpy_columns import Intervals, rates, value_column
-from profiler._counters.samples import Samples
-from profiler._counters.summary import Summary
+from profiler._counters.samples import Samples, columns_of, has_differences
+from profiler._counters.summary import Summary, facts_of
 
 #: About one for each pixel of a wide figure.
 BINS = 2000
@@ -82,7 +83,7 @@ def panels_for(
         _event_panel(key, units[key], cumulative, remarks.get(key, ""))
         for key in chosen(True if events is None else events, units, "event")
     ]
-    known, keys = summary._metrics(), [*units]
+    known, keys = metrics_of(summary), [*units]
     for key in chosen(metrics, known, "metric"):
         doubts = (status[keys[index]] for index in known[key].inputs)
         remark = max((doubt for doubt in doubts if doubt != "exact"), default="")
@@ -103,21 +104,23 @@ def _checked(panels: list[Panel]) -> list[Panel]:
 
 def _values(data: Samples, panel: Panel, cumulative: bool) -> NDArray[Any]:
     """One for each row. Ranks may differ in their events."""
-    facts, times = data._facts(), numpy.asarray(data.times)
+    facts, times = facts_of(data), numpy.asarray(data.times)
 
     def column(index: int) -> NDArray[Any]:
-        return value_column(data._columns.counts[index], facts.scales()[index], len(times))
+        return value_column(columns_of(data).counts[index], facts.scales()[index], len(times))
 
-    if panel.key not in (data._metrics() if panel.is_metric else facts.keys):
+    if panel.key not in (metrics_of(data) if panel.is_metric else facts.keys):
         return numpy.full(len(times), numpy.nan)
     if panel.is_metric:
-        metric = data._metrics()[panel.key]
+        metric = metrics_of(data)[panel.key]
         inputs = [column(i) if i in metric.inputs else times for i in range(len(facts.keys))]
-        return Intervals({panel.key: metric}, data._differences).metrics(times, inputs)[panel.key]
+        return Intervals({panel.key: metric}, has_differences(data)).metrics(times, inputs)[
+            panel.key
+        ]
     counts = column(facts.keys.index(panel.key))
     if not cumulative:
-        return rates(times, counts, data._differences)
-    if not data._differences:
+        return rates(times, counts, has_differences(data))
+    if not has_differences(data):
         return counts
     return numpy.where(numpy.isnan(counts), numpy.nan, numpy.nancumsum(counts))
 
@@ -149,6 +152,6 @@ def reduced(curve: Curve, bins: int = BINS) -> Curve:
 def curve_of(data: Samples, panel: Panel, cumulative: bool, bins: int = BINS) -> Curve:
     values = _values(data, panel, cumulative) * float(panel.factor)
     # If earlier rows are gone, the first holds their counts too.
-    if data._facts().progress["starts_late"]:
+    if facts_of(data).progress["starts_late"]:
         return reduced(Curve(numpy.asarray(data.times), values[1:]), bins)
     return reduced(Curve(numpy.append(0, data.times), values), bins)
