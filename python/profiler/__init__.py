@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from profiler._base.spread import Spread
     from profiler._measure.stack_sampling import StackSampling
     from profiler._probes.calls import Calls, Function
-    from profiler._probes.mpi import Mpi, MpiCall, MpiMessage, MpiPair
+    from profiler._probes.mpi import Mpi
+    from profiler._probes.mpi_facts import MpiCall, MpiMessage, MpiPair
     from profiler._recordings.recording import Recording, load
     from profiler._repeats.comparison import Change, Comparison, compare
     from profiler._repeats.mean_timeline import Curve
@@ -96,7 +97,8 @@ if not TYPE_CHECKING:
         "_repeats.comparison": ("Change", "Comparison", "compare"),
         "_stacks.hotspots": ("Hotspot", "StackSample", "Stacks"),
         "_repeats.mean_timeline": ("Curve",),
-        "_probes.mpi": ("Mpi", "MpiCall", "MpiMessage", "MpiPair"),
+        "_probes.mpi": ("Mpi",),
+        "_probes.mpi_facts": ("MpiCall", "MpiMessage", "MpiPair"),
         "_recordings.recording": ("Recording", "load"),
         "_repeats.repeats": ("Repeats", "load_repeats"),
         "_base.spread": ("Spread",),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 
 class Spread:
@@ -29,17 +29,3 @@ def spread_of(values: Mapping[int, float | None]) -> Spread | None:
 
 
 Spread.__module__ = "profiler"
-
-
-SPREAD_HEADINGS = ["minimum", "mean", "maximum", "on rank", "imbalance"]
-
-
-def seconds(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.6f}"
-
-
-def spread_cells(spread: Spread | None, show: Callable[[float], str] = seconds) -> list[str]:
-    if spread is None:
-        return ["-"] * len(SPREAD_HEADINGS)
-    figures = map(show, (spread.minimum, spread.mean, spread.maximum))
-    return [*figures, str(spread.max_rank), f"{spread.imbalance:.1%}"]

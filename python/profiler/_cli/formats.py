@@ -9,11 +9,12 @@ from profiler._base import plain_text
 from profiler._cli.terminal import Output, complain
 from profiler._counters import summary_text
 from profiler._counters.counts import by_text
-from profiler._counters.summary import Summary
+from profiler._counters.summary import Summary, facts_of
+from profiler._counters.totals_table import RATE, totals_table
 from profiler._measure.stream import Row
+from profiler._tables import as_json, as_text, kinds
 from profiler._tables.as_csv import csv_lines
-
-_PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "K"))
+from profiler._tables.table import Column, Table
 
 
 class Format(ABC):
@@ -41,56 +42,40 @@ class Format(ABC):
     def end(self, summary: Summary) -> None: ...
 
 
-def _rate(value: float, seconds: float) -> str:
-    rate = value / seconds
-    size, prefix = next((pair for pair in _PREFIXES if rate >= pair[0]), (1.0, ""))
-    return f"{rate / size:.3f} {prefix}/s"
-
-
-def totals_table(summary: Summary) -> list[str]:
-    status, units, estimates = summary.status, summary.units, summary_text.estimates(summary)
-    user_only, machine_wide, metrics = (
-        summary.user_only,
-        summary.machine_wide,
-        summary_text.metrics(summary),
-    )
-    is_all_machine, seconds = summary._facts().run["system_wide"], summary.seconds
-    table = []
-    for index, (key, value) in enumerate(summary.totals.items()):
-        count, unit = plain_text.number(value), plain_text.printable(units[key])
+def totals_lines(summary: Summary) -> list[str]:
+    estimates, metrics = summary_text.estimates(summary), summary_text.metrics(summary)
+    user_only = summary.user_only
+    machine_wide = [] if facts_of(summary).run["system_wide"] else summary.machine_wide
+    table, rows = totals_table(summary).select("event", "count", "unit", "rate", "status"), []
+    for index, (key, value, unit, rate, status) in enumerate(table.rows()):
+        count, shown_unit = plain_text.number(value), unit
         if value is None:
-            count, unit = status[key], ""
+            count, shown_unit = status, ""
         elif unit == "ns":
-            count, unit = f"{value / 1e6:,.2f}", "ms"
-        rate = "" if value is None or unit or not seconds else _rate(value, seconds)
+            count, shown_unit = f"{value / 1e6:,.2f}", "ms"
         remarks = [
             metrics.get(index),
             estimates.get(key),
-            "user mode" * (key in user_only),
-            "machine-wide" * (key in machine_wide and not is_all_machine),
+            "user mode" if key in user_only else "",
+            "machine-wide" if key in machine_wide else "",
         ]
-        table.append(
-            ["", count, unit, plain_text.printable(key), rate, "; ".join(filter(None, remarks))]
-        )
-    return plain_text.align(table, "<><<><")
+        names = map(plain_text.printable, (shown_unit, key))
+        per_second = "" if unit else as_text.cell(RATE, rate)
+        rows.append(["", count, *names, per_second, "; ".join(filter(None, remarks))])
+    return plain_text.align(rows, "<><<><")
 
 
-def _threads_table(summary: Summary) -> list[str]:
+def _threads_lines(summary: Summary) -> list[str]:
     threads, names, units = summary.per_thread, summary.thread_names, summary.units
     if not threads:
         return []
-    keys = next(iter(threads.values()))
-    table = [["", "thread", "name", *(plain_text.heading(key, units[key]) for key in keys)]]
-    for tid, totals in threads.items():
-        table.append(
-            [
-                "",
-                str(tid),
-                plain_text.printable(names[tid]),
-                *map(plain_text.number, totals.values()),
-            ]
-        )
-    return ["", *plain_text.align(table, "<><" + ">" * len(keys))]
+    value = kinds.VALUE._replace(missing="None")
+    events = [Column(key, value, units[key]) for key in next(iter(threads.values()))]
+    table = Table.of_rows(
+        [Column("thread", kinds.ID), Column("name", kinds.TEXT), *events],
+        ((tid, names[tid], *totals.values()) for tid, totals in threads.items()),
+    )
+    return ["", *as_text.grid(table, is_indented=True).lines()]
 
 
 class Text(Format):
@@ -123,24 +108,14 @@ class Text(Format):
     def end(self, summary: Summary) -> None:
         label = "" if self.rank is None else f"rank {self.rank}: "
         title = f"{label}{summary_text.subject(summary)}: {summary_text.ending(summary)}"
-        tables = [*totals_table(summary), *_threads_table(summary)]
+        tables = [*totals_lines(summary), *_threads_lines(summary)]
         lines = ["", title, "", *tables, *([""] if tables else []), summary_text.times(summary)]
         self.output.write("\n".join([*lines, *summary_text.caveats(summary), ""]))
 
 
 def _events(summary: Summary) -> dict[str, dict[str, object]]:
-    status, coverage, units = summary.status, summary.coverage, summary.units
-    notes = summary.notes | summary.reasons
-    return {
-        key: {
-            "count": value,
-            "unit": units[key],
-            "status": status[key],
-            "coverage": coverage[key],
-            "note": notes.get(key),
-        }
-        for key, value in summary.totals.items()
-    }
+    table = totals_table(summary).select("count", "unit", "status", "coverage", "note")
+    return dict(zip(table["event"], as_json.records(table), strict=True))
 
 
 class Csv(Format):
@@ -191,14 +166,14 @@ class Csv(Format):
 def remarks(summary: Summary) -> Iterator[str]:
     for texts in (summary.reasons, summary_text.estimates(summary), summary.notes):
         yield from (plain_text.printable(f"{names}: {text}") for names, text in by_text(texts))
-    yield from map(plain_text.printable, summary._facts().problems)
+    yield from map(plain_text.printable, facts_of(summary).problems)
     if summary.missed:
         ticks = summary_text.ticks(summary)
         yield f"Sampled{ticks[1:]}. A missed tick's counts are in the next row."
 
 
 def document(summary: Summary) -> dict[str, object]:
-    names, facts = summary.thread_names, summary._facts()
+    names, facts = summary.thread_names, facts_of(summary)
     return {
         "command": summary.command,
         "pid": summary.pid,
@@ -254,7 +229,7 @@ class Json(Format):
         facts = {**self._document(summary), **(self.tables or {})}
         if self.problems:
             facts["complete"] = False
-            facts["problems"] = [*summary._facts().problems, *self.problems]
+            facts["problems"] = [*facts_of(summary).problems, *self.problems]
         self.output.write(f"\n],{json.dumps(facts, indent=2)[1:]}\n")
 
 

@@ -15,9 +15,12 @@ from profiler._cli.terminal import Output, complain, is_own_file
 from profiler._counters.replay import Replay
 from profiler._counters.summary_text import record_with
 from profiler._measure.stream import Stream
-from profiler._probes import regions_table
+from profiler._probes import mpi_tables, regions_table
+from profiler._probes.mpi import mpi_facts_of
 from profiler._recordings.recording import Recording, read
+from profiler._tables import as_csv, as_json
 from profiler._tables.as_csv import csv_lines
+from profiler._tables.table import Table
 
 
 @contextlib.contextmanager
@@ -81,6 +84,13 @@ def _stacks_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
     return _csv(["function", *keys, *figures], rows)
 
 
+def _mpi_tables(recording: Recording) -> dict[str, Table]:
+    if not recording.mpi:
+        return {}
+    mpi = mpi_facts_of(recording.mpi)
+    return {"mpi_calls": mpi_tables.calls_table(mpi), "mpi_pairs": mpi_tables.pairs_table(mpi)}
+
+
 def _table_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
     if arguments.stacks:
         return _stacks_as_csv(recording, arguments)
@@ -92,7 +102,7 @@ def _table_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
     if not recording.mpi:
         remedy = record_with(recording._facts().run, "--mpi")
         raise ArgumentError(f"{recording.path} has no MPI calls. {remedy}")
-    return _csv(*recording.mpi._tables()["mpi_calls" if arguments.mpi_calls else "mpi_pairs"])
+    return as_csv.text(_mpi_tables(recording)["mpi_calls" if arguments.mpi_calls else "mpi_pairs"])
 
 
 def _ranks_as_csv(recording: Recording, arguments: argparse.Namespace) -> None:
@@ -134,13 +144,6 @@ def _tables_for_json(recording: Recording, arguments: argparse.Namespace) -> dic
     return {f"{kind}s": regions_table.rows(*_table(recording, kind, arguments)) for kind in kinds}
 
 
-def _mpi_for_json(recording: Recording) -> dict[str, Any]:
-    return {
-        name: [dict(zip(headings, row, strict=True)) for row in rows]
-        for name, (headings, rows) in (recording.mpi._tables() if recording.mpi else {}).items()
-    }
-
-
 def _rank_as_json(own: Recording, tables: dict[str, Any], writer: formats.Json) -> None:
     (site,) = own._sites.sites
     writer.rank, writer.tables, writer.problems = site.rank, tables, own.regions.problems
@@ -155,7 +158,8 @@ def _absent(recording: Recording) -> dict[str, list[Any]]:
 def write_json(arguments: argparse.Namespace) -> bool:
     recording = read(arguments.recording, differences=True, keeps_rows=False)
     _point_to_stacks(recording)
-    tables = _tables_for_json(recording, arguments) | _mpi_for_json(recording)
+    tables = _tables_for_json(recording, arguments)
+    tables |= {name: as_json.records(table) for name, table in _mpi_tables(recording).items()}
     with _output(arguments.output) as output:
         writer = formats.Json(output, arguments.metrics)
         if not recording._is_launch:
@@ -175,6 +179,7 @@ def write_json(arguments: argparse.Namespace) -> bool:
 
 def write_hdf5(arguments: argparse.Namespace) -> bool:
     from profiler._outputs import hdf5
+    from profiler._tables import as_hdf5
 
     if arguments.output == "-":
         raise ArgumentError("HDF5 can't go to standard output. Name a file with -o.")
@@ -187,9 +192,8 @@ def write_hdf5(arguments: argparse.Namespace) -> bool:
             own._samples = None
         for kind in ("region", "function") if recording._has_calls else ("region",):
             hdf5.write_regions(file, *_table(recording, kind, arguments))
-        for name, (headings, rows) in (recording.mpi._tables() if recording.mpi else {}).items():
-            columns = {heading: [row[i] for row in rows] for i, heading in enumerate(headings)}
-            hdf5.write_table(file, name, columns)
+        for name, table in _mpi_tables(recording).items():
+            as_hdf5.write(file, name, table)
         file.attrs["complete"] = recording.complete
         if recording._is_launch:
             file.update(_absent(recording))

@@ -11,6 +11,7 @@ import numpy
 from profiler._base import checks
 from profiler._base.errors import missing_extra
 from profiler._counters.numpy_columns import value_columns
+from profiler._counters.totals_table import totals_table
 from profiler._outputs.exports.drafts import new_file
 from profiler._probes import regions_table
 from profiler._tables.as_hdf5 import link_name, valid_text
@@ -66,13 +67,9 @@ def write_samples(file: Any, samples: Samples, with_metrics: bool) -> None:
     group = file.create_group("samples", track_order=True)
     group["time"] = numpy.asarray(samples.times)[rows]
     values = value_columns(samples._columns, samples._facts().scales())
-    notes = samples.notes | samples.reasons
-    units, status, coverage = samples.units, samples.status, samples.coverage
-    for (key, total), column in zip(samples.totals.items(), values, strict=True):
-        dataset = group.create_dataset(link_name(key), data=column[rows])
-        _set_attributes(dataset, {"unit": units[key], "status": status[key]})
-        _set_attributes(
-            dataset, {"total": total, "coverage": coverage[key], "note": notes.get(key)}
-        )
+    totals = totals_table(samples).select("event", "unit", "status", "count", "coverage", "note")
+    for (key, *figures), column in zip(totals.rows(), values, strict=True):
+        attributes = zip(("unit", "status", "total", "coverage", "note"), figures, strict=True)
+        _set_attributes(group.create_dataset(link_name(key), data=column[rows]), dict(attributes))
     for key, column in samples.row_metrics().items() if with_metrics else ():
         group[link_name(key)] = column[rows]

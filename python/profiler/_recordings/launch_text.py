@@ -6,11 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
 from profiler._base import plain_text
-from profiler._base.spread import SPREAD_HEADINGS, seconds, spread_cells, spread_of
+from profiler._base.spread import spread_of
 from profiler._counters import summary_text
 from profiler._counters.counts import by_text
+from profiler._counters.totals_table import totals_table
 from profiler._probes.regions import Region
 from profiler._recordings.recording import Recording
+from profiler._tables import as_text, kinds
+from profiler._tables.spread_columns import spread_columns
+from profiler._tables.table import Column, Mapped, Table
 
 _MOST_ABSENT = 1024
 
@@ -19,14 +23,19 @@ def _count(value: float) -> str:
     return plain_text.number(round(value) if value >= 1000 or value == round(value) else value)
 
 
-def _totals_table(recording: Recording) -> plain_text.Grid:
+_VALUE = kinds.VALUE._replace(show=_count)
+
+
+def _totals_grid(recording: Recording) -> plain_text.Grid:
+    totals = totals_table(recording)
+    names = Mapped(plain_text.heading, totals["event"], totals["unit"])
+    table = totals.with_columns({Column("event", kinds.TEXT, title=""): names})
+    table = table.select("event", Column("count", _VALUE, title="total", status="status"))
+    grid = as_text.grid(table.with_columns(spread_columns(recording.spread.values(), _VALUE)))
     elapsed = spread_of({rank: own.seconds or None for rank, own in recording.ranks.items()})
-    rows = [["", "total", *SPREAD_HEADINGS], ["elapsed (s)", "", *spread_cells(elapsed)]]
-    units, status, spread = recording.units, recording.status, recording.spread
-    for key, total in recording.totals.items():
-        cell = status[key] if total is None else "~" * (status[key] == "estimated") + _count(total)
-        rows.append([plain_text.heading(key, units[key]), cell, *spread_cells(spread[key], _count)])
-    return plain_text.Grid(rows, "<>>>>>>")
+    (cells,) = as_text.rows(Table(spread_columns([elapsed])))
+    grid.rows.insert(1, ["elapsed (s)", "", *cells])
+    return grid
 
 
 def _endings(recording: Recording) -> dict[str, Sequence[int]]:
@@ -38,25 +47,23 @@ def _endings(recording: Recording) -> dict[str, Sequence[int]]:
     return {how: endings[how] for how in sorted(endings, key=lambda how: len(endings[how]))}
 
 
-def _ranks_table(recording: Recording, chosen: Iterable[int]) -> plain_text.Grid:
+def _ranks_table(recording: Recording, chosen: Iterable[int]) -> Table:
     units, ranks = recording.units, recording.ranks
-    rows = [
-        ["rank", "host", "seconds", *(plain_text.heading(*pair) for pair in units.items()), "end"]
+    columns = [
+        Column("rank", kinds.ID),
+        Column("host", kinds.TEXT._replace(missing="-")),
+        Column("seconds", kinds.SECONDS),
+        *(Column(key, _VALUE, unit) for key, unit in units.items()),
+        Column("end", kinds.TEXT),
     ]
-    for rank in sorted(chosen):
-        if own := ranks.get(rank):
-            totals = own.totals
-            counts = ("-" if (v := totals.get(key)) is None else _count(v) for key in units)
-            cells = [
-                plain_text.printable(own.host),
-                seconds(own.seconds or None),
-                *counts,
-                summary_text.ending(own),
-            ]
-        else:
-            cells = [*["-"] * (2 + len(units)), "absent"]
-        rows.append([str(rank), *cells])
-    return plain_text.Grid(rows, "><>" + ">" * len(units) + "<")
+
+    def row(rank: int) -> list[object]:
+        if (own := ranks.get(rank)) is None:
+            return [rank, None, None, *(None for _ in units), "absent"]
+        counts = map(own.totals.get, units)
+        return [rank, own.host, own.seconds or None, *counts, summary_text.ending(own)]
+
+    return Table.of_rows(columns, map(row, sorted(chosen)))
 
 
 def rank_blocks(
@@ -71,15 +78,15 @@ def rank_blocks(
         for rank in islice(ranks, most or (_MOST_ABSENT if how == "absent" else None))
     ][:most]
     others = len({(*own.command,) for own in recording.ranks.values() if own.command}) - 1
-    also = f" and {plain_text.plural(others, 'other command')}" * (others > 0)
+    also = f" and {plain_text.plural(others, 'other command')}" if others > 0 else ""
     title = f"{summary_text.subject(recording)}{also}: {plain_text.plural(count, 'rank')}"
     lines: list[plain_text.Block] = [
         title + summary_text.ticks(recording),
         "",
-        _totals_table(recording),
+        _totals_grid(recording),
         "",
+        as_text.grid(_ranks_table(recording, shown)),
     ]
-    lines.append(_ranks_table(recording, shown))
     notes = [f"{names}: {text}" for names, text in by_text(summary_text.estimates(recording))]
     if hidden := count - len(shown):
         lines.append(f"... and {plain_text.plural(hidden, 'more rank')}")
@@ -106,8 +113,11 @@ def describe_spread(
         return (region.exclusive if is_own else region).seconds
 
     zeros: dict[int, float | None] = dict.fromkeys(ranks, 0.0)
-    rows = [[f"{kind}, {'own ' * is_own}seconds across ranks", *SPREAD_HEADINGS]]
-    for region in sorted(regions.values(), key=lambda region: -(time_of(region) or 0))[:most]:
-        times = zeros | {rank: time_of(part) for rank, part in region.per_rank.items()}
-        rows.append([plain_text.short(region.name), *spread_cells(spread_of(times))])
-    return "\n".join(plain_text.align(rows, "<>>>>>"))
+    shown = sorted(regions.values(), key=lambda region: -(time_of(region) or 0))[:most]
+    spreads = (
+        spread_of(zeros | {rank: time_of(part) for rank, part in region.per_rank.items()})
+        for region in shown
+    )
+    title = f"{kind}, {'own seconds' if is_own else 'seconds'} across ranks"
+    names = Table({Column(kind, kinds.NAME, title=title): [region.name for region in shown]})
+    return "\n".join(as_text.grid(names.with_columns(spread_columns(spreads))).lines())

@@ -29,6 +29,9 @@ def rows(table: Table) -> list[list[str]]:
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def grid(table: Table) -> Grid:
-    headings = [column.heading for column in table.columns]
-    return Grid([headings, *rows(table)], "".join(column.kind.side for column in table.columns))
+def grid(table: Table, *, is_indented: bool = False) -> Grid:
+    lines = [[column.heading for column in table.columns], *rows(table)]
+    sides = "".join(column.kind.side for column in table.columns)
+    if is_indented:
+        return Grid([["", *line] for line in lines], f"<{sides}")
+    return Grid(lines, sides)

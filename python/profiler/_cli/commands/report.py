@@ -148,9 +148,10 @@ def _tables(recording: Recording, most: int | None, order: str) -> Iterator[str]
     if recording._has_calls and recording.calls and len(ranks) > 1:
         yield describe_spread(recording.calls, ranks, "function", most)
     if recording.mpi:
+        from profiler._probes.mpi import mpi_facts_of
         from profiler._probes.mpi_text import mpi_blocks
 
-        yield plain_text.as_text(mpi_blocks(recording.mpi, most))
+        yield plain_text.as_text(mpi_blocks(mpi_facts_of(recording.mpi), most))
 
 
 def _is_about_stacks(arguments: argparse.Namespace) -> bool:

@@ -160,7 +160,7 @@ def _watch_job(job: "Job", output: Output, seconds: float | None) -> None:
     moment = Moment(latest)
     state = "still running" if job.running and not latest.end else summary_text.ending(moment)
     elapsed = f"{plain_text.duration(moment.seconds)} elapsed{summary_text.ticks(moment)}"
-    lines = ["", f"{title}: {state}", "", *formats.totals_table(moment), "", elapsed]
+    lines = ["", f"{title}: {state}", "", *formats.totals_lines(moment), "", elapsed]
     errors = [plain_text.wrap(job.error)] if job.error else []
     output.write("\n".join([*lines, *summary_text.caveats(moment), *errors, ""]))
 

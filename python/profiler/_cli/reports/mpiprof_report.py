@@ -6,16 +6,20 @@ import glob
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from profiler._base import checks, plain_text, rank_environment
 from profiler._base.absent_ranks import Absent
 from profiler._base.errors import ProfilerError
-from profiler._base.spread import SPREAD_HEADINGS, spread_cells, spread_of
+from profiler._base.spread import spread_of
+from profiler._tables import as_text, kinds
+from profiler._tables.spread_columns import spread_columns
+from profiler._tables.table import Column, Table
 
 _MOST_SITES = 15
+_LONGEST_NAME = 40
 _MOST_COUNT = 2**64
 _MOST_SECONDS = 1e12
 _USUAL_NAME = "mpiprof.stats."
@@ -233,10 +237,9 @@ class _Job:
 
 
 def _totals(job: _Job) -> list[str]:
-    rows = [["seconds", *SPREAD_HEADINGS]]
-    rows.append(["inside MPI", *spread_cells(spread_of(job.inside))])
-    rows.append(["outside MPI", *spread_cells(spread_of(job.outside))])
-    lines = plain_text.align(rows, "<>>>>>")
+    names = Table({Column("seconds", kinds.TEXT): ["inside MPI", "outside MPI"]})
+    spreads = spread_columns(map(spread_of, (job.inside, job.outside)))
+    lines = as_text.grid(names.with_columns(spreads)).lines()
     known = [
         (job.inside[rank] or 0, time) for rank, time in job.outside.items() if time is not None
     ]
@@ -248,30 +251,51 @@ def _totals(job: _Job) -> list[str]:
     return lines
 
 
+def _tail_of(text: str) -> str:
+    text = plain_text.printable(text[-_LONGEST_NAME - 1 :])
+    return text if len(text) <= _LONGEST_NAME else "..." + text[3 - _LONGEST_NAME :]
+
+
+_OPERATION = Column("operation", kinds.NAME._replace(show=_tail_of))
+
+
+def _table(sums: Mapping[Any, _Sum], key: Column) -> Table:
+    """The longest come first."""
+    columns = [
+        key,
+        Column("calls", kinds.COUNT),
+        Column("ranks", kinds.COUNT),
+        Column("total", kinds.SECONDS, title="total s"),
+    ]
+    ordered = sorted(sums.items(), key=lambda pair: (-pair[1].total, pair[0]))
+    return Table.of_rows(columns, ((k, s.calls, len(s.seconds), s.total) for k, s in ordered))
+
+
 def _operations(job: _Job) -> list[str]:
-    rows = [["operation", "calls", "ranks", "total s", *SPREAD_HEADINGS]]
-    for name, each in sorted(job.operations.items(), key=lambda pair: (-pair[1].total, pair[0])):
-        counts = (f"{each.calls:,}", f"{len(each.seconds):,}", f"{each.total:,.6f}")
-        rows.append([_tail_of(name, 40), *counts, *spread_cells(spread_of(each.seconds))])
-    return plain_text.align(rows, "<>>>>>>>>")
+    table = _table(job.operations, _OPERATION)
+    spreads = (spread_of(job.operations[name].seconds) for name in table["operation"])
+    return as_text.grid(table.with_columns(spread_columns(spreads))).lines()
 
 
-def _tail_of(text: str, most: int) -> str:
-    text = plain_text.printable(text[-most - 1 :])
-    return text if len(text) <= most else "..." + text[3 - most :]
+def _place(site: _Site) -> str:
+    return f"{_tail_of(site.file)}:{site.line}  {_tail_of(site.function)}"
 
 
 def _sites(job: _Job) -> list[str]:
-    ordered = sorted(job.sites.items(), key=lambda pair: (-pair[1].total, pair[0]))
-    rows = [["calls", "ranks", "total s", "before s", "operation", "called from"]]
-    for site, each in ordered[:_MOST_SITES]:
-        place = f"{_tail_of(site.file, 40)}:{site.line}  {_tail_of(site.function, 40)}"
-        before = "-" if each.before is None else f"{each.before:,.6f}"
-        counts = (f"{each.calls:,}", f"{len(each.seconds):,}", f"{each.total:,.6f}")
-        rows.append([*counts, before, _tail_of(site.operation, 40), place])
-    lines = plain_text.align(rows, ">>>><<")
-    if len(ordered) > _MOST_SITES:
-        lines.append(f"... and {plain_text.plural(len(ordered) - _MOST_SITES, 'more site')}")
+    place = Column("site", kinds.TEXT._replace(show=_place), title="called from")
+    table = _table(job.sites, place).top(_MOST_SITES, "total")
+    table = table.with_columns(
+        {
+            Column("before", kinds.SECONDS, title="before s"): [
+                job.sites[site].before for site in table["site"]
+            ],
+            _OPERATION: [site.operation for site in table["site"]],
+        }
+    )
+    shown = table.select("calls", "ranks", "total", "before", "operation", "site")
+    lines = as_text.grid(shown).lines()
+    if more := len(job.sites) - len(shown):
+        lines.append(f"... and {plain_text.plural(more, 'more site')}")
     return lines
 
 

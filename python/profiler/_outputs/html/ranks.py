@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from profiler._base import plain_text
 from profiler._outputs.html.digest import Content, Digest
-from profiler._probes.mpi import Mpi
+from profiler._probes.mpi import Mpi, mpi_facts_of
 from profiler._recordings.recording import Recording
 
 _WIDEST_MATRIX = 128
@@ -24,7 +24,7 @@ def _matrix(mpi: Mpi) -> Content:
             if value is not None:
                 row = rows[sender // block]
                 row[receiver // block] = (row[receiver // block] or 0) + value
-    if not mpi._has_waits:
+    if not mpi_facts_of(mpi).has_waits:
         del figures["late"]
     return {"size": size, "block": block, "figures": figures}
 
@@ -43,7 +43,9 @@ def ranks(recording: Recording, digest: Digest) -> Content | None:
     if mpi:
         inside = _figure("seconds in MPI", "seconds", {**mpi.seconds}, numbers)
         rows = {digest.rank_ids[r]: row for row, r in enumerate(numbers) if r in digest.rank_ids}
-        figures.append({**inside, "cells": digest.ranks.cells(rows) if mpi._has_bytes else None})
+        figures.append(
+            {**inside, "cells": digest.ranks.cells(rows) if mpi_facts_of(mpi).has_bytes else None}
+        )
         figures.append(
             _figure("seconds waiting for late senders", "seconds", mpi.late_sender_seconds, numbers)
         )

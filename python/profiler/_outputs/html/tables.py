@@ -18,7 +18,7 @@ from profiler._outputs.html.timeline import is_folded
 from profiler._probes import mpi_text, regions_text
 from profiler._probes.calls import Function
 from profiler._probes.calls_text import call_caveats, no_calls
-from profiler._probes.mpi import Mpi
+from profiler._probes.mpi import Mpi, mpi_facts_of
 from profiler._probes.regions import Region, RegionCounts
 from profiler._recordings.recording import Recording
 
@@ -244,7 +244,7 @@ def tables(
         notes.append(no_calls(recording.calls._settings, recording.calls._has_losses))
     if (mpi := recording.mpi) and mpi.per_rank:
         found.append(_mpi_calls(recording, mpi, digest, names))
-        notes += [*mpi_text._about_ranks(mpi), *mpi_text._about_messages(mpi)]
+        notes += mpi_text.mpi_caveats(mpi_facts_of(mpi))
     elif mpi:
         notes.append(mpi_text.NO_MPI)
     return found, notes

@@ -13,6 +13,7 @@ from profiler._base import plain_text
 from profiler._outputs.html.axis import MOST_SERIES, Axis
 from profiler._outputs.html.digest import Content, Digest, Label, Lanes
 from profiler._outputs.html.names import Names
+from profiler._probes.mpi import mpi_facts_of
 from profiler._recordings.recording import Recording
 
 _RATE_UNITS = {"ns": ("CPUs", 1e-9), "Joules": ("W", 1.0), "": ("/s", 1.0)}
@@ -29,11 +30,11 @@ class Stuck(NamedTuple):
 
 
 def stuck_calls(recording: Recording, axis: Axis) -> list[Stuck]:
-    if not recording.mpi or not recording.mpi._has_bytes:
+    if not recording.mpi or not mpi_facts_of(recording.mpi).has_bytes:
         return []
     return [
         Stuck(process["mpi_rank"], part["tid"], part["name"], begin, axis.place(end_ns))
-        for process, end_ns in recording.mpi._traffic.processes
+        for process, end_ns in mpi_facts_of(recording.mpi).traffic.processes
         if process["mpi_size"] and not process["end_is_known"] and not process["problems"]
         for part in process["functions"]
         if part["kind"] == _native.LABEL_MPI and part["unfinished"]
