@@ -23,8 +23,7 @@ static void in_parent(void)
     pthread_mutex_unlock(&own);
 }
 
-/* Its owner was a thread of the parent. */
-static void in_child(void)
+void loom_libpfm_forget_holder(void)
 {
     own = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
@@ -32,5 +31,5 @@ static void in_child(void)
 /* Before the probe registers its handlers, so that a fork takes the probe's locks first. */
 __attribute__((constructor(101))) static void follow_forks(void)
 {
-    pthread_atfork(before_fork, in_parent, in_child);
+    pthread_atfork(before_fork, in_parent, loom_libpfm_forget_holder);
 }

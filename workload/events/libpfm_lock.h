@@ -11,4 +11,7 @@ pthread_mutex_t *loom_libpfm_lock(void);
  * module takes over the library's lock, before it uses its own. */
 void loom_libpfm_use_lock(pthread_mutex_t *other);
 
+/* In a child, where that was a thread of the parent. fork() calls it by itself. */
+void loom_libpfm_forget_holder(void);
+
 #endif

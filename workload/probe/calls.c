@@ -62,7 +62,7 @@ static inline bool is_current(const struct loom_marker *marker, uint64_t stack)
 __attribute__((flatten)) bool loom_calls_enter(const void *key, loom_tag tag, bool is_python,
                                                uint64_t stack)
 {
-    struct loom_marker *marker = loom_this_thread.marker;
+    struct loom_marker *marker = loom_own_marker();
     if (!is_current(marker, stack))
         return false;
     if (loom_marker_hold(marker)) {
@@ -102,7 +102,7 @@ static inline bool leave(struct loom_marker *marker, const void *key)
 
 __attribute__((flatten)) bool loom_calls_leave(const void *key, uint64_t stack)
 {
-    struct loom_marker *marker = loom_this_thread.marker;
+    struct loom_marker *marker = loom_own_marker();
     return is_current(marker, stack) && leave(marker, key);
 }
 

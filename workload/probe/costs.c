@@ -99,7 +99,7 @@ void loom_costs_set(enum loom_call_type type, struct loom_cost cost)
     costs[type].caller = cost.caller;
     costs[type].unwinding = cost.unwinding;
     costs[type].skipped = cost.skipped;
-    struct loom_marker *marker = loom_this_thread.marker;
+    struct loom_marker *marker = loom_own_marker();
     if (!marker || !loom_marker_hold(marker))
         return;
     for (unsigned bits = active_probes(); bits; bits &= bits - 1)
@@ -121,7 +121,7 @@ static inline void owe(struct loom_lane *lane, float paces)
 
 void loom_costs_skip(enum loom_call_type type)
 {
-    struct loom_marker *marker = loom_this_thread.marker;
+    struct loom_marker *marker = loom_own_marker();
     if (!marker || !loom_marker_hold(marker))
         return;
     float paces = atomic_load_explicit(&costs[type].skipped, memory_order_relaxed);
@@ -133,7 +133,7 @@ void loom_costs_skip(enum loom_call_type type)
 
 struct loom_effort loom_effort_begin(void)
 {
-    const struct loom_marker *marker = loom_this_thread.marker;
+    const struct loom_marker *marker = loom_own_marker();
     return (struct loom_effort){loom_now(), marker ? marker->effort_ns : 0};
 }
 
@@ -149,7 +149,7 @@ static void owe_effort(struct loom_marker *marker, struct loom_effort effort)
 
 void loom_effort_end(struct loom_effort effort)
 {
-    struct loom_marker *marker = loom_this_thread.marker;
+    struct loom_marker *marker = loom_own_marker();
     if (!marker || !loom_marker_hold(marker))
         return;
     owe_effort(marker, effort);

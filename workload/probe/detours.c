@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <unistd.h>
 
 #include "workload/probe/aside.h"
 #include "workload/probe/assembly.h"
@@ -24,13 +25,14 @@
 #define SETCONTEXT 4
 #define SWAPCONTEXT 5
 #define DLCLOSE 6
-#define CLONE 7
-#define BEGIN_CATCH 8
-#define WRAPPED 9
+#define FORK 7
+#define CLONE 8
+#define BEGIN_CATCH 9
+#define WRAPPED 10
 
 static const char *const names[BEGIN_CATCH] = {"longjmp",       "_longjmp",   "siglongjmp",
                                                "__longjmp_chk", "setcontext", "swapcontext",
-                                               "dlclose",       "clone"};
+                                               "dlclose",       "_Fork",      "clone"};
 
 struct detour {
     unsigned kind;
@@ -100,6 +102,7 @@ __asm__(DETOUR("__cxa_begin_catch", BEGIN_CATCH));
 /* By kind: where a call would have gone without us. */
 static _Atomic(void *) originals[2 * WRAPPED];
 static atomic_bool is_in_front;
+static atomic_bool has_fork;
 static atomic_uintptr_t pointer_guard;
 
 /* glibc hides the stack pointer in a jmp_buf by an exclusive or, and on x86 by a rotation too. */
@@ -146,6 +149,7 @@ __attribute__((constructor)) static void find_originals(void)
         /* There is no next one if the C library comes before us. */
         originals[kind] = next ? next : originals[kind + WRAPPED];
     }
+    has_fork = !is_ours(originals[FORK]);
 }
 
 static void *original(unsigned kind)
@@ -158,7 +162,7 @@ static void *original(unsigned kind)
 static void follow(void *argument)
 {
     const struct detour *detour = argument;
-    struct loom_marker *marker = loom_this_thread.marker;
+    struct loom_marker *marker = loom_own_marker();
     const ucontext_t *context = detour->arguments[detour->kind == SWAPCONTEXT];
     uintptr_t to = detour->kind < SETCONTEXT    ? guarded_sp(detour->arguments[0]) ^ pointer_guard
                    : detour->kind == SETCONTEXT ? loom_context_sp(context)
@@ -178,7 +182,7 @@ static void follow(void *argument)
 void *loom_detour(unsigned kind, void *const *arguments, uintptr_t sp, uintptr_t return_address)
 {
     void *next = kind == BEGIN_CATCH ? loom_find_begin_catch(return_address) : original(kind);
-    const struct loom_marker *marker = loom_this_thread.marker;
+    const struct loom_marker *marker = loom_own_marker();
     /* A wrapped call is about to come by again. */
     if (marker && !(kind >= WRAPPED && is_in_front) &&
         (marker->is_busy || loom_mirror_native(marker) || loom_has_parked() ||
@@ -199,6 +203,18 @@ LOOM_EXPORT int dlclose(void *handle)
     return status;
 }
 
+/* glibc has it from 2.34 on. A signal handler may call it in the middle of a mark. */
+LOOM_EXPORT pid_t _Fork(void)
+{
+    pid_t (*next)(void) = (pid_t(*)(void))original(FORK);
+    if (!has_fork)
+        return fork();
+    pid_t pid = next();
+    if (pid == 0)
+        loom_after_unprepared_fork();
+    return pid;
+}
+
 struct start {
     int (*function)(void *argument);
     void *argument;
@@ -211,7 +227,7 @@ static int start_clone(void *argument)
     return start->function(start->argument);
 }
 
-/* A child with a copy of the memory would write its marks over its parent's, in the tail.
+/* The child opens its files at once, before it may change its user or its root.
  * NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 LOOM_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
 {

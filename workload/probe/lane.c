@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -263,4 +264,21 @@ void loom_lane_abandon(struct loom_lane *lane)
     if (!lane->slot_is_mapped)
         free(lane->slot);
     free(lane);
+}
+
+static void map_zeros(const volatile void *start, size_t size, int flags)
+{
+    size_t offset = (uintptr_t)start % (size_t)getpagesize();
+    (void)mmap((char *)start - offset, offset + size, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+}
+
+/* A fork has holes where the pages of direct reads were. Zeros there forbid such reads. */
+void loom_lane_detach(const struct loom_lane *lane)
+{
+    if (lane->slot_is_mapped)
+        map_zeros(lane->slot, sizeof *lane->slot, MAP_FIXED);
+    LOOM_EACH(struct loom_replica, replica, lane->meter.counters.replicas)
+        for (size_t i = 0; i < replica->direct.count; i++)
+            map_zeros(replica->direct.pages[i], 1, 0);
 }

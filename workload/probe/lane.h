@@ -128,4 +128,7 @@ void loom_lane_close(struct loom_lane *lane);
 /* Frees it in a fork, where its slot is the parent's. */
 void loom_lane_abandon(struct loom_lane *lane);
 
+/* In a fork, lets a mark that is under way end in memory that is not the parent's. */
+void loom_lane_detach(const struct loom_lane *lane);
+
 #endif

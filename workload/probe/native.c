@@ -87,7 +87,7 @@ __attribute__((noinline)) static void leave_slowly(struct loom_marker *marker, v
 
 __attribute__((flatten)) void loom_native_leave(void *function, void *return_address)
 {
-    struct loom_marker *marker = loom_this_thread.marker;
+    struct loom_marker *marker = loom_own_marker();
     /* A thread's first event may be the return of a coroutine that another thread has left. */
     if (!marker && (!loom_has_parked() || !(marker = loom_marker_make())))
         return;

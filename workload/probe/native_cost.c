@@ -41,7 +41,7 @@ static bool exercise(void *unused, bool is_hooked)
 
 static void time_leaf(struct loom_rehearsal *rehearsal, loom_tag tag, struct loom_timing *timing)
 {
-    struct loom_marker *marker = loom_this_thread.marker;
+    struct loom_marker *marker = loom_own_marker();
     loom_map_free(&marker->sites);
     loom_site_presume(marker, (void *)exercise, 0);
     loom_site_presume(marker, (void *)leaf, tag);

@@ -5,7 +5,6 @@
 /* How many are looked at, on each side of an address. */
 #define NEIGHBOURS 3
 
-/* A fork waits for all markers, so no thread has this then. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* struct loom_parked, by `sp`. One that is taken out leaves its place empty, since it will most
@@ -16,6 +15,15 @@ static atomic_size_t parked_count;
 bool loom_has_parked(void)
 {
     return atomic_load_explicit(&parked_count, memory_order_relaxed);
+}
+
+void loom_parked_inherit(void)
+{
+    if (pthread_mutex_trylock(&lock) != 0) {
+        places = (struct loom_list){0};
+        parked_count = 0;
+    }
+    pthread_mutex_init(&lock, NULL);
 }
 
 /* NULL beyond either end. */

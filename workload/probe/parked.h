@@ -15,6 +15,9 @@ struct loom_parked {
 /* Whether any stack is parked. Anyone may ask. */
 bool loom_has_parked(void);
 
+/* In a fork that has not waited for the other threads. Forgets all if one was changing them. */
+void loom_parked_inherit(void);
+
 /* Keeps a copy of `calls`. */
 void loom_park(uintptr_t sp, const struct loom_call *calls, size_t count);
 

@@ -3,15 +3,19 @@
 #include "workload/probe/registry.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/membarrier.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "workload/events/libpfm_lock.h"
 #include "workload/probe/aside.h"
 #include "workload/probe/binding.h"
 #include "workload/probe/discovery.h"
+#include "workload/probe/parked.h"
 #include "workload/probe/symbols.h"
 #include "workload/probe/thread.h"
 
@@ -32,9 +36,20 @@ static bool calls_are_paused;
 static int owner; /* the process */
 static pthread_key_t key;
 
+/* While one thread of a child deals with the fork. */
+#define CHANGING UINT_MAX
+
+static atomic_uint generation = 1;
+atomic_uint *loom_generation = &generation;
+
+/* Those under way in this thread that have not taken the registry. */
+static LOOM_THREAD_LOCAL unsigned unprepared_forks;
+
 /* Meanwhile the thread makes no marks, even if malloc() is instrumented. */
 static void lock_registry(void)
 {
+    if (!loom_own_marker() && atomic_load(loom_generation) != generation)
+        loom_notice_fork();
     struct loom_thread_state before = loom_this_thread;
     loom_this_thread = (struct loom_thread_state){.is_in_registry = true};
     pthread_mutex_lock(&registry);
@@ -137,7 +152,8 @@ static void retire(void *argument)
 
 static void end_thread(void *marker)
 {
-    loom_aside(retire, marker);
+    if (((struct loom_marker *)marker)->generation == atomic_load(loom_generation))
+        loom_aside(retire, marker);
 }
 
 static void add_marker(void)
@@ -145,6 +161,7 @@ static void add_marker(void)
     lock_registry();
     struct loom_marker *marker = holder.marker = calloc(1, sizeof *marker);
     if (marker) {
+        marker->generation = generation;
         marker->link = &markers;
         marker->next = markers;
         if (markers)
@@ -155,21 +172,35 @@ static void add_marker(void)
     unlock_registry();
 }
 
-bool loom_registry_is_at_rest(void)
+static bool is_interrupted(void)
 {
     struct loom_marker *marker = loom_this_thread.marker;
-    return owner == getpid() && !loom_this_thread.is_in_registry &&
-           !(marker && atomic_load(&marker->is_busy));
+    return loom_this_thread.is_in_registry || (marker && atomic_load(&marker->is_busy));
 }
 
+bool loom_registry_is_at_rest(void)
+{
+    return owner == getpid() && !is_interrupted();
+}
+
+/* A handler that has interrupted us can't wait for the others, who may be waiting for its thread.
+ */
 void loom_before_fork(void)
 {
+    if (is_interrupted()) {
+        unprepared_forks++;
+        return;
+    }
     lock_registry();
     hold_others();
 }
 
 void loom_after_fork_in_parent(void)
 {
+    if (unprepared_forks) {
+        unprepared_forks--;
+        return;
+    }
     release_others();
     unlock_registry();
 }
@@ -178,6 +209,7 @@ void loom_after_fork_in_parent(void)
 static void forget_parent(void *unused)
 {
     (void)unused;
+    atomic_store(loom_generation, ++generation);
     while (markers)
         remove_marker(markers, loom_lane_abandon);
     pthread_setspecific(key, NULL);
@@ -188,9 +220,65 @@ static void forget_parent(void *unused)
     unlock_registry();
 }
 
+/* The same where any thread may have been in the middle of anything. So nothing that a mark uses is
+ * freed. With `is_at_once`, the child has a table of descriptors of its own, and has only just
+ * begun.
+ */
+static void disown_parent(void *is_at_once)
+{
+    unsigned wiped = 0;
+    bool is_first = is_at_once || atomic_compare_exchange_strong(loom_generation, &wiped, CHANGING);
+    while (!is_first && atomic_load(loom_generation) == CHANGING)
+        sched_yield();
+    for (size_t i = 0; is_first && i < LOOM_MAX_PROBES; i++)
+        if (loom_sessions[i])
+            loom_sessions[i] = loom_session_bequeath(loom_sessions[i], is_at_once);
+
+    struct loom_marker *own = pthread_getspecific(key);
+    if (own && (is_first || own->generation != generation)) {
+        for (size_t i = 0; is_interrupted() && i < LOOM_MAX_PROBES; i++)
+            if (own->lanes[i])
+                loom_lane_detach(own->lanes[i]);
+        atomic_store(&own->is_wanted, false);
+        pthread_setspecific(key, NULL);
+    }
+    loom_latch_give_up();
+    loom_this_thread = (struct loom_thread_state){0};
+    if (!is_first)
+        return;
+
+    markers = NULL;
+    owner = getpid();
+    pthread_mutex_init(&registry, NULL);
+    loom_libpfm_forget_holder();
+    loom_parked_inherit();
+    loom_unloading_forget_others();
+    loom_this_thread.is_in_registry = true;
+    for (size_t i = 0; i < LOOM_MAX_PROBES; i++)
+        if (loom_sessions[i])
+            loom_session_inherit(loom_sessions[i]);
+    loom_this_thread.is_in_registry = false;
+    atomic_store(loom_generation, ++generation);
+}
+
+void loom_notice_fork(void)
+{
+    loom_aside(disown_parent, NULL);
+}
+
+void loom_after_unprepared_fork(void)
+{
+    if (owner)
+        loom_aside(disown_parent, &owner);
+}
+
 void loom_after_fork_in_child(void)
 {
-    loom_latch_give_up();
+    if (unprepared_forks) {
+        unprepared_forks--;
+        loom_after_unprepared_fork();
+        return;
+    }
     loom_unloading_forget_others();
     if (owner)
         loom_aside(forget_parent, NULL);
@@ -216,8 +304,22 @@ static void set_up(void)
 {
     long commands = membarrier(MEMBARRIER_CMD_QUERY);
     loom_needs_fence = commands < 0 || !(commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+    atomic_uint *page =
+        mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page != MAP_FAILED) {
+        madvise(page, sizeof *page, MADV_WIPEONFORK);
+        *page = generation;
+        loom_generation = page;
+    }
     owner = getpid();
     follow_threads_and_forks();
+}
+
+static struct loom_session *last_heir(struct loom_session *session)
+{
+    while (session->heir)
+        session = session->heir;
+    return session;
 }
 
 /* LOOM_MAX_PROBES if it is not there. */
@@ -296,6 +398,7 @@ void loom_registry_flush(struct loom_session *session, void (*inspect)(void *arg
                          void *argument)
 {
     lock_registry();
+    session = last_heir(session);
     size_t index = index_of(session);
     if (index < LOOM_MAX_PROBES) {
         hold_others();
@@ -343,7 +446,7 @@ static int remove_session(size_t index)
 int loom_registry_remove(struct loom_session *session)
 {
     lock_registry();
-    size_t index = index_of(session);
+    size_t index = index_of(last_heir(session));
     int code = index < LOOM_MAX_PROBES ? remove_session(index) : 0;
     unlock_registry();
     return code;
@@ -399,7 +502,9 @@ struct opening {
 static void open_lane(void *argument)
 {
     const struct opening *opening = argument;
-    opening->marker->lanes[opening->index] = loom_lane_open(loom_sessions[opening->index]);
+    /* The mark may have begun in the parent. */
+    if (opening->marker->generation == atomic_load(loom_generation))
+        opening->marker->lanes[opening->index] = loom_lane_open(loom_sessions[opening->index]);
 }
 
 struct loom_lane *loom_marker_lane(struct loom_marker *marker, unsigned index)

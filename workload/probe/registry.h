@@ -25,4 +25,7 @@ void loom_before_fork(void);
 void loom_after_fork_in_parent(void);
 void loom_after_fork_in_child(void);
 
+/* For a child whose parent has called none of those. Without this, its first mark notices. */
+void loom_after_unprepared_fork(void);
+
 #endif

@@ -68,7 +68,8 @@ struct loom_rehearsal *loom_rehearsal_begin(uint64_t stack)
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &rehearsal->signals);
-    rehearsal->real = loom_this_thread.marker;
+    rehearsal->real = loom_own_marker();
+    marker->generation = *loom_generation;
     loom_this_thread.marker = marker;
     return rehearsal;
 }

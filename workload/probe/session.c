@@ -21,6 +21,9 @@
 void loom_session_lock(struct loom_session *session)
 {
     int state;
+    /* A signal handler may have forked since the mark began. */
+    if (!atomic_load(loom_generation))
+        loom_notice_fork();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     pthread_mutex_lock(&session->lock);
     session->cancel_state = state;
@@ -234,6 +237,38 @@ void loom_session_inherit(struct loom_session *session)
     /* With nobody to open its files for it later, it could not change its user or its root. */
     if (!session->place.broker.answers && !atomic_load(&session->is_deaf))
         open_journal(session);
+}
+
+struct loom_session *loom_session_bequeath(struct loom_session *session, bool has_own_descriptors)
+{
+    bool is_whole = pthread_mutex_trylock(&session->lock) == 0;
+    struct loom_session *heir = session->heir = calloc(1, sizeof *heir);
+    if (heir) {
+        pthread_mutex_init(&heir->lock, NULL);
+        heir->settings = session->settings;
+        heir->place = session->place;
+        heir->observer = is_whole ? session->observer : NULL;
+        heir->context = session->context;
+        heir->bit = session->bit;
+        heir->is_deaf = atomic_load(&session->is_deaf);
+    } else {
+        go_deaf(session);
+    }
+    if (is_whole && has_own_descriptors) {
+        loom_journal_free(session->journal);
+        loom_broker_free(session->broker);
+    }
+    pthread_mutex_init(&session->lock, NULL);
+    session->reading = (struct loom_latch){0};
+    session->records = (struct loom_bytes){0};
+    session->fold = (struct loom_fold){0};
+    session->settings.calls.is_folded = false;
+    session->journal = NULL;
+    session->broker = NULL;
+    session->observer = NULL;
+    session->bit = 0;
+    session->has_complained = true;
+    return heir;
 }
 
 void loom_session_name(struct loom_session *session, uint32_t id)

@@ -18,7 +18,8 @@ struct loom_session {
     struct loom_journal_place place; /* its path is empty if there is no recording */
     loom_observer *observer;
     void *context;
-    unsigned bit; /* in the masks of probes, while it is running */
+    unsigned bit;              /* in the masks of probes, while it is running */
+    struct loom_session *heir; /* what runs in its place */
 
     /* For reading `meter`. Its holder takes signals, and a collector may suspend it by one. So this
      * is not `lock`, for which threads wait with their signals blocked. */
@@ -73,6 +74,11 @@ int loom_session_end(struct loom_session *session);
 
 /* In a fork: lets go of what is the parent's. */
 void loom_session_inherit(struct loom_session *session);
+
+/* The same where it may be in use: by a mark that a signal handler has interrupted, or by a thread
+ * that the fork has not waited for. So it stays, but writes nowhere. Returns its heir, or NULL if
+ * out of memory. `has_own_descriptors` says that closing one can't take it from the parent. */
+struct loom_session *loom_session_bequeath(struct loom_session *session, bool has_own_descriptors);
 
 /* Changes no file. It can then be opened again. */
 void loom_session_close(struct loom_session *session);

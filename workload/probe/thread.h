@@ -34,7 +34,8 @@ struct loom_marker {
      */
     atomic_bool is_busy;
     atomic_bool is_wanted;
-    uintptr_t busy_sp; /* of the function that holds it */
+    unsigned generation; /* in which it was made */
+    uintptr_t busy_sp;   /* of the function that holds it */
     struct loom_lane *lanes[LOOM_MAX_PROBES];
 
     struct loom_call *calls;
@@ -96,12 +97,31 @@ static inline unsigned loom_lowest(unsigned bits)
     return (unsigned)__builtin_ctz(bits);
 }
 
+/* Differs between a process and its ancestors. The kernel sets it to 0 in a child, however that was
+ * made. */
+LOOM_HIDDEN extern atomic_uint *loom_generation;
+
+/* Lets go of what the process and the calling thread still share with a parent. */
+void loom_notice_fork(void);
+
+/* NULL if the thread has none. */
+static inline struct loom_marker *loom_own_marker(void)
+{
+    struct loom_marker *marker = loom_this_thread.marker;
+    if (LOOM_MOSTLY(LOOM_RARELY(!marker) ||
+                    marker->generation ==
+                        atomic_load_explicit(loom_generation, memory_order_relaxed)))
+        return marker;
+    loom_notice_fork();
+    return NULL;
+}
+
 /* Looks for a recording first. NULL if nothing is measured, or if our own work has led here. */
 struct loom_marker *loom_marker_make(void);
 
 static inline struct loom_marker *loom_marker(void)
 {
-    struct loom_marker *marker = loom_this_thread.marker;
+    struct loom_marker *marker = loom_own_marker();
     return marker ? marker : loom_marker_make();
 }
 

@@ -212,6 +212,90 @@ def test_a_handler_that_has_interrupted_a_mark_may_fork_a_worker():
     assert with_regions(code)["worker"] == 20
 
 
+@pytest.mark.parametrize("scope", ["process", "thread"])
+@pytest.mark.parametrize("fork", ["fork", "_Fork"])
+def test_a_child_may_return_to_the_mark_that_its_parents_handler_has_interrupted(fork, scope):
+    """Every other child marks in the handler too. The parent's counts stay exact."""
+    code = """
+        pid_t _Fork(void);
+        static volatile int children, is_child, has_failed, is_done;
+        static void handle(int number) {
+            int status;
+            if ((is_child = FORK() == 0)) {
+                if (children % 2) MARK("handler");
+                return;
+            }
+            has_failed |= wait(&status) < 0 || status;
+            if (++children < 30) ualarm(200, 0);
+        }
+        static void *works(void *count) {
+            for (; !is_done; ++*(long *)count) MARK("beside");
+            return NULL;
+        }
+        int main(void) {
+            pthread_t thread;
+            sigset_t alarms = {0};
+            long steps = 0, beside = 0;
+            sigaddset(&alarms, SIGALRM);
+            pthread_sigmask(SIG_BLOCK, &alarms, NULL);
+            pthread_create(&thread, NULL, works, &beside);
+            pthread_sigmask(SIG_UNBLOCK, &alarms, NULL);
+            for (; steps < 1000; steps++) MARK("step");
+            signal(SIGALRM, handle);
+            for (ualarm(200, 0); children < 30 && !is_child;) MARK("interrupted");
+            if (is_child) { MARK("child"); _exit(0); }
+            is_done = 1;
+            pthread_join(thread, NULL);
+            fprintf(fopen("notes", "w"), "%ld", beside);
+            return has_failed;
+        }
+    """
+    found = with_regions(f"#define FORK {fork}\n{code}", "--region-scope", scope)
+    assert (found["child"], found["handler"], found["step"]) == (30, 15, 1000)
+    assert [found.get("beside", 0)] == noted()
+    assert load("run.loom").problems == []
+
+
+@pytest.mark.parametrize("fork", ["_Fork()", "syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)"])
+def test_a_child_that_has_run_no_handlers_of_fork_has_a_stream_of_its_own(fork):
+    """Each makes enough marks to write a record, while another thread of the parent marks."""
+    code = """
+        #include <sys/syscall.h>
+        pid_t _Fork(void);
+        static volatile int is_done;
+        static void before(void) {}
+        static void beside(void) {}
+        static void in_child(void) {}
+        static void in_grandchild(void) {}
+        static void *works(void *count) {
+            for (; !is_done && *(long *)count < 2000000; ++*(long *)count) beside();
+            return NULL;
+        }
+        int main(void) {
+            pthread_t thread;
+            long count = 0;
+            pthread_create(&thread, NULL, works, &count);
+            for (int round = 0; round < 5; round++) {
+                for (int i = 0; i < 100; i++) before();
+                if (FORK == 0) {
+                    for (int i = 0; i < 20000; i++) in_child();
+                    if (FORK == 0) in_grandchild();
+                    wait(NULL);
+                    _exit(0);
+                }
+                wait(NULL);
+            }
+            is_done = 1;
+            pthread_join(thread, NULL);
+            NOTE("%ld", count);
+        }
+    """
+    found = counts(recorded(compiled(f"#define FORK {fork}\n{NOTE}{code}", "-pthread")))
+    assert (found["before"], found["in_child"], found["in_grandchild"]) == (500, 100000, 5)
+    assert [found.get("beside", 0)] == noted()
+    assert load("run.loom").problems == []
+
+
 def test_a_collector_may_suspend_all_threads_by_signals():
     """As Boehm's does: each waits in its handler until the last has come there."""
     code = """
