@@ -1,6 +1,7 @@
 // Unpacks the chart library and the content, and builds the parts that the recording has.
 
-async function unpacked(name) {
+/** Returns a promise of the text. */
+function unpacked(name) {
   const holder = document.getElementById(`packed-${name}`);
   const text = atob(holder.textContent);
   holder.remove();
