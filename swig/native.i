@@ -52,7 +52,6 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %thread loom_service_ask;
 %thread loom_mark_reader_read;
 %thread loom_traffic_finish;
-%thread loom_traffic_settle;
 
 /* Nothing is wrapped unless it is named here. */
 %rename("$ignore") "";
@@ -62,7 +61,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(catalogue|columns|epilogue|mpiprof|region|service|tracer|trees)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(gauge_(open|report|stop)|mark_reader_(open|align|read)|traffic_(open|watch|settle|finish))$";
+    "^loom_(gauge_(open|report|stop)|mark_reader_(open|align|read)|traffic_(open|watch|deliver|finish))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(exporter_(open_.*|.*_ranks?|.*_folder|check|take_.*|remark|finish|close)|forest_open)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)

@@ -48,7 +48,7 @@ static struct loom_exporter *open_exporter(enum format format, int fd, uint64_t 
     char folder[PATH_MAX];
     switch (format) {
     case PERFETTO:
-        return loom_exporter_open_perfetto(fd, &error);
+        return loom_exporter_open_perfetto(fd, true, &error);
     case FOLDED:
         return loom_exporter_open_folded(fd, true, true, &error);
     case PPROF:
@@ -131,8 +131,6 @@ static bool export(struct input input)
     REQUIRE(exporter);
 
     loom_exporter_expect_ranks(exporter, ranks);
-    for (unsigned i = 0; i < ranks * ranks; i++)
-        loom_exporter_trust_ranks(exporter, i / ranks, i % ranks);
     /* The same folder twice stands for two ranks. */
     export_folder(exporter, path, ranks > 2 ? 0 : LOOM_NO_RANK, profile, !is_of_stacks);
     if (ranks > 2)

@@ -111,7 +111,7 @@ static size_t match_all(const uint8_t *at, const uint8_t *end)
     struct loom_error error;
     struct loom_flows flows = {0};
     struct loom_alignments alignments = {{&(struct loom_alignment){1, 5, -3, 1e-3}, 1}};
-    struct loom_traffic *traffic = loom_traffic_open(true, &error);
+    struct loom_traffic *traffic = loom_traffic_open(true, true, &error);
     for (int i = 0; i < 2; i++) {
         struct loom_tally *tally = loom_tally_new(NULL, loom_traffic_visitor(traffic));
         loom_tally_align(tally, &alignments);

@@ -57,19 +57,6 @@ void loom_exporter_renumber_rank(struct loom_exporter *exporter, unsigned rank)
         *slot = rank;
 }
 
-void loom_exporter_trust_ranks(struct loom_exporter *exporter, unsigned sender, unsigned receiver)
-{
-    loom_exporter_require(
-        exporter, loom_map_set(&exporter->trusted_pairs, (uint64_t)sender << 32 | receiver, 0));
-}
-
-bool loom_exporter_trusts(const struct loom_exporter *exporter, int32_t sender, int32_t receiver)
-{
-    return sender >= 0 && receiver >= 0 &&
-           loom_map_get(&exporter->trusted_pairs, (uint64_t)sender << 32 | (uint64_t)receiver) !=
-               LOOM_ABSENT;
-}
-
 void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_mark_reader *reader,
                                 struct loom_timeline *timeline, int rank)
 {
@@ -219,7 +206,6 @@ void loom_exporter_close(struct loom_exporter *exporter)
         exporter->close(exporter);
     exporter->close = NULL;
     loom_list_free(&exporter->rank_numbers);
-    loom_map_free(&exporter->trusted_pairs);
     loom_map_free(&exporter->ranks);
     loom_map_free(&exporter->local_ranks);
     loom_hit_index_free(&exporter->stacks);

@@ -12,8 +12,9 @@
 
 struct loom_exporter;
 
-/* Writes to the empty file `fd`, which it borrows. */
-struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *error);
+/* Writes to the empty file `fd`, which it borrows. Arrows need the whole streams of one MPI job. */
+struct loom_exporter *loom_exporter_open_perfetto(int fd, bool with_arrows,
+                                                  struct loom_error *error);
 
 /* So do these two. They see only stacks, so their mark readers must not be read. */
 struct loom_exporter *loom_exporter_open_folded(int fd, bool per_rank, bool per_thread,
@@ -31,9 +32,6 @@ void loom_exporter_expect_ranks(struct loom_exporter *exporter, unsigned count);
 /* Where absent ranks are left out, all other calls take places in place of ranks. This gives the
  * rank at the next place. */
 void loom_exporter_renumber_rank(struct loom_exporter *exporter, unsigned rank);
-
-/* Says that the messages from one rank to the other can be matched by their order. */
-void loom_exporter_trust_ranks(struct loom_exporter *exporter, unsigned sender, unsigned receiver);
 
 /* Comes before the mark reader's first read, and once the timeline has its columns. The timeline's
  * rows must be cumulative. The mark reader borrows the exporter, and its alignment holds for the

@@ -23,10 +23,9 @@ struct loom_exporter {
 
     uint32_t rank_count;
     struct loom_list rank_numbers; /* uint32_t for each place; empty if those are the ranks */
-    struct loom_map trusted_pairs;
-    size_t folders;        /* that have begun */
-    uint64_t rows;         /* that have been put */
-    uint64_t monotonic_ns; /* one moment, on the common clock and on the wall */
+    size_t folders;                /* that have begun */
+    uint64_t rows;                 /* that have been put */
+    uint64_t monotonic_ns;         /* one moment, on the common clock and on the wall */
     uint64_t realtime_ns;
     struct loom_list remarks;
     struct loom_profile *profile; /* or NULL */
@@ -57,8 +56,6 @@ int32_t loom_exporter_rank_around(const struct loom_exporter *exporter, uint64_t
 /* The samples of a thread that has moments, or NULL. `rank` is what its process is. */
 struct loom_hit_thread *loom_exporter_sampled(const struct loom_exporter *exporter, uint64_t pid,
                                               int32_t rank, uint32_t tid);
-
-bool loom_exporter_trusts(const struct loom_exporter *exporter, int32_t sender, int32_t receiver);
 
 /* Notes that writing failed with the errno `code`. `cause` may be NULL. */
 void loom_exporter_fail(struct loom_exporter *exporter, int code, const char *cause);

@@ -69,6 +69,10 @@ class Site:
         return [self.header, *(process["header"] for process in self.processes)]
 
 
+def _has_several_worlds(in_mpi: list[_native.ProcessRegions]) -> bool:
+    return len({process["mpi_rank"] for process in in_mpi}) < len(in_mpi)
+
+
 class Traffic:
     """What one reading of all streams found. They may still be growing."""
 
@@ -88,7 +92,7 @@ class Traffic:
 
     @property
     def has_several_worlds(self) -> bool:
-        return len({process["mpi_rank"] for process in self.in_mpi}) < len(self.in_mpi)
+        return _has_several_worlds(self.in_mpi)
 
     @property
     def is_matched(self) -> bool:
@@ -140,15 +144,13 @@ class Sites:
         return _mark_reader(site, with_spans, self.clocks)
 
     def _follow(self, found: Traffic, with_deliveries: bool) -> Iterator[_native.Delivery]:
-        traffic = _native.traffic_open(with_deliveries)
-        is_in_order = all(process["mpi_rank"] == process["rank"] for process in self.in_mpi)
+        traffic = _native.traffic_open(with_deliveries, _has_several_worlds(self.in_mpi))
         for site in progress.each("matching messages", self.sites):
             reader = _mark_reader(site, False, self._clocks)
             _native.traffic_watch(traffic, reader)
             end_ns = self._clocks.align(site.header["clock"], site.end_ns)
             found.processes += ((process, end_ns) for process in site.read(reader))
-            if is_in_order and len(self.sites) > 1:
-                yield from _native.traffic_settle(traffic, site.rank)["deliveries"]
+            yield from _native.traffic_deliver(traffic)["deliveries"]
         found.flows = _native.traffic_finish(traffic)
         yield from found.flows["deliveries"]
 

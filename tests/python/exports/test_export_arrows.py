@@ -7,10 +7,12 @@ import pytest
 from export_readers import Trace
 from simulated import RECEIVED, SEND, Rank, message
 
+from profiler import load
+
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
-def job(sent, received, killed=None):
+def job(sent, received, killed=None, finalizes=True):
     """Messages of those sizes from rank 0 to rank 1, and one of 9 bytes back."""
     first, second = Rank(0, 2), Rank(1, 2)
     for size in sent:
@@ -20,7 +22,7 @@ def job(sent, received, killed=None):
     second.call("MPI_Send", 10, 11, message(SEND, 0, 9))
     first.call("MPI_Recv", 10, 11, message(RECEIVED, 1, 9))
     for rank in (first, second):
-        if rank.rank != killed:
+        if finalizes and rank.rank != killed:
             rank.call("MPI_Finalize", 20, 21)
         rank.write("run.loom", is_killed=rank.rank == killed)
 
@@ -31,14 +33,25 @@ def arrows():
     return sorted((a["bytes"], b["bytes"]) for sends, gets in ends for a in sends for b in gets)
 
 
+def matched():
+    return sorted(found.bytes for found in load("run.loom").mpi.messages())
+
+
 def test_whole_traffic_has_all_arrows():
     job([1, 2], [1, 2])
     assert arrows() == [(1, 1), (2, 2), (9, 9)]
+    assert matched() == [1, 2, 9]
 
 
 @pytest.mark.parametrize(("sent", "received"), [([1, 2], [2]), ([2], [1, 2])])
 def test_a_missing_end_takes_the_arrows_of_its_direction(sent, received):
     job(sent, received)
+    assert arrows() == [(9, 9)]
+    assert matched() == [9]
+
+
+def test_a_sender_that_exits_without_finalizing_may_lack_any_send():
+    job([2], [1, 2], finalizes=False)
     assert arrows() == [(9, 9)]
 
 
@@ -46,6 +59,7 @@ def test_a_missing_end_takes_the_arrows_of_its_direction(sent, received):
 def test_a_killed_rank_lacks_only_its_last_arrows(sent, received, killed):
     job(sent, received, killed)
     assert arrows() == [(1, 1), (9, 9)]
+    assert matched() == [1, 9]
 
 
 def test_two_jobs_in_one_folder_have_none():

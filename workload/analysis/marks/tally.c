@@ -269,8 +269,11 @@ void loom_tally_finish(struct loom_tally *tally, uint64_t end_ns)
             loom_track_run_on(track, loom_align(&tally->process.alignment, end_ns));
         loom_track_break(track);
     }
-    if (tally->process.visitor && tally->tracks.count)
-        tally->process.visitor->end_process(tally->process.visitor);
+    struct loom_visitor *visitor = tally->process.visitor;
+    if (visitor && tally->tracks.count) {
+        visitor->has_ended = tally->has_ended;
+        visitor->end_process(visitor);
+    }
 }
 
 int loom_tally_report(struct loom_tally *tally, struct loom_process_regions *report)

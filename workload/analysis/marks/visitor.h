@@ -28,6 +28,7 @@ struct loom_visitor {
     void (*visit)(struct loom_visitor *visitor, const struct loom_moment *moment);
     void (*end_process)(struct loom_visitor *visitor);
     bool wants_sums; /* the marks are added up as well, so that both are of one reading */
+    bool has_ended;  /* is set for end_process: the stream has its End, so it was not killed */
 };
 
 #endif

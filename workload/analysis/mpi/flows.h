@@ -53,6 +53,8 @@ struct loom_delivery {
     uint64_t bytes;
     uint64_t sent_ns;
     uint64_t received_ns;
+    uint64_t send_id; /* see loom_traffic_take() */
+    uint64_t receive_id;
 };
 
 struct loom_flows {

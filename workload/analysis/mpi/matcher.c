@@ -29,11 +29,10 @@ uint32_t loom_matcher_share_wait(struct loom_matcher *matcher)
     return add(matcher, &matcher->waits, sizeof(struct wait)) ? (uint32_t)matcher->waits.count : 0;
 }
 
-void loom_matcher_add(struct loom_matcher *matcher, const struct loom_end_point *end)
+void loom_matcher_add(struct loom_matcher *matcher, const struct loom_end_point *end, uint32_t rank)
 {
     if (matcher->is_out_of_memory)
         return;
-    uint32_t rank = end->sender > end->receiver ? end->sender : end->receiver;
     struct loom_list *heap =
         find(matcher, &matcher->heaps_by_rank, rank, &matcher->heaps, sizeof *heap);
     struct loom_end_point *place = heap ? add(matcher, heap, sizeof *end) : NULL;
@@ -99,8 +98,9 @@ static void deliver(struct loom_matcher *matcher, struct loom_pair *pair,
         matcher->keeps_deliveries ? add(matcher, &matcher->flows.deliveries, sizeof *delivery)
                                   : NULL;
     if (delivery)
-        *delivery = (struct loom_delivery){send->sender, send->receiver,  send->tag,
-                                           send->bytes,  send->posted_ns, receive->end_ns};
+        *delivery =
+            (struct loom_delivery){send->sender,    send->receiver,  send->tag, send->bytes,
+                                   send->posted_ns, receive->end_ns, send->id,  receive->id};
 }
 
 static void match_channel(struct loom_matcher *matcher, const struct loom_end_point *first,
@@ -164,6 +164,16 @@ void loom_matcher_settle(struct loom_matcher *matcher, uint32_t rank)
     size_t index = loom_map_get(&matcher->heaps_by_rank, rank);
     if (index < matcher->heaps.count)
         settle(matcher, LOOM_AT(struct loom_list, matcher->heaps, index));
+}
+
+bool loom_matcher_is_sure(const struct loom_matcher *matcher, uint64_t sender, uint64_t receiver)
+{
+    size_t index = loom_map_get(&matcher->pairs, sender << 32 | receiver);
+    if (index == LOOM_ABSENT)
+        return false;
+    const struct loom_pair *pair = LOOM_AT(struct loom_pair, matcher->flows.pairs, index);
+    bool was_killed = loom_map_get(&matcher->states, sender) == LOOM_RANK_IS_RECORDED;
+    return !pair->unsure && (!pair->unsent || was_killed);
 }
 
 void loom_matcher_settle_all(struct loom_matcher *matcher)

@@ -23,6 +23,7 @@ struct loom_end_point {
     uint64_t posted_ns;
     uint64_t order; /* among those that were posted in one call */
     uint64_t bytes;
+    uint64_t id; /* for its delivery */
 
     /* Of the call that got the message. */
     uint64_t begin_ns;
@@ -31,17 +32,17 @@ struct loom_end_point {
     uint32_t wait; /* from loom_matcher_share_wait(), if it got several; otherwise 0 */
 };
 
-enum loom_rank_state { LOOM_RANK_IS_RECORDED, LOOM_RANK_HAS_FINALIZED };
+/* One whose stream has ended was not killed, though it may have exited without MPI_Finalize. */
+enum loom_rank_state { LOOM_RANK_IS_RECORDED, LOOM_RANK_HAS_ENDED, LOOM_RANK_HAS_FINALIZED };
 
 /* Ready for use when zeroed. */
 struct loom_matcher {
     struct loom_flows flows;
     bool keeps_deliveries;
-    struct loom_map states; /* by rank */
+    struct loom_map states; /* by rank, of those that have been read */
     struct loom_map pairs;
     struct loom_list waits;
-    struct loom_list
-        heaps; /* of ends: one for each rank, with its messages to and from lower ones */
+    struct loom_list heaps; /* for each rank, the ends that can be matched once it has been read */
     struct loom_map heaps_by_rank;
     bool is_out_of_memory;
 };
@@ -49,10 +50,16 @@ struct loom_matcher {
 /* A call that waits for several messages waits only once, for the last. */
 uint32_t loom_matcher_share_wait(struct loom_matcher *matcher);
 
-void loom_matcher_add(struct loom_matcher *matcher, const struct loom_end_point *end);
+/* Keeps `end` until `rank` is settled. Both ends of a message must wait for the same rank. */
+void loom_matcher_add(struct loom_matcher *matcher, const struct loom_end_point *end,
+                      uint32_t rank);
 
-/* All ends of the ranks up to `rank` have been added, and those below it have been settled. */
+/* Matches the ends that wait for `rank`, and frees them. */
 void loom_matcher_settle(struct loom_matcher *matcher, uint32_t rank);
+
+/* Whether the send of each receive that was settled between these two is beyond doubt: none
+ * is unsure, and no send is missing unless the sender was killed. */
+bool loom_matcher_is_sure(const struct loom_matcher *matcher, uint64_t sender, uint64_t receiver);
 
 void loom_matcher_settle_all(struct loom_matcher *matcher);
 void loom_matcher_free(struct loom_matcher *matcher);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "workload/analysis/marks/visitor.h"
 #include "workload/analysis/mpi/matcher.h"
 
 /* A callback may call MPI from inside MPI. Calls deeper than this go to their callers. */
@@ -31,9 +30,11 @@ struct draft {
 struct loom_traffic {
     struct loom_visitor visitor;
     struct loom_matcher matcher;
+    bool has_several_worlds;
     uint64_t sends;
 
     /* Of the process that is being read. */
+    int32_t rank; /* or LOOM_MPI_NOBODY */
     struct loom_list threads;
     struct loom_map accounts; /* by label */
     struct loom_list drafts;
@@ -60,6 +61,7 @@ static void open_account(struct loom_traffic *traffic, struct loom_mpi_account *
     int32_t rank = loom_communicators_rank(moment->communicators);
     if (rank < 0)
         return;
+    traffic->rank = rank;
     account->rank = (uint64_t)rank;
     struct loom_map *states = &traffic->matcher.states;
     if (strcmp(moment->label->text, "MPI_Finalize") == 0)
@@ -142,7 +144,8 @@ static void take_receive(struct loom_traffic *traffic, struct call *call, struct
 }
 
 static void take_message(struct loom_traffic *traffic, struct call *call,
-                         const struct loom_moment *moment, const struct loom_message *message)
+                         const struct loom_moment *moment, const struct loom_message *message,
+                         uint64_t id)
 {
     enum loom_message_kind kind = message->kind;
     struct loom_mpi_account *account = account_at(traffic, call->account);
@@ -154,6 +157,8 @@ static void take_message(struct loom_traffic *traffic, struct call *call,
     struct draft *draft = find_draft(traffic, message->request);
     if (!draft)
         return;
+    if (id)
+        draft->end.id = id;
     if (kind == LOOM_MPI_CANCELLED) {
         draft->is_cancelled = true;
     } else if (kind == LOOM_MPI_POST) {
@@ -170,9 +175,8 @@ static void take_message(struct loom_traffic *traffic, struct call *call,
     }
 }
 
-static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
+void loom_traffic_take(struct loom_traffic *traffic, const struct loom_moment *moment, uint64_t id)
 {
-    struct loom_traffic *traffic = (struct loom_traffic *)visitor;
     enum loom_mark kind = moment->step->kind;
     if (kind != LOOM_MARK_MESSAGE &&
         (moment->label->kind != LOOM_LABEL_MPI || !loom_is_of_call(kind)))
@@ -189,28 +193,58 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
         enter(traffic, thread, moment);
     } else if (thread->depth && loom_message_get(moment->step, &message)) {
         struct call *call = &thread->calls[(thread->depth < DEEPEST ? thread->depth : DEEPEST) - 1];
-        take_message(traffic, call, moment, &message);
+        take_message(traffic, call, moment, &message, id);
     }
+}
+
+static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
+{
+    loom_traffic_take((struct loom_traffic *)visitor, moment, 0);
 }
 
 static void forget_process(struct loom_traffic *traffic)
 {
+    traffic->rank = LOOM_MPI_NOBODY;
     loom_list_free(&traffic->threads);
     loom_list_free(&traffic->drafts);
     loom_map_free(&traffic->accounts);
     loom_map_free(&traffic->requests);
 }
 
-static void end_process(struct loom_visitor *visitor)
+/* The later of its two ranks to be read. With several worlds, either may come again. */
+static uint32_t awaited_rank(const struct loom_traffic *traffic, const struct loom_end_point *end)
 {
-    struct loom_traffic *traffic = (struct loom_traffic *)visitor;
-    LOOM_EACH(struct draft, draft, traffic->drafts)
-        if (draft->end.role != LOOM_ROLE_NONE && !draft->is_cancelled)
-            loom_matcher_add(&traffic->matcher, &draft->end);
-    forget_process(traffic);
+    if (traffic->has_several_worlds)
+        return end->receiver;
+    bool sends = end->role == LOOM_ROLE_SEND;
+    uint32_t own = sends ? end->sender : end->receiver;
+    uint32_t peer = sends ? end->receiver : end->sender;
+    return loom_map_get(&traffic->matcher.states, peer) == LOOM_ABSENT ? peer : own;
 }
 
-struct loom_traffic *loom_traffic_open(bool with_deliveries, struct loom_error *error)
+void loom_traffic_end_process(struct loom_traffic *traffic, bool has_ended)
+{
+    struct loom_matcher *matcher = &traffic->matcher;
+    LOOM_EACH(struct draft, draft, traffic->drafts)
+        if (draft->end.role != LOOM_ROLE_NONE && !draft->is_cancelled)
+            loom_matcher_add(matcher, &draft->end, awaited_rank(traffic, &draft->end));
+    int32_t rank = traffic->rank;
+    forget_process(traffic);
+    if (rank < 0)
+        return;
+    if (has_ended && loom_map_get(&matcher->states, (uint32_t)rank) == LOOM_RANK_IS_RECORDED)
+        require(traffic, loom_map_set(&matcher->states, (uint32_t)rank, LOOM_RANK_HAS_ENDED));
+    if (!traffic->has_several_worlds)
+        loom_matcher_settle(matcher, (uint32_t)rank);
+}
+
+static void end_process(struct loom_visitor *visitor)
+{
+    loom_traffic_end_process((struct loom_traffic *)visitor, visitor->has_ended);
+}
+
+struct loom_traffic *loom_traffic_open(bool with_deliveries, bool has_several_worlds,
+                                       struct loom_error *error)
 {
     struct loom_traffic *traffic = calloc(1, sizeof *traffic);
     if (!traffic) {
@@ -220,6 +254,8 @@ struct loom_traffic *loom_traffic_open(bool with_deliveries, struct loom_error *
     traffic->visitor =
         (struct loom_visitor){.visit = visit, .end_process = end_process, .wants_sums = true};
     traffic->matcher.keeps_deliveries = with_deliveries;
+    traffic->has_several_worlds = has_several_worlds;
+    traffic->rank = LOOM_MPI_NOBODY;
     return traffic;
 }
 
@@ -233,11 +269,15 @@ void loom_traffic_watch(struct loom_traffic *traffic, struct loom_mark_reader *r
     loom_mark_reader_visit(reader, &traffic->visitor);
 }
 
-int loom_traffic_settle(struct loom_traffic *traffic, unsigned rank, struct loom_flows *flows,
-                        struct loom_error *error)
+bool loom_traffic_is_sure(const struct loom_traffic *traffic, uint64_t sender, uint64_t receiver)
+{
+    return loom_matcher_is_sure(&traffic->matcher, sender, receiver);
+}
+
+int loom_traffic_deliver(struct loom_traffic *traffic, struct loom_flows *flows,
+                         struct loom_error *error)
 {
     struct loom_matcher *matcher = &traffic->matcher;
-    loom_matcher_settle(matcher, rank);
     flows->deliveries = matcher->flows.deliveries;
     matcher->flows.deliveries = (struct loom_list){0};
     return matcher->is_out_of_memory ? loom_fail_memory(error) : 0;

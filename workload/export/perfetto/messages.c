@@ -17,36 +17,13 @@ static void put_envelope(struct loom_bytes *out, const struct loom_slice_notes *
     put_argument(out, "bytes", (int64_t)bytes);
 }
 
-/* NULL if it gets no arrow. */
-static struct loom_arrow_end *add_end(struct loom_exporter *exporter, struct loom_arrows *arrows,
-                                      const struct loom_slice_notes *notes, uint64_t communicator,
-                                      int32_t own, const struct loom_message *message)
+uint64_t loom_perfetto_put_message(struct loom_sink *sink, struct loom_slice_notes *notes,
+                                   uint64_t track, const struct loom_moment *moment, bool has_flow)
 {
-    bool sends = message->kind == LOOM_MPI_SEND;
-    int32_t sender = sends ? own : notes->peer;
-    int32_t receiver = sends ? notes->peer : own;
-    if (!loom_exporter_trusts(exporter, sender, receiver))
-        return NULL;
-    uint64_t channel = loom_arrow_channel(communicator, sender, receiver, message->tag);
-    struct loom_arrow_end *end = loom_arrows_add(
-        arrows, (struct loom_arrow_end){channel, sends, false, notes->begin_ns, message->request});
-    loom_exporter_require(exporter, end);
-    return end;
-}
-
-void loom_perfetto_put_message(struct loom_sink *sink, struct loom_arrows *arrows,
-                               struct loom_slice_notes *notes, uint64_t track,
-                               const struct loom_moment *moment)
-{
-    struct loom_exporter *exporter = sink->exporter;
     struct loom_message message;
     if (!loom_message_get(moment->step, &message))
-        return;
+        return 0;
     enum loom_message_kind kind = message.kind;
-    if (message.request && (kind == LOOM_MPI_POST || kind == LOOM_MPI_PROBED))
-        loom_exporter_require(exporter, loom_arrows_post(arrows, message.request, notes->begin_ns));
-    if (message.request && kind == LOOM_MPI_CANCELLED)
-        loom_exporter_require(exporter, loom_arrows_cancel(arrows, message.request));
     const struct loom_known_communicator *among =
         loom_communicators_find(moment->communicators, message.communicator);
     int32_t peer = among ? loom_communicator_peer(among, message.peer) : LOOM_MPI_NOBODY;
@@ -57,26 +34,27 @@ void loom_perfetto_put_message(struct loom_sink *sink, struct loom_arrows *arrow
         notes->received += message.received;
     }
     if (kind != LOOM_MPI_SEND && kind != LOOM_MPI_RECEIVED && kind != LOOM_MPI_PROBED)
-        return;
+        return 0;
     notes->messages++;
     notes->peer = peer;
     notes->tag = message.tag;
     notes->bytes += message.bytes;
     if (kind == LOOM_MPI_PROBED)
-        return;
+        return 0;
 
     struct loom_bytes *out = &sink->out;
     struct loom_packet packet = loom_event_begin(out, TYPE_INSTANT, track);
     loom_proto_text(out, EVENT_NAME, kind == LOOM_MPI_SEND ? "send" : "receive");
     put_envelope(out, notes, message.bytes);
-    struct loom_arrow_end *end =
-        add_end(exporter, arrows, notes, among ? among->record.identity : 0,
-                loom_communicators_rank(moment->communicators), &message);
-    if (end)
-        loom_proto_fixed(out, end->is_send ? EVENT_FLOW : EVENT_FLOW_END, end->id);
+    /* Each end starts with a flow of its own. A send's id is that, and a receive's is where in the
+     * file it has to be replaced. */
+    uint64_t flow = sink->written + out->size;
+    if (has_flow)
+        loom_proto_fixed(out, kind == LOOM_MPI_SEND ? EVENT_FLOW : EVENT_FLOW_END, flow);
     uint64_t after = loom_event_end(sink, packet, moment->now[0]);
-    if (end)
-        end->place = after - sizeof end->id;
+    if (!has_flow)
+        return 0;
+    return kind == LOOM_MPI_SEND ? flow : after - sizeof flow;
 }
 
 void loom_perfetto_put_notes(struct loom_bytes *out, struct loom_slice_notes *notes)
@@ -94,14 +72,17 @@ void loom_perfetto_put_notes(struct loom_bytes *out, struct loom_slice_notes *no
         put_argument(out, "bytes_received", (int64_t)notes->received);
     }
     /* It may have been inside another call, through a callback. */
-    *notes = (struct loom_slice_notes){notes->begin_ns};
+    *notes = (struct loom_slice_notes){0};
 }
 
-void loom_perfetto_settle_arrows(struct loom_sink *sink, struct loom_arrows *arrows)
+void loom_perfetto_join_flows(struct loom_sink *sink, struct loom_traffic *traffic)
 {
-    if (!sink->exporter->error.code)
-        loom_arrows_correct(arrows);
-    LOOM_EACH(struct loom_arrow_end, end, arrows->ends)
-        loom_sink_patch(sink, end->place, end->id);
-    loom_arrows_free(arrows);
+    struct loom_flows flows = {0};
+    struct loom_error error;
+    loom_exporter_require(sink->exporter, loom_traffic_deliver(traffic, &flows, &error) == 0);
+    LOOM_EACH(struct loom_delivery, delivery, flows.deliveries)
+        if (delivery->send_id && delivery->receive_id &&
+            loom_traffic_is_sure(traffic, delivery->sender, delivery->receiver))
+            loom_sink_patch(sink, delivery->receive_id, delivery->send_id);
+    loom_list_free(&flows.deliveries);
 }

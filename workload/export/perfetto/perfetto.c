@@ -19,12 +19,12 @@ struct perfetto {
     struct loom_sink sink;
     struct loom_lexicon lexicon;
     struct loom_tracks tracks;
+    struct loom_traffic *traffic;  /* NULL if messages get no arrows */
     struct loom_list row_counters; /* of the folder */
 
     const struct loom_run *run;
     struct loom_table *table;
     int32_t rank;
-    struct loom_arrows arrows;
     struct loom_list threads;
 };
 
@@ -147,7 +147,6 @@ static void put_step(struct perfetto *trace, struct thread *thread,
                (kind >= LOOM_MARK_SIGNED && kind <= LOOM_MARK_TEXT)) {
         bool is_parameter = kind >= LOOM_MARK_SIGNED;
         uint64_t name = intern(trace, moment);
-        thread->notes.begin_ns = moment->now[0];
         packet = loom_event_begin(out, is_parameter ? TYPE_INSTANT : TYPE_BEGIN, track);
         loom_proto_number(out, EVENT_NAME_ID, name);
         if (moment->label->file)
@@ -155,8 +154,6 @@ static void put_step(struct perfetto *trace, struct thread *thread,
         if (is_parameter)
             put_parameter(out, moment->step);
     } else {
-        if (kind == LOOM_MARK_MESSAGE)
-            loom_perfetto_put_message(&trace->sink, &trace->arrows, &thread->notes, track, moment);
         return;
     }
     loom_event_end(&trace->sink, packet, moment->now[0]);
@@ -174,19 +171,34 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
             loom_tracks_add_thread(&trace->tracks, trace->run->pid, trace->rank, moment->tid);
     if (moment->has_reading)
         put_reading(trace, thread, moment->now);
-    put_step(trace, thread, moment);
+    uint64_t id = 0;
+    if (moment->step->kind == LOOM_MARK_MESSAGE)
+        id = loom_perfetto_put_message(&trace->sink, &thread->notes, thread->track, moment,
+                                       trace->traffic);
+    else
+        put_step(trace, thread, moment);
+    if (trace->traffic)
+        loom_traffic_take(trace->traffic, moment, id);
 }
 
-static void end_process(struct loom_visitor *visitor)
+static void forget_process(struct perfetto *trace)
 {
-    struct perfetto *trace = (struct perfetto *)visitor;
     LOOM_EACH(struct thread, thread, trace->threads) {
         loom_list_free(&thread->counters);
         loom_odometer_free(&thread->odometer);
     }
     loom_list_free(&trace->threads);
     loom_lexicon_end_process(&trace->lexicon);
-    loom_perfetto_settle_arrows(&trace->sink, &trace->arrows);
+}
+
+static void end_process(struct loom_visitor *visitor)
+{
+    struct perfetto *trace = (struct perfetto *)visitor;
+    forget_process(trace);
+    if (trace->traffic) {
+        loom_traffic_end_process(trace->traffic, visitor->has_ended);
+        loom_perfetto_join_flows(&trace->sink, trace->traffic);
+    }
 }
 
 /* Returns 0 unless the folder is a rank's. */
@@ -228,14 +240,16 @@ static void finish_trace(struct loom_exporter *exporter)
 static void close_trace(struct loom_exporter *exporter)
 {
     struct perfetto *trace = (struct perfetto *)exporter;
-    end_process(&exporter->visitor);
+    forget_process(trace);
+    loom_traffic_free(trace->traffic);
     loom_lexicon_free(&trace->lexicon);
     loom_list_free(&trace->row_counters);
     loom_tracks_free(&trace->tracks);
     loom_bytes_free(&trace->sink.out);
 }
 
-struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *error)
+struct loom_exporter *loom_exporter_open_perfetto(int fd, bool with_arrows,
+                                                  struct loom_error *error)
 {
     struct perfetto *trace = malloc(sizeof *trace);
     if (!trace) {
@@ -252,5 +266,9 @@ struct loom_exporter *loom_exporter_open_perfetto(int fd, struct loom_error *err
         .sink = {&trace->exporter, fd},
         .tracks = {&trace->sink},
     };
+    if (with_arrows && !(trace->traffic = loom_traffic_open(true, false, error))) {
+        free(trace);
+        return NULL;
+    }
     return &trace->exporter;
 }

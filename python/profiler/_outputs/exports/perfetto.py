@@ -8,7 +8,5 @@ from profiler._outputs.exports.source import Source
 def write_perfetto(recording: str, path: str) -> list[str]:
     source = Source(recording, timeline_for="Perfetto")
     with new_file(path) as file:
-        exporter = _native.exporter_open_perfetto(file.fileno())
-        for pair in source.matched_pairs():
-            _native.exporter_trust_ranks(exporter, *pair)
+        exporter = _native.exporter_open_perfetto(file.fileno(), source.has_matched_messages)
         return source.export(exporter)

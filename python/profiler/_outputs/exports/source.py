@@ -145,18 +145,9 @@ class Source(Summary):
                 "all, so MPI calls are exported without their messages."
             )
 
-    def matched_pairs(self) -> list[tuple[int, int]]:
-        """The senders and receivers between which the order tells each receive's send."""
-        if not self._sites or not self._sites.in_mpi:
-            return []
-        traffic = self._sites.traffic()
-        # A rank that was killed lacks its last sends. Of one that ended, any may be missing.
-        ended = {process["mpi_rank"] for process in traffic.in_mpi if process["has_ended"]}
-        return [
-            (pair["sender"], pair["receiver"])
-            for pair in (traffic.flows["pairs"] if traffic.is_matched else ())
-            if not pair["unsure"] and not (pair["unsent"] and pair["sender"] in ended)
-        ]
+    @property
+    def has_matched_messages(self) -> bool:
+        return bool(self._sites and self._sites.in_mpi and self._sites.traffic().is_matched)
 
     def _ranks_in(self, site: Site) -> dict[_Key, int]:
         """Where no process has started MPI, the rank is the first one that left marks."""
