@@ -142,6 +142,18 @@ static void restart(struct loom_mpi_call *call, struct watch *watch, int code)
     }
 }
 
+/* Only a cancelled one is asked about: for another, MPI might raise an error, such as a truncation,
+ * that the program would never have seen. */
+static void complete_if_cancelled(struct loom_mpi_call *call, struct watch *watch)
+{
+    struct loom_mpi_operation *operation = watch->count ? operation_of(watch->items) : NULL;
+    MPI_Status status;
+    int is_done = 0;
+    if (operation && operation->is_active && operation->is_cancelling &&
+        PMPI_Request_get_status(*watch->requests, &is_done, &status) == MPI_SUCCESS && is_done)
+        loom_mpi_complete(call, operation, &status);
+}
+
 /* clang-format off */
 #define WATCH(name, parameters, arguments, count, statuses, wanted, ...)                           \
     LOOM_RECORD(name, , parameters, arguments,                                                     \
@@ -195,12 +207,16 @@ WATCH(Startall, (int count, MPI_Request requests[]), (count, requests), count, N
       int code = next(count, requests);
       restart(&call, &watch, code);)
 WATCH(Request_free, (MPI_Request *requests), (requests), 1, NULL, 0,
+      complete_if_cancelled(&call, &watch);
       int code = next(requests);
       if (code == MPI_SUCCESS && watch.count)
           loom_mpi_abandon(&call, operation_of(watch.items));)
 /* NOLINTEND(clang-analyzer-unix.Malloc) */
 
-LOOM_TIME(Cancel, , (MPI_Request *request), (request))
+LOOM_RECORD(Cancel, , (MPI_Request *request), (request),
+            if (request)
+                loom_mpi_note_cancel(*request);
+            return next(request);)
 LOOM_TIME(Request_get_status, , (MPI_Request request, int *flag, MPI_Status *status),
           (request, flag, status))
 /* clang-format on */

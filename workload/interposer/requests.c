@@ -50,7 +50,7 @@ static struct loom_mpi_operation *make(const struct loom_message *parts, size_t 
     if (!operation)
         return NULL;
     operation->entry.owner = &this_thread;
-    operation->is_active = operation->is_partitioned = false;
+    operation->is_active = operation->is_partitioned = operation->is_cancelling = false;
     operation->persists_on = MPI_COMM_NULL;
     operation->count = count;
     for (size_t i = 0; i < count; i++)
@@ -73,6 +73,7 @@ static struct loom_message bare(const struct loom_message *part, enum loom_messa
 void loom_mpi_activate(struct loom_mpi_call *call, struct loom_mpi_operation *operation)
 {
     operation->is_active = true;
+    operation->is_cancelling = false;
     for (size_t i = 0; i < operation->count; i++) {
         struct loom_message *part = &operation->parts[i];
         if (part->kind == LOOM_MPI_TRANSFER)
@@ -134,6 +135,20 @@ void loom_mpi_give_back(MPI_Request handle, struct loom_mpi_operation *operation
 void loom_mpi_discard(struct loom_mpi_operation *operation)
 {
     free(operation);
+}
+
+/* In one step, as another thread may be about to wait for it. */
+void loom_mpi_note_cancel(MPI_Request handle)
+{
+    lock();
+    struct loom_mpi_operation *operation =
+        loom_table_take(&requests, LOOM_KEY(handle), &this_thread);
+    if (operation) {
+        operation->is_cancelling = true;
+        if (!loom_table_put(&requests, LOOM_KEY(handle), &operation->entry, LOOM_TABLE_FRONT))
+            free(operation);
+    }
+    unlock();
 }
 
 void loom_mpi_keep_match(MPI_Message handle, const struct loom_message *probed)
@@ -228,7 +243,10 @@ void loom_mpi_complete(struct loom_mpi_call *call, struct loom_mpi_operation *op
 
 void loom_mpi_abandon(struct loom_mpi_call *call, const struct loom_mpi_operation *operation)
 {
-    if (operation && operation->is_active && operation->count &&
-        operation->parts[0].kind == LOOM_MPI_SEND)
-        *loom_mpi_message(call) = bare(&operation->parts[0], LOOM_MPI_SENT);
+    for (size_t i = 0; operation && operation->is_active && i < operation->count; i++)
+        if (operation->parts[i].kind == LOOM_MPI_SEND)
+            *loom_mpi_message(call) = bare(&operation->parts[i], LOOM_MPI_SENT);
+        else if (operation->parts[i].kind == LOOM_MPI_POST)
+            loom_messages_lose("MPI does not tell what a receive has got after MPI_Request_free, "
+                               "so such receives are missing. Complete them with MPI_Wait.");
 }

@@ -11,6 +11,7 @@ struct loom_mpi_operation {
     struct loom_table_entry entry;
     bool is_active;
     bool is_partitioned;
+    bool is_cancelling;   /* MPI_Cancel was called since it was started */
     MPI_Comm persists_on; /* MPI_COMM_NULL unless the request is persistent */
     size_t count;         /* 0 with MPI_PROC_NULL, which still has its turn on a shared handle */
     struct loom_message parts[LOOM_MPI_MOST_PARTS]; /* the messages with which it began */
@@ -51,11 +52,14 @@ void loom_mpi_give_back_match(MPI_Message handle, struct loom_mpi_operation *ope
 /* Takes over a match, which `handle` is now receiving. */
 void loom_mpi_follow(MPI_Request handle, struct loom_mpi_operation *operation);
 
+void loom_mpi_note_cancel(MPI_Request handle);
+
 /* Stores the ends of an operation's parts, unless it is inactive. */
 void loom_mpi_complete(struct loom_mpi_call *call, struct loom_mpi_operation *operation,
                        const MPI_Status *status);
 
-/* A send goes on without its request, and this is the last that is seen of it. Accepts NULL. */
+/* It goes on without its request. That is the end of a send, and the loss of a receive. Accepts
+ * NULL. */
 void loom_mpi_abandon(struct loom_mpi_call *call, const struct loom_mpi_operation *operation);
 
 /* What a receive or a read has got. Its own type may have been freed since. */

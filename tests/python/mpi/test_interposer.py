@@ -143,6 +143,11 @@ def test_a_request_ends_when_it_is_freed_or_cancelled(ranks):
     sender, receiver = scene(ranks, "given_up")
     assert sender == [("Isend", ("send", 1, 1, 4, 1)), ("Request_free", ("sent", 1))]
     assert receiver[:3] == [("Irecv", ("post", 1)), ("Cancel",), ("Wait", ("cancelled", 1))]
+    assert receiver[3:6] == [
+        ("Irecv", ("post", 2)),
+        ("Cancel",),
+        ("Request_free", ("cancelled", 2)),
+    ]
 
 
 def test_a_matched_probe_shares_its_request_with_the_receive(ranks):

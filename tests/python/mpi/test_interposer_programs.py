@@ -93,6 +93,13 @@ def test_a_receive_of_which_mpich_tells_nothing_is_named_as_a_loss(tmp_path):
         assert not load(tmp_path / "run.loom").complete
 
 
+@pytest.mark.parametrize("mpi", MPIS)
+def test_a_receive_whose_request_is_freed_is_named_as_a_loss(tmp_path, mpi):
+    record(tmp_path, 1, [fixture_program("mpi_short", mpi), "free"], mpi)
+    with pytest.warns(ProfilerWarning, match="what a receive has got after MPI_Request_free"):
+        assert not load(tmp_path / "run.loom").complete
+
+
 def test_a_session_may_outlast_the_world(tmp_path):
     (rank,) = record(tmp_path, 1, [fixture_program("mpi_short", "mpich"), "outlast"], "mpich")
     assert summary(rank.calls)[-5:] == [
