@@ -18,6 +18,7 @@
 #include "swig/cpython/regions/region.h"
 #include "swig/cpython/tracer/tracer.h"
 #include "swig/trees.h"
+#include "workload/analysis/stacks/call_paths.h"
 #include "workload/analysis/stacks/hotspots.h"
 #include "workload/analysis/stacks/profile.h"
 #include "workload/analysis/stream/replay.h"
@@ -74,9 +75,9 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(profile_(new|end_folder|dump|restore)|timeline_keep_stacks)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(subset_(new|of_tasks|between|extent|legend)|stays_(new|watch|add_endless|select))$";
+    "^loom_(subset_(new|of_tasks|between|extent|legend)|region_filter_(new|watch|add_endless|select))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_hotspots_(new|functions|tree|relate|climb|place)$";
+    "^loom_(hotspots_(new|functions|tree|relate|climb|place)|call_paths_(new|slice|watch|check))$";
 
 /* An opaque handle that Python owns. */
 %define HANDLE(Name, type, constructor)
@@ -96,6 +97,7 @@ struct type {};
 }
 %enddef
 
+HANDLE(CallPaths, loom_call_paths, loom_call_paths_new)
 HANDLE(Client, loom_client, loom_client_open)
 %newobject loom_client_call;
 HANDLE(Exporter, loom_exporter, loom_forest_open)
@@ -110,9 +112,9 @@ HANDLE(Hotspots, loom_hotspots, loom_hotspots_new)
 HANDLE(Profile, loom_profile, loom_profile_new)
 HANDLE(Recording, loom_recording, loom_recording_open)
 HANDLE(Replay, loom_replay, loom_replay_open)
-HANDLE(Stays, loom_stays, loom_stays_new)
+HANDLE(RegionFilter, loom_region_filter, loom_region_filter_new)
 HANDLE(Subset, loom_subset, loom_subset_new)
-%newobject loom_stays_select;
+%newobject loom_region_filter_select;
 %newobject loom_subset_between;
 %newobject loom_subset_of_tasks;
 HANDLE(MarkReader, loom_mark_reader, loom_mark_reader_open)
@@ -131,7 +133,7 @@ STRUCT_FILLED(loom_branches)
 STRUCT_FILLED(loom_catalogue)
 STRUCT_FILLED(loom_mark_batch)
 STRUCT_FILLED(loom_flows)
-STRUCT_FILLED(loom_placed_hits)
+STRUCT_FILLED(loom_placed_samples)
 STRUCT_FILLED(loom_process_regions)
 STRUCT_FILLED(loom_relations)
 STRUCT_FILLED(loom_service_status)
@@ -156,6 +158,7 @@ STRUCT_RESULT(loom_stack_names)
 %include "workload/analysis/stacks/subset.h"
 %include "workload/analysis/stacks/region_filter.h"
 %include "workload/analysis/stacks/hotspots.h"
+%include "workload/analysis/stacks/call_paths.h"
 %include "workload/export/exporter.h"
 %include "workload/export/call_trees.h"
 %include "workload/export/html/digest.h"

@@ -81,7 +81,7 @@ static void check_function(const struct loom_hotspots *hotspots, const struct lo
     REQUIRE(loom_hotspots_relate(hotspots, sum->function, &relations, &error) == 0);
     REQUIRE(weight_of(relations.lines) == sum->own_weight);
     LOOM_EACH(struct loom_amount, caller, relations.callers)
-        REQUIRE(caller->samples && caller->samples <= sum->total_samples);
+        REQUIRE(caller->count && caller->count <= sum->total_count);
     REQUIRE(loom_hotspots_climb(hotspots, sum->function, 3, 2, &callers, &error) == 0);
     REQUIRE(LOOM_AT(struct loom_branch, callers.items, 0)->total_weight == sum->total_weight);
     for (size_t i = 1; i < callers.items.count; i++)
@@ -99,20 +99,20 @@ static uint64_t check_subset(struct loom_subset *subset, bool folds_inlined)
     uint64_t weight = 0;
     LOOM_EACH(struct loom_branch, sum, loom_hotspots_functions(hotspots)->items) {
         REQUIRE(sum->function < loom_subset_legend(subset)->functions.count);
-        REQUIRE(sum->own_samples <= sum->total_samples && sum->total_samples <= extent.samples);
+        REQUIRE(sum->own_count <= sum->total_count && sum->total_count <= extent.count);
         check_function(hotspots, sum);
         weight += sum->own_weight;
     }
     REQUIRE(weight == extent.weight && weight_of(extent.tasks) == weight);
-    struct loom_placed_hits hits = {0};
-    REQUIRE(loom_hotspots_place(hotspots, 0, SIZE_MAX, &hits, &error) == 0);
-    REQUIRE(hits.items.count == extent.samples);
-    LOOM_EACH(struct loom_placed_hit, hit, hits.items)
-        REQUIRE(hit->branch && hit->branch < loom_hotspots_tree(hotspots)->items.count);
-    loom_list_free(&hits.items);
+    struct loom_placed_samples samples = {0};
+    REQUIRE(loom_hotspots_place(hotspots, 0, SIZE_MAX, &samples, &error) == 0);
+    REQUIRE(samples.items.count == extent.count);
+    LOOM_EACH(struct loom_placed_sample, sample, samples.items)
+        REQUIRE(sample->branch && sample->branch < loom_hotspots_tree(hotspots)->items.count);
+    loom_list_free(&samples.items);
     loom_hotspots_free(hotspots);
     loom_subset_free(subset);
-    return extent.samples;
+    return extent.count;
 }
 
 static size_t check_profile(const struct loom_profile *profile)
@@ -125,13 +125,13 @@ static size_t check_profile(const struct loom_profile *profile)
         struct loom_ids twice = {{(struct loom_number[]){{task->id}, {task->id}}, 2}};
         samples += check_subset(loom_subset_of_tasks(all, &twice, &error), true);
     }
-    REQUIRE(samples == extent->samples);
+    REQUIRE(samples == extent->count);
     REQUIRE(check_subset(loom_subset_between(all, 0, extent->first_ns, &error), true) == 0);
-    struct loom_stays *stays = loom_stays_new(profile, &error);
-    loom_stays_add_endless(stays, "r", 7, 0, 20);
-    loom_stays_add_endless(stays, "r", 7, 8, 0);
-    REQUIRE(check_subset(loom_stays_select(stays, all, "r", &error), false) <= samples);
-    loom_stays_free(stays);
+    struct loom_region_filter *filter = loom_region_filter_new(profile, &error);
+    loom_region_filter_add_endless(filter, "r", 7, 0, 20);
+    loom_region_filter_add_endless(filter, "r", 7, 8, 0);
+    REQUIRE(check_subset(loom_region_filter_select(filter, all, "r", &error), false) <= samples);
+    loom_region_filter_free(filter);
     struct loom_bytes saved = {0};
     loom_put_profile(&saved, profile);
     loom_bytes_free(&saved);
@@ -186,7 +186,7 @@ static void put_stacks(struct loom_bytes *out)
 {
     struct loom_stack_table table;
     struct loom_row_batch batch;
-    REQUIRE(loom_stack_table_init(&table) && loom_row_batch_init(&batch, LOOM_HIT_WIDTH));
+    REQUIRE(loom_stack_table_init(&table) && loom_row_batch_init(&batch, LOOM_STACK_SAMPLE_WIDTH));
     uint32_t module = loom_intern_module(&table, (struct loom_module){0, "m"});
     uint32_t file = loom_intern_file(&table, "f");
     uint32_t stack = loom_intern_cut(&table);

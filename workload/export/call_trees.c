@@ -22,7 +22,7 @@ struct thread {
 
 struct forest {
     struct loom_exporter exporter;
-    struct loom_lexicon lexicon;
+    struct loom_label_ids label_ids;
     struct loom_harvest harvest;
 
     const struct loom_run *run;
@@ -65,7 +65,7 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
         return;
     }
     if (step.kind <= LOOM_MARK_RESUMED_CALL) {
-        size_t label = loom_lexicon_find(&forest->lexicon, moment);
+        size_t label = loom_label_ids_find(&forest->label_ids, moment);
         if (label == LOOM_ABSENT) {
             loom_exporter_require(&forest->exporter, false);
             return;
@@ -172,7 +172,7 @@ static void end_process(struct loom_visitor *visitor)
         loom_list_free(&thread->volumes);
     }
     loom_list_free(&forest->threads);
-    loom_lexicon_end_process(&forest->lexicon);
+    loom_label_ids_end_process(&forest->label_ids);
 }
 
 static void close_forest(struct loom_exporter *exporter)
@@ -180,7 +180,7 @@ static void close_forest(struct loom_exporter *exporter)
     struct forest *forest = (struct forest *)exporter;
     end_process(&exporter->visitor);
     loom_forest_clear(exporter);
-    loom_lexicon_free(&forest->lexicon);
+    loom_label_ids_free(&forest->label_ids);
 }
 
 struct loom_exporter *loom_forest_open(struct loom_error *error)
@@ -192,7 +192,7 @@ struct loom_exporter *loom_forest_open(struct loom_error *error)
     }
     forest->exporter.visitor = (struct loom_visitor){begin_process, visit, end_process};
     forest->exporter.close = close_forest;
-    forest->harvest.labels = &forest->lexicon.labels;
+    forest->harvest.labels = &forest->label_ids.labels;
     return &forest->exporter;
 }
 

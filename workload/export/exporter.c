@@ -107,11 +107,11 @@ int32_t loom_exporter_rank_around(const struct loom_exporter *exporter, uint64_t
     return rank >= 0 ? rank : exporter->launched_rank;
 }
 
-struct loom_hit_thread *loom_exporter_sampled(const struct loom_exporter *exporter, uint64_t pid,
-                                              int32_t rank, uint32_t tid)
+struct loom_sampled_thread *loom_exporter_sampled(const struct loom_exporter *exporter,
+                                                  uint64_t pid, int32_t rank, uint32_t tid)
 {
     return rank == loom_exporter_rank_with(exporter, pid)
-               ? loom_hit_index_find(&exporter->stacks, pid, tid)
+               ? loom_sample_index_find(&exporter->stacks, pid, tid)
                : NULL;
 }
 
@@ -124,12 +124,12 @@ int loom_exporter_take_stacks(struct loom_exporter *exporter, struct loom_profil
         loom_exporter_require(exporter, loom_map_set(&exporter->local_ranks, facts->started.pid,
                                                      (size_t)exporter->folder_rank));
     exporter->profile = profile;
-    loom_hit_index_free(&exporter->stacks);
+    loom_sample_index_free(&exporter->stacks);
     /* The number only keeps apart the tasks of different folders. */
     if (!exporter->error.code &&
         loom_profile_end_folder(profile, exporter->folders, &exporter->alignment,
                                 &exporter->error) == 0)
-        loom_exporter_require(exporter, loom_hit_index_build(&exporter->stacks, profile));
+        loom_exporter_require(exporter, loom_sample_index_build(&exporter->stacks, profile));
     if (exporter->take_stacks && !exporter->error.code)
         exporter->take_stacks(exporter, facts);
     return loom_exporter_check(exporter, error);
@@ -184,8 +184,8 @@ int loom_exporter_end_folder(struct loom_exporter *exporter, struct loom_timelin
     if (exporter->end_folder && !exporter->error.code)
         exporter->end_folder(exporter, loom_timeline_facts(timeline));
     if (exporter->profile) {
-        loom_hit_index_free(&exporter->stacks);
-        loom_profile_drop_hits(exporter->profile);
+        loom_sample_index_free(&exporter->stacks);
+        loom_profile_drop_samples(exporter->profile);
         exporter->stacks.table = loom_profile_table(exporter->profile);
     }
     return loom_exporter_check(exporter, error);
@@ -208,7 +208,7 @@ void loom_exporter_close(struct loom_exporter *exporter)
     loom_list_free(&exporter->rank_numbers);
     loom_map_free(&exporter->ranks);
     loom_map_free(&exporter->local_ranks);
-    loom_hit_index_free(&exporter->stacks);
+    loom_sample_index_free(&exporter->stacks);
     loom_strings_free(&exporter->remarks);
 }
 

@@ -46,7 +46,7 @@ void loom_exporter_name_rank(struct loom_exporter *exporter, uint64_t pid, uint6
 
 /* Comes after the ranks are named and before the mark reader's first read, for every folder or for
  * none. `timeline` has read the whole folder into `profile`. That is the same for all folders, is
- * borrowed until the exporter is closed, and has no hits after the folder's end. */
+ * borrowed until the exporter is closed, and has no samples after the folder's end. */
 int loom_exporter_take_stacks(struct loom_exporter *exporter, struct loom_profile *profile,
                               struct loom_timeline *timeline, struct loom_error *error);
 

@@ -14,8 +14,8 @@ struct folded {
     struct loom_sink sink;
     bool per_rank;
     bool per_thread;
-    struct loom_lexicon names; /* as they are written. Their places are the keys of the paths. */
-    struct loom_list keys;     /* uint32_t, for each place */
+    struct loom_label_ids names; /* as they are written. Their places are the keys of the paths. */
+    struct loom_list keys;       /* uint32_t, for each place */
     struct loom_trie paths;
     struct loom_list weights; /* uint64_t, for each path as far as any has one */
     struct loom_map roots;    /* by task */
@@ -51,8 +51,8 @@ static uint32_t key_of(struct folded *folded, const char *name, const char *suff
             loom_bytes_append(text, name + at, 1);
     }
     size_t key = text->failed ? LOOM_ABSENT
-                              : loom_lexicon_add(&folded->names,
-                                                 &(struct loom_label){0, (char *)text->data});
+                              : loom_label_ids_add(&folded->names,
+                                                   &(struct loom_label){0, (char *)text->data});
     return loom_exporter_require(&folded->exporter, key != LOOM_ABSENT) ? (uint32_t)key : 0;
 }
 
@@ -99,13 +99,13 @@ static void take_stacks(struct loom_exporter *exporter, const struct loom_facts 
     (void)facts;
     struct folded *folded = (struct folded *)exporter;
     name_places(folded);
-    LOOM_EACH(struct loom_hit, hit, exporter->stacks.hits) {
-        uint32_t path =
-            loom_trie_graft(&folded->paths, root_of(folded, hit->task), hit->stack, &folded->keys);
+    LOOM_EACH(struct loom_stack_sample, sample, exporter->stacks.samples) {
+        uint32_t path = loom_trie_graft(&folded->paths, root_of(folded, sample->task),
+                                        sample->stack, &folded->keys);
         uint64_t *weight = loom_exporter_slot(exporter, &folded->weights, path, sizeof *weight);
         if (!weight)
             break;
-        *weight += hit->weight;
+        *weight += sample->weight;
     }
     loom_map_free(&folded->roots);
 }
@@ -188,7 +188,7 @@ static void close_lines(struct loom_exporter *exporter)
 {
     struct folded *folded = (struct folded *)exporter;
     loom_bytes_free(&folded->sink.out);
-    loom_lexicon_free(&folded->names);
+    loom_label_ids_free(&folded->names);
     loom_list_free(&folded->keys);
     loom_trie_free(&folded->paths);
     loom_list_free(&folded->weights);

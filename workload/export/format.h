@@ -35,7 +35,7 @@ struct loom_exporter {
     int32_t launched_rank; /* it is known as well when the folder is exported alone */
     struct loom_map ranks;
     struct loom_map local_ranks; /* by pid */
-    struct loom_hit_index stacks;
+    struct loom_sample_index stacks;
     struct loom_alignment alignment;
     uint64_t row_ns;
     uint64_t row_before_ns; /* also if that row had no counts; 0 for the first */
@@ -54,8 +54,8 @@ int32_t loom_exporter_rank_with(const struct loom_exporter *exporter, uint64_t p
 int32_t loom_exporter_rank_around(const struct loom_exporter *exporter, uint64_t pid);
 
 /* The samples of a thread that has moments, or NULL. `rank` is what its process is. */
-struct loom_hit_thread *loom_exporter_sampled(const struct loom_exporter *exporter, uint64_t pid,
-                                              int32_t rank, uint32_t tid);
+struct loom_sampled_thread *loom_exporter_sampled(const struct loom_exporter *exporter,
+                                                  uint64_t pid, int32_t rank, uint32_t tid);
 
 /* Notes that writing failed with the errno `code`. `cause` may be NULL. */
 void loom_exporter_fail(struct loom_exporter *exporter, int code, const char *cause);

@@ -5,67 +5,67 @@
 
 #include "workload/record/labels.h"
 
-size_t loom_lexicon_add(struct loom_lexicon *lexicon, const struct loom_label *label)
+size_t loom_label_ids_add(struct loom_label_ids *label_ids, const struct loom_label *label)
 {
     uint64_t key = loom_label_hash(label);
     size_t place;
-    for (; (place = loom_map_get(&lexicon->by_hash, key)) != LOOM_ABSENT; key++)
-        if (loom_labels_match(label, LOOM_AT(struct loom_label, lexicon->labels, place)))
+    for (; (place = loom_map_get(&label_ids->by_hash, key)) != LOOM_ABSENT; key++)
+        if (loom_labels_match(label, LOOM_AT(struct loom_label, label_ids->labels, place)))
             return place;
 
-    struct loom_label *copy = loom_list_add(&lexicon->labels, sizeof *copy);
+    struct loom_label *copy = loom_list_add(&label_ids->labels, sizeof *copy);
     if (!copy)
         return LOOM_ABSENT;
     *copy = (struct loom_label){0, strdup(label->text), label->file ? strdup(label->file) : NULL,
                                 label->line, label->kind};
-    place = lexicon->labels.count - 1;
+    place = label_ids->labels.count - 1;
     bool is_whole = copy->text && (copy->file || !label->file);
-    return is_whole && loom_map_set(&lexicon->by_hash, key, place) ? place : LOOM_ABSENT;
+    return is_whole && loom_map_set(&label_ids->by_hash, key, place) ? place : LOOM_ABSENT;
 }
 
-static size_t add_or_merge(struct loom_lexicon *lexicon, const struct loom_label *label)
+static size_t add_or_merge(struct loom_label_ids *label_ids, const struct loom_label *label)
 {
     uint64_t key = loom_label_hash(&(struct loom_label){.text = label->text});
-    size_t place = loom_map_get(&lexicon->by_text, key);
+    size_t place = loom_map_get(&label_ids->by_text, key);
     if (place == LOOM_ABSENT) {
-        place = loom_lexicon_add(lexicon, label);
-        return place != LOOM_ABSENT && loom_map_set(&lexicon->by_text, key, place) ? place
-                                                                                   : LOOM_ABSENT;
+        place = loom_label_ids_add(label_ids, label);
+        return place != LOOM_ABSENT && loom_map_set(&label_ids->by_text, key, place) ? place
+                                                                                     : LOOM_ABSENT;
     }
-    struct loom_label *first = LOOM_AT(struct loom_label, lexicon->labels, place);
+    struct loom_label *first = LOOM_AT(struct loom_label, label_ids->labels, place);
     if (strcmp(first->text, label->text) != 0)
-        return loom_lexicon_add(lexicon, label);
+        return loom_label_ids_add(label_ids, label);
     if (label->kind == LOOM_LABEL_REGION || loom_labels_match(label, first))
         return place;
     if (first->kind != LOOM_LABEL_REGION)
-        return loom_lexicon_add(lexicon, label);
+        return loom_label_ids_add(label_ids, label);
     free(first->file);
     *first = (struct loom_label){first->id, first->text, label->file ? strdup(label->file) : NULL,
                                  label->line, label->kind};
     return place;
 }
 
-size_t loom_lexicon_learn(struct loom_lexicon *lexicon, const struct loom_moment *moment)
+size_t loom_label_ids_learn(struct loom_label_ids *label_ids, const struct loom_moment *moment)
 {
-    while (lexicon->of_process.count <= moment->label_index)
-        if (!loom_list_add(&lexicon->of_process, sizeof(size_t)))
+    while (label_ids->of_process.count <= moment->label_index)
+        if (!loom_list_add(&label_ids->of_process, sizeof(size_t)))
             return LOOM_ABSENT;
-    size_t place = add_or_merge(lexicon, moment->label);
-    *LOOM_AT(size_t, lexicon->of_process, moment->label_index) = place + 1;
+    size_t place = add_or_merge(label_ids, moment->label);
+    *LOOM_AT(size_t, label_ids->of_process, moment->label_index) = place + 1;
     return place;
 }
 
-void loom_lexicon_end_process(struct loom_lexicon *lexicon)
+void loom_label_ids_end_process(struct loom_label_ids *label_ids)
 {
-    loom_list_free(&lexicon->of_process);
+    loom_list_free(&label_ids->of_process);
 }
 
-void loom_lexicon_free(struct loom_lexicon *lexicon)
+void loom_label_ids_free(struct loom_label_ids *label_ids)
 {
-    LOOM_EACH(struct loom_label, label, lexicon->labels)
+    LOOM_EACH(struct loom_label, label, label_ids->labels)
         loom_schema_clear(&loom_label_schema, label);
-    loom_list_free(&lexicon->labels);
-    loom_map_free(&lexicon->by_hash);
-    loom_map_free(&lexicon->by_text);
-    loom_list_free(&lexicon->of_process);
+    loom_list_free(&label_ids->labels);
+    loom_map_free(&label_ids->by_hash);
+    loom_map_free(&label_ids->by_text);
+    loom_list_free(&label_ids->of_process);
 }

@@ -8,42 +8,43 @@
 #define LOOM_UNKNOWN_ID UINT32_MAX
 
 /* Its names are the last that it and its process had. */
-struct loom_hit_thread {
+struct loom_sampled_thread {
     uint32_t pid;
     uint32_t tid;
     const char *name;
     const char *process_name;
-    size_t next; /* the first of its hits that has not been taken, or LOOM_ABSENT */
+    size_t next; /* the first of its samples that has not been taken, or LOOM_ABSENT */
 };
 
 /* It borrows the profile. Zeroed again when freed. */
-struct loom_hit_index {
+struct loom_sample_index {
     const struct loom_stack_table *table; /* of all folders so far; NULL if none has stacks */
-    struct loom_list hits;                /* by time */
+    struct loom_list samples;             /* by time */
     struct loom_list threads;
     struct loom_map by_task;
     struct loom_map by_ids;
-    size_t *next; /* for each hit, its thread's next one */
+    size_t *next; /* for each sample, its thread's next one */
 };
 
 /* False if out of memory. Free the index whatever the result. */
-bool loom_hit_index_build(struct loom_hit_index *index, const struct loom_profile *profile);
-void loom_hit_index_free(struct loom_hit_index *index);
+bool loom_sample_index_build(struct loom_sample_index *index, const struct loom_profile *profile);
+void loom_sample_index_free(struct loom_sample_index *index);
 
-struct loom_hit_thread *loom_hit_index_thread_of(const struct loom_hit_index *index,
-                                                 const struct loom_hit *hit);
+struct loom_sampled_thread *loom_sample_index_thread_of(const struct loom_sample_index *index,
+                                                        const struct loom_stack_sample *sample);
 
 /* NULL if it has no samples. */
-struct loom_hit_thread *loom_hit_index_find(const struct loom_hit_index *index, uint64_t pid,
-                                            uint32_t tid);
+struct loom_sampled_thread *loom_sample_index_find(const struct loom_sample_index *index,
+                                                   uint64_t pid, uint32_t tid);
 
-/* Takes the thread's next hit, if that is before `time_ns`. Otherwise returns NULL. */
-const struct loom_hit *loom_hit_index_take(const struct loom_hit_index *index,
-                                           struct loom_hit_thread *thread, uint64_t time_ns);
+/* Takes the thread's next sample, if that is before `time_ns`. Otherwise returns NULL. */
+const struct loom_stack_sample *loom_sample_index_take(const struct loom_sample_index *index,
+                                                       struct loom_sampled_thread *thread,
+                                                       uint64_t time_ns);
 
 /* What a sample stands for: the period that was set, or else the mean weight. */
-uint64_t loom_hit_index_period(const struct loom_hit_index *index,
-                               const struct loom_stack_settings *settings);
+uint64_t loom_sample_index_period(const struct loom_sample_index *index,
+                                  const struct loom_stack_settings *settings);
 
 /* Whether the weights are nanoseconds. */
 bool loom_weighs_time(const struct loom_stack_settings *settings);

@@ -51,6 +51,11 @@ enum loom_code {
     LOOM_CODE_JIT = 2,
     LOOM_CODE_PYTHON = 3,
     LOOM_CODE_CUT = 4, /* no function: the outermost frame of a stack whose start is unknown */
+
+    /* No record has these. A reader gives them to traced calls. */
+    LOOM_CODE_BUILTIN = 256,
+    LOOM_CODE_MPI,
+    LOOM_CODE_REGION,
 };
 
 /* A later one with the same id replaces it: some JIT compilers name their code only at the end. */
@@ -97,7 +102,13 @@ enum { LOOM_STACK_ID, LOOM_STACK_CALLERS, LOOM_STACK_PLACE, LOOM_STACK_WIDTH };
 
 /* So is a record of samples. The time is of the monotonic clock, and may go back a little between
  * CPUs. The weight is how many events the sample stands for. */
-enum { LOOM_HIT_TIME, LOOM_HIT_TASK, LOOM_HIT_STACK, LOOM_HIT_WEIGHT, LOOM_HIT_WIDTH };
+enum {
+    LOOM_STACK_SAMPLE_TIME,
+    LOOM_STACK_SAMPLE_TASK,
+    LOOM_STACK_SAMPLE_STACK,
+    LOOM_STACK_SAMPLE_WEIGHT,
+    LOOM_STACK_SAMPLE_WIDTH
+};
 
 /* Where the sampling stands, since its start. Each replaces the one before. */
 struct loom_stack_tally {

@@ -179,7 +179,7 @@ struct loom_namer *loom_namer_start(int socket)
     namer.socket = socket;
     namer.sent_at = loom_now();
     bool is_running = loom_stack_table_init(&namer.names.table) &&
-                      loom_row_batch_init(&namer.batch, LOOM_HIT_WIDTH) &&
+                      loom_row_batch_init(&namer.batch, LOOM_STACK_SAMPLE_WIDTH) &&
                       pthread_create(&namer.thread, NULL, name_all, &namer) == 0;
     return is_running ? &namer : NULL;
 }

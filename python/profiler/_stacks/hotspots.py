@@ -94,11 +94,11 @@ class Hotspot:
 
     @property
     def own_samples(self) -> int:
-        return self._sum["own_samples"]
+        return self._sum["own_count"]
 
     @property
     def total_samples(self) -> int:
-        return self._sum["total_samples"]
+        return self._sum["total_count"]
 
     def _relations(self) -> _native.Relations:
         return _native.hotspots_relate(self._stacks._hotspots, self._sum["function"])
@@ -155,7 +155,7 @@ class Stacks(Shown, Mapping[str, Hotspot]):
             return self._source.subset
         wider, only = self._narrowing
         if isinstance(only, str):
-            return _native.stays_select(self._source.stays, wider._subset, only)
+            return _native.region_filter_select(self._source.region_filter, wider._subset, only)
         if isinstance(only, tuple):
             return _native.subset_between(wider._subset, *only)
         return _native.subset_of_tasks(wider._subset, {"items": [{"value": t} for t in only]})
@@ -219,19 +219,19 @@ class Stacks(Shown, Mapping[str, Hotspot]):
 
     @property
     def samples(self) -> int:
-        return self._extent["samples"]
+        return self._extent["count"]
 
     @property
     def cut(self) -> int:
         """The samples whose outermost callers are unknown. Their stacks start with "[cut]"."""
         functions = self._source.legend["functions"]
         cut = (s for s in self._sums if functions[s["function"]]["code"] == _native.CODE_CUT)
-        return sum(sums["total_samples"] for sums in cut)
+        return sum(sums["total_count"] for sums in cut)
 
     @property
     def damaged(self) -> int:
         """The samples whose function the recording has lost. Their stacks end with "[lost]"."""
-        return sum(sums["own_samples"] for sums in self._sums if not sums["function"])
+        return sum(sums["own_count"] for sums in self._sums if not sums["function"])
 
     @property
     def lost(self) -> int:
@@ -314,7 +314,7 @@ class Stacks(Shown, Mapping[str, Hotspot]):
         keys, branches = self._source.keys, _native.hotspots_tree(self._hotspots)["items"]
         paths = {}
         for index, leaf in enumerate(branches):
-            if leaf["own_samples"]:
+            if leaf["own_count"]:
                 names, at = [], index
                 while at:
                     names.append(keys[branches[at]["function"]])
@@ -330,11 +330,11 @@ class Stacks(Shown, Mapping[str, Hotspot]):
         """In order of time."""
         paths, tasks, origin_ns = self._paths(), self._source.tasks, self._source.origin_ns
         for first in range(0, self.samples, _SAMPLES_AT_ONCE):
-            for hit in _native.hotspots_place(self._hotspots, first, _SAMPLES_AT_ONCE)["items"]:
-                time, task = (hit["time_ns"] - origin_ns) / 1e9, tasks[hit["task"]]
-                stack, _ = paths[hit["branch"]]
+            for sample in _native.hotspots_place(self._hotspots, first, _SAMPLES_AT_ONCE)["items"]:
+                time, task = (sample["time_ns"] - origin_ns) / 1e9, tasks[sample["task"]]
+                stack, _ = paths[sample["branch"]]
                 yield StackSample(
-                    time, stack, hit["weight"], task["pid"], task["tid"], task["rank"]
+                    time, stack, sample["weight"], task["pid"], task["tid"], task["rank"]
                 )
 
     def to_pandas(

@@ -146,12 +146,12 @@ class Source:
         return [f"{os.path.basename(module)} #{n}" for n, module in enumerate(modules, 1)]
 
     @once
-    def stays(self) -> _native.Stays:
+    def region_filter(self) -> _native.RegionFilter:
         assert self.sites
-        stays = _native.stays_new(self.profile)
+        region_filter = _native.region_filter_new(self.profile)
         for site in progress.each("", self.sites.sites):
             reader = self.sites.mark_reader(site)
-            _native.stays_watch(stays, reader, site.rank)
+            _native.region_filter_watch(region_filter, reader, site.rank)
             for _ in batches(reader, site.folder):
                 pass
             # A process that was killed was in its open regions for as long as it had samples.
@@ -160,8 +160,10 @@ class Source:
                 for region in (r for r in process["regions"] if r["unfinished"]):
                     tid = region["tid"] if process["run"]["probe"]["per_thread"] else 0
                     since_ns = self.sites.clocks.align(clock, region["until_ns"]) % 2**64
-                    _native.stays_add_endless(stays, region["name"], pid, tid, since_ns)
-        return stays
+                    _native.region_filter_add_endless(
+                        region_filter, region["name"], pid, tid, since_ns
+                    )
+        return region_filter
 
     @once
     def _whole(self) -> Stacks:

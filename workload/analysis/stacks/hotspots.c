@@ -10,14 +10,14 @@ LOOM_SCHEMA(loom_relations,
     LOOM_ITEMS(2, loom_amount, loom_relations, callees),
     LOOM_ITEMS(3, loom_amount, loom_relations, lines));
 
-LOOM_SCHEMA(loom_placed_hit,
-    LOOM_FIELD(1, UNSIGNED, loom_placed_hit, time_ns),
-    LOOM_FIELD(2, UNSIGNED, loom_placed_hit, weight),
-    LOOM_FIELD(3, UNSIGNED, loom_placed_hit, task),
-    LOOM_FIELD(4, UNSIGNED, loom_placed_hit, branch));
+LOOM_SCHEMA(loom_placed_sample,
+    LOOM_FIELD(1, UNSIGNED, loom_placed_sample, time_ns),
+    LOOM_FIELD(2, UNSIGNED, loom_placed_sample, weight),
+    LOOM_FIELD(3, UNSIGNED, loom_placed_sample, task),
+    LOOM_FIELD(4, UNSIGNED, loom_placed_sample, branch));
 
-LOOM_SCHEMA(loom_placed_hits,
-    LOOM_ITEMS(1, loom_placed_hit, loom_placed_hits, items));
+LOOM_SCHEMA(loom_placed_samples,
+    LOOM_ITEMS(1, loom_placed_sample, loom_placed_samples, items));
 /* clang-format on */
 
 /* How a branch hangs together with others. Lists of branches end with 0, and those of leaves, which
@@ -80,9 +80,9 @@ static void enter(struct loom_hotspots *hotspots, uint32_t index, uint32_t (*ope
     links->is_outermost_call = open[links->call][1]++ == 0 && branch->parent;
     sum->is_called |= branch->is_called;
     sum->own_weight += branch->own_weight;
-    sum->own_samples += branch->own_samples;
+    sum->own_count += branch->own_count;
     sum->total_weight += links->is_outermost ? branch->total_weight : 0;
-    sum->total_samples += links->is_outermost ? branch->total_samples : 0;
+    sum->total_count += links->is_outermost ? branch->total_count : 0;
 }
 
 static void walk(struct loom_hotspots *hotspots, uint32_t (*open)[2])
@@ -173,7 +173,7 @@ static bool add_amount(struct loom_list *amounts, struct loom_map *known, struct
         loom_keyed_item(known, loom_blend(loom_blend(0, more.id), more.line), amounts, sizeof more);
     if (amount)
         *amount = (struct loom_amount){more.id, more.line, amount->weight + more.weight,
-                                       amount->samples + more.samples};
+                                       amount->count + more.count};
     return amount != NULL;
 }
 
@@ -182,7 +182,7 @@ static bool add_call(const struct loom_hotspots *hotspots, uint32_t callee, uint
 {
     const struct loom_branch *branch = branch_at(hotspots, callee);
     struct loom_amount amount = {branch_at(hotspots, other)->function, 0, branch->total_weight,
-                                 branch->total_samples};
+                                 branch->total_count};
     return !hotspots->links[callee].is_outermost_call || add_amount(amounts, known, amount);
 }
 
@@ -203,7 +203,7 @@ int loom_hotspots_relate(const struct loom_hotspots *hotspots, uint64_t function
         for (uint32_t i = links[at].leaf; i; i = hotspots->next_leaves[i]) {
             const struct loom_leaf *leaf = LOOM_AT(struct loom_leaf, hotspots->tree.leaves, i - 1);
             const struct loom_place *place = LOOM_AT(struct loom_place, places, leaf->place);
-            struct loom_amount amount = {place->file, place->line, leaf->weight, leaf->samples};
+            struct loom_amount amount = {place->file, place->line, leaf->weight, leaf->count};
             has_room &= add_amount(&relations->lines, &lines, amount);
         }
     }
@@ -222,7 +222,7 @@ static bool climb_from(const struct loom_hotspots *hotspots, const struct loom_b
         caller->function = at->function;
         caller->is_called |= at->is_called;
         caller->total_weight += start->total_weight;
-        caller->total_samples += start->total_samples;
+        caller->total_count += start->total_count;
         caller->own_weight += at->parent ? 0 : start->total_weight;
         if (!depth || !at->parent)
             return true;
@@ -232,11 +232,11 @@ static bool climb_from(const struct loom_hotspots *hotspots, const struct loom_b
     return false;
 }
 
-/* The `own_samples` of a branch that stays become its new index, plus one. */
+/* The `own_count` of a branch that stays become its new index, plus one. */
 static bool prune(struct loom_list all, uint64_t least_weight, struct loom_list *kept)
 {
     LOOM_EACH(struct loom_branch, branch, all) {
-        uint64_t parent = LOOM_AT(struct loom_branch, all, branch->parent)->own_samples;
+        uint64_t parent = LOOM_AT(struct loom_branch, all, branch->parent)->own_count;
         if (kept->count && (!parent || branch->total_weight < least_weight))
             continue;
         struct loom_branch *copy = loom_list_add(kept, sizeof *copy);
@@ -244,7 +244,7 @@ static bool prune(struct loom_list all, uint64_t least_weight, struct loom_list 
             return false;
         *copy = *branch;
         copy->parent = parent ? parent - 1 : 0;
-        branch->own_samples = kept->count;
+        branch->own_count = kept->count;
     }
     return true;
 }
@@ -265,17 +265,17 @@ int loom_hotspots_climb(const struct loom_hotspots *hotspots, uint64_t function,
 }
 
 int loom_hotspots_place(const struct loom_hotspots *hotspots, size_t first, size_t most,
-                        struct loom_placed_hits *hits, struct loom_error *error)
+                        struct loom_placed_samples *samples, struct loom_error *error)
 {
-    struct loom_list all = loom_subset_hits(hotspots->subset);
+    struct loom_list all = loom_subset_samples(hotspots->subset);
     for (size_t i = first; i < all.count && i - first < most; i++) {
-        const struct loom_hit *hit = *LOOM_AT(const struct loom_hit *, all, i);
-        size_t leaf = loom_map_get(&hotspots->tree.leaves_by_stack, hit->stack);
-        struct loom_placed_hit *placed = loom_list_add(&hits->items, sizeof *placed);
+        const struct loom_stack_sample *sample = *LOOM_AT(const struct loom_stack_sample *, all, i);
+        size_t leaf = loom_map_get(&hotspots->tree.leaves_by_stack, sample->stack);
+        struct loom_placed_sample *placed = loom_list_add(&samples->items, sizeof *placed);
         if (!placed)
             return loom_fail_memory(error);
-        *placed = (struct loom_placed_hit){
-            hit->time_ns, hit->weight, hit->task,
+        *placed = (struct loom_placed_sample){
+            sample->time_ns, sample->weight, sample->task,
             LOOM_AT(struct loom_leaf, hotspots->tree.leaves, leaf)->branch};
     }
     return 0;

@@ -12,19 +12,19 @@ struct loom_relations {
     struct loom_list lines; /* the same of files, for its own samples */
 };
 
-struct loom_placed_hit {
+struct loom_placed_sample {
     uint64_t time_ns;
     uint64_t weight;
     uint64_t task;
     uint64_t branch; /* in the tree */
 };
 
-struct loom_placed_hits {
+struct loom_placed_samples {
     struct loom_list items;
 };
 
 extern const struct loom_schema loom_relations_schema;
-extern const struct loom_schema loom_placed_hits_schema;
+extern const struct loom_schema loom_placed_samples_schema;
 
 struct loom_hotspots;
 
@@ -53,6 +53,6 @@ int loom_hotspots_climb(const struct loom_hotspots *hotspots, uint64_t function,
 
 /* Up to `most` of the samples, from the one with the index `first`. */
 int loom_hotspots_place(const struct loom_hotspots *hotspots, size_t first, size_t most,
-                        struct loom_placed_hits *hits, struct loom_error *error);
+                        struct loom_placed_samples *samples, struct loom_error *error);
 
 #endif

@@ -8,8 +8,8 @@
 
 struct loom_profile {
     struct loom_stack_table table;
-    struct loom_bytes hits;
-    size_t merged_hits; /* the rest still have their folder's ids */
+    struct loom_bytes samples;
+    size_t merged_samples; /* the rest still have their folder's ids */
 
     /* Of the folder. */
     struct loom_list names;       /* struct loom_stack_names */
@@ -44,7 +44,7 @@ void loom_profile_free(struct loom_profile *profile)
         return;
     forget_folder(profile);
     loom_stack_table_free(&profile->table);
-    loom_bytes_free(&profile->hits);
+    loom_bytes_free(&profile->samples);
     free(profile);
 }
 
@@ -60,20 +60,23 @@ int loom_profile_take(struct loom_profile *profile, const struct loom_frame *fra
         struct loom_stack_names *names = loom_list_add(&profile->names, sizeof *names);
         return names ? loom_get_record(frame, &loom_stack_names_schema, names, &error) : -ENOMEM;
     }
-    size_t width = frame->kind == LOOM_RECORD_STACKS ? LOOM_STACK_WIDTH : LOOM_HIT_WIDTH;
+    size_t width = frame->kind == LOOM_RECORD_STACKS ? LOOM_STACK_WIDTH : LOOM_STACK_SAMPLE_WIDTH;
     struct loom_cursor in = {frame->payload, frame->payload + frame->size, false};
-    uint64_t rows[2 * LOOM_HIT_WIDTH] = {0};
+    uint64_t rows[2 * LOOM_STACK_SAMPLE_WIDTH] = {0};
     for (uint64_t *row = rows + width; loom_rows_get(&in, row, 1, width);) {
         if (frame->kind == LOOM_RECORD_STACKS) {
             loom_bytes_append(&profile->stack_rows, row, width * sizeof *row);
         } else {
-            struct loom_hit hit = {row[LOOM_HIT_TIME], row[LOOM_HIT_WEIGHT],
-                                   narrow(row[LOOM_HIT_TASK]), narrow(row[LOOM_HIT_STACK])};
-            loom_bytes_append(&profile->hits, &hit, sizeof hit);
+            struct loom_stack_sample sample = {
+                row[LOOM_STACK_SAMPLE_TIME], row[LOOM_STACK_SAMPLE_WEIGHT], 1,
+                narrow(row[LOOM_STACK_SAMPLE_TASK]), narrow(row[LOOM_STACK_SAMPLE_STACK])};
+            loom_bytes_append(&profile->samples, &sample, sizeof sample);
         }
         memcpy(rows, row, width * sizeof *row);
     }
-    return profile->hits.failed || profile->stack_rows.failed ? -ENOMEM : in.failed ? -EBADMSG : 0;
+    return profile->samples.failed || profile->stack_rows.failed ? -ENOMEM
+           : in.failed                                           ? -EBADMSG
+                                                                 : 0;
 }
 
 static uint32_t merged(const struct loom_map *ids, uint64_t id)
@@ -135,26 +138,26 @@ static void merge_stacks(struct loom_profile *profile)
 
 static int by_time(const void *a, const void *b)
 {
-    uint64_t first = ((const struct loom_hit *)a)->time_ns;
-    uint64_t second = ((const struct loom_hit *)b)->time_ns;
+    uint64_t first = ((const struct loom_stack_sample *)a)->time_ns;
+    uint64_t second = ((const struct loom_stack_sample *)b)->time_ns;
     return (first > second) - (first < second);
 }
 
-static void merge_hits(struct loom_profile *profile, const struct loom_alignment *alignment)
+static void merge_samples(struct loom_profile *profile, const struct loom_alignment *alignment)
 {
-    struct loom_hit *hits = (void *)profile->hits.data;
-    size_t first = profile->merged_hits;
-    size_t count = profile->hits.size / sizeof *hits;
+    struct loom_stack_sample *samples = (void *)profile->samples.data;
+    size_t first = profile->merged_samples;
+    size_t count = profile->samples.size / sizeof *samples;
     bool is_in_order = true;
     for (size_t i = first; i < count; i++) {
-        hits[i].time_ns = loom_align(alignment, hits[i].time_ns);
-        hits[i].task = merged(&profile->name_ids[LOOM_TASKS], hits[i].task);
-        hits[i].stack = merged(&profile->stack_ids, hits[i].stack);
-        is_in_order &= i == first || hits[i - 1].time_ns <= hits[i].time_ns;
+        samples[i].time_ns = loom_align(alignment, samples[i].time_ns);
+        samples[i].task = merged(&profile->name_ids[LOOM_TASKS], samples[i].task);
+        samples[i].stack = merged(&profile->stack_ids, samples[i].stack);
+        is_in_order &= i == first || samples[i - 1].time_ns <= samples[i].time_ns;
     }
     if (!is_in_order)
-        qsort(hits + first, count - first, sizeof *hits, by_time);
-    profile->merged_hits = count;
+        qsort(samples + first, count - first, sizeof *samples, by_time);
+    profile->merged_samples = count;
 }
 
 int loom_profile_end_folder(struct loom_profile *profile, uint64_t rank,
@@ -165,15 +168,27 @@ int loom_profile_end_folder(struct loom_profile *profile, uint64_t rank,
     LOOM_EACH(struct loom_stack_names, names, profile->names)
         merge_places(profile, names);
     merge_stacks(profile);
-    merge_hits(profile, alignment);
+    merge_samples(profile, alignment);
     forget_folder(profile);
     return profile->table.is_out_of_memory ? loom_fail_memory(error) : 0;
 }
 
-void loom_profile_drop_hits(struct loom_profile *profile)
+struct loom_stack_table *loom_profile_edit_table(struct loom_profile *profile)
 {
-    loom_bytes_free(&profile->hits);
-    profile->merged_hits = 0;
+    return &profile->table;
+}
+
+bool loom_profile_add(struct loom_profile *profile, struct loom_stack_sample sample)
+{
+    loom_bytes_append(&profile->samples, &sample, sizeof sample);
+    profile->merged_samples = profile->samples.size / sizeof sample;
+    return !profile->samples.failed && !profile->table.is_out_of_memory;
+}
+
+void loom_profile_drop_samples(struct loom_profile *profile)
+{
+    loom_bytes_free(&profile->samples);
+    profile->merged_samples = 0;
 }
 
 const struct loom_stack_table *loom_profile_table(const struct loom_profile *profile)
@@ -181,7 +196,7 @@ const struct loom_stack_table *loom_profile_table(const struct loom_profile *pro
     return &profile->table;
 }
 
-struct loom_list loom_profile_hits(const struct loom_profile *profile)
+struct loom_list loom_profile_samples(const struct loom_profile *profile)
 {
-    return (struct loom_list){profile->hits.data, profile->merged_hits};
+    return (struct loom_list){profile->samples.data, profile->merged_samples};
 }

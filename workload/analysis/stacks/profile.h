@@ -1,14 +1,17 @@
-/* The sampled stacks of one folder or of several, in memory, with equal things merged. */
+/* The weighted paths of one folder or of several, in memory, with equal things merged. All that has
+ * a stack is kept so, be it sampled or traced. What the weights are is for the owner to know. */
 #ifndef LOOM_ANALYSIS_STACKS_PROFILE_H
 #define LOOM_ANALYSIS_STACKS_PROFILE_H
 
 #include "workload/analysis/marks/alignment.h"
 #include "workload/record/stack_table.h"
 
-/* One sample. Here and in the table, an id of 0 also stands for what damage has lost. */
-struct loom_hit {
+/* A stack with its weight. As in pprof, it is a sample also where nothing was sampled. Here and in
+ * the table, an id of 0 also stands for what damage has lost. */
+struct loom_stack_sample {
     uint64_t time_ns; /* on the common clock */
     uint64_t weight;
+    uint64_t count; /* of what it stands for: 1 for a real sample, or so many calls */
     uint32_t task;
     uint32_t stack;
 };
@@ -29,10 +32,16 @@ int loom_profile_end_folder(struct loom_profile *profile, uint64_t rank,
 
 const struct loom_stack_table *loom_profile_table(const struct loom_profile *profile);
 
-/* Of struct loom_hit: folder by folder, and in each by time. Borrowed until the next take. */
-struct loom_list loom_profile_hits(const struct loom_profile *profile);
+/* Instead of taking records: adds a sample whose ids are from this table. False if memory has run
+ * out, also for the table. */
+struct loom_stack_table *loom_profile_edit_table(struct loom_profile *profile);
+bool loom_profile_add(struct loom_profile *profile, struct loom_stack_sample sample);
 
-/* Between two folders: forgets the hits, and keeps the table. */
-void loom_profile_drop_hits(struct loom_profile *profile);
+/* Of struct loom_stack_sample: folder by folder, and those of records by time. Borrowed until the
+ * next take. */
+struct loom_list loom_profile_samples(const struct loom_profile *profile);
+
+/* Between two folders: forgets the samples, and keeps the table. */
+void loom_profile_drop_samples(struct loom_profile *profile);
 
 #endif

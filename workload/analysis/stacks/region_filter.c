@@ -9,7 +9,7 @@
 struct key {
     uint64_t owner; /* a thread or a process */
     uint64_t time_ns;
-    const struct loom_hit *hit;
+    const struct loom_stack_sample *sample;
 };
 
 /* Of one region on one thread. */
@@ -18,11 +18,11 @@ struct presence {
     uint64_t since_ns;
 };
 
-struct loom_stays {
+struct loom_region_filter {
     struct loom_visitor visitor;
     const struct loom_profile *profile;
     struct key *keys[2];      /* sorted by process and by thread, when first needed */
-    struct loom_list regions; /* for each, a list of pointers to hits */
+    struct loom_list regions; /* for each, a list of pointers to samples */
     struct loom_map by_name;
     bool is_out_of_memory;
 
@@ -48,20 +48,20 @@ static int by_owner_and_time(const void *a, const void *b)
     return (first->time_ns > second->time_ns) - (first->time_ns < second->time_ns);
 }
 
-static struct key *sort_hits(const struct loom_profile *profile, bool by_thread)
+static struct key *sort_samples(const struct loom_profile *profile, bool by_thread)
 {
-    struct loom_list hits = loom_profile_hits(profile);
+    struct loom_list samples = loom_profile_samples(profile);
     struct loom_list tasks = loom_profile_table(profile)->names.tasks;
-    struct key *keys = calloc(hits.count + 1, sizeof *keys);
+    struct key *keys = calloc(samples.count + 1, sizeof *keys);
     if (!keys)
         return NULL;
-    for (size_t i = 0; i < hits.count; i++) {
-        const struct loom_hit *hit = LOOM_AT(struct loom_hit, hits, i);
-        const struct loom_task *task = LOOM_AT(struct loom_task, tasks, hit->task);
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct loom_stack_sample *sample = LOOM_AT(struct loom_stack_sample, samples, i);
+        const struct loom_task *task = LOOM_AT(struct loom_task, tasks, sample->task);
         keys[i] = (struct key){owner_of(task->rank, task->pid, by_thread ? task->tid : 0),
-                               hit->time_ns, hit};
+                               sample->time_ns, sample};
     }
-    qsort(keys, hits.count, sizeof *keys, by_owner_and_time);
+    qsort(keys, samples.count, sizeof *keys, by_owner_and_time);
     return keys;
 }
 
@@ -78,25 +78,25 @@ static size_t count_before(const struct key *keys, size_t count, struct key key)
     return low;
 }
 
-static bool add_stay(struct loom_stays *stays, const char *region, uint64_t pid, uint64_t tid,
-                     uint64_t begin_ns, uint64_t end_ns)
+static bool add_entry(struct loom_region_filter *filter, const char *region, uint64_t pid,
+                      uint64_t tid, uint64_t begin_ns, uint64_t end_ns)
 {
-    struct key **keys = &stays->keys[tid != 0];
-    if (!*keys && !(*keys = sort_hits(stays->profile, tid != 0)))
+    struct key **keys = &filter->keys[tid != 0];
+    if (!*keys && !(*keys = sort_samples(filter->profile, tid != 0)))
         return false;
-    size_t count = loom_profile_hits(stays->profile).count;
-    uint64_t owner = owner_of(stays->rank, pid, tid);
+    size_t count = loom_profile_samples(filter->profile).count;
+    uint64_t owner = owner_of(filter->rank, pid, tid);
     const struct key *key = *keys + count_before(*keys, count, (struct key){owner, begin_ns});
-    struct loom_list *hits = NULL;
+    struct loom_list *samples = NULL;
     for (; key < *keys + count && key->owner == owner && key->time_ns < end_ns; key++) {
-        if (!hits)
-            hits = loom_keyed_item(&stays->by_name, loom_hash_text(0, region), &stays->regions,
-                                   sizeof *hits);
-        const struct loom_hit **slot =
-            hits ? loom_list_add(hits, sizeof(const struct loom_hit *)) : NULL;
+        if (!samples)
+            samples = loom_keyed_item(&filter->by_name, loom_hash_text(0, region), &filter->regions,
+                                      sizeof *samples);
+        const struct loom_stack_sample **slot =
+            samples ? loom_list_add(samples, sizeof(const struct loom_stack_sample *)) : NULL;
         if (!slot)
             return false;
-        *slot = key->hit;
+        *slot = key->sample;
     }
     return true;
 }
@@ -105,85 +105,87 @@ static void begin_process(struct loom_visitor *visitor, const struct loom_header
                           const struct loom_run *run, struct loom_table *table)
 {
     (void)table;
-    struct loom_stays *stays = (struct loom_stays *)visitor;
-    stays->pid = header->pid;
-    stays->is_per_thread = run->probe.per_thread;
+    struct loom_region_filter *filter = (struct loom_region_filter *)visitor;
+    filter->pid = header->pid;
+    filter->is_per_thread = run->probe.per_thread;
 }
 
 static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
 {
-    struct loom_stays *stays = (struct loom_stays *)visitor;
+    struct loom_region_filter *filter = (struct loom_region_filter *)visitor;
     if (moment->step->kind > LOOM_MARK_END)
         return;
     struct presence *presence = loom_keyed_item(
-        &stays->by_thread_and_label, (uint64_t)moment->thread_index << 32 | moment->label_index,
-        &stays->presences, sizeof *presence);
+        &filter->by_thread_and_label, (uint64_t)moment->thread_index << 32 | moment->label_index,
+        &filter->presences, sizeof *presence);
     if (!presence) {
-        stays->is_out_of_memory = true;
+        filter->is_out_of_memory = true;
     } else if (moment->step->kind != LOOM_MARK_END) {
         if (presence->depth++ == 0)
             presence->since_ns = *moment->now;
     } else if (presence->depth && --presence->depth == 0) {
-        stays->is_out_of_memory |=
-            !add_stay(stays, moment->label->text, stays->pid,
-                      stays->is_per_thread ? moment->tid : 0, presence->since_ns, *moment->now);
+        filter->is_out_of_memory |=
+            !add_entry(filter, moment->label->text, filter->pid,
+                       filter->is_per_thread ? moment->tid : 0, presence->since_ns, *moment->now);
     }
 }
 
 static void end_process(struct loom_visitor *visitor)
 {
-    struct loom_stays *stays = (struct loom_stays *)visitor;
-    loom_list_free(&stays->presences);
-    loom_map_free(&stays->by_thread_and_label);
+    struct loom_region_filter *filter = (struct loom_region_filter *)visitor;
+    loom_list_free(&filter->presences);
+    loom_map_free(&filter->by_thread_and_label);
 }
 
-struct loom_stays *loom_stays_new(const struct loom_profile *profile, struct loom_error *error)
+struct loom_region_filter *loom_region_filter_new(const struct loom_profile *profile,
+                                                  struct loom_error *error)
 {
-    struct loom_stays *stays = malloc(sizeof *stays);
-    if (stays)
-        *stays = (struct loom_stays){{begin_process, visit, end_process}, profile};
+    struct loom_region_filter *filter = malloc(sizeof *filter);
+    if (filter)
+        *filter = (struct loom_region_filter){{begin_process, visit, end_process}, profile};
     else
         loom_fail_memory(error);
-    return stays;
+    return filter;
 }
 
-void loom_stays_watch(struct loom_stays *stays, struct loom_mark_reader *reader, uint64_t rank)
+void loom_region_filter_watch(struct loom_region_filter *filter, struct loom_mark_reader *reader,
+                              uint64_t rank)
 {
-    stays->rank = rank;
-    loom_mark_reader_visit(reader, &stays->visitor);
+    filter->rank = rank;
+    loom_mark_reader_visit(reader, &filter->visitor);
 }
 
-void loom_stays_add_endless(struct loom_stays *stays, const char *region, uint64_t pid,
-                            uint64_t tid, uint64_t begin_ns)
+void loom_region_filter_add_endless(struct loom_region_filter *filter, const char *region,
+                                    uint64_t pid, uint64_t tid, uint64_t begin_ns)
 {
-    stays->is_out_of_memory |= !add_stay(stays, region, pid, tid, begin_ns, UINT64_MAX);
+    filter->is_out_of_memory |= !add_entry(filter, region, pid, tid, begin_ns, UINT64_MAX);
 }
 
-struct loom_subset *loom_stays_select(const struct loom_stays *stays,
-                                      const struct loom_subset *subset, const char *region,
-                                      struct loom_error *error)
+struct loom_subset *loom_region_filter_select(const struct loom_region_filter *filter,
+                                              const struct loom_subset *subset, const char *region,
+                                              struct loom_error *error)
 {
-    if (stays->is_out_of_memory) {
+    if (filter->is_out_of_memory) {
         loom_fail_memory(error);
         return NULL;
     }
-    size_t index = loom_map_get(&stays->by_name, loom_hash_text(0, region));
-    struct loom_list hits = {0};
+    size_t index = loom_map_get(&filter->by_name, loom_hash_text(0, region));
+    struct loom_list samples = {0};
     if (index != LOOM_ABSENT)
-        hits = *LOOM_AT(struct loom_list, stays->regions, index);
-    return loom_subset_among(subset, hits, error);
+        samples = *LOOM_AT(struct loom_list, filter->regions, index);
+    return loom_subset_among(subset, samples, error);
 }
 
-void loom_stays_free(struct loom_stays *stays)
+void loom_region_filter_free(struct loom_region_filter *filter)
 {
-    if (!stays)
+    if (!filter)
         return;
-    end_process(&stays->visitor);
-    free(stays->keys[0]);
-    free(stays->keys[1]);
-    LOOM_EACH(struct loom_list, hits, stays->regions)
-        loom_list_free(hits);
-    loom_list_free(&stays->regions);
-    loom_map_free(&stays->by_name);
-    free(stays);
+    end_process(&filter->visitor);
+    free(filter->keys[0]);
+    free(filter->keys[1]);
+    LOOM_EACH(struct loom_list, samples, filter->regions)
+        loom_list_free(samples);
+    loom_list_free(&filter->regions);
+    loom_map_free(&filter->by_name);
+    free(filter);
 }

@@ -8,9 +8,9 @@ LOOM_SCHEMA(loom_branch,
     LOOM_FIELD(2, UNSIGNED, loom_branch, function),
     LOOM_FIELD(3, UNSIGNED, loom_branch, is_called),
     LOOM_FIELD(4, UNSIGNED, loom_branch, own_weight),
-    LOOM_FIELD(5, UNSIGNED, loom_branch, own_samples),
+    LOOM_FIELD(5, UNSIGNED, loom_branch, own_count),
     LOOM_FIELD(6, UNSIGNED, loom_branch, total_weight),
-    LOOM_FIELD(7, UNSIGNED, loom_branch, total_samples));
+    LOOM_FIELD(7, UNSIGNED, loom_branch, total_count));
 
 LOOM_SCHEMA(loom_branches,
     LOOM_ITEMS(1, loom_branch, loom_branches, items));
@@ -85,16 +85,16 @@ static bool place_leaf(struct growth *growth, struct loom_leaf *leaf, uint32_t s
     return found != LOOM_ABSENT && !growth->unknown.failed;
 }
 
-static bool gather_leaves(struct growth *growth, struct loom_list hits)
+static bool gather_leaves(struct growth *growth, struct loom_list samples)
 {
     struct loom_stack_tree *tree = growth->tree;
-    LOOM_EACH(const struct loom_hit *, hit, hits) {
+    LOOM_EACH(const struct loom_stack_sample *, sample, samples) {
         struct loom_leaf *leaf =
-            loom_keyed_item(&tree->leaves_by_stack, (*hit)->stack, &tree->leaves, sizeof *leaf);
-        if (!leaf || (!leaf->samples && !place_leaf(growth, leaf, (*hit)->stack)))
+            loom_keyed_item(&tree->leaves_by_stack, (*sample)->stack, &tree->leaves, sizeof *leaf);
+        if (!leaf || (!leaf->branch && !place_leaf(growth, leaf, (*sample)->stack)))
             return false;
-        leaf->weight += (*hit)->weight;
-        leaf->samples++;
+        leaf->weight += (*sample)->weight;
+        leaf->count += (*sample)->count;
     }
     return true;
 }
@@ -104,7 +104,7 @@ bool loom_stack_tree_grow(struct loom_stack_tree *tree, const struct loom_subset
 {
     struct growth growth = {tree, loom_subset_table(subset), folds_inlined};
     bool has_room = loom_list_add(&tree->branches.items, sizeof(struct loom_branch)) &&
-                    gather_leaves(&growth, loom_subset_hits(subset));
+                    gather_leaves(&growth, loom_subset_samples(subset));
     loom_map_free(&growth.known);
     loom_bytes_free(&growth.unknown);
     loom_map_free(&tree->by_parent_and_function);
@@ -113,12 +113,12 @@ bool loom_stack_tree_grow(struct loom_stack_tree *tree, const struct loom_subset
     LOOM_EACH(struct loom_leaf, leaf, tree->leaves) {
         struct loom_branch *branch = branch_at(tree, leaf->branch);
         branch->total_weight = branch->own_weight += leaf->weight;
-        branch->total_samples = branch->own_samples += leaf->samples;
+        branch->total_count = branch->own_count += leaf->count;
     }
     for (size_t i = tree->branches.items.count - 1; i; i--) {
         const struct loom_branch *branch = branch_at(tree, i);
         branch_at(tree, branch->parent)->total_weight += branch->total_weight;
-        branch_at(tree, branch->parent)->total_samples += branch->total_samples;
+        branch_at(tree, branch->parent)->total_count += branch->total_count;
     }
     return true;
 }

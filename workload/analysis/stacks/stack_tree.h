@@ -10,9 +10,9 @@ struct loom_branch {
     uint64_t function;
     uint64_t is_called; /* at least once it was not inlined */
     uint64_t own_weight;
-    uint64_t own_samples;
+    uint64_t own_count;
     uint64_t total_weight;
-    uint64_t total_samples;
+    uint64_t total_count;
 };
 
 struct loom_branches {
@@ -24,7 +24,7 @@ struct loom_leaf {
     size_t branch;
     uint32_t place; /* in the function of that branch */
     uint64_t weight;
-    uint64_t samples;
+    uint64_t count;
 };
 
 /* Ready for use when zeroed. */

@@ -9,11 +9,11 @@ LOOM_SCHEMA(loom_amount,
     LOOM_FIELD(1, UNSIGNED, loom_amount, id),
     LOOM_FIELD(2, UNSIGNED, loom_amount, line),
     LOOM_FIELD(3, UNSIGNED, loom_amount, weight),
-    LOOM_FIELD(4, UNSIGNED, loom_amount, samples));
+    LOOM_FIELD(4, UNSIGNED, loom_amount, count));
 
 LOOM_SCHEMA(loom_extent,
     LOOM_FIELD(1, UNSIGNED, loom_extent, weight),
-    LOOM_FIELD(2, UNSIGNED, loom_extent, samples),
+    LOOM_FIELD(2, UNSIGNED, loom_extent, count),
     LOOM_FIELD(3, UNSIGNED, loom_extent, first_ns),
     LOOM_FIELD(4, UNSIGNED, loom_extent, last_ns),
     LOOM_ITEMS(5, loom_amount, loom_extent, tasks));
@@ -22,18 +22,18 @@ LOOM_SCHEMA(loom_ids,
     LOOM_ITEMS(1, loom_number, loom_ids, items));
 /* clang-format on */
 
-typedef const struct loom_hit *hit_pointer;
+typedef const struct loom_stack_sample *sample_pointer;
 
 struct loom_subset {
     const struct loom_stack_table *table;
     struct loom_stack_names legend;
-    hit_pointer *hits;
+    sample_pointer *samples;
     size_t count;
     struct loom_extent extent;
     struct loom_map tasks; /* from an id to its index in the extent */
 
-    /* Made when first needed: the hits task by task, and where each task's end. */
-    hit_pointer *by_task;
+    /* Made when first needed: the samples task by task, and where each task's end. */
+    sample_pointer *by_task;
     size_t *task_ends;
 };
 
@@ -41,7 +41,7 @@ void loom_subset_free(struct loom_subset *subset)
 {
     if (!subset)
         return;
-    free(subset->hits);
+    free(subset->samples);
     loom_list_free(&subset->extent.tasks);
     loom_map_free(&subset->tasks);
     free(subset->by_task);
@@ -60,7 +60,7 @@ static struct loom_subset *begin(const struct loom_stack_table *table, size_t ro
                                  struct loom_error *error)
 {
     struct loom_subset *subset = calloc(1, sizeof *subset);
-    if (!subset || !(subset->hits = calloc(room ? room : 1, sizeof(hit_pointer))))
+    if (!subset || !(subset->samples = calloc(room ? room : 1, sizeof(sample_pointer))))
         return run_out(subset, error);
     subset->table = table;
     subset->legend = table->names;
@@ -70,8 +70,8 @@ static struct loom_subset *begin(const struct loom_stack_table *table, size_t ro
 
 static int by_time(const void *a, const void *b)
 {
-    hit_pointer first = *(const hit_pointer *)a;
-    hit_pointer second = *(const hit_pointer *)b;
+    sample_pointer first = *(const sample_pointer *)a;
+    sample_pointer second = *(const sample_pointer *)b;
     if (first->time_ns != second->time_ns)
         return first->time_ns > second->time_ns ? 1 : -1;
     return (first > second) - (first < second);
@@ -79,17 +79,17 @@ static int by_time(const void *a, const void *b)
 
 static void put_in_order(struct loom_subset *subset)
 {
-    hit_pointer *hits = subset->hits;
+    sample_pointer *samples = subset->samples;
     size_t kept = 1;
-    while (kept < subset->count && by_time(&hits[kept - 1], &hits[kept]) < 0)
+    while (kept < subset->count && by_time(&samples[kept - 1], &samples[kept]) < 0)
         kept++;
     if (kept >= subset->count)
         return;
-    qsort(hits, subset->count, sizeof(hit_pointer), by_time);
+    qsort(samples, subset->count, sizeof(sample_pointer), by_time);
     kept = 1;
     for (size_t i = 1; i < subset->count; i++)
-        if (hits[i] != hits[kept - 1])
-            hits[kept++] = hits[i];
+        if (samples[i] != samples[kept - 1])
+            samples[kept++] = samples[i];
     subset->count = kept;
 }
 
@@ -98,53 +98,56 @@ static struct loom_subset *finish(struct loom_subset *subset, struct loom_error 
     struct loom_extent *extent = &subset->extent;
     put_in_order(subset);
     for (size_t i = 0; i < subset->count; i++) {
-        hit_pointer hit = subset->hits[i];
+        sample_pointer sample = subset->samples[i];
         struct loom_amount *task =
-            loom_keyed_item(&subset->tasks, hit->task, &extent->tasks, sizeof *task);
+            loom_keyed_item(&subset->tasks, sample->task, &extent->tasks, sizeof *task);
         if (!task)
             return run_out(subset, error);
-        task->id = hit->task;
-        task->weight += hit->weight;
-        task->samples++;
-        extent->weight += hit->weight;
-        extent->first_ns = subset->hits[0]->time_ns;
-        extent->last_ns = hit->time_ns;
+        task->id = sample->task;
+        task->weight += sample->weight;
+        task->count += sample->count;
+        extent->count += sample->count;
+        extent->weight += sample->weight;
+        extent->first_ns = subset->samples[0]->time_ns;
+        extent->last_ns = sample->time_ns;
     }
-    extent->samples = subset->count;
     return subset;
 }
 
 struct loom_subset *loom_subset_new(const struct loom_profile *profile, struct loom_error *error)
 {
-    struct loom_list hits = loom_profile_hits(profile);
-    struct loom_subset *all = begin(loom_profile_table(profile), hits.count, error);
+    struct loom_list samples = loom_profile_samples(profile);
+    struct loom_subset *all = begin(loom_profile_table(profile), samples.count, error);
     if (!all)
         return NULL;
-    LOOM_EACH(const struct loom_hit, hit, hits)
-        all->hits[all->count++] = hit;
+    LOOM_EACH(const struct loom_stack_sample, sample, samples)
+        all->samples[all->count++] = sample;
     return finish(all, error);
 }
 
 static bool sort_by_task(struct loom_subset *subset)
 {
     const struct loom_list *tasks = &subset->extent.tasks;
-    hit_pointer *hits = calloc(subset->count + 1, sizeof(hit_pointer));
+    sample_pointer *samples = calloc(subset->count + 1, sizeof(sample_pointer));
     size_t *ends = calloc(tasks->count + 1, sizeof *ends);
-    if (!hits || !ends) {
-        free(hits);
+    if (!samples || !ends) {
+        free(samples);
         free(ends);
         return false;
     }
-    for (size_t i = 1; i < tasks->count; i++)
-        ends[i] = ends[i - 1] + LOOM_AT(struct loom_amount, *tasks, i - 1)->samples;
     for (size_t i = 0; i < subset->count; i++)
-        hits[ends[loom_map_get(&subset->tasks, subset->hits[i]->task)]++] = subset->hits[i];
-    subset->by_task = hits;
+        ends[loom_map_get(&subset->tasks, subset->samples[i]->task) + 1]++;
+    for (size_t i = 1; i < tasks->count; i++)
+        ends[i] += ends[i - 1];
+    for (size_t i = 0; i < subset->count; i++)
+        samples[ends[loom_map_get(&subset->tasks, subset->samples[i]->task)]++] =
+            subset->samples[i];
+    subset->by_task = samples;
     subset->task_ends = ends;
     return true;
 }
 
-/* Returns how many hits a task has, and in `first` where they are. */
+/* Returns how many samples a task has, and in `first` where they are. */
 static size_t find_task(const struct loom_subset *subset, uint64_t id, size_t *first)
 {
     size_t index = loom_map_get(&subset->tasks, id);
@@ -168,7 +171,7 @@ struct loom_subset *loom_subset_of_tasks(struct loom_subset *subset, struct loom
         return NULL;
     LOOM_EACH(struct loom_number, id, tasks->items)
         for (size_t left = find_task(subset, id->value, &at); left; left--)
-            part->hits[part->count++] = subset->by_task[at++];
+            part->samples[part->count++] = subset->by_task[at++];
     return finish(part, error);
 }
 
@@ -177,7 +180,7 @@ static size_t count_before(const struct loom_subset *subset, uint64_t time_ns)
     size_t low = 0;
     for (size_t high = subset->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (subset->hits[middle]->time_ns < time_ns)
+        if (subset->samples[middle]->time_ns < time_ns)
             low = middle + 1;
         else
             high = middle;
@@ -194,19 +197,19 @@ struct loom_subset *loom_subset_between(const struct loom_subset *subset, uint64
     if (!part)
         return NULL;
     while (first < end)
-        part->hits[part->count++] = subset->hits[first++];
+        part->samples[part->count++] = subset->samples[first++];
     return finish(part, error);
 }
 
-struct loom_subset *loom_subset_among(const struct loom_subset *subset, struct loom_list hits,
+struct loom_subset *loom_subset_among(const struct loom_subset *subset, struct loom_list samples,
                                       struct loom_error *error)
 {
-    struct loom_subset *part = begin(subset->table, hits.count, error);
+    struct loom_subset *part = begin(subset->table, samples.count, error);
     if (!part)
         return NULL;
-    LOOM_EACH(hit_pointer, hit, hits)
-        if (bsearch(hit, subset->hits, subset->count, sizeof(hit_pointer), by_time))
-            part->hits[part->count++] = *hit;
+    LOOM_EACH(sample_pointer, sample, samples)
+        if (bsearch(sample, subset->samples, subset->count, sizeof(sample_pointer), by_time))
+            part->samples[part->count++] = *sample;
     return finish(part, error);
 }
 
@@ -220,9 +223,9 @@ const struct loom_stack_table *loom_subset_table(const struct loom_subset *subse
     return subset->table;
 }
 
-struct loom_list loom_subset_hits(const struct loom_subset *subset)
+struct loom_list loom_subset_samples(const struct loom_subset *subset)
 {
-    return (struct loom_list){subset->hits, subset->count};
+    return (struct loom_list){subset->samples, subset->count};
 }
 
 const struct loom_stack_names *loom_subset_legend(const struct loom_subset *subset)

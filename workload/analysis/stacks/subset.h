@@ -9,12 +9,12 @@ struct loom_amount {
     uint64_t id; /* of the task, function or file that it is of */
     uint64_t line;
     uint64_t weight;
-    uint64_t samples;
+    uint64_t count;
 };
 
 struct loom_extent {
     uint64_t weight;
-    uint64_t samples;
+    uint64_t count;
     uint64_t first_ns;
     uint64_t last_ns;
     struct loom_list tasks; /* struct loom_amount, of those that have samples */
@@ -41,8 +41,8 @@ struct loom_subset *loom_subset_of_tasks(struct loom_subset *subset, struct loom
 struct loom_subset *loom_subset_between(const struct loom_subset *subset, uint64_t start_ns,
                                         uint64_t end_ns, struct loom_error *error);
 
-/* `hits` holds pointers to the profile's, in any order and any number of times. */
-struct loom_subset *loom_subset_among(const struct loom_subset *subset, struct loom_list hits,
+/* `samples` holds pointers to the profile's, in any order and any number of times. */
+struct loom_subset *loom_subset_among(const struct loom_subset *subset, struct loom_list samples,
                                       struct loom_error *error);
 
 /* Accepts NULL. */
@@ -51,8 +51,8 @@ void loom_subset_free(struct loom_subset *subset);
 const struct loom_extent *loom_subset_extent(const struct loom_subset *subset);
 const struct loom_stack_table *loom_subset_table(const struct loom_subset *subset);
 
-/* Of `const struct loom_hit *`. */
-struct loom_list loom_subset_hits(const struct loom_subset *subset);
+/* Of `const struct loom_stack_sample *`. */
+struct loom_list loom_subset_samples(const struct loom_subset *subset);
 
 /* The table's names without the places, which are many, and to which no result refers. */
 const struct loom_stack_names *loom_subset_legend(const struct loom_subset *subset);

@@ -88,13 +88,14 @@ uint64_t loom_put_profile(struct loom_bytes *out, const struct loom_profile *pro
     /* Only this copy learns what has been written, so the profile can be written again. */
     struct loom_stack_table table = *loom_profile_table(profile);
     uint64_t definitions = loom_stack_table_put_new(&table, out);
-    struct loom_row_batch batch = {LOOM_HIT_WIDTH, (uint64_t[LOOM_HIT_WIDTH]){0}};
-    struct loom_list hits = loom_profile_hits(profile);
-    for (size_t i = 0; i < hits.count; i++) {
-        const struct loom_hit *hit = LOOM_AT(struct loom_hit, hits, i);
-        loom_row_batch_add(&batch, (uint64_t[]){hit->time_ns, hit->task, hit->stack, hit->weight});
+    struct loom_row_batch batch = {LOOM_STACK_SAMPLE_WIDTH, (uint64_t[LOOM_STACK_SAMPLE_WIDTH]){0}};
+    struct loom_list samples = loom_profile_samples(profile);
+    for (size_t i = 0; i < samples.count; i++) {
+        const struct loom_stack_sample *sample = LOOM_AT(struct loom_stack_sample, samples, i);
+        loom_row_batch_add(
+            &batch, (uint64_t[]){sample->time_ns, sample->task, sample->stack, sample->weight});
         out->failed |= batch.payload.failed;
-        if (batch.payload.size >= BATCH_BYTES || i + 1 == hits.count)
+        if (batch.payload.size >= BATCH_BYTES || i + 1 == samples.count)
             loom_row_batch_flush(&batch, out, LOOM_RECORD_STACK_SAMPLES);
     }
     loom_bytes_free(&batch.payload);

@@ -82,7 +82,7 @@ static void write_names(struct digest *digest)
 {
     struct loom_sink *sink = &digest->sink;
     const struct loom_stack_table *table = digest->exporter.stacks.table;
-    struct loom_list labels = digest->traced.lexicon.labels;
+    struct loom_list labels = digest->traced.label_ids.labels;
     struct loom_list functions = table ? table->names.functions : (struct loom_list){0};
     loom_put_shape(sink, labels.count, 2);
     LOOM_EACH(struct loom_label, label, labels)

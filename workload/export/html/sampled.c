@@ -75,17 +75,17 @@ void loom_sampled_take(struct loom_sampled *sampled)
     struct loom_exporter *exporter = sampled->ledger->exporter;
     find_paths(sampled, exporter->stacks.table);
     uint64_t first_ns = 0;
-    LOOM_EACH(struct loom_hit, hit, exporter->stacks.hits) {
+    LOOM_EACH(struct loom_stack_sample, sample, exporter->stacks.samples) {
         if (exporter->error.code)
             return;
-        if (slice_of(sampled->ledger, hit->time_ns) != slice_of(sampled->ledger, first_ns)) {
+        if (slice_of(sampled->ledger, sample->time_ns) != slice_of(sampled->ledger, first_ns)) {
             enter_pending(sampled, first_ns);
-            first_ns = hit->time_ns;
+            first_ns = sample->time_ns;
         }
-        struct stack *stack = LOOM_AT(struct stack, sampled->stacks, hit->stack);
+        struct stack *stack = LOOM_AT(struct stack, sampled->stacks, sample->stack);
         if (stack->samples++ == 0)
-            loom_bytes_append(&sampled->pending, &hit->stack, sizeof hit->stack);
-        stack->weight += hit->weight;
+            loom_bytes_append(&sampled->pending, &sample->stack, sizeof sample->stack);
+        stack->weight += sample->weight;
     }
     if (loom_exporter_require(exporter, !sampled->pending.failed))
         enter_pending(sampled, first_ns);

@@ -4,7 +4,7 @@
 
 #define MOST_RANKS_DRAWN 1024
 
-/* What a label of the lexicon is, in its id. */
+/* What a label of the label_ids is, in its id. */
 enum role { REGION, FUNCTION, MPI_CALL, MPI_START_OR_END };
 
 struct frame {
@@ -88,10 +88,10 @@ static size_t place_of(struct loom_traced *traced, const struct loom_moment *mom
     if (is_call)
         label = (struct loom_label){0, given->text, given->file, given->line,
                                     role == FUNCTION ? LOOM_LABEL_NATIVE : LOOM_LABEL_MPI};
-    size_t place = loom_lexicon_add(&traced->lexicon, &label);
+    size_t place = loom_label_ids_add(&traced->label_ids, &label);
     if (!loom_exporter_require(exporter, place != LOOM_ABSENT))
         return LOOM_ABSENT;
-    LOOM_AT(struct loom_label, traced->lexicon.labels, place)->id = role;
+    LOOM_AT(struct loom_label, traced->label_ids.labels, place)->id = role;
     *known = (uint32_t)place + 1;
     return place;
 }
@@ -181,7 +181,7 @@ static void enter(struct loom_traced *traced, struct thread *thread,
     open = open == LOOM_ABSENT ? 0 : open;
     struct frame frame = {
         {moment->now[0], (uint32_t)place, is_resumed},
-        .role = (enum role)LOOM_AT(struct loom_label, traced->lexicon.labels, place)->id,
+        .role = (enum role)LOOM_AT(struct loom_label, traced->label_ids.labels, place)->id,
         .is_outermost = open == 0,
         .outer = nest->last_outermost,
         .totalled = thread->latest,
@@ -298,7 +298,7 @@ void loom_traced_end_process(struct loom_traced *traced)
 void loom_traced_free(struct loom_traced *traced)
 {
     loom_traced_end_process(traced);
-    loom_lexicon_free(&traced->lexicon);
+    loom_label_ids_free(&traced->label_ids);
     loom_trie_free(&traced->paths);
     for (size_t kind = 0; kind < LOOM_LANE_KINDS; kind++)
         loom_lanes_free(&traced->lanes[kind]);

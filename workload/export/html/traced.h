@@ -12,7 +12,8 @@ enum { LOOM_LANES_REGIONS, LOOM_LANES_CALLS, LOOM_LANES_MPI, LOOM_LANE_KINDS };
 struct loom_traced {
     struct loom_ledger *ledger;
     bool has_calls;
-    struct loom_lexicon lexicon; /* its places are the ids in the ledger, and the keys of `paths` */
+    struct loom_label_ids
+        label_ids; /* its places are the ids in the ledger, and the keys of `paths` */
     struct loom_trie paths;
     struct loom_lanes lanes[LOOM_LANE_KINDS];
 

@@ -127,9 +127,9 @@ void loom_archive_open(struct loom_archive *archive, struct loom_exporter *expor
 
 OTF2_StringRef loom_archive_bytes(struct loom_archive *archive, const char *text, size_t size)
 {
-    struct loom_lexicon *recent = &archive->recent_strings;
+    struct loom_label_ids *recent = &archive->recent_strings;
     if (recent->labels.count >= MOST_RECENT_STRINGS)
-        loom_lexicon_free(recent);
+        loom_label_ids_free(recent);
     archive->text.size = 0;
     loom_escape(&archive->text, text, size);
     loom_bytes_append(&archive->text, "", 1);
@@ -137,7 +137,7 @@ OTF2_StringRef loom_archive_bytes(struct loom_archive *archive, const char *text
     size_t place =
         archive->text.failed
             ? LOOM_ABSENT
-            : loom_lexicon_add(recent, &(struct loom_label){0, (char *)archive->text.data});
+            : loom_label_ids_add(recent, &(struct loom_label){0, (char *)archive->text.data});
     loom_exporter_require(archive->exporter, place != LOOM_ABSENT);
     if (archive->exporter->error.code)
         return OTF2_UNDEFINED_STRING;
@@ -207,6 +207,6 @@ void loom_archive_close(struct loom_archive *archive)
      * Such an archive is left as it is. */
     if (handle && !archive->is_broken)
         loom_archive_check(archive, OTF2_Archive_Close(handle));
-    loom_lexicon_free(&archive->recent_strings);
+    loom_label_ids_free(&archive->recent_strings);
     loom_bytes_free(&archive->text);
 }

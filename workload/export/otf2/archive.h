@@ -17,7 +17,7 @@ struct loom_archive {
     bool is_broken;         /* libotf2 itself has failed */
     OTF2_LocationRef model; /* one whose file of definitions libotf2 has written */
     OTF2_StringRef string_count;
-    struct loom_lexicon recent_strings;
+    struct loom_label_ids recent_strings;
     struct loom_bytes text;
 };
 

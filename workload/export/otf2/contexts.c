@@ -5,10 +5,10 @@ struct frame {
     OTF2_SourceCodeLocationRef source;
 };
 
-static uint32_t add_label(struct loom_contexts *all, struct loom_lexicon *lexicon,
+static uint32_t add_label(struct loom_contexts *all, struct loom_label_ids *label_ids,
                           struct loom_label label)
 {
-    size_t place = loom_lexicon_add(lexicon, &label);
+    size_t place = loom_label_ids_add(label_ids, &label);
     loom_exporter_require(all->tree.exporter, place != LOOM_ABSENT);
     return (uint32_t)place;
 }
@@ -27,7 +27,7 @@ static uint32_t key_of(struct loom_contexts *all, struct frame frame)
     return (uint32_t)key;
 }
 
-static struct frame frame_at(struct loom_contexts *all, struct loom_lexicon *regions, size_t id)
+static struct frame frame_at(struct loom_contexts *all, struct loom_label_ids *regions, size_t id)
 {
     const struct loom_stack_table *table = all->tree.exporter->stacks.table;
     const struct loom_place *place = LOOM_NAMED(loom_place, table, places, id);
@@ -45,14 +45,14 @@ static struct frame frame_at(struct loom_contexts *all, struct loom_lexicon *reg
                                       : OTF2_UNDEFINED_SOURCE_CODE_LOCATION};
 }
 
-void loom_contexts_take_stacks(struct loom_contexts *all, struct loom_lexicon *regions,
+void loom_contexts_take_stacks(struct loom_contexts *all, struct loom_label_ids *regions,
                                const struct loom_stack_settings *settings)
 {
     struct loom_exporter *exporter = all->tree.exporter;
-    if (!exporter->stacks.hits.count)
+    if (!exporter->stacks.samples.count)
         return;
     struct loom_label generator = {0, (char *)loom_name_or_unknown(settings->event), NULL,
-                                   loom_hit_index_period(&exporter->stacks, settings),
+                                   loom_sample_index_period(&exporter->stacks, settings),
                                    loom_weighs_time(settings)
                                        ? OTF2_INTERRUPT_GENERATOR_MODE_TIME
                                        : OTF2_INTERRUPT_GENERATOR_MODE_COUNT};
@@ -133,6 +133,6 @@ void loom_contexts_free(struct loom_contexts *all)
     loom_list_free(&all->frames);
     loom_map_free(&all->frame_ids);
     loom_list_free(&all->keys);
-    loom_lexicon_free(&all->sources);
-    loom_lexicon_free(&all->generators);
+    loom_label_ids_free(&all->sources);
+    loom_label_ids_free(&all->generators);
 }

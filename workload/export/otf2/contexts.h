@@ -19,15 +19,15 @@ struct loom_contexts {
     struct loom_trie tree;
     struct loom_list frames; /* the keys of the tree: each a region and a source location */
     struct loom_map frame_ids;
-    struct loom_list keys;       /* uint32_t, for each place */
-    struct loom_lexicon sources; /* a file as the text, and a line */
+    struct loom_list keys;         /* uint32_t, for each place */
+    struct loom_label_ids sources; /* a file as the text, and a line */
     /* The event as the text, the period as the line, and an OTF2_InterruptGeneratorMode. */
-    struct loom_lexicon generators;
+    struct loom_label_ids generators;
     uint32_t generator; /* of the folder */
 };
 
 /* Learns the folder's places and event, and adds the sampled functions to `regions`. */
-void loom_contexts_take_stacks(struct loom_contexts *all, struct loom_lexicon *regions,
+void loom_contexts_take_stacks(struct loom_contexts *all, struct loom_label_ids *regions,
                                const struct loom_stack_settings *settings);
 
 uint32_t loom_contexts_enter(struct loom_contexts *all, uint32_t outer, uint32_t region);

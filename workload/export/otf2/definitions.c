@@ -54,7 +54,8 @@ bool loom_definitions_add_ranks(struct loom_definitions *all, uint32_t count)
 size_t loom_definitions_add_process(struct loom_definitions *all, const char *host, uint64_t pid,
                                     int32_t rank, int32_t folder_rank)
 {
-    size_t place = loom_lexicon_add(&all->hosts, &(struct loom_label){0, host ? (char *)host : ""});
+    size_t place =
+        loom_label_ids_add(&all->hosts, &(struct loom_label){0, host ? (char *)host : ""});
     size_t id = rank >= 0 ? (size_t)rank : all->processes.count;
     if (place == LOOM_ABSENT ||
         (rank < 0 && (!loom_list_add(&all->processes, sizeof(struct loom_otf2_process)) ||
@@ -95,7 +96,7 @@ size_t loom_definitions_add_metric(struct loom_definitions *all, const struct lo
     unsigned kind = (event->scale != 0 ? METRIC_IS_REAL : 0U) |
                     (sampler != LOOM_ABSENT ? METRIC_IS_SAMPLED : 0U);
     size_t known = all->members.labels.count;
-    size_t place = loom_lexicon_add(
+    size_t place = loom_label_ids_add(
         &all->members, &(struct loom_label){0, event->name, event->unit, column, kind});
     if (place == LOOM_ABSENT)
         return LOOM_ABSENT;
@@ -282,14 +283,14 @@ void loom_definitions_write(const struct loom_definitions *all, struct loom_arch
 
 void loom_definitions_free(struct loom_definitions *all)
 {
-    loom_lexicon_free(&all->hosts);
+    loom_label_ids_free(&all->hosts);
     loom_list_free(&all->processes);
     loom_map_free(&all->by_pid);
     loom_contexts_free(&all->contexts);
     loom_list_free(&all->locations);
-    loom_lexicon_free(&all->regions);
-    loom_lexicon_free(&all->parameters);
-    loom_lexicon_free(&all->members);
+    loom_label_ids_free(&all->regions);
+    loom_label_ids_free(&all->parameters);
+    loom_label_ids_free(&all->members);
     loom_list_free(&all->metrics);
     loom_otf2_communicators_free(&all->communicators);
 }

@@ -21,14 +21,14 @@ struct loom_otf2_location {
 /* Ready for use when zeroed, but for the contexts. */
 struct loom_definitions {
     uint32_t ranks;
-    struct loom_lexicon hosts;
+    struct loom_label_ids hosts;
     struct loom_list processes;
     struct loom_map by_pid; /* the folder's latest process with each, apart from the ranks */
     struct loom_list locations;
-    struct loom_lexicon regions;
-    struct loom_lexicon parameters; /* the kind is the OTF2_ParameterType */
-    struct loom_lexicon members;    /* of metrics. Each id is that of its class. */
-    struct loom_list metrics;       /* classes and instances */
+    struct loom_label_ids regions;
+    struct loom_label_ids parameters; /* the kind is the OTF2_ParameterType */
+    struct loom_label_ids members;    /* of metrics. Each id is that of its class. */
+    struct loom_list metrics;         /* classes and instances */
     struct loom_otf2_communicators communicators;
     struct loom_contexts contexts;
     uint64_t first_ns;

@@ -98,7 +98,7 @@ static void put_note(struct trace *trace, struct loom_otf2_thread *thread,
     }
     if (event.type != SWITCH)
         event.subject =
-            id_of(trace, loom_lexicon_add(&trace->output.definitions.parameters, &parameter));
+            id_of(trace, loom_label_ids_add(&trace->output.definitions.parameters, &parameter));
     loom_location_put(thread, &event);
 }
 
@@ -138,7 +138,7 @@ __attribute__((noinline)) static void put_moment(struct trace *trace,
     /* OTF2 ties a metric to the enter or leave that follows it at the same time. */
     if (moment->has_reading)
         put_reading(trace, thread, moment->now);
-    uint32_t region = id_of(trace, loom_lexicon_find(&trace->output.definitions.regions, moment));
+    uint32_t region = id_of(trace, loom_label_ids_find(&trace->output.definitions.regions, moment));
     bool leaves = kind == LOOM_MARK_END || kind == LOOM_MARK_RETURN;
     if (!trace->exporter.profile)
         loom_location_put(
@@ -155,7 +155,7 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
 {
     struct trace *trace = (struct trace *)visitor;
     enum loom_mark kind = moment->step->kind;
-    size_t region = loom_lexicon_known(&trace->output.definitions.regions, moment);
+    size_t region = loom_label_ids_known(&trace->output.definitions.regions, moment);
     struct loom_otf2_thread *thread =
         moment->thread_index < trace->threads.count
             ? LOOM_AT(struct loom_otf2_thread, trace->threads, moment->thread_index)
@@ -195,7 +195,7 @@ static void end_process(struct loom_visitor *visitor)
     loom_list_free(&trace->threads);
     loom_list_free(&trace->metrics);
     loom_spool_clear(&trace->output.spool);
-    loom_lexicon_end_process(&trace->output.definitions.regions);
+    loom_label_ids_end_process(&trace->output.definitions.regions);
     loom_list_free(&trace->output.definitions.communicators.of_process);
 }
 

@@ -31,9 +31,9 @@ struct loom_otf2_thread {
     struct loom_message message; /* that collective, or what is coming back from the spool */
 
     /* In a trace that has samples. */
-    struct loom_hit_thread *sampled; /* or NULL */
-    uint32_t entered;                /* the context of the calls and regions that it is in */
-    uint32_t context;                /* where its last event left it */
+    struct loom_sampled_thread *sampled; /* or NULL */
+    uint32_t entered;                    /* the context of the calls and regions that it is in */
+    uint32_t context;                    /* where its last event left it */
 };
 
 /* `location` is what a function that adds a definition returned. */

@@ -9,16 +9,16 @@ void loom_otf2_put_samples(struct loom_otf2_thread *thread, uint64_t time)
         return;
     struct loom_exporter *exporter = thread->output->archive.exporter;
     struct loom_definitions *all = &thread->output->definitions;
-    const struct loom_hit *hit;
+    const struct loom_stack_sample *sample;
     while (!exporter->error.code &&
-           (hit = loom_hit_index_take(&exporter->stacks, thread->sampled, time))) {
-        uint32_t context =
-            loom_trie_graft(&all->contexts.tree, thread->entered, hit->stack, &all->contexts.keys);
+           (sample = loom_sample_index_take(&exporter->stacks, thread->sampled, time))) {
+        uint32_t context = loom_trie_graft(&all->contexts.tree, thread->entered, sample->stack,
+                                           &all->contexts.keys);
         uint32_t distance = loom_contexts_distance(&all->contexts, thread->context, context);
         thread->context = context;
-        loom_definitions_note_time(all, hit->time_ns);
+        loom_definitions_note_time(all, sample->time_ns);
         loom_location_put(thread, &(struct loom_otf2_event){SAMPLE + distance, context - 1,
-                                                            hit->time_ns, hit->weight});
+                                                            sample->time_ns, sample->weight});
     }
 }
 
@@ -51,9 +51,11 @@ void loom_otf2_put_other_threads(struct loom_otf2_output *output, const char *ho
 {
     struct loom_exporter *exporter = output->archive.exporter;
     /* In the order of their first samples. */
-    LOOM_EACH(struct loom_hit, hit, exporter->stacks.hits) {
-        struct loom_hit_thread *sampled = loom_hit_index_thread_of(&exporter->stacks, hit);
-        if (sampled->next != (size_t)(hit - (struct loom_hit *)exporter->stacks.hits.items))
+    LOOM_EACH(struct loom_stack_sample, sample, exporter->stacks.samples) {
+        struct loom_sampled_thread *sampled =
+            loom_sample_index_thread_of(&exporter->stacks, sample);
+        if (sampled->next !=
+            (size_t)(sample - (struct loom_stack_sample *)exporter->stacks.samples.items))
             continue;
         if (exporter->error.code)
             return;
@@ -62,7 +64,7 @@ void loom_otf2_put_other_threads(struct loom_otf2_output *output, const char *ho
             &output->definitions, process_of(output, host, sampled->pid), sampled->pid,
             sampled->tid ? sampled->tid : LOOM_UNKNOWN_ID);
         struct loom_otf2_thread thread = {.sampled = sampled};
-        loom_location_begin(output, &thread, location, hit->time_ns);
+        loom_location_begin(output, &thread, location, sample->time_ns);
         loom_otf2_put_samples(&thread, UINT64_MAX);
         loom_location_end(&thread);
     }

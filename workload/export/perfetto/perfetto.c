@@ -17,7 +17,7 @@ struct thread {
 struct perfetto {
     struct loom_exporter exporter;
     struct loom_sink sink;
-    struct loom_lexicon lexicon;
+    struct loom_label_ids label_ids;
     struct loom_tracks tracks;
     struct loom_traffic *traffic;  /* NULL if messages get no arrows */
     struct loom_list row_counters; /* of the folder */
@@ -93,8 +93,8 @@ static void put_reading(struct perfetto *trace, struct thread *thread, const uin
 static uint64_t intern(struct perfetto *trace, const struct loom_moment *moment)
 {
     struct loom_bytes *out = &trace->sink.out;
-    size_t known = trace->lexicon.labels.count;
-    size_t place = loom_lexicon_find(&trace->lexicon, moment);
+    size_t known = trace->label_ids.labels.count;
+    size_t place = loom_label_ids_find(&trace->label_ids, moment);
     if (place < known || !loom_exporter_require(&trace->exporter, place != LOOM_ABSENT))
         return place + 1;
     struct loom_packet packet = loom_packet_begin(out, PACKET_INTERNED, STATE_IS_NEEDED);
@@ -188,7 +188,7 @@ static void forget_process(struct perfetto *trace)
         loom_odometer_free(&thread->odometer);
     }
     loom_list_free(&trace->threads);
-    loom_lexicon_end_process(&trace->lexicon);
+    loom_label_ids_end_process(&trace->label_ids);
 }
 
 static void end_process(struct loom_visitor *visitor)
@@ -242,7 +242,7 @@ static void close_trace(struct loom_exporter *exporter)
     struct perfetto *trace = (struct perfetto *)exporter;
     forget_process(trace);
     loom_traffic_free(trace->traffic);
-    loom_lexicon_free(&trace->lexicon);
+    loom_label_ids_free(&trace->label_ids);
     loom_list_free(&trace->row_counters);
     loom_tracks_free(&trace->tracks);
     loom_bytes_free(&trace->sink.out);

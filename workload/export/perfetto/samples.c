@@ -128,45 +128,46 @@ static void put_defaults(struct sequence *sequence, const struct loom_stack_sett
 
 /* `count` is of the event, up to and with this sample. */
 static void put_sample(struct sequence *sequence, struct loom_tracks *tracks,
-                       const struct loom_hit *hit, uint64_t count)
+                       const struct loom_stack_sample *sample, uint64_t count)
 {
     struct loom_exporter *exporter = sequence->sink->exporter;
     struct loom_bytes *out = &sequence->sink->out;
-    if (is_new(sequence, INTERNED_CALLSTACK, hit->stack))
-        put_callstack(sequence, hit->stack);
-    const struct loom_hit_thread *thread = loom_hit_index_thread_of(&exporter->stacks, hit);
+    if (is_new(sequence, INTERNED_CALLSTACK, sample->stack))
+        put_callstack(sequence, sample->stack);
+    const struct loom_sampled_thread *thread =
+        loom_sample_index_thread_of(&exporter->stacks, sample);
     int32_t rank = loom_exporter_rank_with(exporter, thread->pid);
-    uint64_t function = innermost_function(sequence->table, hit->stack);
+    uint64_t function = innermost_function(sequence->table, sample->stack);
     uint64_t code = LOOM_NAMED(loom_function, sequence->table, functions, function)->code;
 
     struct loom_packet packet =
         loom_packet_begin_in(out, sequence->id, PACKET_SAMPLE, STATE_IS_NEEDED);
     loom_proto_number(out, SAMPLE_PID, loom_tracks_shown_id(tracks, thread->pid, rank));
     loom_proto_number(out, SAMPLE_TID, loom_tracks_shown_id(tracks, thread->tid, rank));
-    loom_proto_number(out, SAMPLE_CALLSTACK, (uint64_t)hit->stack + 1);
+    loom_proto_number(out, SAMPLE_CALLSTACK, (uint64_t)sample->stack + 1);
     if (function)
         loom_proto_number(out, SAMPLE_MODE, code == LOOM_CODE_KERNEL ? MODE_KERNEL : MODE_USER);
     loom_proto_number(out, SAMPLE_COUNT, count);
-    loom_event_end(sequence->sink, packet, hit->time_ns);
+    loom_event_end(sequence->sink, packet, sample->time_ns);
 }
 
 void loom_perfetto_put_samples(struct loom_tracks *tracks, const struct loom_facts *facts)
 {
     struct loom_sink *sink = tracks->sink;
     struct loom_exporter *exporter = sink->exporter;
-    if (!exporter->stacks.hits.count && !facts->stacks.lost)
+    if (!exporter->stacks.samples.count && !facts->stacks.lost)
         return;
     loom_tracks_add_sampled(tracks);
     struct sequence sequence = {sink, exporter->stacks.table, EVENT_SEQUENCE + exporter->folders};
     put_defaults(&sequence, &facts->run.stacks);
     uint64_t count = 0;
     uint64_t time_ns = loom_align(&exporter->alignment, facts->started.monotonic_ns);
-    LOOM_EACH(struct loom_hit, hit, exporter->stacks.hits) {
+    LOOM_EACH(struct loom_stack_sample, sample, exporter->stacks.samples) {
         if (exporter->error.code)
             break;
-        count += hit->weight;
-        time_ns = hit->time_ns;
-        put_sample(&sequence, tracks, hit, count);
+        count += sample->weight;
+        time_ns = sample->time_ns;
+        put_sample(&sequence, tracks, sample, count);
     }
     if (facts->stacks.lost) {
         struct loom_packet packet =

@@ -76,7 +76,7 @@ uint64_t loom_tracks_add_thread(struct loom_tracks *tracks, uint64_t pid, int32_
                                 uint32_t tid)
 {
     struct loom_bytes *out = &tracks->sink->out;
-    const struct loom_hit_thread *sampled =
+    const struct loom_sampled_thread *sampled =
         loom_exporter_sampled(tracks->sink->exporter, pid, rank, tid);
     struct loom_packet packet =
         begin_track(tracks, loom_map_get(&tracks->processes, key_of(pid, rank)));
@@ -107,7 +107,7 @@ uint64_t loom_tracks_add_counter(struct loom_tracks *tracks, const struct loom_c
 void loom_tracks_add_sampled(struct loom_tracks *tracks)
 {
     struct loom_exporter *exporter = tracks->sink->exporter;
-    LOOM_EACH(struct loom_hit_thread, thread, exporter->stacks.threads) {
+    LOOM_EACH(struct loom_sampled_thread, thread, exporter->stacks.threads) {
         uint64_t pid = thread->pid;
         int32_t rank = loom_exporter_rank_with(exporter, pid);
         if (loom_map_get(&tracks->processes, key_of(pid, rank)) == LOOM_ABSENT)

@@ -60,7 +60,7 @@ static void put_types(struct pprof *pprof, const struct loom_stack_settings *set
     put_type(pprof, SAMPLE_TYPE, event, unit);
     put_type(pprof, PERIOD_TYPE, event, unit);
     loom_proto_number(&pprof->file.out, PERIOD,
-                      loom_hit_index_period(&pprof->exporter.stacks, settings));
+                      loom_sample_index_period(&pprof->exporter.stacks, settings));
     pprof->has_types = true;
 }
 
@@ -211,8 +211,8 @@ static void take_stacks(struct loom_exporter *exporter, const struct loom_facts 
 
     struct loom_list sums = {0};
     struct loom_map places = {0};
-    LOOM_EACH(struct loom_hit, hit, exporter->stacks.hits) {
-        uint64_t key = (uint64_t)hit->task << 32 | hit->stack;
+    LOOM_EACH(struct loom_stack_sample, sample, exporter->stacks.samples) {
+        uint64_t key = (uint64_t)sample->task << 32 | sample->stack;
         size_t place = loom_map_get(&places, key);
         if (place == LOOM_ABSENT) {
             place = sums.count;
@@ -221,8 +221,9 @@ static void take_stacks(struct loom_exporter *exporter, const struct loom_facts 
         struct sum *sum = loom_exporter_slot(exporter, &sums, place, sizeof *sum);
         if (!sum)
             break;
-        *sum = (struct sum){hit->task, hit->stack, sum->count + 1, sum->weight + hit->weight};
-        note_time(pprof, hit->time_ns);
+        *sum = (struct sum){sample->task, sample->stack, sum->count + sample->count,
+                            sum->weight + sample->weight};
+        note_time(pprof, sample->time_ns);
     }
     LOOM_EACH(struct sum, sum, sums)
         put_sample(pprof, sum);

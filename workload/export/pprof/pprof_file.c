@@ -44,7 +44,7 @@ void loom_pprof_text(struct loom_pprof_file *file, unsigned tag, const char *tex
 {
     if (!text)
         return;
-    size_t place = loom_lexicon_add(&file->strings, &(struct loom_label){0, (char *)text});
+    size_t place = loom_label_ids_add(&file->strings, &(struct loom_label){0, (char *)text});
     loom_exporter_require(file->exporter, place != LOOM_ABSENT);
     loom_proto_number(&file->out, tag, place + 1);
 }
@@ -73,5 +73,5 @@ void loom_pprof_close(struct loom_pprof_file *file)
         gzclose(file->gzip);
     file->gzip = NULL;
     loom_bytes_free(&file->out);
-    loom_lexicon_free(&file->strings);
+    loom_label_ids_free(&file->strings);
 }

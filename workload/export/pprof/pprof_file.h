@@ -13,7 +13,7 @@ struct loom_pprof_file {
     struct loom_exporter *exporter;
     gzFile gzip;
     struct loom_bytes out;
-    struct loom_lexicon strings;
+    struct loom_label_ids strings;
 };
 
 /* Borrows `fd`. Close the file whatever happens. */
