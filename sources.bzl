@@ -32,7 +32,7 @@ FOLDERS = {
     "daemon/client": ["workload/analysis/stream", "workload/sampler"],
     "daemon": ["daemon/client"],
     "swig/cpython": ["python"],
-    "swig/cpython/tracer": ["swig/cpython", "workload/probe"],
+    "swig/cpython/tracer": ["swig/cpython", "workload/in_process"],
     "swig/cpython/regions": ["swig/cpython", "workload/in_process"],
     "swig/cpython/mpiprof": ["swig/cpython/tracer"],
     "swig": [

@@ -3,14 +3,13 @@
 #include <stdlib.h>
 
 #include "workload/analysis/marks/tally.h"
-#include "workload/base/clock.h"
-#include "workload/launch/census.h"
+#include "workload/in_process/lookout.h"
 #include "workload/probe/probe.h"
 
 struct loom_gauge {
     struct loom_probe *probe;
     struct loom_tally *tally;
-    struct loom_census census; /* tells when the children end that can't say so themselves */
+    struct loom_lookout *lookout; /* only for a recording */
 };
 
 static void observe(void *tally, const struct loom_frame *frame)
@@ -23,7 +22,7 @@ struct loom_gauge *loom_gauge_open(struct loom_probe_settings *settings, bool st
 {
     struct loom_gauge *gauge = calloc(1, sizeof *gauge);
     if (gauge && destination->path)
-        loom_census_open_own(&gauge->census);
+        gauge->lookout = loom_lookout_open(&settings->calls);
     if (gauge && (gauge->tally = loom_tally_new(NULL, NULL)))
         gauge->probe =
             loom_probe_open(settings, strict, destination->path ? destination : NULL,
@@ -59,23 +58,15 @@ int loom_gauge_report(struct loom_gauge *gauge, bool resets, struct loom_process
     return inquiry.status < 0 ? loom_fail_memory(error) : 0;
 }
 
-static void take_end(void *probe, const struct loom_sighting *seen)
-{
-    if (seen->kind == LOOM_SAW_EXEC || (seen->kind == LOOM_SAW_EXIT && seen->pid == seen->tid))
-        loom_probe_note_end(probe, seen->pid, seen->time);
-}
-
 int loom_gauge_stop(struct loom_gauge *gauge, struct loom_error *error)
 {
-    loom_census_read(&gauge->census, loom_now(), take_end, gauge->probe);
-    loom_census_close(&gauge->census);
-    return loom_probe_stop(gauge->probe, error);
+    return loom_probe_stop(gauge->probe, loom_lookout_finish(gauge->lookout), error);
 }
 
 void loom_gauge_free(struct loom_gauge *gauge)
 {
     if (gauge) {
-        loom_census_close(&gauge->census);
+        loom_lookout_free(gauge->lookout);
         loom_probe_free(gauge->probe);
         loom_tally_free(gauge->tally);
     }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "workload/base/clock.h"
 #include "workload/base/process.h"
@@ -26,6 +27,7 @@ struct program {
     char name[LOOM_PROCESS_NAME_SIZE];
     uint64_t since;
     bool has_code;
+    bool has_ended;
     bool is_excused; /* news of it may be lost, or it has been named */
 
     bool is_python;
@@ -39,6 +41,8 @@ struct program {
     bool has_mpi;
     bool has_interposer;
 };
+
+enum excuse { STARTS_NO_CODE, HAS_NO_CODE, WAS_SIGNALLED };
 
 struct suspect {
     int pid;
@@ -59,15 +63,24 @@ static struct suspect *suspect(struct loom_absentees *absentees, const struct lo
     return added;
 }
 
-static bool lacks_hooks(const struct loom_absentees *absentees, const struct program *program,
-                        uint64_t time)
+static bool has_excuse(const struct loom_absentees *absentees, int tid, enum excuse excuse)
+{
+    return loom_map_get(&absentees->excuses, (uint64_t)tid) == excuse;
+}
+
+static bool lacks_hooks(const struct loom_absentees *absentees, int pid,
+                        const struct program *program, uint64_t time)
 {
     if (!absentees->settings->calls.is_wanted || !program->is_python || program->has_hooks ||
-        program->is_excused || program->arguments == RUNS_NO_CODE)
+        program->is_excused || program->arguments == RUNS_NO_CODE ||
+        has_excuse(absentees, pid, HAS_NO_CODE))
         return false;
     if (program->arguments == UNREAD && time - program->since < SHORTEST_PYTHON)
         return false;
-    /* One that has them was ended while it started, as the idle workers of a pool are. */
+    /* One that has them may be starting, or was ended meanwhile, as the idle workers of a pool are.
+     */
+    if (absentees->is_late && program->has_ended && !has_excuse(absentees, pid, WAS_SIGNALLED))
+        return true;
     return program->arguments == WITHOUT_SITE || time - program->since > 10 * PATIENCE ||
            loom_map_get(&absentees->hooked, program->interpreter) == LOOM_ABSENT;
 }
@@ -94,7 +107,7 @@ static bool has_native_calls(struct loom_absentees *absentees, const struct prog
 static void judge(struct loom_absentees *absentees, int pid, struct program *program, uint64_t time)
 {
     struct loom_losses *losses = absentees->losses;
-    if (lacks_hooks(absentees, program, time))
+    if (lacks_hooks(absentees, pid, program, time))
         loom_losses_add(losses, pid, program->name, NO_HOOKS);
     if (!program->is_excused && has_native_calls(absentees, program))
         loom_losses_add(losses, pid, program->name,
@@ -116,6 +129,7 @@ static void end_program(struct loom_absentees *absentees, int pid, uint64_t time
     if (!program)
         return;
     loom_map_remove(&absentees->programs, (uint64_t)pid);
+    program->has_ended = true;
     judge(absentees, pid, program, time);
 }
 
@@ -133,6 +147,24 @@ static void begin_program(struct loom_absentees *absentees, const struct loom_si
     }
     snprintf(program->name, sizeof program->name, "%s", seen->text);
     program->since = seen->time;
+    program->is_excused = seen->time < absentees->gap_until;
+}
+
+static void take_fork(struct loom_absentees *absentees, const struct loom_sighting *seen)
+{
+    loom_map_remove(&absentees->excuses, (uint64_t)seen->tid);
+    if (!has_excuse(absentees, seen->parent, STARTS_NO_CODE))
+        return;
+    loom_map_remove(&absentees->excuses, (uint64_t)seen->parent);
+    loom_map_set(&absentees->excuses, (uint64_t)seen->tid, HAS_NO_CODE);
+}
+
+static void take_gap(struct loom_absentees *absentees, const struct loom_sighting *seen)
+{
+    LOOM_EACH_ENTRY(entry, absentees->programs)
+        ((struct program *)loom_map_entry_pointer(entry))->is_excused = true;
+    if (seen->until > absentees->gap_until)
+        absentees->gap_until = seen->until;
 }
 
 static bool matches(const char *name, const char *pattern)
@@ -140,8 +172,7 @@ static bool matches(const char *name, const char *pattern)
     return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
 
-/* The pythons of two virtual environments are one file, and differ only in how they are called. A
- * helper of ours runs no code of the program's. */
+/* The pythons of two virtual environments are one file, and differ only in how they are called. */
 static void read_arguments(struct program *program, int pid)
 {
     struct loom_list argv = {0};
@@ -152,7 +183,7 @@ static void read_arguments(struct program *program, int pid)
     }
     for (size_t i = 1; i < argv.count && **LOOM_AT(char *, argv, i) == '-'; i++) {
         const char *option = *LOOM_AT(char *, argv, i);
-        if (matches(option, "-@(+(V)|h|-version|-help*|Xperfloom-helper)"))
+        if (matches(option, "-@(+(V)|h|-version|-help*)"))
             program->arguments = RUNS_NO_CODE;
         else if (matches(option, "-*([bBdEiIOPqsuvx])S*"))
             program->arguments = WITHOUT_SITE;
@@ -192,16 +223,22 @@ static void take_sign(struct loom_absentees *absentees, struct program *program,
 {
     char text[LOOM_MAX_LOSS];
     const char *number = loom_after_prefix(seen->text, LOOM_SIGN_ERRNO);
-    if (strcmp(seen->text, LOOM_SIGN_PYTHON) == 0 && program) {
+    const char *victim = loom_after_prefix(seen->text, LOOM_SIGN_KILL);
+    if (victim) {
+        if (!has_excuse(absentees, (int)a64l(victim), HAS_NO_CODE))
+            loom_map_set(&absentees->excuses, (uint64_t)a64l(victim), WAS_SIGNALLED);
+    } else if (strcmp(seen->text, LOOM_SIGN_NO_CODE) == 0) {
+        loom_map_set(&absentees->excuses, (uint64_t)seen->tid, STARTS_NO_CODE);
+    } else if (strcmp(seen->text, LOOM_SIGN_PYTHON) == 0 && program) {
         program->has_hooks = true;
         loom_map_set(&absentees->hooked, program->interpreter, true);
         loom_map_set(&absentees->hooked, 0, true);
-    } else if (strcmp(seen->text, LOOM_SIGN_ASTRAY) == 0) {
+    } else if (strcmp(seen->text, LOOM_SIGN_ASTRAY) == 0 && !absentees->is_late) {
         loom_losses_add(absentees->losses, seen->pid, program ? program->name : "",
                         "Its regions and calls are missing, as it could not reach the recording. "
                         "Its sandbox has to leave it descriptors, and the recorder's network "
                         "namespace or else its user and its /proc. Or run perfloom inside that.");
-    } else if (number) {
+    } else if (number && seen->pid != getpid()) {
         loom_describe_unwritten(text, (int)strtol(number, NULL, 10));
         loom_losses_add(absentees->losses, seen->pid, program ? program->name : "", text);
     }
@@ -225,6 +262,7 @@ static void take_exit(struct loom_absentees *absentees, const struct loom_sighti
     if (is_hidden)
         memcpy(name, program->name, sizeof name);
     end_program(absentees, seen->pid, seen->time);
+    loom_map_remove(&absentees->excuses, (uint64_t)seen->pid);
     struct suspect *added =
         absentees->are_counted && (is_hidden || loom_is_running(seen->pid, name))
             ? suspect(absentees, seen)
@@ -238,7 +276,9 @@ static void take_exit(struct loom_absentees *absentees, const struct loom_sighti
 void loom_absentees_see(struct loom_absentees *absentees, const struct loom_sighting *seen)
 {
     struct program *program = loom_map_get_pointer(&absentees->programs, (uint64_t)seen->pid);
-    if (seen->kind == LOOM_SAW_EXEC)
+    if (seen->kind == LOOM_SAW_FORK)
+        take_fork(absentees, seen);
+    else if (seen->kind == LOOM_SAW_EXEC)
         begin_program(absentees, seen);
     else if (seen->kind == LOOM_SAW_CODE && program)
         take_code(absentees, program, seen);
@@ -247,8 +287,13 @@ void loom_absentees_see(struct loom_absentees *absentees, const struct loom_sigh
     else if (seen->kind == LOOM_SAW_EXIT && seen->pid == seen->tid)
         take_exit(absentees, seen);
     else if (seen->kind == LOOM_SAW_GAP)
-        LOOM_EACH_ENTRY(entry, absentees->programs)
-            ((struct program *)loom_map_entry_pointer(entry))->is_excused = true;
+        take_gap(absentees, seen);
+}
+
+void loom_absentees_trust(struct loom_absentees *absentees, const char *interpreter)
+{
+    loom_map_set(&absentees->hooked, loom_hash_text(0, interpreter), true);
+    loom_map_set(&absentees->hooked, 0, true);
 }
 
 uint64_t loom_absentees_deadline(const struct loom_absentees *absentees)
@@ -271,7 +316,8 @@ void loom_absentees_review(struct loom_absentees *absentees, uint64_t time)
                             "It is missing from the counts. The kernel removes the counters of a "
                             "program that is setuid, has capabilities or can't be read. Run "
                             "perfloom as that program's owner, or count a cgroup.");
-        } else if (time != LOOM_NEVER && program && lacks_hooks(absentees, program, time)) {
+        } else if (time != LOOM_NEVER && program &&
+                   lacks_hooks(absentees, due->pid, program, time)) {
             loom_losses_notify(absentees->losses, due->pid, due->name, NO_HOOKS);
         }
     }
@@ -287,6 +333,7 @@ void loom_absentees_finish(struct loom_absentees *absentees)
     LOOM_EACH_ENTRY(entry, absentees->programs)
         judge(absentees, (int)entry->key, loom_map_entry_pointer(entry), loom_now());
     loom_map_free(&absentees->programs);
+    loom_map_free(&absentees->excuses);
     loom_map_free(&absentees->hooked);
     loom_map_free(&absentees->has_calls);
 }

@@ -6,11 +6,14 @@
 #include "workload/launch/census.h"
 #include "workload/record/losses.h"
 
-/* Ready for use when zeroed, but for the first three members. */
+/* Ready for use when zeroed, but for the first four members. */
 struct loom_absentees {
     const struct loom_probe_settings *settings;
     struct loom_losses *losses;
-    bool are_counted;          /* the counts are those of these processes */
+    bool are_counted; /* the counts are those of these processes */
+    bool is_late;     /* the news comes when most of its processes have gone */
+    uint64_t gap_until;
+    struct loom_map excuses;   /* by the thread's id: what has been said of it */
     struct loom_map programs;  /* by pid: what it runs now */
     struct loom_map hooked;    /* the Pythons that have shown their hooks, by how they are called */
     struct loom_map has_calls; /* whether a file is instrumented, by its identity */
@@ -25,6 +28,9 @@ static inline bool loom_absentees_need_code(const struct loom_probe_settings *se
 }
 
 void loom_absentees_see(struct loom_absentees *absentees, const struct loom_sighting *seen);
+
+/* A Python that is called by this name is known to load its hooks. */
+void loom_absentees_trust(struct loom_absentees *absentees, const char *interpreter);
 
 /* When the next is due, or LOOM_NEVER. */
 uint64_t loom_absentees_deadline(const struct loom_absentees *absentees);

@@ -6,6 +6,7 @@
 
 struct loom_sighting {
     enum {
+        LOOM_SAW_FORK, /* a thread or a process has begun */
         LOOM_SAW_EXEC,
         LOOM_SAW_NAME, /* a thread took another */
         LOOM_SAW_CODE, /* a file was mapped */
@@ -15,7 +16,9 @@ struct loom_sighting {
     uint64_t time;
     int pid;
     int tid;
-    char *text; /* the name or the path */
+    int parent;     /* the thread that forked */
+    uint64_t until; /* the end of a gap */
+    char *text;     /* the name or the path */
 };
 
 /* Closed when zeroed, and then it has no news. */
@@ -24,16 +27,18 @@ struct loom_census {
     struct loom_list waiting; /* struct loom_sighting */
     uint64_t clock_offset;
     int poller;
-    int owner; /* in its forks there is no news */
+    int owner;      /* in its forks there is no news */
+    uint64_t since; /* 0 unless it ends when it has become dear */
+    uint64_t forks;
 };
 
-/* From the exec of `pid` on. It does without if the kernel refuses, and without `sees_code` also if
- * it would cost much. */
+/* From the exec of `pid` on. It does without if the kernel refuses. Without `sees_code` it ends,
+ * with a gap, once it has cost much. */
 void loom_census_open(struct loom_census *census, int pid, bool sees_code);
 
-/* Of what the calling thread starts from now on, without its code. It holds no descriptor, so
- * nothing can be watched, and it has the news only until its rings are full. */
-void loom_census_open_own(struct loom_census *census);
+/* Adds what the calling thread starts from now on, and returns whether it could. It holds no
+ * descriptor, so nothing can be watched, and it has the news only until its rings are full. */
+bool loom_census_add_own(struct loom_census *census, bool sees_code);
 
 void loom_census_close(struct loom_census *census);
 

@@ -112,15 +112,11 @@ void loom_probe_inspect(struct loom_probe *probe, void (*inspect)(void *argument
     loom_registry_flush(&probe->session, inspect, argument);
 }
 
-void loom_probe_note_end(struct loom_probe *probe, int pid, uint64_t time)
+static void end_recording(struct loom_probe *probe, const struct loom_descendants *descendants)
 {
-    loom_broker_attend(probe->session.broker);
-    loom_broker_note_exec(probe->session.broker, pid, time);
-}
-
-static void end_recording(struct loom_probe *probe)
-{
-    loom_broker_attend(probe->session.broker);
+    LOOM_EACH(char *, problem, descendants->problems)
+        put_loss(probe->recording, &(struct loom_loss){*problem});
+    loom_broker_catch_up(probe->session.broker, descendants);
     loom_broker_settle(probe->session.broker);
     loom_losses_finish(&probe->losses);
     uint8_t row[2 * LOOM_VARINT_MAX];
@@ -132,13 +128,14 @@ static void end_recording(struct loom_probe *probe)
                        &(struct loom_end){.ending = LOOM_ENDED_BY_REQUEST});
 }
 
-int loom_probe_stop(struct loom_probe *probe, struct loom_error *error)
+int loom_probe_stop(struct loom_probe *probe, const struct loom_descendants *descendants,
+                    struct loom_error *error)
 {
     int code = loom_registry_remove(&probe->session);
     loom_session_close(&probe->session);
     int status = 0;
     if (probe->recording && probe->owner == getpid()) {
-        end_recording(probe);
+        end_recording(probe, descendants ? descendants : &(struct loom_descendants){0});
         loom_recording_close(probe->recording);
         status = loom_recording_check(probe->recording, error);
     }
@@ -159,7 +156,7 @@ void loom_probe_free(struct loom_probe *probe)
     struct loom_error ignored;
     if (!probe)
         return;
-    loom_probe_stop(probe, &ignored);
+    loom_probe_stop(probe, NULL, &ignored);
     loom_schema_clear(&loom_probe_settings_schema, &probe->session.settings);
     pthread_mutex_destroy(&probe->session.lock);
     free(probe);

@@ -26,6 +26,7 @@
 #define LOOM_MAX_REGION_NAMES 65536
 #define LOOM_MAX_FUNCTIONS (1 << 20)
 
+struct loom_descendants;
 struct loom_probe;
 
 /* Called by any thread, but by one at a time. */
@@ -48,11 +49,11 @@ LOOM_EXPORT void loom_probe_join(const char *path);
 LOOM_EXPORT void loom_probe_inspect(struct loom_probe *probe, void (*inspect)(void *argument),
                                     void *argument);
 
-/* A child that may write into the probe's recording had ended at `time`, or made an exec. */
-LOOM_EXPORT void loom_probe_note_end(struct loom_probe *probe, int pid, uint64_t time);
-
-/* Fails if the recording could not be written. It may be called again. */
-LOOM_EXPORT int loom_probe_stop(struct loom_probe *probe, struct loom_error *error);
+/* Fails if the recording could not be written. It may be called again. `descendants` may be NULL.
+ */
+LOOM_EXPORT int loom_probe_stop(struct loom_probe *probe,
+                                const struct loom_descendants *descendants,
+                                struct loom_error *error);
 
 /* Stops it first. Accepts NULL. */
 LOOM_EXPORT void loom_probe_free(struct loom_probe *probe);

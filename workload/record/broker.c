@@ -32,6 +32,7 @@ enum watched { LISTENER, CONNECTION, PROCESS };
 
 struct loom_broker {
     const struct loom_probe_settings *settings; /* NULL unless it is a keeper's */
+    const struct loom_descendants *descendants; /* while a program's own catches up */
     struct loom_losses *losses;
     struct loom_broker_address address;
     char *path;
@@ -65,7 +66,7 @@ static struct loom_broker *make(struct loom_broker_address address, const char *
     struct loom_broker *broker = malloc(sizeof *broker);
     if (!broker)
         return NULL;
-    *broker = (struct loom_broker){NULL, losses, address, strdup(path), .poller = -1};
+    *broker = (struct loom_broker){NULL, NULL, losses, address, strdup(path), .poller = -1};
     broker->listeners[0] = listen_as(address.name);
     broker->listeners[1] = -1;
     if (fstat(broker->listeners[0], &broker->identity) == 0 && broker->path)
@@ -230,13 +231,24 @@ static void obey(struct loom_broker *broker, int connection, const struct ucred 
         loom_losses_notify(broker->losses, peer->pid, request->process, request->text);
 }
 
+/* A program hears of losses only when their processes are long gone. Where it has missed some of
+ * those, it would rather believe a stranger than drop a true loss. */
+static bool may_have_descended(const struct loom_broker *broker, int pid)
+{
+    if (!broker->descendants)
+        return false;
+    LOOM_EACH(struct loom_turnover, turnover, broker->descendants->turnovers)
+        if (turnover->pid == pid)
+            return true;
+    return !broker->descendants->are_all_known;
+}
+
 /* Returns false if the request has yet to come. */
 static bool serve(struct loom_broker *broker, int connection)
 {
     struct ucred peer;
-    /* A program hears of losses only when their processes are long gone, and so from anybody. */
     if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
-        (broker->settings && !may_tell(broker, &peer)))
+        !(may_tell(broker, &peer) || may_have_descended(broker, peer.pid)))
         return true;
     int fd;
     struct loom_broker_request request;
@@ -293,11 +305,6 @@ void loom_broker_attend(struct loom_broker *broker)
 {
     if (!broker || !has_listener(broker))
         return;
-    if (broker->poller < 0) {
-        broker->poller = epoll_create1(EPOLL_CLOEXEC);
-        accept_all(broker, broker->listeners[0]);
-        adopt_abandoned_tails(broker);
-    }
     struct epoll_event event;
     for (size_t turns = 2 * broker->streams.count + 64;
          turns && epoll_wait(broker->poller, &event, 1, 0) == 1; turns--) {
@@ -311,6 +318,20 @@ void loom_broker_attend(struct loom_broker *broker)
             if (kind == PROCESS && stream->process == fd)
                 end_stream(broker, stream, loom_now());
     }
+}
+
+void loom_broker_catch_up(struct loom_broker *broker, const struct loom_descendants *descendants)
+{
+    if (!broker || !has_listener(broker))
+        return;
+    broker->descendants = descendants;
+    broker->poller = epoll_create1(EPOLL_CLOEXEC);
+    accept_all(broker, broker->listeners[0]);
+    adopt_abandoned_tails(broker);
+    loom_broker_attend(broker);
+    broker->descendants = NULL;
+    LOOM_EACH(struct loom_turnover, turnover, descendants->turnovers)
+        loom_broker_note_exec(broker, turnover->pid, turnover->time);
 }
 
 void loom_broker_note_exec(struct loom_broker *broker, int pid, uint64_t time)

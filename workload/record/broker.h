@@ -10,6 +10,19 @@
 
 struct loom_broker;
 
+/* The process began, ended or became another program, which ended the streams of its pid. */
+struct loom_turnover {
+    int pid;
+    uint64_t time;
+};
+
+/* What the kernel has told a program that records itself. */
+struct loom_descendants {
+    struct loom_list turnovers;
+    bool are_all_known;
+    struct loom_list problems; /* strings, about those that are missing */
+};
+
 /* For a keeper, whose working folder is the recording. It borrows both arguments. Like the next, it
  * returns NULL if it can't listen, and all others accept that. */
 struct loom_broker *loom_broker_open(const struct loom_probe_settings *settings,
@@ -23,6 +36,9 @@ int loom_broker_watch(const struct loom_broker *broker);
 
 /* Takes the requests that are waiting. */
 void loom_broker_attend(struct loom_broker *broker);
+
+/* For a program's own, in place of that: takes all requests, and the ends that are known. */
+void loom_broker_catch_up(struct loom_broker *broker, const struct loom_descendants *descendants);
 
 /* The process became another program at `time`, which ended the streams that it had. */
 void loom_broker_note_exec(struct loom_broker *broker, int pid, uint64_t time);

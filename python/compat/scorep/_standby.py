@@ -105,8 +105,7 @@ class Standby:
     def _command(self, other: tuple[int | bytes, ...] | None) -> list[bytes]:
         code = f"import sys; sys.path[:] = {self._import_path!a}; {_CODE}"
         state = marshal.dumps((vars(self._results), other)).hex()
-        # By the second, `perfloom record --calls` knows not to miss this Python's calls.
-        options = ["-S", "-Xperfloom-helper", "-X", f"utf8={sys.flags.utf8_mode}"]
+        options = ["-S", "-X", f"utf8={sys.flags.utf8_mode}"]
         words = [sys.executable, *options, "-c", code, state]
         return [os.fsencode(word) for word in words]
 

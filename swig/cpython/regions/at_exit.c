@@ -11,6 +11,7 @@
 #include "swig/cpython/builtins.h"
 #include "workload/base/files.h"
 #include "workload/base/text.h"
+#include "workload/record/broker_calls.h"
 #include "workload/record/folder.h"
 #include "workload/record/tail.h"
 
@@ -85,6 +86,7 @@ static int spawn(pid_t *child, char *const *argv, char *const *variables, short 
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    loom_give_sign(LOOM_SIGN_NO_CODE);
     int code = posix_spawn(child, argv[0], &actions, &attributes, argv, variables);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);

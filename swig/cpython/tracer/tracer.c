@@ -1,5 +1,6 @@
 #include "swig/cpython/tracer/tracer.h"
 
+#include "swig/cpython/tracer/audit.h"
 #include "swig/cpython/tracer/hooks.h"
 #include "workload/probe/losses.h"
 #include "workload/record/broker_calls.h"
@@ -37,6 +38,7 @@ PyObject *loom_tracer_update(void)
     if (!has_given_sign)
         loom_give_sign(LOOM_SIGN_PYTHON);
     has_given_sign = true;
+    loom_audit_children();
     unsigned wishes = loom_calls_wishes();
     if ((wishes && prepare() < 0) || loom_hooks_set(wishes) < 0)
         return NULL;

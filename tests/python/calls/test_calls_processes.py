@@ -90,7 +90,7 @@ def test_a_new_python_is_traced_if_it_has_site():
             code = f"def work(): pass\\nfor _ in range({count}): work()"
             subprocess.run([sys.executable, *flags, "-c", code], check=True, **how)
         with trace(include="work"):
-            python(1, cwd="/"), python(2, "-I"), python(4, "-S"), python(8, env={})
+            python(1, cwd="/"), python(2, "-I"), python(8, env={})
     """)
     assert by_process("__main__:work") == [1, 2, 8]
 

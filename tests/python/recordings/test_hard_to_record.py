@@ -206,8 +206,6 @@ def test_a_process_with_a_proc_of_its_own_finds_the_nearest_of_several_recording
 
 @pytest.mark.parametrize("marks", [0, 1])
 def test_a_process_that_is_cut_off_altogether_is_named_if_it_has_marks(confined, marks):
-    if len(os.sched_getaffinity(0)) > 16:
-        pytest.skip("with so many CPUs, only --calls watches each process")
     sandbox = unshare("--pid", "--fork", "--mount-proc", "--net")
     result = record([*sandbox, *confined("mark", marks)])
     assert ("(confined): Its regions and calls are missing" in unwrapped(result.stderr)) == marks

@@ -14,6 +14,7 @@ from helpers import (
     NOBODY,
     PERFLOOM,
     announced,
+    descendant,
     descendants,
     output_of,
     perfloom,
@@ -134,6 +135,64 @@ def test_a_setuid_child_is_named_though_it_is_gone_before_anybody_looks(setuid, 
     assert "(privileged): It is missing from the counts" in unwrapped(result.stderr)
 
 
+#: The keeper sees 64 more CPUs. Their events are real ones on another CPU, which report nothing.
+MORE_CPUS = """
+    #define _GNU_SOURCE
+    #include <dlfcn.h>
+    #include <linux/perf_event.h>
+    #include <sched.h>
+    #include <string.h>
+    #include <sys/prctl.h>
+    #include <sys/syscall.h>
+    #define NEXT(name) ((long (*)(long, ...))dlsym(RTLD_NEXT, name))
+    enum { FIRST = CPU_SETSIZE - 64 };
+    int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *cpus) {
+        char name[16];
+        int status = NEXT("sched_getaffinity")(pid, size, cpus);
+        prctl(PR_GET_NAME, name);
+        for (int cpu = FIRST; cpu < CPU_SETSIZE && !strcmp(name, "perfloom-keeper"); cpu++)
+            CPU_SET(cpu, cpus);
+        return status;
+    }
+    long syscall(long number, long a, long b, long c, long d, long e, long f) {
+        if (number == SYS_perf_event_open && (int)c >= FIRST) {
+            struct perf_event_attr *attr = (void *)a;
+            attr->comm = attr->comm_exec = attr->task = 0;
+            c = sched_getcpu();
+        }
+        return NEXT("syscall")(number, a, b, c, d, e, f);
+    }
+"""
+
+
+@pytest.fixture
+def many_cpus():
+    Path("cpus.c").write_text(MORE_CPUS)
+    output_of(["cc", "-shared", "-fPIC", "cpus.c", "-o", "cpus.so", "-ldl"])
+    return {**os.environ, "LD_PRELOAD": os.path.abspath("cpus.so")}
+
+
+@needs_root
+def test_a_short_setuid_child_is_named_among_many_cpus(setuid, many_cpus):
+    result = record(["sh", "-c", f"{setuid} naps 1; " * 20 + "true"], env=many_cpus)
+    assert "(privileged): It is missing from the counts" in unwrapped(result.stderr)
+
+
+def test_many_cpus_are_watched_only_while_that_costs_little(spawn, many_cpus):
+    def events():
+        links = Path(f"/proc/{descendant('perfloom-keeper')}/fd").iterdir()
+        return sum("perf_event" in os.path.realpath(link) for link in links)
+
+    script = "echo $$ >pid; read line; while [ ! -e go ]; do (:); done"
+    recorder = spawn([*PERFLOOM, "record", "--", "sh", "-c", script], stdin=-1, env=many_cpus)
+    announced(Path("pid"))
+    assert events() > 64
+    recorder.stdin.close()
+    wait_for(lambda: not events(), "the census to end")
+    Path("go").touch()
+    assert (recorder.wait(), load("run").problems) == (0, [])
+
+
 @pytest.mark.parametrize(
     "steps",
     [
@@ -192,6 +251,103 @@ def test_a_child_python_without_perfloom_is_named_beside_one_that_has_it(bare_py
     result = call_helpers.record(app(f"import subprocess; subprocess.run({child!r})"))
     (problem,) = problems()
     assert ("not loaded perfloom" in problem, problem in unwrapped(result.stderr)) == (True, True)
+
+
+STARTS = """
+    import multiprocessing, subprocess
+    from concurrent.futures import ThreadPoolExecutor
+    WORK = "-c", "import time; time.sleep(0.02)"
+    def start(*words): subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+    def stop_when_ready(python):
+        code = "import time; print(flush=True); time.sleep(60)"
+        with subprocess.Popen([python, "-c", code], stdout=subprocess.PIPE) as child:
+            child.stdout.readline(), time.sleep(0.02), child.terminate()
+    def drop_pools():
+        for _ in range(3):
+            with multiprocessing.get_context("spawn").Pool(3): pass
+"""
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "start(bare, *WORK)",
+        "start(sys.executable, '-S', *WORK)",
+        "start('sh', '-c', '\"$@\"; true', 'sh', bare, *WORK)",
+        "start('./script')",
+        "stop_when_ready(bare)",
+        "older.submit(start, bare, *WORK).result()",
+        "[start('true') for _ in range(1500)], start(bare, *WORK)",
+    ],
+    ids=["bare", "-S", "grandchild", "script", "terminated", "older thread", "after many"],
+)
+def test_a_trace_names_a_python_without_perfloom_beside_one_that_has_it(bare_python, statement):
+    Path("script").write_text(f"#!{bare_python}\nimport time; time.sleep(0.02)")
+    Path("script").chmod(0o755)
+    call_helpers.run(f"""{STARTS}
+    bare, older = {bare_python!r}, ThreadPoolExecutor(1)
+    older.submit(leaf).result()
+    with trace(include="leaf"):
+        start(sys.executable, *WORK), {statement}
+    """)
+    (problem,) = problems()
+    assert "The calls of this Python are missing" in problem
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "drop_pools()",
+        "start(sys.executable, __file__, 'child')",
+        "[start(sys.executable, '--version') for _ in range(20)]",
+        "late = subprocess.Popen([sys.executable, *WORK])",
+        "start('sh', '-c', 'for i in $(seq 1500); do /bin/true; done; \"$@\"', 'sh', sys.executable, *WORK)",
+    ],
+    ids=["idle workers", "those of a child", "no code", "still starting", "full rings"],
+)
+def test_a_trace_names_no_python_that_has_missed_nothing(statement):
+    call_helpers.run(f"""{STARTS}
+    if sys.argv[1:] == ["child"]:
+        drop_pools()
+    elif __name__ == "__main__":
+        late = None
+        with trace(include="leaf"):
+            {statement}
+        late and late.wait()
+    """)
+    wait_for(lambda: not descendants(), "the helpers of multiprocessing to end")
+    assert load("run").problems == []
+
+
+@needs_root
+def test_a_trace_believes_no_other_user_who_is_no_descendant(spawn):
+    code = """
+        import socket, struct, subprocess
+        def brokers():
+            lines = open("/proc/net/unix").read().splitlines()
+            links = {os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")}
+            inodes = {link.rpartition("[")[2][:-1] for link in links}
+            return [line.split()[7][1:] for line in lines if line.split()[6] in inodes]
+        def tell(name, text):
+            os.setuid(65534)
+            with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as broker:
+                broker.connect(chr(0) + name)
+                broker.send(struct.pack("I16s1024s", 5, b"teller", text))
+            os._exit(0)
+        if sys.argv[1:]:
+            tell(sys.argv[1], b"A stranger.")
+        with trace(include="leaf"):
+            (name,) = brokers()
+            os.fork() or tell(name, b"A child.")
+            os.wait()
+            print(name, flush=True), wait_for_file("go")
+    """
+    program = spawn(app(code), stdout=-1)
+    with program.stdout:
+        output_of([*program.args, program.stdout.readline().strip()])
+    Path("go").touch()
+    assert program.wait() == 0
+    assert [problem.rpartition(": ")[2] for problem in problems()] == ["A child."]
 
 
 def test_a_python_without_perfloom_is_no_loss_unless_calls_are_wanted(bare_python):
