@@ -20,6 +20,9 @@ static const char SURE[] =
 static const char LIKELY[] =
     "pwd credential credentials privatekey clientkey signingkey servicekey -secrets -creds -cookie "
     "-pass -pw -auth -passin -passout -pat";
+/* Such an option may also pin threads or versions, or choose Erlang's. */
+static const char CODES[] = "-pin pincode -otp -totp otpcode mfacode tokencode";
+static const char PLACES[] = "cpu core numa node socket gpu";
 static const char IN_QUERIES[] = "-key -sig signature -sessionid";
 /* Of language models, compilers and tables. */
 static const char HARMLESS[] =
@@ -115,6 +118,26 @@ static bool may_be_random(const char *value, size_t size)
     return loom_is_among(value, size, LOOM_MASK);
 }
 
+static size_t span_of(const char *value, size_t size, int (*is_of_kind)(int))
+{
+    size_t length = 0;
+    while (length < size && is_of_kind((unsigned char)value[length]))
+        length++;
+    return length;
+}
+
+/* Four digits or more, or a word with digits that is no place and no mask of CPUs. */
+static bool may_be_code(const char *value, size_t size)
+{
+    size_t letters = span_of(value, size, isalpha);
+    if (span_of(value, size, isdigit) == size)
+        return size >= 4;
+    if (size < 6 || strncasecmp(value, "0x", 2) == 0 || loom_is_among(value, letters, PLACES))
+        return loom_is_among(value, size, LOOM_MASK);
+    /* A YubiKey types 44 letters. */
+    return span_of(value, size, isalnum) == size && (letters < size || size >= 32);
+}
+
 bool loom_is_credential(const char *text, size_t size, enum loom_binding binding, const char *value,
                         size_t value_size)
 {
@@ -125,6 +148,8 @@ bool loom_is_credential(const char *text, size_t size, enum loom_binding binding
         return false;
     if (ends_with_any(&name, SURE))
         return !name.is_switch || !is_plainly_harmless(value, value_size);
+    if (ends_with_any(&name, CODES))
+        return may_be_code(value, value_size);
     /* A variable such as STRIPE_KEY. An option such as --key or --ssh-key is as often something
      * else, so there the value decides. */
     bool is_key =

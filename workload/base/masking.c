@@ -25,6 +25,22 @@ static const struct client {
     {"curl", "-u -U --user --proxy-user", false, true},
 };
 
+/* The value of these may be USER:PASSWORD in any program, or else USER:GROUP. */
+static const char LOGINS[] = "--user -user --username --proxy-user --login --userpwd";
+static const char CONTAINER_TOOLS[] =
+    "docker docker-compose podman nerdctl buildah ctr runc crun start-stop-daemon";
+static const char GROUPS[] = "root wheel staff users nobody nogroup daemon www-data";
+
+/* Whoever knows the rest of such a URL can post to it. The host may have further labels. */
+static const char *const WEBHOOKS[] = {
+    "hooks.slack.com/services/",      "hooks.slack.com/workflows/",
+    "hooks.slack.com/triggers/",      "discord.com/api/webhooks/",
+    "discordapp.com/api/webhooks/",   "discord.com/api/v10/webhooks/",
+    "webhook.office.com/webhookb2/",  "outlook.office.com/webhook/",
+    "outlook.office365.com/webhook/", "hooks.zapier.com/hooks/",
+    "api.telegram.org/bot",
+};
+
 struct span {
     const char *begin;
     const char *end;
@@ -40,6 +56,7 @@ struct scan {
     char quote;              /* the one that is open */
     const char *no_login_to; /* no @ comes before it, so none is looked for again */
     const struct client *client;
+    bool is_about_container;
     bool follows_set; /* as in `config set NAME VALUE` */
     struct span name; /* that ended the word before, and may take this one as its value */
 };
@@ -231,10 +248,27 @@ static const char *take_login(struct scan *scan, const char *user, bool is_url)
                                                                  : (struct span){colon + 1, sign});
 }
 
+static const char *take_webhook(struct scan *scan, const char *host)
+{
+    const char *path = host + strspn(host, NAME_CHARACTERS);
+    for (size_t i = 0; i < LOOM_COUNT(WEBHOOKS); i++) {
+        size_t host_size = strcspn(WEBHOOKS[i], "/");
+        size_t size = strlen(WEBHOOKS[i]);
+        if ((size_t)(path - host) < host_size ||
+            strncasecmp(path - host_size, WEBHOOKS[i], size) != 0)
+            continue;
+        const char *secret = path - host_size + size;
+        return hide(scan, (struct span){secret, secret + strcspn(secret, SPACES "?#'\"\\,;&|)>")});
+    }
+    return NULL;
+}
+
 static const char *take_colon(struct scan *scan, struct span name, const char *at)
 {
-    if (strncmp(at, "://", 3) == 0)
-        return take_login(scan, at + 3, true);
+    if (strncmp(at, "://", 3) == 0) {
+        const char *end = take_webhook(scan, at + 3);
+        return end ? end : take_login(scan, at + 3, true);
+    }
     const char *next = take_field(scan, name, at);
     if (next || at > name.end)
         return next;
@@ -267,6 +301,29 @@ static const char *hide_for_client(struct scan *scan, struct span value)
     return value.end;
 }
 
+static bool is_group(const struct scan *scan, struct span user, struct span group)
+{
+    bool is_number = group.begin + strspn(group.begin, DIGITS) >= group.end;
+    bool is_word = group.begin + strspn(group.begin, LOWER_CASE "-_") >= group.end;
+    if (is_number)
+        return isdigit((unsigned char)*user.begin) || scan->is_about_container ||
+               size_of(group) <= 4;
+    return (is_word && scan->is_about_container) || *group.begin == '$' ||
+           is_among(group, GROUPS) ||
+           (size_of(user) == size_of(group) && memcmp(user.begin, group.begin, size_of(user)) == 0);
+}
+
+static const char *hide_password(struct scan *scan, struct span value)
+{
+    struct span login = unquoted(value);
+    const char *colon = memchr(login.begin, ':', size_of(login));
+    if (!colon || strncmp(colon, "://", 3) == 0 ||
+        is_group(scan, (struct span){login.begin, colon}, (struct span){colon + 1, login.end}))
+        return NULL;
+    hide(scan, (struct span){colon + 1, login.end});
+    return value.end;
+}
+
 static bool is_option(struct span word)
 {
     const char *end = word.begin + strspn(word.begin, LOWER_CASE "-_");
@@ -278,6 +335,8 @@ static bool takes_next_word(const struct scan *scan, struct span name)
 {
     if (is_client_option(scan, name))
         return !scan->client->is_joined_only;
+    if (is_among(name, LOGINS))
+        return true;
     bool is_bearer = size_of(name) == 6 && memcmp(name.begin, "Bearer", 6) == 0;
     return (*name.begin == '-' || scan->follows_set || is_bearer) &&
            may_be_credential(name, LOOM_BINDING_APART);
@@ -287,20 +346,25 @@ static const char *take_next_word(struct scan *scan, struct span name, struct sp
 {
     if (is_client_option(scan, name))
         return hide_for_client(scan, value);
-    return is_option(value) ? NULL : hide_value(scan, name, LOOM_BINDING_APART, value);
+    if (is_option(value))
+        return NULL;
+    return is_among(name, LOGINS) ? hide_password(scan, value)
+                                  : hide_value(scan, name, LOOM_BINDING_APART, value);
 }
 
 static const char *take_joined_option(struct scan *scan, struct span name)
 {
     bool is_long = name.begin[1] == '-';
     const char *begin = is_long ? name.end + (*name.end == '=') : name.begin + 2;
-    if (size_of(name) < 2 ||
-        !is_client_option(scan, is_long ? name : (struct span){name.begin, begin}) || !*begin ||
-        is_any(*begin, SPACES))
+    if (size_of(name) < 2 || !*begin || is_any(*begin, SPACES))
+        return NULL;
+    bool is_clients = is_client_option(scan, is_long ? name : (struct span){name.begin, begin});
+    if (!is_clients && !(is_long && *name.end == '=' && is_among(name, LOGINS)))
         return NULL;
     bool is_whole = name.begin == scan->word && !scan->is_script;
-    return hide_for_client(scan, is_whole ? (struct span){begin, strchr(begin, '\0')}
-                                          : shell_word_at(scan, begin));
+    struct span value =
+        is_whole ? (struct span){begin, strchr(begin, '\0')} : shell_word_at(scan, begin);
+    return is_clients ? hide_for_client(scan, value) : hide_password(scan, value);
 }
 
 static const char *take_name(struct scan *scan, struct span name)
@@ -331,6 +395,7 @@ static const char *take_name(struct scan *scan, struct span name)
         return next;
     scan->quote = open;
     scan->follows_set = is_among(name, "set");
+    scan->is_about_container |= is_among(name, CONTAINER_TOOLS);
     for (size_t i = 0; i < LOOM_COUNT(CLIENTS); i++)
         if (is_among(name, CLIENTS[i].programs) && (!*name.end || is_any(*name.end, SPACES)))
             scan->client = &CLIENTS[i];

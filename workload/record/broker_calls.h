@@ -70,11 +70,12 @@ bool loom_broker_is_gone(const struct loom_broker_address *broker);
 /* The last resort, which needs no descriptor and passes any namespace: the calling thread bears one
  * of these names for a moment, and the kernel reports that to whoever watches. */
 #define LOOM_SIGN_PREFIX "perfloom:"
-#define LOOM_SIGN_PYTHON LOOM_SIGN_PREFIX "python"  /* this Python has its hooks */
-#define LOOM_SIGN_ASTRAY LOOM_SIGN_PREFIX "astray"  /* it has marks, and can't see its ancestors */
-#define LOOM_SIGN_ERRNO LOOM_SIGN_PREFIX "e"        /* and a number: why it can't write them */
-#define LOOM_SIGN_NO_CODE LOOM_SIGN_PREFIX "nocode" /* its next child runs none of the program's   \
-                                                     */
+#define LOOM_SIGN_PYTHON LOOM_SIGN_PREFIX "python" /* this Python has its hooks */
+#define LOOM_SIGN_ASTRAY LOOM_SIGN_PREFIX "astray" /* it has marks, and can't see its ancestors */
+#define LOOM_SIGN_ERRNO LOOM_SIGN_PREFIX "e"       /* and a number: why it can't write them */
+#define LOOM_SIGN_NO_CODE                                                                          \
+    LOOM_SIGN_PREFIX "nocode"               /* its next child runs none of the program's           \
+                                             */
 #define LOOM_SIGN_KILL LOOM_SIGN_PREFIX "k" /* and by l64a() the pid that it is about to signal */
 void loom_give_sign(const char *sign);
 

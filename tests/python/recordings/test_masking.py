@@ -43,6 +43,10 @@ MASKED = r"""
     redis-cli -a % config set requirepass %
     docker login -u me -p % registry
     openssl enc -passin %
+    app --user me:% --proxy-user=me:% --login "me@example.org:%"
+    sh -c 'app --user me:% --n 3; app --user="me:%" next'
+    https://hooks.slack.com/services/% '--url=https://discord.com/api/webhooks/%?wait=true'
+    HOOK=https://acme.webhook.office.com/webhookb2/% '{"to": "https://api.telegram.org/bot%"}'
 """
 READABLE = r"""
     --max-tokens 100 --tokenizer bert --key-file path --password-file path --no-password x
@@ -57,6 +61,11 @@ READABLE = r"""
     pytest tests/test_token.py::test_password app.token:main 'https://host?page=2&tokens=3'
     python -c 'token = read(); print(token == 1, "the password is wrong")'
     mysql -p db -P3306
+    --pin 0-3 --pin 12 --pin=0,2,4,6 --pin cores --pin socket0 --pin 0xff00ff --pin numpy==1.26
+    --otp 26.2.1 --spin 100000 --pin-threads 1024 --no-pin 1234 --user me --user --verbose
+    --user 1000:1000 --user=app:app --user app:staff --user app:100 --user '$UID:$GID'
+    docker run --user app:builders --user=app:65534 image
+    https://discord.com/channels/1/2 https://api.slack.com/services/a https://host/api/webhooks/1
 """
 
 
@@ -88,6 +97,16 @@ def test_what_only_looks_like_one_stays_readable(line):
         (["x://me:a/b#c?d@host/e", "x://me:a@b@host/e"], ["x://me:***@host/e"] * 2),
         ([f"https://{'a1' * 20}@host/b"], ["https://***@host/b"]),
         (["--key", "aB3" * 6, f"--acme-key=sk-{'aB3' * 6}"], ["--key", "***", "--acme-key=***"]),
+        (
+            ["--pin", "0420", "--otp=123456", "SIM_PIN=1234"],
+            ["--pin", "***", "--otp=***", "SIM_PIN=***"],
+        ),
+        (["--so-pin", SECRET, "--otp", "cb" * 22], ["--so-pin", "***", "--otp", "***"]),
+        (["--user", "me:123456", "--user=me:open sesame"], ["--user", "me:***", "--user=me:***"]),
+        (
+            ["-c", "a https://hooks.slack.com/services/T0/B0/c;d"],
+            ["-c", "a https://hooks.slack.com/services/***;d"],
+        ),
         (["A=1;Pwd={a;b=c};D=2"], ["A=1;Pwd=***;D=2"]),
         (["-c", r"a --token 'b'\''c d' e"], ["-c", "a --token '***' e"]),
         (["-c", r"a --token b\ c d"], ["-c", "a --token *** d"]),
