@@ -3,16 +3,12 @@
 #include <errno.h>
 #include <string.h>
 
-#include "workload/base/clock.h"
 #include "workload/base/process.h"
 #include "workload/base/text.h"
 #include "workload/counters/fit.h"
 
 /* An event was left out, so the plan has changed. */
 #define PLAN_AGAIN 1
-
-/* CPU time between fork and exec, with room for a slow or disturbed machine. */
-#define LONGEST_START (25 * LOOM_MILLISECOND)
 
 struct opening {
     struct loom_counters *counters;
@@ -214,14 +210,6 @@ bool loom_reading_went_back(const struct loom_list *plan, const uint64_t *readin
         reading += width;
         before += width;
     }
-    return false;
-}
-
-bool loom_counters_saw_little(const struct loom_counters *counters, uint64_t cpu_ns)
-{
-    LOOM_EACH(struct loom_replica, replica, counters->replicas)
-        if (replica->starts_at_exec)
-            return 4 * replica->group.buffer[LOOM_READ_ENABLED] + LONGEST_START < cpu_ns;
     return false;
 }
 

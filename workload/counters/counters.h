@@ -81,10 +81,6 @@ void loom_counters_sum(const struct loom_counters *counters, uint64_t *reading);
 bool loom_reading_went_back(const struct loom_list *plan, const uint64_t *reading,
                             const uint64_t *before);
 
-/* Whether, by the last reading, the counters of a program ran for far less than the CPU time that
- * it used. They miss a little of its start and end, and more only if the kernel removed them. */
-bool loom_counters_saw_little(const struct loom_counters *counters, uint64_t cpu_ns);
-
 /* Marks the program's groups in `reading` as never enabled, so that their values are void. */
 void loom_counters_disown(const struct loom_counters *counters, uint64_t *reading);
 

@@ -117,7 +117,6 @@ static void end_recording(struct loom_probe *probe, const struct loom_descendant
     LOOM_EACH(char *, problem, descendants->problems)
         put_loss(probe->recording, &(struct loom_loss){*problem});
     loom_broker_catch_up(probe->session.broker, descendants);
-    loom_broker_settle(probe->session.broker);
     loom_losses_finish(&probe->losses);
     uint8_t row[2 * LOOM_VARINT_MAX];
     uint8_t *end = loom_varint_put(row, 0);

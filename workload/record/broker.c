@@ -16,7 +16,6 @@
 #include "workload/base/process.h"
 #include "workload/base/sockets.h"
 #include "workload/record/folder.h"
-#include "workload/record/tail.h"
 
 /* A stream whose process has announced it. */
 struct stream {
@@ -275,31 +274,6 @@ static bool has_listener(const struct loom_broker *broker)
     return loom_is_same_file(broker->listeners[0], &broker->identity);
 }
 
-/* The children of a program announce only the tails that are in memory. */
-static void adopt_abandoned_tails(struct loom_broker *broker)
-{
-    struct loom_list names = {0};
-    bool has_announced = broker->streams.count;
-    int folder = open(broker->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    loom_read_folder(folder, &names, ".");
-    LOOM_EACH(char *, name, names) {
-        if (!loom_is_probe_name(*name) || loom_is_stream_name(*name))
-            continue;
-        (*name)[strcspn(*name, ".")] = '\0';
-        int pid = (int)loom_pid_of_stem(*name);
-        if (pid == getpid() || (has_announced && find_stream(broker, pid, *name)) ||
-            !loom_tail_is_abandoned(folder, *name))
-            continue;
-        struct stream *stream = loom_list_add(&broker->streams, sizeof *stream);
-        if (stream) {
-            *stream = (struct stream){.pid = pid, .process = -1, .memory = -1, .is_over = true};
-            snprintf(stream->stem, sizeof stream->stem, "%.*s", LOOM_PROBE_STEM_SIZE - 1, *name);
-        }
-    }
-    loom_strings_free(&names);
-    loom_close(&folder);
-}
-
 /* Requests come first, as the last one of a process that has ended may bring its tail. */
 void loom_broker_attend(struct loom_broker *broker)
 {
@@ -327,11 +301,17 @@ void loom_broker_catch_up(struct loom_broker *broker, const struct loom_descenda
     broker->descendants = descendants;
     broker->poller = epoll_create1(EPOLL_CLOEXEC);
     accept_all(broker, broker->listeners[0]);
-    adopt_abandoned_tails(broker);
     loom_broker_attend(broker);
     broker->descendants = NULL;
     LOOM_EACH(struct loom_turnover, turnover, descendants->turnovers)
         loom_broker_note_exec(broker, turnover->pid, turnover->time);
+    loom_broker_settle(broker);
+    /* The children of a program announce only the tails that are in memory. */
+    struct loom_list names = {0};
+    int folder = open(broker->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    loom_tails_settle(folder, &descendants->turnovers, &names);
+    loom_strings_free(&names);
+    loom_close(&folder);
 }
 
 void loom_broker_note_exec(struct loom_broker *broker, int pid, uint64_t time)

@@ -7,14 +7,9 @@
 #define LOOM_RECORD_BROKER_H
 
 #include "workload/record/broker_calls.h"
+#include "workload/record/tail.h"
 
 struct loom_broker;
-
-/* The process began, ended or became another program, which ended the streams of its pid. */
-struct loom_turnover {
-    int pid;
-    uint64_t time;
-};
 
 /* What the kernel has told a program that records itself. */
 struct loom_descendants {
@@ -37,7 +32,8 @@ int loom_broker_watch(const struct loom_broker *broker);
 /* Takes the requests that are waiting. */
 void loom_broker_attend(struct loom_broker *broker);
 
-/* For a program's own, in place of that: takes all requests, and the ends that are known. */
+/* For a program's own, in place of that: takes all requests, and settles the streams of all that
+ * are gone. */
 void loom_broker_catch_up(struct loom_broker *broker, const struct loom_descendants *descendants);
 
 /* The process became another program at `time`, which ended the streams that it had. */

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -119,13 +121,34 @@ void loom_tail_settle(int folder, const char *stem, int memory, uint64_t end_ns)
 }
 
 /* A process takes the lock before it gives the tail a size. */
-bool loom_tail_is_abandoned(int folder, const char *stem)
+static bool is_abandoned(int folder, const char *stem)
 {
     char name[LOOM_PROBE_NAME_SIZE];
     struct stat facts;
     int file = open_for_writing(folder, loom_name_tail(name, stem));
-    bool is_abandoned = file >= 0 && fstat(file, &facts) == 0 && facts.st_size &&
-                        flock(file, LOCK_EX | LOCK_NB) == 0;
+    bool is_free = file >= 0 && fstat(file, &facts) == 0 && facts.st_size &&
+                   flock(file, LOCK_EX | LOCK_NB) == 0;
     loom_close(&file);
-    return is_abandoned;
+    return is_free;
+}
+
+/* They are in the order of their times. */
+static uint64_t end_of(const char *stem, const struct loom_list *turnovers)
+{
+    long pid = loom_pid_of_stem(stem);
+    LOOM_EACH(struct loom_turnover, turnover, *turnovers)
+        if (turnover->pid == pid && turnover->time > loom_time_of_stem(stem))
+            return turnover->time;
+    return 0;
+}
+
+void loom_tails_settle(int folder, const struct loom_list *turnovers, struct loom_list *names)
+{
+    loom_read_folder(folder, names, ".");
+    LOOM_EACH(char *, name, *names) {
+        char stem[LOOM_PROBE_NAME_SIZE];
+        snprintf(stem, sizeof stem, "%.*s", (int)strcspn(*name, "."), *name);
+        if (loom_is_probe_name(*name) && !loom_is_stream_name(*name) && is_abandoned(folder, stem))
+            loom_tail_settle(folder, stem, -1, end_of(stem, turnovers));
+    }
 }

@@ -2,6 +2,7 @@
 #ifndef LOOM_RECORD_TAIL_H
 #define LOOM_RECORD_TAIL_H
 
+#include "workload/base/containers.h"
 #include "workload/record/marks.h"
 
 /* A tail grows by this much, which suits any page size. */
@@ -15,7 +16,14 @@ void loom_tail_note_end(struct loom_slot *slots, uint64_t part, uint64_t size);
  * can't, the files stay as a reader needs them. */
 void loom_tail_settle(int folder, const char *stem, int memory, uint64_t end_ns);
 
-/* Whether the tail's lock shows that no process has it mapped any more. */
-bool loom_tail_is_abandoned(int folder, const char *stem);
+/* The process began, ended or became another program, which ended the streams of its pid. */
+struct loom_turnover {
+    int pid;
+    uint64_t time;
+};
+
+/* Settles each tail that no process has mapped any more, with its end if `turnovers` have that.
+ * Fills `names` with the files that the folder had before. */
+void loom_tails_settle(int folder, const struct loom_list *turnovers, struct loom_list *names);
 
 #endif

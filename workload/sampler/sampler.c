@@ -335,8 +335,6 @@ static int finish(struct loom_sampler *sampler, struct loom_error *error)
                               sampler->target.subject.starts_at_exec && !end.was_outlived;
     uint64_t time = larger(ended_with_program ? end.monotonic_ns : loom_now(),
                            sampler->ticker.start + sampler->previous[LOOM_ROW_TIME] + 1);
-    sampler->target.launch.is_hidden |=
-        loom_counters_saw_little(&sampler->counters, end.user_ns + end.system_ns);
     status = loom_put_shortfalls(sampler->out, &sampler->target.launch, &sampler->counters, error);
     if (status < 0)
         return status;

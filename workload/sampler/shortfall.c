@@ -60,5 +60,6 @@ int loom_put_shortfalls(struct loom_bytes *out, struct loom_launch *launch,
              (double)loss.unseen_ns / 1e9, (double)(counted + loss.unseen_ns) / 1e9);
     if (loss.unseen_ns)
         loom_put_record(out, LOOM_RECORD_LOSS, &loom_loss_schema, &loss);
+    launch->is_hidden |= loss.unseen_ns / 3 > counted;
     return are_helpers;
 }

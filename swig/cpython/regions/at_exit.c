@@ -10,9 +10,7 @@
 
 #include "swig/cpython/builtins.h"
 #include "workload/base/files.h"
-#include "workload/base/text.h"
 #include "workload/record/broker_calls.h"
-#include "workload/record/folder.h"
 #include "workload/record/tail.h"
 
 #define FURTHER_WORDS 3
@@ -237,18 +235,10 @@ void loom_epilogue_release(void)
 
 void loom_epilogue_note_end(const char *folder, int pid, long long end_ns)
 {
-    char prefix[32];
-    snprintf(prefix, sizeof prefix, LOOM_PROBE_PREFIX "%d-", pid);
+    struct loom_turnover end = {pid, (uint64_t)end_ns};
     struct loom_list names = {0};
     int opened = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    loom_read_folder(opened, &names, ".");
-    LOOM_EACH(char *, name, names) {
-        if (!loom_after_prefix(*name, prefix) || loom_is_stream_name(*name))
-            continue;
-        (*name)[strcspn(*name, ".")] = '\0';
-        if (loom_tail_is_abandoned(opened, *name))
-            loom_tail_settle(opened, *name, -1, (uint64_t)end_ns);
-    }
+    loom_tails_settle(opened, &(struct loom_list){.items = &end, .count = 1}, &names);
     loom_strings_free(&names);
     loom_close(&opened);
 }

@@ -257,6 +257,7 @@ STARTS = """
     import multiprocessing, subprocess
     from concurrent.futures import ThreadPoolExecutor
     WORK = "-c", "import time; time.sleep(0.02)"
+    AFTER_MANY = 'for i in $(seq 1500); do /bin/true; done; "$@"'
     def start(*words): subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
     def stop_when_ready(python):
         code = "import time; print(flush=True); time.sleep(60)"
@@ -301,7 +302,7 @@ def test_a_trace_names_a_python_without_perfloom_beside_one_that_has_it(bare_pyt
         "start(sys.executable, __file__, 'child')",
         "[start(sys.executable, '--version') for _ in range(20)]",
         "late = subprocess.Popen([sys.executable, *WORK])",
-        "start('sh', '-c', 'for i in $(seq 1500); do /bin/true; done; \"$@\"', 'sh', sys.executable, *WORK)",
+        "start('sh', '-c', AFTER_MANY, 'sh', sys.executable, *WORK)",
     ],
     ids=["idle workers", "those of a child", "no code", "still starting", "full rings"],
 )

@@ -1,12 +1,9 @@
 #include "workload/analysis/marks/ends.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "workload/base/files.h"
-#include "workload/base/text.h"
 #include "workload/record/folder.h"
 #include "workload/record/rows.h"
 
@@ -50,19 +47,12 @@ static void read_samples(struct loom_ends *ends, int folder, const struct loom_l
     ends->has_read_samples = true;
 }
 
-/* An exec keeps the pid, and a probe's files are named after that and their start. */
-static uint64_t start_of_successor(const struct loom_header *header, const char *next)
-{
-    char prefix[48];
-    snprintf(prefix, sizeof prefix, LOOM_PROBE_PREFIX "%" PRIu64 "-", header->pid);
-    const char *time = loom_after_prefix(next, prefix);
-    return time ? strtoull(time, NULL, 10) : 0;
-}
-
 uint64_t loom_ends_find(struct loom_ends *ends, int folder, const struct loom_list *names,
                         const struct loom_header *header, const char *next, uint64_t seen_ns)
 {
-    uint64_t successor_ns = start_of_successor(header, next);
+    /* An exec keeps the pid. */
+    uint64_t successor_ns =
+        (uint64_t)loom_pid_of_stem(next) == header->pid ? loom_time_of_stem(next) : 0;
     if (successor_ns)
         return seen_ns && seen_ns < successor_ns ? seen_ns : successor_ns;
     if (!ends->has_read_samples)
