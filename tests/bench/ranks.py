@@ -33,7 +33,7 @@ def measure(folder: Path) -> Iterator[Figure]:
     sys.path.append(str(Path(__file__).parents[1] / "python/support"))
     recordings = {ranks: folder / f"{ranks}-ranks.loom" for ranks in (FEW, MANY)}
     for ranks, path in recordings.items():
-        import_module("simulated").write_ring(path, ranks, ROUNDS, ROWS)
+        import_module("builder.ranks").write_ring(path, ranks, ROUNDS, ROWS)
     runs = {str(ranks): partial(_report, path, ranks) for ranks, path in recordings.items()}
     few, many = map(statistics.median, alternate(3, runs).values())
     for path in recordings.values():

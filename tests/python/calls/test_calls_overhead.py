@@ -1,19 +1,16 @@
 """The tracer's cost is taken out of sums, and stays in timelines."""
 
 import pstats
-import struct
 from pathlib import Path
 
 import pytest
+from builder.core import MS, Probe, probing, write_rows
 from call_helpers import NAP, app, functions, own, recorded, run, traced
 from export_readers import Cube, Trace
 from helpers import perfloom, unwrapped
 from html_helpers import content_of
-from html_streams import BEGIN, CALL, PID, REGION_END, RETURN, _header, write_rows
 from native_helpers import compiled
-from simulated import varints
-from stack_streams import MARKS, MS, NAME, PREAMBLE, START_NS, _message
-from streams import END, RUN, frame
+from streams import BEGIN, CALL, REGION_END, RETURN, varints
 
 from profiler import load
 from profiler._outputs import exports
@@ -43,18 +40,17 @@ def call(name, *inside):
 
 def written(*story):
     folder = write_rows(Path("run.loom"), [50 * MS, 100 * MS], [1, 2], has_calls=True)
-    records = [_header(PID), frame(RUN, _message(_8=PID, _12=_message(1, _6=_message(1))))]
+    probe = Probe(probing(calls=True))
     for name, type in TYPES.items():
-        records.append(frame(NAME, _message(IDS[name], name, "app.py", 1, name != "phase", type)))
-    payload, gain = [struct.pack("<4I", 1, PID, 0, 0)], START_NS
+        probe.name(name, "app.py", 1, name != "phase", type)
+    marks, now = [], 0
     for step in story:
         if isinstance(step, int):
-            gain += step
+            now += step
         else:
-            payload.append(varints(step[0], gain, *step[1:]))
-            gain = 0
-    records += [frame(MARKS, b"".join(payload)), frame(END, b"")]
-    (folder / f"probe-{PID}-1.000000.stream").write_bytes(PREAMBLE + b"".join(records))
+            marks.append((now, *step))
+    probe.marks(marks, lane=1)
+    probe.write(folder)
     return load(folder)
 
 

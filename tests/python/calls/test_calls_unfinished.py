@@ -1,16 +1,13 @@
 """Calls and regions that are still open when their process ends."""
 
-import struct
 from pathlib import Path
 
 import pytest
+from builder.core import MS, PID, START_NS, Probe, column, probing, write_rows
 from call_helpers import NAP, app, record
 from export_readers import Cube, Trace
 from helpers import output_of
-from html_streams import BEGIN, CALL, PID, PYTHON, RETURN, _header, write_rows
-from simulated import varints
-from stack_streams import MARKS, MS, NAME, PREAMBLE, START_NS, _message
-from streams import END, RUN, frame
+from streams import BEGIN, CALL, PYTHON_FUNCTION, RETURN
 
 from profiler import ProfilerWarning, load
 
@@ -27,20 +24,12 @@ def write_killed(marks=STORY, *, pid=PID, start=1, error=0, has_counts=False, ha
     folder = Path("run.loom")
     if not folder.exists():
         write_rows(folder, [50 * MS, 100 * MS], [1, 2], has_calls=True)
-    column = _message("events", _7=3, _10=_message(0, 0, 0, 2))
-    counted = {"_4": column, "_5": _message(1)} if has_counts else {}
-    calls = _message(1, _4=int(has_counts))
-    records = [_header(pid), frame(RUN, _message(**counted, _8=pid, _12=_message(1, _6=calls)))]
-    for number, name in enumerate(NAMES, 1):
-        records.append(frame(NAME, _message(number, name, "app.py", 1, PYTHON * (name != "phase"))))
-    payload, before = struct.pack("<4I", 1, pid, 0, 0), -START_NS
-    for ms, head, *rest in marks:
-        payload += varints(head, ms * MS - before, *rest)
-        before = ms * MS
-    records += [frame(MARKS, payload), frame(END, b"") * has_ended]
-    stem = f"probe-{pid}-{START_NS + start * MS}"
-    (folder / f"{stem}.000000.stream").write_bytes(PREAMBLE + b"".join(records))
-    (folder / f"{stem}.tail").write_bytes(struct.pack("<8xi", error).ljust(32 << 10, b"\0"))
+    event = column("events") if has_counts else None
+    probe = Probe(probing(calls=True, readings=has_counts), pid=pid, event=event)
+    for name in NAMES:
+        probe.name(name, "app.py", 1, 0 if name == "phase" else PYTHON_FUNCTION)
+    probe.marks([(ms * MS, *rest) for ms, *rest in marks], lane=1, tid=pid)
+    probe.write(folder, born_ns=START_NS + start * MS, has_ended=has_ended, tail_error=error)
 
 
 def milliseconds(found):

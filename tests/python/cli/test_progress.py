@@ -5,9 +5,9 @@ import shlex
 import subprocess
 
 import pytest
+from builder.ranks import write_ring
+from builder.stacks import Entry, Hit, write
 from helpers import PERFLOOM, execute, python
-from simulated import write_ring
-from stack_streams import Entry, Hit, write
 from terminals import Terminal
 
 from profiler._base import progress

@@ -13,8 +13,8 @@ import pytest
 from helpers import CHECKOUT
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from kept import FIRST, MARKS, NAME, STACK_NAMES, take_bytes, take_varint, varints
-from streams import END, FAILURE, HEADER, PREAMBLE, RUN
+from kept import FIRST
+from streams import END, FAILURE, HEADER, MARKS, NAME, PREAMBLE, RUN, STACK_NAMES, Cursor, varints
 
 from profiler import ProfilerWarning, load, load_repeats
 from profiler._cli.main import main
@@ -69,15 +69,15 @@ def marks_in(stream):
             groups = [size for tag, size in found[()] if tag == 5]
             width = sum(2 + group[1] for group in groups)
             calls_have_readings = dict(found.get((12, 6), ())).get(4)
-        rest = bytearray(payload[16:] if kind == MARKS else b"")
+        rest = Cursor(payload[16:] if kind == MARKS else b"")
         while rest:
-            head, _ = take_varint(rest), take_varint(rest)
+            head, _ = rest.number(), rest.number()
             if head & 7 == 4 and head >> 3:
-                note, value = 8 + (head >> 3 & 7), take_varint(rest)
-                yield note, take_bytes(rest, value if note in (8, 13, 15) else 0)
+                note, value = 8 + (head >> 3 & 7), rest.number()
+                yield note, rest.text(value if note in (8, 13, 15) else 0)
                 continue
             for _ in range(width if head & 7 <= 4 or calls_have_readings else 0):
-                take_varint(rest)
+                rest.number()
             yield head & 7, b""
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import public_names
 import pytest
+from builder.ranks import write_ring
+from builder.stacks import Entry, Hit, write
 from helpers import PERFLOOM, descendants, output_of, python, wait_for
 from mpi_helpers import CHECKOUT, mpi_tool
 from public_names import EVENT, LISTING, exported, is_ours, members
-from simulated import write_ring
-from stack_streams import Entry, Hit, write
 
 import profiler
 from profiler import service

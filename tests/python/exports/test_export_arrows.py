@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from builder.ranks import RECEIVED, SEND, Rank, message
 from export_readers import Trace
-from simulated import RECEIVED, SEND, Rank, message
 
 from profiler import load
 

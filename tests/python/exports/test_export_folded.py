@@ -5,9 +5,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from builder.core import MS
+from builder.stacks import KERNEL, Frame, Hit, Task, write, write_rank
 from exported_stacks import RUN, folded
 from helpers import perfloom, unwrapped
-from stack_streams import KERNEL, MS, Frame, Hit, Task, write, write_rank
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 

@@ -3,9 +3,10 @@
 import re
 
 import pytest
+from builder.core import MS
+from builder.stacks import KERNEL, Frame, Hit, Task, write, write_rank
 from exported_stacks import RUN, Pprof, go_pprof, needs_go
 from helpers import perfloom
-from stack_streams import KERNEL, MS, Frame, Hit, Task, write, write_rank
 
 from profiler import ProfilerWarning
 

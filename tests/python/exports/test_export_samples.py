@@ -5,11 +5,12 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from builder.core import MS, START_NS
+from builder.stacks import KERNEL, Entry, Frame, Hit, Task, write, write_rank
 from export_readers import Trace, proto
 from exported import needs_otf2
 from exported_stacks import RUN, Contexts, Pprof, by_path, folded, needs_go, perfetto_samples
 from helpers import execute, perfloom, python, unwrapped
-from stack_streams import KERNEL, MS, START_NS, Entry, Frame, Hit, Task, write, write_rank
 
 from profiler import ProfilerError, ProfilerWarning
 from profiler._outputs import exports

@@ -3,9 +3,10 @@
 import numpy
 import pandas
 import pytest
+from builder.core import MS
+from builder.ranks import Rank, write_ring
+from builder.stacks import Entry, Frame, Hit, Task, write, write_rank
 from made_up import MISSING, samples, with_unsupported_event
-from simulated import MS, Rank, write_ring
-from stack_streams import Entry, Frame, Hit, Task, write, write_rank
 
 from profiler import load, region, regions
 

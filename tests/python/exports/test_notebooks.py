@@ -4,11 +4,11 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from builder.ranks import write_ring
+from builder.stacks import Entry, Hit, write
 from helpers import output_of, python
 from IPython.core.formatters import DisplayFormatter
 from made_up import samples, with_unsupported_event
-from simulated import write_ring
-from stack_streams import Entry, Hit, write
 
 from profiler import Repeats, compare, list_events, load, profiler, region, regions
 

@@ -5,10 +5,11 @@ import sys
 import matplotlib
 import numpy
 import pytest
+from builder.core import MS
+from builder.ranks import Rank
+from builder.stacks import Entry, Hit, write
 from made_up import MISSING, samples, with_unsupported_event
 from matplotlib import pyplot
-from simulated import MS, Rank
-from stack_streams import Entry, Hit, write
 from streams import STARTED, records
 
 from profiler import ArgumentError, ProfilerError, Repeats, load, profiler

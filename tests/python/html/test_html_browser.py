@@ -3,14 +3,15 @@
 import functools
 import re
 
+import builder.stacks
 import numpy
 import pytest
-import stack_streams
 from browser import WIDE, Report, chromium
+from builder.core import MS, flat_calls, write_marks, write_rows
+from builder.ranks import write_exchange
+from builder.stacks import Entry, Hit
 from helpers import descendants, perfloom, python, wait_for
 from html_helpers import page_of, record_ring
-from html_streams import flat_calls, write_exchange, write_marks, write_rows
-from stack_streams import MS, Entry, Hit
 
 from profiler import load
 
@@ -26,12 +27,12 @@ def stacks(folder):
     paths = ["main;read"] * 400 + ["main;solve;dot", "main;solve;dot", "main;solve"] * 200
     regions = [Entry("input", 0, 400), Entry("work", 400, 700), Entry("work", 701, 1000)]
     hits = [Hit(ms + 0.5, path) for ms, path in enumerate(paths)]
-    return stack_streams.write(folder / "run.loom", hits, regions=regions)
+    return builder.stacks.write(folder / "run.loom", hits, regions=regions)
 
 
 def deep(folder):
     path = ";".join(f"f{depth}" for depth in range(20))
-    return stack_streams.write(folder / "run.loom", [Hit(1, path), Hit(2, path)])
+    return builder.stacks.write(folder / "run.loom", [Hit(1, path), Hit(2, path)])
 
 
 def wide(folder):
@@ -78,7 +79,7 @@ def thousand_ranks(folder):
     for rank in range(1000):
         entries = [Entry("solve", 0, 4 if rank == 777 else 2)]
         hits = [Hit(9 if rank == 777 else 4, "main")]
-        stack_streams.write_rank(folder / "run.loom", rank, 1000, hits, regions=entries)
+        builder.stacks.write_rank(folder / "run.loom", rank, 1000, hits, regions=entries)
         own = folder / "run.loom" / "launch-0" / f"rank-{rank}"
         write_exchange(own, rank, 1000, (8 if rank == 777 else 3) * MS)
     return folder / "run.loom"

@@ -6,15 +6,14 @@ import re
 import sys
 from pathlib import Path
 
+import builder.stacks
 import numpy
 import pytest
-import stack_streams
+from builder.core import MS, flat_calls, write_marks, write_rows
+from builder.stacks import Entry, Hit
 from helpers import execute, perfloom, python, unwrapped, wait_for
 from html_helpers import Bar, Content, content_of, record_ring
-from html_streams import BEGIN, CALL, REGION_END, RETURN, flat_calls, write_marks, write_rows
-from mpi_streams import MPI_FUNCTION
-from stack_streams import MS, Entry, Hit
-from streams import ROWS, has_rows, parts, records
+from streams import BEGIN, CALL, MPI_FUNCTION, REGION_END, RETURN, ROWS, has_rows, parts, records
 
 from profiler import load, profiler
 from profiler._cli.main import main
@@ -121,7 +120,7 @@ def test_sampled_figures_are_those_of_the_api_for_the_run_and_for_a_span():
         Hit(n / 10, ["[cut]"] * (n % 50 == 0) + stack, chance.randint(1, 999))
         for n, stack in enumerate(stacks)
     ]
-    page, whole = content_of(stack_streams.write(RUN, hits)), load(RUN).stacks
+    page, whole = content_of(builder.stacks.write(RUN, hits)), load(RUN).stacks
     figures = {name: [f.own, f.total, f.own_samples] for name, f in whole.items()}
     assert {name: row[:3] for name, row in page.rows("sampled").items()} == figures
     assert page.paths("samples") == whole.paths()
@@ -148,7 +147,7 @@ def test_ranks_on_other_clocks_share_the_axis_and_absent_ones_are_told():
             "boot_ns": 10**18 - rank * 10**9,
         }
         entries = [Entry("solve", 1, 2 + rank)]
-        stack_streams.write_rank(RUN, rank, 3, [Hit(9, "main")], regions=entries, **clock)
+        builder.stacks.write_rank(RUN, rank, 3, [Hit(9, "main")], regions=entries, **clock)
     page = content_of(RUN)
     assert page.lanes("regions") == {
         "rank 0": [[Bar("solve", MS, 2 * MS, 1, MS)]],

@@ -4,22 +4,10 @@ import resource
 from pathlib import Path
 
 import pytest
+from builder.core import MS, SECOND
+from builder.ranks import CANCELLED, POST, PROBED, RECEIVED, SEND, SENT, Rank, message, write_ring
 from helpers import perfloom, unwrapped
-from simulated import (
-    CANCELLED,
-    MS,
-    POST,
-    PROBED,
-    RECEIVED,
-    SECOND,
-    SEND,
-    SENT,
-    Rank,
-    fields,
-    message,
-    write_ring,
-)
-from streams import frame
+from streams import GONE, fields, frame
 
 from profiler import ArgumentError, ProfilerWarning, load
 
@@ -146,7 +134,7 @@ def test_a_call_that_never_returned_does_not_outlast_its_process():
     stuck.call("MPI_Recv", 21, None)
     stuck.write("run.loom", rows=10, is_killed=True)
     (stream,) = Path("run.loom").rglob("probe-*.stream")
-    gone = frame(22, fields((1, stuck.local(51)), (2, stuck.clock)))
+    gone = frame(GONE, fields(stuck.local(51), stuck.clock))
     stream.write_bytes(stream.read_bytes() + gone)
     assert load("run.loom").mpi.calls["MPI_Recv"].seconds == 0.030
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import h5py
 import pytest
+from builder.ranks import COLLECTIVE, SEND, Rank, message
 from exported import Otf2, needs_otf2
 from exported_mpi import group_names
 from helpers import PERFLOOM, output_of, perfloom, python, unwrapped
-from simulated import COLLECTIVE, SEND, Rank, message
 
 from profiler import ProfilerWarning, compare, load
 

@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from builder.ranks import write_ring
 from helpers import FAULT_NOISE, perfloom, python, unwrapped
 from mpi_helpers import OPTIONS, mpi_tool
 from repeat_helpers import in_turn
-from simulated import write_ring
 from stack_helpers import each_fault
 
 from profiler import ProfilerWarning, compare, profiler

@@ -6,8 +6,9 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
+from builder.core import MS, START_NS
+from builder.stacks import KERNEL, Entry, Frame, Hit, Task, write, write_rank
 from helpers import output_of, python
-from stack_streams import KERNEL, MS, START_NS, Entry, Frame, Hit, Task, write, write_rank
 from streams import END, records
 
 import profiler

@@ -3,8 +3,9 @@
 from array import array
 
 import pytest
+from builder.core import MS
+from builder.stacks import KERNEL, Entry, Frame, Hit, Task, write, write_rank
 from helpers import output_of, python, unwrapped
-from stack_streams import KERNEL, MS, Entry, Frame, Hit, Task, write, write_rank
 
 from profiler import ProfilerWarning, load
 from profiler._cli.main import main

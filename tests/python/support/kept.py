@@ -4,11 +4,10 @@ import shutil
 from pathlib import Path
 
 from helpers import CHECKOUT
-from streams import HEAD, PREAMBLE, frame, records
+from streams import HEAD, PREAMBLE, field, fields_of, frame, records
 
 FIRST = CHECKOUT / "tests" / "recordings" / "first"
 NAMES = sorted(path.stem for path in FIRST.glob("*.loom"))
-NAME, MARKS, STACK_NAMES = 12, 13, 16
 
 #: For each kind of record that has fields, the tags of the messages in it, and of those in them.
 SHAPES = {kind: {} for kind in (1, 3, 6, 7, 8, 12, 15, 19)} | {
@@ -20,44 +19,14 @@ SHAPES = {kind: {} for kind in (1, 3, 6, 7, 8, 12, 15, 19)} | {
 }
 
 
-def varints(*numbers):
-    data = bytearray()
-    for number in numbers:
-        data += bytes(number >> at & 127 | 128 for at in range(0, number.bit_length() or 1, 7))
-        data[-1] &= 127
-    return bytes(data)
-
-
-def take_varint(rest):
-    """From a bytearray."""
-    size = next(at for at, byte in enumerate(rest) if byte < 128) + 1
-    number = sum((byte & 127) << 7 * at for at, byte in enumerate(rest[:size]))
-    del rest[:size]
-    return number
-
-
-def take_bytes(rest, size):
-    taken = bytes(rest[:size])
-    del rest[:size]
-    return taken
-
-
 def edit_fields(payload, shape, edit, path):
     """Calls `edit(path, fields)` for each message. The fields are a list of tags and values."""
-    rest, fields = bytearray(payload), []
-    while rest:
-        key, value = take_varint(rest), take_varint(rest)
-        tag, value = key >> 3, take_bytes(rest, value) if key & 7 else value
-        if tag in shape:
-            value = edit_fields(value, shape[tag], edit, (*path, tag))
-        fields.append((tag, value))
+    fields = [
+        (tag, edit_fields(value, shape[tag], edit, (*path, tag)) if tag in shape else value)
+        for tag, value in fields_of(payload)
+    ]
     edit(path, fields)
-    return b"".join(
-        varints(tag << 3, value)
-        if isinstance(value, int)
-        else varints(tag << 3 | 2, len(value)) + value
-        for tag, value in fields
-    )
+    return b"".join(field(*pair) for pair in fields)
 
 
 def contents(path):

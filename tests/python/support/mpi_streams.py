@@ -5,13 +5,29 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from streams import HEAD, HEADER, RUN, records
+from streams import (
+    BEGIN,
+    CALL,
+    CLOCK_OFFSET,
+    COMMUNICATOR,
+    HEAD,
+    HEADER,
+    MARKS,
+    MPI_FUNCTION,
+    NAME,
+    NOTE,
+    REGION_END,
+    RESUMED_CALL,
+    RETURN,
+    RUN,
+    SLOT,
+    STRICT_END,
+    Cursor,
+    fields_of,
+    records,
+)
 
-NAME, MARKS, COMMUNICATOR, CLOCK_OFFSET = range(12, 16)
-BEGIN, RESUME, END, STRICT_END, NOTE, CALL, RETURN, RESUMED_CALL = range(8)
 OTHER, TEXT, MESSAGE = 0, 5, 7
-MPI_FUNCTION = 4
-SLOT = 32 << 10
 WORLD = 1
 NOBODY, SELF_AS_ROOT = -1, -2
 
@@ -62,37 +78,14 @@ class Call:
     messages: list[Message] = field(default_factory=list)
 
 
-class _Cursor:
-    def __init__(self, data):
-        self.data, self.at = data, 0
-
-    def __bool__(self):
-        return self.at < len(self.data)
-
-    def number(self):
-        value = shift = 0
-        while True:
-            byte = self.data[self.at]
-            self.at += 1
-            value |= (byte & 127) << shift
-            shift += 7
-            if byte < 128:
-                return value
-
-    def text(self, size):
-        self.at += size
-        return self.data[self.at - size : self.at]
-
-
 def _signed(number):
     return (number >> 1) ^ -(number & 1)
 
 
 def _fields(payload):
-    cursor, found = _Cursor(payload), defaultdict(list)
-    while cursor:
-        key, value = cursor.number(), cursor.number()
-        found[key >> 3].append(cursor.text(value) if key & 7 else value)
+    found = defaultdict(list)
+    for tag, value in fields_of(payload):
+        found[tag].append(value)
     return found
 
 
@@ -106,7 +99,7 @@ def _ranks(ranges):
 
 
 def _message(payload, time):
-    cursor = _Cursor(payload)
+    cursor = Cursor(payload)
     kind, communicator, peer, tag, *rest = (cursor.number() if cursor else 0 for _ in range(7))
     tag = OPERATIONS[tag] if KINDS[kind] in ("collective", "done") else tag
     return Message(KINDS[kind], communicator, _signed(peer), tag, *rest, time)
@@ -165,11 +158,11 @@ class Rank:
 
     def _take_marks(self, payload):
         lane, _, self._sequences[lane], _ = struct.unpack_from("<4I", payload)
-        cursor, time, stack = _Cursor(payload[16:]), 0, self._open[lane]
+        cursor, time, stack = Cursor(payload[16:]), 0, self._open[lane]
         while cursor:
             name, kind = divmod(cursor.number(), 8)
             time += cursor.number()
-            if kind in (BEGIN, END, STRICT_END):
+            if kind in (BEGIN, REGION_END, STRICT_END):
                 self._regions[lane] = self._names[name][0] if kind == BEGIN else None
             elif kind in (CALL, RESUMED_CALL):
                 text, label = self._names[name]

@@ -14,9 +14,9 @@ import urllib.request
 from pathlib import Path
 
 import h5py
+from builder.ranks import write_ring
 from helpers import CHECKOUT, PERFLOOM, output_of, python
 from prometheus_client.parser import text_string_to_metric_families
-from simulated import write_ring
 
 import profiler
 from profiler import service

@@ -3,8 +3,70 @@
 import struct
 import zlib
 
-PREAMBLE, HEAD = 12, 12
-HEADER, RUN, STARTED, ROWS, FINAL_ROW, END, FAILURE = range(1, 8)
+PREAMBLE, HEAD, SLOT = 12, 12, 32 << 10
+# The kinds of records
+HEADER, RUN, STARTED, ROWS, FINAL_ROW, END, FAILURE, PART = range(1, 9)
+NAME, MARKS, COMMUNICATOR, CLOCK_OFFSET = range(12, 16)
+STACK_NAMES, STACKS, STACK_SAMPLES, STACK_TALLY = range(16, 20)
+GONE = 22
+# The kinds of marks, and of names
+BEGIN, RESUME, REGION_END, STRICT_END, NOTE, CALL, RETURN, RESUMED_CALL = range(8)
+PYTHON_FUNCTION, MPI_FUNCTION = 1, 4
+
+
+def varints(*numbers):
+    data = bytearray()
+    for number in (number % 2**64 for number in numbers):
+        data += bytes(number >> at & 127 | 128 for at in range(0, number.bit_length() or 1, 7))
+        data[-1] &= 127
+    return bytes(data)
+
+
+def zigzag(number):
+    return number << 1 ^ number >> 63
+
+
+def field(tag, value):
+    if isinstance(value, int):
+        return varints(tag << 3, value)
+    data = value.encode(errors="surrogateescape") if isinstance(value, str) else value
+    return varints(tag << 3 | 2, len(data)) + data
+
+
+def fields(*values, **tagged):
+    """The values have the tags from 1 on, and `_12=` has tag 12. A list is a repeated field."""
+    pairs = [*enumerate(values, 1), *((int(key[1:]), value) for key, value in tagged.items())]
+    return b"".join(
+        field(tag, item)
+        for tag, value in pairs
+        for item in (value if isinstance(value, list) else [value])
+        if item is not None
+    )
+
+
+class Cursor:
+    def __init__(self, data):
+        self.data, self.at = data, 0
+
+    def __bool__(self):
+        return self.at < len(self.data)
+
+    def number(self):
+        size = next(n for n, byte in enumerate(self.data[self.at : self.at + 10], 1) if byte < 128)
+        return sum((byte & 127) << 7 * at for at, byte in enumerate(self.text(size)))
+
+    def text(self, size):
+        self.at += size
+        return self.data[self.at - size : self.at]
+
+
+def fields_of(payload):
+    """Each tag, with its value."""
+    cursor, found = Cursor(payload), []
+    while cursor:
+        key, value = cursor.number(), cursor.number()
+        found.append((key >> 3, cursor.text(value) if key & 7 else value))
+    return found
 
 
 def parts(recording):

@@ -1,17 +1,31 @@
-"""Made-up recordings with stacks, written by docs/format.md and without the product's help."""
+"""Recordings with sampled stacks, and with regions around them."""
 
-import struct
 from typing import NamedTuple
 
-from streams import END, FINAL_ROW, HEADER, RUN, STARTED, frame
+from streams import (
+    BEGIN,
+    REGION_END,
+    STACK_NAMES,
+    STACK_SAMPLES,
+    STACK_TALLY,
+    STACKS,
+    fields,
+    frame,
+)
 
-PART, NAME, MARKS = 8, 12, 13
-STACK_NAMES, STACKS, STACK_SAMPLES, STACK_TALLY = range(16, 20)
+from .core import (
+    MS,
+    START_NS,
+    Host,
+    Probe,
+    column,
+    probing,
+    row_records,
+    write_sampler,
+    write_stream,
+)
+
 NATIVE, KERNEL, JIT, PYTHON, CUT_CODE = range(5)
-PREAMBLE = b"PERFLOOM" + struct.pack("<I", 1)
-MS = 1_000_000
-START_NS = 5_000 * MS
-
 SETTINGS = {
     "unwinding": 1,
     "event": "cpu-clock",
@@ -69,35 +83,6 @@ class Entry(NamedTuple):
     task: Task = Task()
 
 
-def _varint(number):
-    number %= 2**64
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
-
-
-def _zigzag(number):
-    return number << 1 ^ number >> 63
-
-
-def _message(*values, **tagged):
-    """The values have the tags from 1 on, and `_12=` has tag 12. A list is a repeated field."""
-    payload = b""
-    for tag, value in [*enumerate(values, 1), *((int(k[1:]), v) for k, v in tagged.items())]:
-        for item in value if isinstance(value, list) else [value] * (value is not None):
-            if isinstance(item, int):
-                payload += _varint(tag << 3) + _varint(item)
-            else:
-                text = item.encode(errors="surrogateescape") if isinstance(item, str) else item
-                payload += _varint(tag << 3 | 2) + _varint(len(text)) + text
-    return payload
-
-
-def _rows(rows):
-    pairs = zip(rows, [[0] * len(rows[0]), *rows], strict=False)
-    return b"".join(
-        _varint(_zigzag(now - before)) for pair in pairs for now, before in zip(*pair, strict=True)
-    )
-
-
 class _Table:
     def __init__(self):
         self.names = modules, files, functions, places, tasks = {}, {}, {}, {}, {}
@@ -121,9 +106,9 @@ class _Table:
         return stack
 
     def records(self):
-        names = [[_message(n, *item) for item, n in known.items()] for known in self.names]
+        names = [[fields(n, *item) for item, n in known.items()] for known in self.names]
         stacks = [[n, *item] for item, n in self.stacks.items()]
-        return [frame(STACK_NAMES, _message(*names)), frame(STACKS, _rows(stacks))]
+        return [frame(STACK_NAMES, fields(*names)), *row_records(STACKS, stacks)]
 
 
 def _frames(stack):
@@ -131,22 +116,17 @@ def _frames(stack):
     return [CUT if f == "[cut]" else Frame(f) if isinstance(f, str) else f for f in names]
 
 
-def _write_regions(folder, entries, header, start_ns, probe):
-    ids = {name: n for n, name in enumerate(dict.fromkeys(e.name for e in entries), 1)}
+def _write_regions(folder, entries, host, probes):
     for pid in {entry.task.pid for entry in entries}:
-        stream = PREAMBLE + frame(HEADER, header(pid)) + frame(RUN, _message(_8=pid, _12=probe))
-        stream += b"".join(frame(NAME, _message(n, name)) for name, n in ids.items())
+        probe = Probe(probes, pid=pid, host=host)
+        ids = {entry.name: probe.name(entry.name) for entry in entries}
         for lane, tid in enumerate({e.task.tid for e in entries if e.task.pid == pid}):
             own = [entry for entry in entries if entry.task[:2] == (pid, tid)]
-            marks = [(e.begin_ms, 8 * ids[e.name]) for e in own]
-            marks += [(e.end_ms, 8 * ids[e.name] + 2) for e in own if e.end_ms is not None]
-            has_ended = all(entry.end_ms is not None for entry in own)
-            payload, before = struct.pack("<4I", lane, tid, 0, has_ended), 0
-            for ms, head in sorted(marks):
-                now = start_ns + round(ms * MS)
-                payload, before = payload + _varint(head) + _varint(now - before), now
-            stream += frame(MARKS, payload)
-        (folder / f"probe-{pid}-1.000000.stream").write_bytes(stream + frame(END, b""))
+            ended = [entry for entry in own if entry.end_ms is not None]
+            marks = [(round(e.begin_ms * MS), 8 * ids[e.name] + BEGIN) for e in own]
+            marks += [(round(e.end_ms * MS), 8 * ids[e.name] + REGION_END) for e in ended]
+            probe.marks(sorted(marks), lane=lane, tid=tid, is_last=ended == own)
+        probe.write(folder)
 
 
 def write(
@@ -169,7 +149,6 @@ def write(
 
     Hosts differ in `clock` and in `boot_ns`, which is the wall time when their clock read 0.
     """
-    folder.mkdir(parents=True)
     table, stacks = _Table(), [_frames(hit.stack) for hit in hits]
     rows = [
         [start_ns + round(hit.ms * MS), table.task(hit.task), table.stack(stack), hit.weight]
@@ -181,27 +160,23 @@ def write(
     counts |= {"cut": sum(stack[:1] == [CUT] for stack in stacks), "definitions": len(definitions)}
     end_ns = round(max((hit.ms for hit in hits), default=0) * MS) + MS
 
-    def header(pid):
-        wall_ns = boot_ns + start_ns
-        return _message("host", "6.1", pid, rank, start_ns, wall_ns, "cpu", 2, rank_count, clock)
-
-    column = _message("task-clock", "task-clock", "ns", _7=3, _10=_message(0, 0, 0, 2))
-    probe = _message(1, _3=int(scope == "thread"), _6=_message(int(folded), _5=int(folded)))
-    sampling = _message(*(SETTINGS | dict(settings)).values())
-    records = [
-        frame(HEADER, header(99)),
-        frame(RUN, _message("app", "/", 0, column, _message(1), _12=probe, _13=sampling)),
-        frame(STARTED, _message(100, start_ns)),
-        frame(PART, _message(3)) * rotated,
-        *(frame(STACK_SAMPLES, _rows(rows[at : at + 1000])) for at in range(0, len(rows), 1000)),
-        frame(STACK_TALLY, _message(*(counts | dict(tally)).values())),
-        frame(FINAL_ROW, _rows([[0, end_ns, end_ns, 0, end_ns]])),
-        frame(END, b""),
-    ]
-    (folder / f"samples-{3 * rotated:06}.stream").write_bytes(PREAMBLE + b"".join(records))
+    host = Host("host", clock, start_ns, boot_ns + start_ns, rank, rank_count)
+    probes = probing(folded=folded, scope=scope)
+    totals = frame(STACK_TALLY, fields(*(counts | dict(tally)).values()))
+    write_sampler(
+        folder,
+        column("task-clock", "ns"),
+        [[0, end_ns, end_ns, 0, end_ns]],
+        host=host,
+        period=0,
+        probes=probes,
+        stacks=fields(*(SETTINGS | dict(settings)).values()),
+        more=[*row_records(STACK_SAMPLES, rows, 1000), totals],
+        rotated=rotated,
+    )
     if definitions:
-        (folder / "stacks.stream").write_bytes(PREAMBLE + b"".join(definitions))
-    _write_regions(folder, regions, header, start_ns, probe)
+        write_stream(folder / "stacks.stream", definitions)
+    _write_regions(folder, regions, host, probes)
     return folder
 
 
