@@ -8,7 +8,7 @@ from pathlib import Path
 
 BENCHMARKS = [
     *("sampling", "startup", "memory", "recordings", "jobs", "regions", "calls", "exports"),
-    *("ranks", "interposer", "mpiprof_cost", "stacks", "compare", "html"),
+    *("ranks", "interposer", "mpiprof_cost", "stacks", "compare", "html", "tables"),
 ]
 # A module called html would hide Python's own.
 MODULES = {"html": "html_report"}

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from common import EVENTS, Figure, alternate, build
+from released import released_python
 
 from profiler import profiler
 
@@ -44,8 +45,12 @@ def measure(folder: Path) -> Iterator[Figure]:
     yield Figure("run() of /bin/true", f"{ms['ours']:.1f} ms", others, "perf's / 2", is_met)
 
     ms = _medians(
-        {code: _command(sys.executable, "-c", code) for code in ("import profiler", "pass")}
+        {
+            "ours": _command(sys.executable, "-c", "import profiler"),
+            "nothing": _command(sys.executable, "-c", "pass"),
+            "released": _command(released_python(), "-c", "import profiler"),
+        }
     )
-    ours, nothing = ms.values()
-    others = f"python -c pass {nothing:.1f} ms"
-    yield Figure("import profiler", f"{ours:.1f} ms", others, "2 x", ours <= 2 * nothing)
+    others = f"python -c pass {ms['nothing']:.1f} ms, the first release {ms['released']:.1f} ms"
+    is_met = ms["ours"] <= min(2 * ms["nothing"], ms["released"])
+    yield Figure("import profiler", f"{ms['ours']:.1f} ms", others, "2 x, the release's", is_met)
