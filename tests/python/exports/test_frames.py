@@ -50,8 +50,7 @@ def test_an_unsupported_event_is_never_zero():
 
 def test_a_launch_has_its_ranks_on_one_clock(tmp_path):
     for number in (0, 1):
-        rank = Rank(number, 2, offset=number * 5 * MS, faults=100 + number)
-        rank.clock = 1
+        rank = Rank(number, 2, offset=number * 5 * MS, faults=100 + number, clock=1)
         rank.write(tmp_path / "a.loom", rows=1)
     recording = load(tmp_path / "a.loom")
     tidy, wide = recording.to_pandas(tidy=True), recording.to_pandas()

@@ -179,8 +179,7 @@ def test_only_the_longest_regions_are_shaded_and_the_title_says_so(tmp_path):
 @pytest.mark.parametrize(("size", "named"), [(2, [0, 1]), (13, [0, 3, 6, 9, 12])])
 def test_a_launch_has_a_line_for_each_rank_on_one_clock(tmp_path, size, named):
     for number in range(size):
-        rank = Rank(number, size, offset=number * 5 * MS, faults=100 + number)
-        rank.clock = 1
+        rank = Rank(number, size, offset=number * 5 * MS, faults=100 + number, clock=1)
         rank.write(tmp_path / "a.loom")
     figure = load(tmp_path / "a.loom").plot(cumulative=True)
     assert legend(figure) == [f"rank {number}" for number in named]

@@ -43,9 +43,9 @@ def _call(probe, name, begin_ns, end_ns, messages):
 class Rank:
     """Times are given in true milliseconds since the start. Its own clock may be off."""
 
-    def __init__(self, rank, size, *, offset=0, drift=0.0, wall_error=0, faults=100):
+    def __init__(self, rank, size, *, offset=0, drift=0.0, wall_error=0, faults=100, clock=None):
         self.rank, self.size, self.faults = rank, size, faults
-        self.clock = 1 + rank if offset else 1
+        self.clock = clock or (1 + rank if offset else 1)
         times = _START + offset, _EPOCH + wall_error
         self._host = Host(f"host{self.clock}", self.clock, *times, rank, size)
         self._probe = Probe(probing(mpi=True), host=self._host)
