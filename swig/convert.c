@@ -1,6 +1,6 @@
+#define PY_SSIZE_T_CLEAN
 #include "swig/convert.h"
 
-#include "workload/base/containers.h"
 #include "workload/base/masking.h"
 
 static PyObject *from_text(const char *text)
@@ -10,6 +10,8 @@ static PyObject *from_text(const char *text)
 
 static PyObject *from_list(const struct loom_field *field, const struct loom_list *list)
 {
+    if (field->is_table)
+        return list->count ? loom_python_columns(field->items, list) : Py_NewRef(Py_None);
     PyObject *result = PyList_New((Py_ssize_t)list->count);
     for (size_t i = 0; result && i < list->count; i++) {
         PyObject *item = field->items
@@ -52,6 +54,121 @@ PyObject *loom_python_from_struct(const struct loom_schema *schema, const void *
         Py_XDECREF(value);
     }
     return dict;
+}
+
+PyObject *loom_python_array(const char *type_code, const void *numbers, size_t count)
+{
+    static PyObject *array_type;
+    if (!array_type) {
+        PyObject *module = PyImport_ImportModule("array");
+        array_type = module ? PyObject_GetAttrString(module, "array") : NULL;
+        Py_XDECREF(module);
+    }
+    Py_ssize_t size = (Py_ssize_t)(count * sizeof(uint64_t));
+    return array_type ? PyObject_CallFunction(array_type, "sy#", type_code, numbers, size) : NULL;
+}
+
+/* The same member of each item of a list. */
+struct members {
+    const struct loom_list *items;
+    size_t item_size;
+    size_t offset;
+    bool is_inner; /* what lies at `offset` is a list, and the member is in its items */
+    size_t inner_offset;
+};
+
+static const void *member_at(const struct members *members, size_t row)
+{
+    const void *member = (char *)members->items->items + row * members->item_size + members->offset;
+    return members->is_inner
+               ? (char *)((const struct loom_list *)member)->items + members->inner_offset
+               : member;
+}
+
+static PyObject *number_column(const struct members *members, const char *type_code)
+{
+    size_t count = members->items->count;
+    uint64_t *numbers = calloc(count + 1, sizeof *numbers);
+    if (!numbers)
+        return PyErr_NoMemory();
+    for (size_t row = 0; row < count; row++)
+        memcpy(&numbers[row], member_at(members, row), sizeof *numbers);
+    PyObject *column = loom_python_array(type_code, numbers, count);
+    free(numbers);
+    return column;
+}
+
+/* Neighbours that are equal, as the files of functions often are, share one object. */
+static PyObject *text_column(const struct members *members)
+{
+    PyObject *column = PyList_New((Py_ssize_t)members->items->count);
+    const char *previous = NULL;
+    PyObject *item = NULL;
+    for (size_t row = 0; column && row < members->items->count; row++) {
+        const char *text = *(const char *const *)member_at(members, row);
+        item = text && previous && strcmp(text, previous) == 0 ? Py_NewRef(item) : from_text(text);
+        previous = text;
+        if (item)
+            PyList_SET_ITEM(column, (Py_ssize_t)row, item);
+        else
+            Py_CLEAR(column);
+    }
+    return column;
+}
+
+static PyObject *struct_columns(const struct loom_schema *schema, const struct members *structs);
+
+static PyObject *list_columns(const struct loom_field *field, struct members lists)
+{
+    size_t places = ((const struct loom_list *)member_at(&lists, 0))->count;
+    for (size_t row = 0; row < lists.items->count; row++)
+        if (((const struct loom_list *)member_at(&lists, row))->count != places)
+            return PyErr_Format(PyExc_ValueError, "the lists of %s differ in length", field->name);
+    PyObject *result = PyList_New((Py_ssize_t)places);
+    lists.is_inner = true;
+    for (size_t place = 0; result && place < places; place++) {
+        lists.inner_offset = place * field->items->size;
+        PyObject *columns = struct_columns(field->items, &lists);
+        if (columns)
+            PyList_SET_ITEM(result, (Py_ssize_t)place, columns);
+        else
+            Py_CLEAR(result);
+    }
+    return result;
+}
+
+static PyObject *field_column(const struct loom_field *field, struct members members)
+{
+    if (members.is_inner)
+        members.inner_offset += field->offset;
+    else
+        members.offset += field->offset;
+    if (field->type == LOOM_FIELD_UNSIGNED || field->type == LOOM_FIELD_SIGNED)
+        return number_column(&members, field->type == LOOM_FIELD_SIGNED ? "q" : "Q");
+    if (field->type == LOOM_FIELD_TEXT)
+        return text_column(&members);
+    if (field->type == LOOM_FIELD_STRUCT)
+        return struct_columns(field->items, &members);
+    if (field->type == LOOM_FIELD_ITEMS && !members.is_inner && members.items->count)
+        return list_columns(field, members);
+    return PyErr_Format(PyExc_TypeError, "%s can't be a column", field->name);
+}
+
+static PyObject *struct_columns(const struct loom_schema *schema, const struct members *structs)
+{
+    PyObject *dict = PyDict_New();
+    for (const struct loom_field *field = schema->fields; dict && field->tag; field++) {
+        PyObject *column = field_column(field, *structs);
+        if (!column || PyDict_SetItemString(dict, field->name, column) < 0)
+            Py_CLEAR(dict);
+        Py_XDECREF(column);
+    }
+    return dict;
+}
+
+PyObject *loom_python_columns(const struct loom_schema *schema, const struct loom_list *items)
+{
+    return struct_columns(schema, &(struct members){items, schema->size});
 }
 
 static void to_text(PyObject *value, char **text)

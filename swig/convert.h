@@ -4,11 +4,20 @@
 
 #include <Python.h>
 
+#include "workload/base/containers.h"
 #include "workload/base/error.h"
 #include "workload/base/schema.h"
 
 /* Returns a dict with a key for each field. */
 PyObject *loom_python_from_struct(const struct loom_schema *schema, const void *object);
+
+/* Returns a dict with a column for each field of the items: an array of numbers, or a list of
+ * texts. A struct in them gives such a dict in turn. A list of structs, which must be equally long
+ * in all items, gives one for each place. */
+PyObject *loom_python_columns(const struct loom_schema *schema, const struct loom_list *items);
+
+/* Returns an array.array with a copy of `count` numbers of 8 bytes. */
+PyObject *loom_python_array(const char *type_code, const void *numbers, size_t count);
 
 /* Fills the zeroed `object` from a dict. A key that is absent or None leaves its field zero. */
 int loom_python_to_struct(PyObject *dict, const struct loom_schema *schema, void *object);

@@ -1,7 +1,7 @@
 """The module that SWIG makes from swig/native.i. The C headers state the contracts."""
 
 from array import array
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypedDict, TypeVar, overload
 
 from profiler._measure.stream import Row
@@ -282,23 +282,30 @@ class Facts(TypedDict):
     problems: list[str]
     losses: list[Loss]
 
-class Share(TypedDict):
-    time_ns: int
-    totals: list[Total]
+class TotalColumns(TypedDict):
+    status: array[int]
+    count: array[int]
+    raw: array[int]
+    running_ns: array[int]
+    lost_ns: array[int]
 
-class Region(TypedDict):
-    name: str
-    file: str | None
-    line: int
-    kind: int
-    tid: int
-    calls: int
-    unfinished: int
-    until_ns: int
-    stray_ends: int
-    is_measured: int
-    inclusive: Share
-    exclusive: Share
+class ShareColumns(TypedDict):
+    time_ns: array[int]
+    totals: list[TotalColumns]
+
+class RegionColumns(TypedDict):
+    name: list[str]
+    file: list[str | None]
+    line: array[int]
+    kind: array[int]
+    tid: array[int]
+    calls: array[int]
+    unfinished: array[int]
+    until_ns: array[int]
+    stray_ends: array[int]
+    is_measured: array[int]
+    inclusive: ShareColumns
+    exclusive: ShareColumns
 
 class ClockOffset(TypedDict):
     local_ns: int
@@ -357,8 +364,8 @@ class ProcessRegions(TypedDict):
     overhead_ns: int
     offsets: list[ClockOffset]
     run: Run
-    regions: list[Region]
-    functions: list[Region]
+    regions: RegionColumns | None
+    functions: RegionColumns | None
     stray_ends: int
     starts_late: int
     problems: list[str]
@@ -570,6 +577,13 @@ def tracer_resume_native() -> None: ...
 def tracer_join(path: str, /) -> bool: ...
 def tracer_parameter(name: str, value: int | str, is_signed: bool, /) -> None: ...
 def tracer_note_recording(is_on: bool, /) -> None: ...
+def groups_split(
+    members: array[int], starts: array[int], keys: Sequence[object], /
+) -> tuple[array[int], array[int]]: ...
+def groups_sum(members: array[int], starts: array[int], values: array[int], /) -> array[int]: ...
+def groups_totals(
+    members: array[int], starts: array[int], totals: TotalColumns, times: array[int], /
+) -> TotalColumns: ...
 def columns_width(timeline: Timeline, /) -> int: ...
 def columns_save(
     destination: Destination,

@@ -22,6 +22,7 @@ struct loom_field {
     size_t offset;
     const struct loom_schema *items;
     bool is_masked; /* a command line, whose credentials are neither encoded nor decoded */
+    bool is_table;  /* items that may be very many, so that Python gets them as columns */
 };
 
 struct loom_schema {
@@ -42,6 +43,12 @@ struct loom_schema {
 #define LOOM_ITEMS(tag, item, owner, member)                                                       \
     {                                                                                              \
         tag, LOOM_FIELD_ITEMS, #member, offsetof(struct owner, member), &item##_schema             \
+    }
+
+#define LOOM_TABLE(tag, item, owner, member)                                                       \
+    {                                                                                              \
+        tag, LOOM_FIELD_ITEMS, #member, offsetof(struct owner, member), &item##_schema, false,     \
+            true                                                                                   \
     }
 
 #define LOOM_STRUCT(tag, item, owner, member)                                                      \

@@ -17,6 +17,7 @@ from profiler._counters.summary_text import record_with
 from profiler._measure.stream import Stream
 from profiler._probes import mpi_tables, regions_table
 from profiler._probes.mpi import mpi_facts_of
+from profiler._probes.regions import sums_of
 from profiler._recordings.recording import Recording, read
 from profiler._tables import as_csv, as_json
 from profiler._tables.as_csv import csv_lines
@@ -54,11 +55,9 @@ def _point_to_stacks(recording: Recording) -> None:
         complain(f"This export has no functions, as no calls were traced. {pointer}")
 
 
-def _table(
-    recording: Recording, kind: str, arguments: argparse.Namespace
-) -> "tuple[regions_table.Regions, list[str]]":
-    table = recording.calls if kind == "function" else recording.regions
-    return table, regions_table.keys_for(table, kind, arguments.per_thread, arguments.per_rank)
+def _table(recording: Recording, kind: str, arguments: argparse.Namespace) -> Table:
+    sums = sums_of(recording.calls if kind == "function" else recording.regions)
+    return regions_table.for_files(sums, arguments.per_thread, arguments.per_rank)
 
 
 def _csv(headings: list[str], rows: Iterable[Iterable[Any]]) -> str:
@@ -98,7 +97,7 @@ def _table_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
         kind = "function" if arguments.calls else "region"
         if arguments.calls:
             _point_to_stacks(recording)
-        return regions_table.csv_text(*_table(recording, kind, arguments))
+        return as_csv.text(_table(recording, kind, arguments))
     if not recording.mpi:
         remedy = record_with(recording._facts().run, "--mpi")
         raise ArgumentError(f"{recording.path} has no MPI calls. {remedy}")
@@ -141,7 +140,7 @@ def write_csv(arguments: argparse.Namespace) -> bool:
 
 def _tables_for_json(recording: Recording, arguments: argparse.Namespace) -> dict[str, Any]:
     kinds = ("region", "function")
-    return {f"{kind}s": regions_table.rows(*_table(recording, kind, arguments)) for kind in kinds}
+    return {f"{kind}s": as_json.records(_table(recording, kind, arguments)) for kind in kinds}
 
 
 def _rank_as_json(own: Recording, tables: dict[str, Any], writer: formats.Json) -> None:
@@ -191,7 +190,7 @@ def write_hdf5(arguments: argparse.Namespace) -> bool:
             hdf5.write_samples(place, own.samples, arguments.metrics)
             own._samples = None
         for kind in ("region", "function") if recording._has_calls else ("region",):
-            hdf5.write_regions(file, *_table(recording, kind, arguments))
+            as_hdf5.write(file, f"{kind}s", _table(recording, kind, arguments))
         for name, table in _mpi_tables(recording).items():
             as_hdf5.write(file, name, table)
         file.attrs["complete"] = recording.complete

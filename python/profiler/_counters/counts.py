@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 MACHINE_WIDE = "machine-wide, so other programs are in the count."
 
-_STATUS: dict[int, Status] = {
+STATUS_NAMES: dict[int, Status] = {
     _native.STATUS_EXACT: "exact",
     _native.STATUS_ESTIMATED: "estimated",
     _native.STATUS_NOT_COUNTED: "not-counted",
@@ -56,10 +56,18 @@ def add_up(totals: list[_native.Total]) -> _native.Total:
     }
 
 
-def value_of(column: _native.Column, total: _native.Total) -> float | None:
-    if total["status"] in (_native.STATUS_NOT_COUNTED, _native.STATUS_UNSUPPORTED):
+def value_from(scale: float, status: int, count: int) -> float | None:
+    if status in (_native.STATUS_NOT_COUNTED, _native.STATUS_UNSUPPORTED):
         return None
-    return total["count"] * column["scale"] if column["scale"] else total["count"]
+    return count * scale if scale else count
+
+
+def value_of(column: _native.Column, total: _native.Total) -> float | None:
+    return value_from(column["scale"], total["status"], total["count"])
+
+
+def coverage_from(status: int, running_ns: int, lost_ns: int) -> float:
+    return running_ns / (running_ns + lost_ns) if lost_ns else float(status == _native.STATUS_EXACT)
 
 
 def _notes_on(column: _native.Column, total: _native.Total) -> Iterator[str]:
@@ -106,15 +114,13 @@ class Counts:
     @property
     def status(self) -> dict[str, Status]:
         """How far each total can be trusted."""
-        return {key: _STATUS[total["status"]] for key, _, total in self._events()}
+        return {key: STATUS_NAMES[total["status"]] for key, _, total in self._events()}
 
     @property
     def coverage(self) -> dict[str, float]:
         """The share of the target's running time in which each event was counted, from 0 to 1."""
         return {
-            key: total["running_ns"] / (total["running_ns"] + total["lost_ns"])
-            if total["lost_ns"]
-            else float(total["status"] == _native.STATUS_EXACT)
+            key: coverage_from(total["status"], total["running_ns"], total["lost_ns"])
             for key, _, total in self._events()
         }
 

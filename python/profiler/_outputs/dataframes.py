@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from profiler._counters.numpy_columns import coverage_columns, rates, value_columns
 from profiler._counters.replay import read_rows
-from profiler._probes import regions_table
 from profiler._recordings.recording import Recording
 
 if TYPE_CHECKING:
@@ -138,39 +137,6 @@ def tidy_repeats(repeats: Repeats) -> pandas.DataFrame:
         figures: list[Mapping[str, object]] = [run.totals, run.units, run.status, run.coverage]
         rows += [(index, key, *(figure[key] for figure in figures)) for key in figures[0]]
     return _frame(["run", "event", "value", "unit", "status", "coverage"], rows)
-
-
-def wide_regions(regions: regions_table.Regions, keys: list[str]) -> pandas.DataFrame:
-    table = regions_table.columns(regions, keys)
-    if not regions:
-        types = _TYPES | {"line": "int64"}
-        headings = [*keys, *["file", "line"] * (keys[0] == "function"), *[*table][len(keys) :]]
-        empty = {name: pandas.Series([], dtype=types.get(name, "float64")) for name in headings}
-        return _indexed(pandas.DataFrame(empty), keys)
-    filled = {
-        heading: [numpy.nan if value is None else value for value in values]
-        for heading, values in table.items()
-    }
-    return _indexed(pandas.DataFrame(filled), keys)
-
-
-def tidy_regions(regions: regions_table.Regions, kind: str, per_thread: bool) -> pandas.DataFrame:
-    """The elapsed time is one of the events, so that a result without any has rows too."""
-    keys = [kind, "rank", *["pid", "tid"] * per_thread]
-    places = ["file", "line"] * (kind == "function")
-    rows = []
-    for ids, region in regions_table.split(regions, keys):
-        own, first = region.exclusive, region._parts[0][1]
-        place = (first["file"], first["line"] or None) if places else ()
-        start = *ids.values(), *place, region.calls, region.unfinished
-        is_timed = region.seconds is not None
-        timed = "exact" if is_timed else "not-counted"
-        rows.append((*start, "seconds", region.seconds, own.seconds, "s", timed, timed, +is_timed))
-        figures: list[Mapping[str, object]] = [region.totals, own.totals, region.units]
-        figures += region.status, own.status, region.coverage
-        rows += [(*start, key, *(figure[key] for figure in figures)) for key in figures[0]]
-    figure_names = ["value", "exclusive", "unit", "status", "exclusive_status", "coverage"]
-    return _frame([*keys, *places, "calls", "unfinished", "event", *figure_names], rows)
 
 
 def wide_stacks(stacks: Stacks, per_thread: bool, per_rank: bool) -> pandas.DataFrame:

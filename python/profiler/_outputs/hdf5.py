@@ -13,12 +13,10 @@ from profiler._base.errors import missing_extra
 from profiler._counters.numpy_columns import value_columns
 from profiler._counters.totals_table import totals_table
 from profiler._outputs.exports.drafts import new_file
-from profiler._probes import regions_table
 from profiler._tables.as_hdf5 import link_name, valid_text
 
 if TYPE_CHECKING:
     from profiler._counters.samples import Samples
-    from profiler._probes.regions_table import Regions
 
 
 @contextlib.contextmanager
@@ -37,10 +35,6 @@ def _set_attributes(target: Any, attributes: dict[str, Any]) -> None:
     for key, value in attributes.items():
         if value is not None:
             target.attrs[key] = valid_text(value) if isinstance(value, str) else value
-
-
-def write_regions(file: Any, regions: Regions, keys: list[str]) -> None:
-    write_table(file, f"{keys[0]}s", regions_table.columns(regions, keys))
 
 
 def write_table(file: Any, name: str, columns: dict[str, list[Any]]) -> None:

@@ -2,20 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
-from profiler._base.errors import MissingNameError, require_extra
-from profiler._base.repr_mixin import Shown
-from profiler._probes.regions import Region, grouped
+from profiler._probes.region_sums import Sums
+from profiler._probes.regions import ByName, Region
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    import pandas
-
     from profiler import _native
-    from profiler._base.checks import Path
     from profiler._base.plain_text import Block
 
 
@@ -25,23 +17,21 @@ class Function(Region):
     @property
     def file(self) -> str | None:
         """Its source, or the program or library of a native function. None for Python's C."""
-        return self._parts[0][1]["file"]
+        file: str | None = self._sums.first("file")[self._row]
+        return file
 
     @property
     def line(self) -> int | None:
-        return self._parts[0][1]["line"] or None
+        return self._sums.first("line")[self._row] or None
 
     def _blocks(self) -> list[Block]:
-        from profiler._probes.calls_text import call_blocks
+        from profiler._probes.calls_text import function_blocks
 
-        return call_blocks({self.name: self}, [])
+        return function_blocks(self._sums.only(self._row), [])
 
 
-class Calls(Shown, Mapping[str, Function]):
-    """A mapping from names such as "module.Class:method" to functions. It prints as a table.
-
-    Functions that share a name, as lambdas do, are under "NAME (FILE:LINE)".
-    """
+class CallsFacts:
+    """What the probes reported, how they traced, and whether the recording has lost anything."""
 
     def __init__(
         self,
@@ -49,58 +39,37 @@ class Calls(Shown, Mapping[str, Function]):
         settings: _native.CallSettings,
         has_losses: bool,
     ) -> None:
-        self._processes, self._settings, self._has_losses = processes, settings, has_losses
-        parts = ((process, part) for process in processes for part in process["functions"])
-        self._functions: dict[str, Function] = {}
-        for name, namesakes in grouped(parts, lambda part: part[1]["name"]).items():
-            places = grouped(namesakes, lambda part: f"{part[1]['file']}:{part[1]['line']}")
-            for place, group in places.items():
-                self._functions[name if len(places) == 1 else f"{name} ({place})"] = Function(group)
+        self.processes, self.settings, self.has_losses = processes, settings, has_losses
+        self.sums = Sums.by_name(processes, "function")
 
-    def __getitem__(self, name: str) -> Function:
-        if name not in self._functions:
-            raise MissingNameError(name, self._functions, "function")
-        return self._functions[name]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._functions)
+class Calls(ByName[Function]):
+    """A mapping from names such as "module.Class:method" to functions. It prints as a table.
 
-    def __len__(self) -> int:
-        return len(self._functions)
+    Functions that share a name, as lambdas do, are under "NAME (FILE:LINE)".
+    """
 
-    __eq__ = object.__eq__
-    __hash__ = object.__hash__
+    _view_type = Function
+
+    def __init__(self, facts: CallsFacts) -> None:
+        self._facts = facts
+
+    def _sums(self) -> Sums:
+        return self._facts.sums
 
     @property
     def overhead_seconds(self) -> float:
         """The tracer's own cost, over all threads, which is taken out of the times."""
-        return sum(process["overhead_ns"] for process in self._processes) / 1e9
-
-    def to_pandas(
-        self, *, per_thread: bool = False, per_rank: bool = False, tidy: bool = False
-    ) -> pandas.DataFrame:
-        """A row for each function, or for each function and rank, or pid and thread id.
-
-        If `tidy`, a row for each function, rank and event.
-        """
-        require_extra("to_pandas()", "pandas")
-        from profiler._outputs.dataframes import tidy_regions, wide_regions
-        from profiler._probes.regions_table import keys_for
-
-        if tidy:
-            return tidy_regions(self, "function", per_thread)
-        return wide_regions(self, keys_for(self, "function", per_thread, per_rank))
-
-    def to_csv(self, path: Path, *, per_thread: bool = False, per_rank: bool = False) -> None:
-        """Writes the columns of `to_pandas`, for which it needs no pandas."""
-        from profiler._probes.regions_table import keys_for, write_csv
-
-        write_csv(self, path, keys_for(self, "function", per_thread, per_rank))
+        return sum(process["overhead_ns"] for process in self._facts.processes) / 1e9
 
     def _blocks(self) -> list[Block]:
         from profiler._probes.calls_text import call_blocks
 
-        return call_blocks(self, self._processes)
+        return call_blocks(self._facts)
+
+
+def calls_facts(calls: Calls) -> CallsFacts:
+    return calls._facts
 
 
 Calls.__module__ = Function.__module__ = "profiler"

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 
 from profiler import _native
 from profiler._base import plain_text
 from profiler._probes.call_rules import given_rules
-from profiler._probes.calls import Calls, Function
-from profiler._probes.regions_text import cells, count_caveats
+from profiler._probes.calls import CallsFacts
+from profiler._probes.region_sums import Sums
+from profiler._probes.regions_table import wide
+from profiler._probes.regions_text import count_caveats
+from profiler._tables import as_text, kinds
+from profiler._tables.table import Column, Mapped, Table
+
+#: The column that each order goes by.
+ORDERS = {"own": "seconds.exclusive", "total": "seconds", "calls": "calls"}
 
 
 def no_calls(settings: _native.CallSettings, has_losses: bool) -> str:
@@ -26,29 +33,29 @@ def no_calls(settings: _native.CallSettings, has_losses: bool) -> str:
     return " ".join(causes)
 
 
-def _table(functions: list[Function]) -> plain_text.Grid:
-    events = [f"own {plain_text.heading(*pair)}" for pair in functions[0].units.items()]
-    rows = [["calls", "own s", "total s", *events, "function", ""]]
-    for function in functions:
-        own, *counts = cells(function.exclusive)
-        names = map(
-            plain_text.printable, (function.name, plain_text.place(function.file, function.line))
-        )
-        rows.append([f"{function.calls:,}", own, cells(function)[0], *counts, *names])
-    for row in rows:
-        row[-2:] = ["  ".join(row[-2:])]
-    return plain_text.Grid(rows, ">" * (3 + len(events)) + "<")
+def _with_place(name: str, file: str, line: int) -> str:
+    return f"{name}  {plain_text.place(file, line)}"
+
+
+def _grid(table: Table, events: list[str]) -> plain_text.Grid:
+    titles = {"calls": "calls", "seconds.exclusive": "own s", "seconds": "total s"}
+    titles |= {f"{event}.exclusive": f"own {event}" for event in events}
+    figures = table.select(
+        *(table.column(key)._replace(title=text) for key, text in titles.items())
+    )
+    names = Mapped(_with_place, table["name"], table["file"], table["line"])
+    return as_text.grid(figures.with_columns({Column("function", kinds.TEXT): names}))
 
 
 def call_caveats(
-    functions: Mapping[str, Function],
-    shown: list[Function],
+    sums: Sums,
+    shown: Sequence[int],
     processes: list[_native.ProcessRegions],
 ) -> Iterator[str]:
     if overhead_ns := sum(process["overhead_ns"] for process in processes):
         yield f"The tracer's own cost, {overhead_ns / 1e9:,.6f} s, is taken out of these times."
-    yield from count_caveats(shown)
-    if unfinished := sum(function.unfinished for function in functions.values()):
+    yield from count_caveats(sums, shown)
+    if unfinished := sum(sums.sum("unfinished")):
         yield (
             f"{plain_text.plural(unfinished, 'call')} had not returned when the trace or the "
             "process ended. They count up to that end, or if it is unknown, to their thread's "
@@ -58,22 +65,23 @@ def call_caveats(
         yield "The earliest calls were rotated away, and are not in these figures."
 
 
-def call_blocks(
-    functions: Mapping[str, Function],
+def function_blocks(
+    sums: Sums,
     processes: list[_native.ProcessRegions],
-    most: int | None = plain_text.MOST_SHOWN,
+    most: int | None = None,
     order: str = "own",
 ) -> list[plain_text.Block]:
-    if isinstance(functions, Calls) and not functions:
-        return [plain_text.wrap(no_calls(functions._settings, functions._has_losses))]
+    table = wide(sums)
+    shown = table.largest(most, ORDERS[order])
+    lines: list[plain_text.Block] = [_grid(table.take(shown), [*sums.events()])]
+    if len(shown) < len(sums):
+        lines.append(f"... and {plain_text.plural(len(sums) - len(shown), 'more function')}")
+    return [*lines, *map(plain_text.wrap, call_caveats(sums, shown, processes))]
 
-    def weight(function: Function) -> float:
-        if order == "calls":
-            return function.calls
-        return (function if order == "total" else function.exclusive).seconds or 0
 
-    shown = sorted(functions.values(), key=weight, reverse=True)[:most]
-    lines: list[plain_text.Block] = [_table(shown)]
-    if len(shown) < len(functions):
-        lines.append(f"... and {plain_text.plural(len(functions) - len(shown), 'more function')}")
-    return [*lines, *map(plain_text.wrap, call_caveats(functions, shown, processes))]
+def call_blocks(
+    calls: CallsFacts, most: int | None = plain_text.MOST_SHOWN, order: str = "own"
+) -> list[plain_text.Block]:
+    if not calls.sums:
+        return [plain_text.wrap(no_calls(calls.settings, calls.has_losses))]
+    return function_blocks(calls.sums, calls.processes, most, order)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import namedtuple
 
 from profiler import _native
+from profiler._probes.region_sums import Part, mpi_functions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -82,24 +83,21 @@ class MpiFacts:
     def _waited(self, late_ns: int, is_unsure: int = False) -> float | None:
         return late_ns / 1e9 if self.has_waits and not is_unsure else None
 
-    def _call_of(
-        self, part: _native.Region, process: _native.ProcessRegions, end_ns: int
-    ) -> MpiCall:
-        time_ns, none = part["exclusive"]["time_ns"], 0 if self.has_bytes else None
+    def _call_of(self, part: Part, process: _native.ProcessRegions, end_ns: int) -> MpiCall:
+        time_ns, none = part.exclusive_ns, 0 if self.has_bytes else None
         # After damage, a call may seem open only because its return is lost.
-        unfinished = 0 if process["problems"] else part["unfinished"]
+        unfinished = 0 if process["problems"] else part.unfinished
         if unfinished and self.has_bytes and not process["end_is_known"]:
-            time_ns += max(end_ns - part["until_ns"], 0)
-        return MpiCall(part["calls"], time_ns / 1e9, none, none, self._waited(0), unfinished)
+            time_ns += max(end_ns - part.until_ns, 0)
+        return MpiCall(part.calls, time_ns / 1e9, none, none, self._waited(0), unfinished)
 
     def _tally(self) -> dict[int, dict[str, MpiCall]]:
         parts: dict[int, dict[str, list[MpiCall]]] = {}
         for process, end_ns in self.traffic.processes:
             rank = process["mpi_rank"] if process["mpi_size"] else process["rank"]
-            for part in process["functions"]:
-                if part["kind"] == _native.LABEL_MPI:
-                    call = self._call_of(part, process, end_ns)
-                    parts.setdefault(rank, {}).setdefault(part["name"], []).append(call)
+            for part in mpi_functions(process):
+                call = self._call_of(part, process, end_ns)
+                parts.setdefault(rank, {}).setdefault(part.name, []).append(call)
         for account in self.traffic.flows["accounts"] if self.has_bytes else ():
             waited = self._waited(account["late_ns"], account["is_unsure"])
             call = MpiCall(0, 0.0, account["sent"], account["received"], waited, 0)

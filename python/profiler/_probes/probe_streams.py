@@ -47,7 +47,7 @@ class Site:
         """They take most of its memory."""
         self._has_functions = False
         for process in self.processes:
-            process["functions"] = []
+            process["functions"] = None
 
     def with_functions(self) -> list[_native.ProcessRegions]:
         """Its processes, which are read again if need be."""

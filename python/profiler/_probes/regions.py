@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from profiler import _native
 from profiler._base.errors import ArgumentError, MissingNameError, require_extra
 from profiler._base.repr_mixin import Shown
-from profiler._counters.counts import Counts, add_up, is_counted, unique_keys
+from profiler._counters.counts import Counts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, ItemsView, Iterable, Iterator, ValuesView
-    from typing import NamedTuple
+    from collections.abc import ItemsView, Iterator, ValuesView
+    from typing import Any, NamedTuple, TypeVar
 
     import pandas
     from typing_extensions import Self
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from profiler._base.plain_text import Block
     from profiler._counters.counts import Event
     from profiler._probes.probe_streams import Sites
+    from profiler._probes.region_sums import Share, Sums
 
-    #: One name on one thread, with its process.
-    Part = tuple[_native.ProcessRegions, _native.Region]
+    View = TypeVar("View", bound="Region")
 
     class Span(NamedTuple):
         name: str
@@ -35,50 +35,36 @@ if TYPE_CHECKING:
         rank: int
 
 else:
+    View = None
     Span = namedtuple("Span", "name begin end pid tid rank")
     Span.__doc__ = "One entry of a region. Its times are seconds since the earliest start."
 
 
-def _add_up(shares: list[_native.Share], index: int) -> _native.Total:
-    """One column over several threads. Those that could not count it get the others' rate."""
-    totals = [(share["totals"][index], share["time_ns"]) for share in shares]
-    missing = sum(total["lost_ns"] or time for total, time in totals if not is_counted(total))
-    whole = add_up([total for total, _ in totals])
-    if is_counted(whole) and missing:
-        seen = whole["running_ns"] + whole["lost_ns"]
-        whole["status"] = _native.STATUS_ESTIMATED if seen else _native.STATUS_NOT_COUNTED
-        whole["count"] += whole["count"] * missing // seen if seen else 0
-    whole["lost_ns"] += missing
-    return whole
+def seconds_from(time_ns: int, is_measured: int) -> float | None:
+    return time_ns / 1e9 if is_measured else None
 
 
 class RegionCounts(Counts):
     """The seconds and the counts of a region."""
 
-    def __init__(self, parts: list[Part], exclusive: bool = False) -> None:
-        self._parts = parts
-        self._is_measured = any(region["is_measured"] for _, region in parts)
-        self._shares = [r["exclusive"] if exclusive else r["inclusive"] for _, r in parts]
+    def __init__(self, sums: Sums, row: int, share: Share = "inclusive") -> None:
+        self._sums, self._row, self._share = sums, row, share
 
-    def _columns(self) -> list[_native.Column]:
-        """Processes may differ in what they are allowed to count."""
-        runs = {id(process): process["run"]["columns"] for process, _ in self._parts}
-        return [
-            max(alike, key=lambda column: (not column["reason"], column["flags"]))
-            for alike in zip(*runs.values(), strict=False)
-        ][: min(len(share["totals"]) for share in self._shares)]  # Calls may have no counts.
+    def _sum(self, key: str) -> int:
+        return self._sums.sum(key)[self._row]
 
     def _events(self) -> Iterator[Event]:
-        columns = self._columns()
-        for index, key in enumerate(unique_keys(column["name"] for column in columns)):
-            yield key, columns[index], _add_up(self._shares, index)
+        sums, row = self._sums, self._row
+        for key, column in sums.parts.events_in(sums.processes_of(row)).items():
+            yield key, column, sums.total(key, self._share, row)
 
     def _why_not_counted(self, total: _native.Total) -> str:
-        if not self._is_measured:
+        if not self._sum("is_measured"):
             return "no entry of the region has ended."
-        if any(part["unfinished"] and not process["has_ended"] for process, part in self._parts):
+        if self._sums.was_left_open(self._row):
             return "it was still open when its process ended, with no last reading of the counters."
-        problems = (problem for process, _ in self._parts for problem in process["problems"])
+        processes = (self._sums.parts.processes[n] for n in self._sums.processes_of(self._row))
+        problems = (problem for process in processes for problem in process["problems"])
         return next(problems, "") or (
             "its group had no turn on the PMU during the region, or the program closed the "
             "counters' descriptors in it. Count fewer hardware events at once, or measure a "
@@ -88,7 +74,7 @@ class RegionCounts(Counts):
     @property
     def seconds(self) -> float | None:
         """Elapsed, and added up over the threads. None if no entry of the region has ended."""
-        return sum(share["time_ns"] for share in self._shares) / 1e9 if self._is_measured else None
+        return seconds_from(self._sum(self._share), self._sum("is_measured"))
 
     def __repr__(self) -> str:
         return f"<RegionCounts seconds={self.seconds} totals={self.totals}>"
@@ -99,55 +85,49 @@ class Region(Shown, RegionCounts):
 
     @property
     def name(self) -> str:
-        return self._parts[0][1]["name"]
+        name: str = self._sums.first("name")[self._row]
+        return name
 
     @property
     def calls(self) -> int:
-        return sum(region["calls"] for _, region in self._parts)
+        return self._sum("calls")
 
     @property
     def unfinished(self) -> int:
         """The calls that had not ended when the measurement or their thread did."""
-        return sum(region["unfinished"] for _, region in self._parts)
+        return self._sum("unfinished")
 
     @property
     def exclusive(self) -> RegionCounts:
         """The same without the regions inside it."""
-        return RegionCounts(self._parts, exclusive=True)
+        return RegionCounts(self._sums, self._row, "exclusive")
 
-    def _split(self, key: Callable[[Part], int]) -> dict[int, Self]:
-        return {number: type(self)(parts) for number, parts in grouped(self._parts, key).items()}
+    def _split(self, key: str) -> dict[int, Self]:
+        sums = self._sums.only(self._row).split(key)
+        return {number: type(self)(sums, row) for row, number in enumerate(sums.first(key))}
 
     @property
     def per_thread(self) -> dict[int, Self]:
         """By thread id, as `threading.get_native_id()` gives it."""
-        return self._split(lambda part: part[1]["tid"])
+        return self._split("tid")
 
     @property
     def per_process(self) -> dict[int, Self]:
-        return self._split(lambda part: part[0]["run"]["pid"])
+        return self._split("pid")
 
     @property
     def per_rank(self) -> dict[int, Self]:
-        return self._split(lambda part: part[0].get("rank", 0))
+        return self._split("rank")
 
     def _blocks(self) -> list[Block]:
         from profiler._probes.regions_text import region_blocks
 
-        return region_blocks({self.name: self}, [])
+        return region_blocks(self._sums.only(self._row), [])
 
 
-if TYPE_CHECKING:
-    from typing import TypeVar
-
-    Key = TypeVar("Key")
-
-
-def grouped(parts: Iterable[Part], key: Callable[[Part], Key]) -> dict[Key, list[Part]]:
-    groups: dict[Key, list[Part]] = {}
-    for part in parts:
-        groups.setdefault(key(part), []).append(part)
-    return groups
+def row_of(region: Region) -> int:
+    """Its row in the sums and the table of the result that it was looked up in."""
+    return region._row
 
 
 def problems_of(processes: list[_native.ProcessRegions]) -> list[str]:
@@ -164,11 +144,11 @@ class RegionsFacts:
     """What the probes reported, and the recording that they wrote, if it was read from one."""
 
     def __init__(self, processes: list[_native.ProcessRegions], sites: Sites | None = None) -> None:
+        from profiler._probes.region_sums import Sums
+
         self.processes = processes
         self.sites = sites
-        parts = ((process, region) for process in processes for region in process["regions"])
-        groups = grouped(parts, lambda part: part[1]["name"])
-        self.regions = {name: Region(group) for name, group in groups.items()}
+        self.sums = Sums.by_name(processes, "region")
 
     @property
     def has_news(self) -> bool:
@@ -180,8 +160,70 @@ class RegionsFacts:
         return {column["name"]: column["reason"] for column in columns if column["reason"]}
 
 
-class Regions(Shown, Mapping[str, Region]):
+class ByName(Shown, Mapping[str, View]):
+    """What regions and traced functions share. An item is made when it is looked up."""
+
+    _view_type: type[View]
+
+    def _sums(self) -> Sums:
+        raise NotImplementedError
+
+    def _view(self, sums: Sums, row: int) -> View:
+        if row not in sums.views:
+            sums.views[row] = self._view_type(sums, row)
+        view: View = sums.views[row]
+        return view
+
+    def __getitem__(self, name: str) -> View:
+        sums = self._sums()
+        rows = sums.rows_by_name()
+        if name not in rows:
+            raise MissingNameError(name, rows, sums.parts.noun)
+        return self._view(sums, rows[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sums().rows_by_name())
+
+    def __len__(self) -> int:
+        return len(self._sums())
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def to_pandas(
+        self, *, per_thread: bool = False, per_rank: bool = False, tidy: bool = False
+    ) -> pandas.DataFrame:
+        """A row for each name, or for each name and rank, or pid and thread id.
+
+        If `tidy`, a row for each name, rank and event.
+        """
+        require_extra("to_pandas()", "pandas")
+        from profiler._probes import regions_table
+        from profiler._tables.as_pandas import frame
+
+        sums = self._sums()
+        if tidy:
+            return frame(regions_table.tidy(sums, per_thread))
+        by = regions_table.splits(sums, per_thread, per_rank)
+        return frame(regions_table.wide(sums, by), [sums.parts.noun, *by], infers_types=True)
+
+    def to_csv(self, path: Path, *, per_thread: bool = False, per_rank: bool = False) -> None:
+        """Writes the columns of `to_pandas`, for which it needs no pandas."""
+        from profiler._probes.regions_table import for_files
+        from profiler._tables import as_csv
+
+        as_csv.write(path, for_files(self._sums(), per_thread, per_rank))
+
+
+def sums_of(result: ByName[Any]) -> Sums:
+    """Of `Regions` or `Calls`. `regions_table.wide` makes their table."""
+    return result._sums()
+
+
+class Regions(ByName[Region]):
     """A mapping from each name that was entered to its `Region`. It prints as a table."""
+
+    _view_type = Region
 
     def __init__(self, facts: RegionsFacts) -> None:
         self._known = facts
@@ -189,27 +231,19 @@ class Regions(Shown, Mapping[str, Region]):
     def _facts(self) -> RegionsFacts:
         return self._known
 
-    def __getitem__(self, name: str) -> Region:
-        regions = self._facts().regions
-        if name not in regions:
-            raise MissingNameError(name, regions, "region")
-        return regions[name]
+    def _sums(self) -> Sums:
+        return self._facts().sums
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._facts().regions)
-
-    def __len__(self) -> int:
-        return len(self._facts().regions)
+    def _all(self) -> dict[str, Region]:
+        sums = self._sums()
+        return {name: self._view(sums, row) for name, row in sums.rows_by_name().items()}
 
     # Those of Mapping look up each name, for which a running measurement reports all anew.
     def items(self) -> ItemsView[str, Region]:
-        return self._facts().regions.items()
+        return self._all().items()
 
     def values(self) -> ValuesView[Region]:
-        return self._facts().regions.values()
-
-    __eq__ = object.__eq__
-    __hash__ = object.__hash__
+        return self._all().values()
 
     @property
     def problems(self) -> list[str]:
@@ -240,37 +274,21 @@ class Regions(Shown, Mapping[str, Region]):
             for span in found["spans"]
         )
 
-    def to_pandas(
-        self, *, per_thread: bool = False, per_rank: bool = False, tidy: bool = False
-    ) -> pandas.DataFrame:
-        """A row for each name, or for each name and rank, or pid and thread id.
-
-        If `tidy`, a row for each name, rank and event.
-        """
-        require_extra("to_pandas()", "pandas")
-        from profiler._outputs.dataframes import tidy_regions, wide_regions
-        from profiler._probes.regions_table import keys_for
-
-        if tidy:
-            return tidy_regions(self, "region", per_thread)
-        return wide_regions(self, keys_for(self, "region", per_thread, per_rank))
-
-    def to_csv(self, path: Path, *, per_thread: bool = False, per_rank: bool = False) -> None:
-        """Writes the columns of `to_pandas`, for which it needs no pandas."""
-        from profiler._probes.regions_table import keys_for, write_csv
-
-        write_csv(self, path, keys_for(self, "region", per_thread, per_rank))
-
     def to_hdf5(self, path: Path, *, per_thread: bool = False, per_rank: bool = False) -> None:
         """Writes a file with the group /regions, which has a dataset for each such column."""
-        from profiler._outputs.hdf5 import create, write_regions
-        from profiler._probes.regions_table import keys_for
+        from profiler._outputs.hdf5 import create
+        from profiler._probes.regions_table import for_files
+        from profiler._tables import as_hdf5
 
         with create(path) as file:
-            write_regions(file, self, keys_for(self, "region", per_thread, per_rank))
+            as_hdf5.write(file, "regions", for_files(self._sums(), per_thread, per_rank))
 
     def _blocks(self) -> list[Block]:
         from profiler._probes.regions_text import region_blocks
 
         facts = self._facts()
-        return region_blocks(facts.regions, facts.processes, most=50)
+        return region_blocks(facts.sums, facts.processes, most=50)
+
+
+def regions_facts(regions: Regions) -> RegionsFacts:
+    return regions._facts()

@@ -2,81 +2,106 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from profiler import _native
 from profiler._base import plain_text
-from profiler._counters.counts import by_text
-from profiler._probes.regions import Region, RegionCounts, problems_of
+from profiler._counters.counts import by_text, coverage_from
+from profiler._probes.region_sums import Sums
+from profiler._probes.regions import RegionCounts, problems_of
+from profiler._probes.regions_table import SUFFIXES, wide
+from profiler._tables import as_text
 
 
-def cells(counts: RegionCounts) -> list[str]:
-    status = counts.status
-    values = (
-        status[key]
-        if value is None
-        else "~" * (status[key] == "estimated") + plain_text.number(value)
-        for key, value in counts.totals.items()
-    )
-    return ["-" if counts.seconds is None else f"{counts.seconds:,.6f}", *values]
+def _grid(sums: Sums, rows: list[int]) -> plain_text.Grid:
+    """A region with others inside it has a second line, without those."""
+    table, figures = wide(sums).take(rows), ["seconds", *sums.events()]
+    grid = as_text.grid(table.select("name", "calls", *figures))
+    times = zip(table["seconds"], table["seconds.exclusive"], strict=True)
+    outer = [row for row, (seconds, exclusive) in enumerate(times) if seconds != exclusive]
+    exclusive = table.take(outer).select(*(f"{key}.exclusive" for key in figures))
+    second_lines = dict(zip(outer, as_text.rows(exclusive), strict=True))
+    lines = grid.rows[:1]
+    for row, line in enumerate(grid.rows[1:]):
+        lines.append(line)
+        if row in second_lines:
+            lines.append(["  exclusive", "", *second_lines[row]])
+    return plain_text.Grid(lines, grid.sides)
 
 
-def _table(regions: list[Region]) -> plain_text.Grid:
-    units = regions[0].units
-    rows = [["region", "calls", "seconds", *(plain_text.heading(*pair) for pair in units.items())]]
-    for region in regions:
-        rows.append([plain_text.short(region.name), f"{region.calls:,}", *cells(region)])
-        if region.exclusive.seconds != region.seconds:
-            rows.append(["  exclusive", "", *cells(region.exclusive)])
-    width = len(rows[0])
-    return plain_text.Grid([(row + [""] * width)[:width] for row in rows], "<" + ">" * (width - 1))
+def _listed(sums: Sums, rows: list[int]) -> str:
+    return plain_text.listed([plain_text.short(sums.first("name")[row]) for row in rows])
 
 
-def _listed(names: list[str]) -> str:
-    return plain_text.listed([*map(plain_text.short, names)])
-
-
-def _is_counted_twice(region: Region) -> bool:
+def _is_counted_twice(sums: Sums, row: int) -> bool:
+    parts, members = sums.parts, sums.members(row)
+    if len(members) == 1:
+        return False
     threads = {
-        (process.get("rank"), process["run"]["pid"], part["tid"])
-        for process, part in region._parts
-        if not process["run"]["probe"]["per_thread"]
+        (parts["rank"][part], parts["pid"][part], parts["tid"][part])
+        for part in members
+        if parts.events[number := parts["process"][part]]
+        and not parts.processes[number]["run"]["probe"]["per_thread"]
     }
-    return len({thread[:2] for thread in threads}) < len(threads) and bool(region.columns)
+    return len({thread[:2] for thread in threads}) < len(threads)
 
 
-def count_caveats(regions: Sequence[Region]) -> Iterator[str]:
+def _examples(sums: Sums, rows: Sequence[int], totals: list[_native.TotalColumns]) -> list[int]:
+    """The first of each set of rows that agree in all that their reasons and notes depend on."""
+    columns = [
+        map(sums.processes_of, rows),
+        map(sums.was_left_open, rows),
+        map(bool, map(sums.sum("is_measured").__getitem__, rows)),
+        *(map(total["status"].__getitem__, rows) for total in totals),
+        *(map(bool, map(total["count"].__getitem__, rows)) for total in totals),
+    ]
+    examples: dict[tuple[object, ...], int] = {}
+    for row, circumstances in zip(rows, zip(*columns, strict=True), strict=True):
+        examples.setdefault(circumstances, row)
+    return [*examples.values()]
+
+
+def count_caveats(sums: Sums, rows: Sequence[int]) -> Iterator[str]:
     """Which counts are estimates, why some are missing, and what the others leave out."""
-    shares = [share for region in regions for share in (region, region.exclusive)]
+    totals = [sums.totals(event, share) for event in sums.events() for share in SUFFIXES]
+    if not totals:
+        return
+    estimated = _native.STATUS_ESTIMATED
     coverage = [
-        share.coverage[key]
-        for share in shares
-        for key, status in share.status.items()
-        if status == "estimated"
+        coverage_from(estimated, total["running_ns"][row], total["lost_ns"][row])
+        for total in totals
+        for row in rows
+        if total["status"][row] == estimated
     ]
     if coverage:
         yield f"~ is an estimate, from as little as {min(coverage):.1%} of the time."
+    examples = _examples(sums, rows, totals)
     texts = [
-        *(by_text(share.reasons) for share in shares),
-        *(by_text(region.notes) for region in regions),
+        *(RegionCounts(sums, row, share).reasons for row in examples for share in SUFFIXES),
+        *(RegionCounts(sums, row).notes for row in examples),
     ]
-    yield from dict.fromkeys(f"{names}: {text}" for pairs in texts for names, text in pairs)
+    yield from dict.fromkeys(f"{names}: {text}" for each in texts for names, text in by_text(each))
 
 
-def region_caveats(regions: list[Region], processes: list[_native.ProcessRegions]) -> Iterator[str]:
-    yield from count_caveats(regions)
-    if names := [region.name for region in regions if region.unfinished]:
+def region_caveats(
+    sums: Sums, rows: Sequence[int], processes: list[_native.ProcessRegions]
+) -> Iterator[str]:
+    yield from count_caveats(sums, rows)
+    if found := [row for row in rows if sums.sum("unfinished")[row]]:
         yield (
-            f"{_listed(names)}: had not ended when the measurement or the thread did. The figures "
-            "reach up to then, or if that time is unknown, to a region's last end."
+            f"{_listed(sums, found)}: had not ended when the measurement or the thread did. The "
+            "figures reach up to then, or if that time is unknown, to a region's last end."
         )
-    if names := [r.name for r in regions if any(part["stray_ends"] for _, part in r._parts)]:
-        yield f"{_listed(names)}: ended without a begin on the same thread. Those ends are ignored."
+    if found := [row for row in rows if sums.sum("stray_ends")[row]]:
+        yield (
+            f"{_listed(sums, found)}: ended without a begin on the same thread. Those ends are "
+            "ignored."
+        )
     if strays := sum(process["stray_ends"] for process in processes):
         yield f"{plain_text.plural(strays, 'end')} came while no region was open."
-    if names := [region.name for region in regions if _is_counted_twice(region)]:
+    if found := [row for row in rows if _is_counted_twice(sums, row)]:
         yield (
-            f"{_listed(names)}: entered by several threads, each of which counted the whole "
+            f"{_listed(sums, found)}: entered by several threads, each of which counted the whole "
             "process. Where they overlapped, events are counted more than once. The scope 'thread' "
             "keeps threads apart."
         )
@@ -86,14 +111,13 @@ def region_caveats(regions: list[Region], processes: list[_native.ProcessRegions
 
 
 def region_blocks(
-    regions: Mapping[str, Region], processes: list[_native.ProcessRegions], most: int | None = None
+    sums: Sums, processes: list[_native.ProcessRegions], most: int | None = None
 ) -> list[plain_text.Block]:
     """The longest come first."""
-    ordered = sorted(regions.values(), key=lambda region: -(region.seconds or 0))
-    shown = ordered[:most]
-    lines: list[plain_text.Block] = [_table(shown)] if shown else []
+    shown = wide(sums).largest(most, "seconds")
+    lines: list[plain_text.Block] = [_grid(sums, shown)] if shown else []
     if not shown and not any(process["problems"] for process in processes):
         lines.append("No region was entered.")
-    if len(shown) < len(ordered):
-        lines.append(f"... and {plain_text.plural(len(ordered) - len(shown), 'shorter region')}")
-    return [*lines, *map(plain_text.wrap, region_caveats(shown, processes))]
+    if len(shown) < len(sums):
+        lines.append(f"... and {plain_text.plural(len(sums) - len(shown), 'shorter region')}")
+    return [*lines, *map(plain_text.wrap, region_caveats(sums, shown, processes))]

@@ -9,9 +9,9 @@ from profiler._base.spread import Spread, spread_of
 from profiler._counters.replay import find, locate, read_rows
 from profiler._counters.samples import Samples
 from profiler._counters.summary import Facts, Summary
-from profiler._probes.calls import Calls
+from profiler._probes.calls import Calls, CallsFacts
 from profiler._probes.mpi import Mpi
-from profiler._probes.regions import Regions, RegionsFacts
+from profiler._probes.regions import Regions, RegionsFacts, regions_facts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -119,7 +119,8 @@ class Recording(Shown, Summary):
         """Each function's calls and times, if they were traced."""
         if self._calls is None:
             processes = [p for site in self._sites.sites for p in site.with_functions()]
-            self._calls = Calls(processes, self._facts().run["probe"]["calls"], bool(self.problems))
+            settings = self._facts().run["probe"]["calls"]
+            self._calls = Calls(CallsFacts(processes, settings, bool(self.problems)))
         return self._calls
 
     @property
@@ -172,7 +173,7 @@ class Recording(Shown, Summary):
         from profiler._base.plain_text import printable
 
         blocks = [printable(self.path), *self._sample_blocks()]
-        if self.regions._facts().has_news:
+        if regions_facts(self.regions).has_news:
             blocks += "", *self.regions._blocks()
         if self._has_calls:
             blocks += "", *self.calls._blocks()

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from profiler._base import progress
-from profiler._probes.regions import Region
+from profiler._probes.calls import Calls
+from profiler._probes.regions import Regions, sums_of
 from profiler._recordings.recording import Recording
 from profiler._repeats.rank_counts import ranks_in
 from profiler._repeats.repeats import Repeats, Run
@@ -30,14 +31,15 @@ class Key(NamedTuple):
 ELAPSED = Key("time", "elapsed", "seconds")
 
 
-def _of_regions(kind: str, regions: Mapping[str, Region]) -> Iterator[Reading]:
+def _of_regions(kind: str, regions: Regions | Calls) -> Iterator[Reading]:
+    has_events = bool(sums_of(regions).events())
     for key, region in regions.items():
-        name = region._parts[0][1]["name"] or key
+        name = region.name or key
         if kind == "function":
             yield Key(kind, name, "seconds.exclusive"), region.exclusive.seconds, "s", "exact"
         yield Key(kind, name, "seconds"), region.seconds, "s", "exact"
         yield Key(kind, name, "calls"), region.calls, "", "exact"
-        if not any(share["totals"] for share in region._shares):
+        if not has_events:
             continue
         units, status = region.units, region.status
         for event, total in region.totals.items():

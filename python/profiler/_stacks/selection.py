@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from profiler._base import plain_text
 from profiler._base.errors import ArgumentError
+from profiler._probes.region_sums import Parts
 from profiler._stacks.source import Source
 
 TYPE_CHECKING = False
@@ -93,7 +94,7 @@ def region_names(source: Source) -> list[str]:
             "The recording's calls and regions are folded, so it does not say when a region ran. "
             "Record again without --no-timeline."
         )
-    return [*dict.fromkeys(region["name"] for p in processes for region in p["regions"])]
+    return [*dict.fromkeys(Parts(processes, "region")["name"])]
 
 
 def region_named(source: Source, given: object) -> str:

@@ -11,6 +11,7 @@ from profiler._counters.columns import Columns
 from profiler._counters.replay import Replay
 from profiler._counters.summary import Facts
 from profiler._probes.probe_streams import Sites, batches
+from profiler._probes.region_sums import unfinished_regions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -157,11 +158,11 @@ class Source:
             # A process that was killed was in its open regions for as long as it had samples.
             for process in (p for p in site.processes if not (p["end_is_known"] or p["problems"])):
                 clock, pid = process["header"]["clock"], process["header"]["pid"]
-                for region in (r for r in process["regions"] if r["unfinished"]):
-                    tid = region["tid"] if process["run"]["probe"]["per_thread"] else 0
-                    since_ns = self.sites.clocks.align(clock, region["until_ns"]) % 2**64
+                for region in unfinished_regions(process):
+                    tid = region.tid if process["run"]["probe"]["per_thread"] else 0
+                    since_ns = self.sites.clocks.align(clock, region.until_ns) % 2**64
                     _native.region_filter_add_endless(
-                        region_filter, region["name"], pid, tid, since_ns
+                        region_filter, region.name, pid, tid, since_ns
                     )
         return region_filter
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import csv
+import os
 from collections.abc import Iterable
 from types import SimpleNamespace
 
+from profiler._base import checks
+from profiler._base.errors import ProfilerError
 from profiler._tables.table import Table
 
 
@@ -26,3 +29,13 @@ def csv_lines(rows: Iterable[Iterable[object]], *, only_numbers: bool = False) -
 
 def text(table: Table) -> str:
     return csv_lines([table.keys()]) + csv_lines(table.rows())
+
+
+def write(path: checks.Path, table: Table) -> None:
+    name = checks.absolute(os.path.expanduser(checks.text(path, "The file's path")))
+    content = text(table)
+    try:
+        with open(name, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+            file.write(content)
+    except OSError as error:
+        raise ProfilerError(f"Cannot write {name}: {error.strerror}. Give another path.") from None

@@ -90,6 +90,9 @@ class Table:
         table.columns = [self.column(one) if isinstance(one, str) else one for one in columns]
         return table
 
+    def without(self, *keys: str) -> Table:
+        return self.select(*(column for column in self.columns if column.key not in keys))
+
     def with_columns(self, more: Mapping[Column, Values]) -> Table:
         """They come last. One with a key that is there already replaces that column."""
         added = {column.key: column for column in more}

@@ -6,6 +6,7 @@ import math
 import os
 import sys
 import threading
+from array import array
 from pathlib import Path
 
 import h5py
@@ -14,7 +15,6 @@ from helpers import perfloom, require_event, unwrapped
 from region_helpers import FAULTS, WRITES, calls, record, write
 
 from profiler import ProfilerError, _native, load, region, regions
-from profiler._probes.regions import _add_up
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -214,7 +214,7 @@ NOT_COUNTED, UNSUPPORTED = _native.STATUS_NOT_COUNTED, _native.STATUS_UNSUPPORTE
 
 def share(status, count=0, running=0, lost=0, time=0):
     total = {"status": status, "count": count, "raw": count, "running_ns": running, "lost_ns": lost}
-    return {"time_ns": time, "totals": [total]}
+    return total | {"time_ns": time}
 
 
 @pytest.mark.parametrize(
@@ -232,5 +232,9 @@ def share(status, count=0, running=0, lost=0, time=0):
     ],
 )
 def test_threads_that_could_not_count_get_the_rate_of_the_others(shares, status, count, lost):
-    whole = _add_up(shares, 0)
-    assert (whole["status"], whole["count"], whole["lost_ns"]) == (status, count, lost)
+    columns = {key: array("q", [share[key] for share in shares]) for key in shares[0]}
+    one_group = array("Q", [0, 1]), array("Q", [0, 2])
+    whole = _native.groups_totals(*one_group, columns, columns["time_ns"])
+    assert [*zip(whole["status"], whole["count"], whole["lost_ns"], strict=True)] == [
+        (status, count, lost)
+    ]

@@ -21,11 +21,11 @@ LOOM_SCHEMA(loom_region,
 
 LOOM_SCHEMA(loom_process_regions,
     LOOM_STRUCT(1, loom_run, loom_process_regions, run),
-    LOOM_ITEMS(2, loom_region, loom_process_regions, regions),
+    LOOM_TABLE(2, loom_region, loom_process_regions, regions),
     LOOM_FIELD(3, UNSIGNED, loom_process_regions, stray_ends),
     LOOM_FIELD(4, UNSIGNED, loom_process_regions, starts_late),
     LOOM_FIELD(5, TEXTS, loom_process_regions, problems),
-    LOOM_ITEMS(6, loom_region, loom_process_regions, functions),
+    LOOM_TABLE(6, loom_region, loom_process_regions, functions),
     LOOM_STRUCT(7, loom_header, loom_process_regions, header),
     LOOM_FIELD(8, UNSIGNED, loom_process_regions, mpi_rank),
     LOOM_FIELD(9, UNSIGNED, loom_process_regions, mpi_size),
@@ -46,3 +46,42 @@ LOOM_SCHEMA(loom_mark_batch,
     LOOM_ITEMS(2, loom_span, loom_mark_batch, spans),
     LOOM_FIELD(3, UNSIGNED, loom_mark_batch, has_more));
 /* clang-format on */
+
+static int64_t plus(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+void loom_total_sum_add(struct loom_total_sum *sum, const struct loom_total *part, uint64_t time_ns)
+{
+    if (part->status > LOOM_STATUS_ESTIMATED) {
+        sum->missing_ns += part->lost_ns ? part->lost_ns : time_ns;
+        if (part->status > sum->worst_missing)
+            sum->worst_missing = part->status;
+        return;
+    }
+    sum->is_counted = true;
+    if (part->status > sum->counted.status)
+        sum->counted.status = part->status;
+    sum->counted.count = plus(sum->counted.count, part->count);
+    sum->counted.raw = plus(sum->counted.raw, part->raw);
+    sum->counted.running_ns += part->running_ns;
+    sum->counted.lost_ns += part->lost_ns;
+}
+
+struct loom_total loom_total_sum_result(const struct loom_total_sum *sum)
+{
+    struct loom_total total = sum->counted;
+    uint64_t seen_ns = total.running_ns + total.lost_ns;
+    if (!sum->is_counted) {
+        total.status = sum->worst_missing;
+    } else if (sum->missing_ns && !seen_ns) {
+        total.status = LOOM_STATUS_NOT_COUNTED;
+    } else if (sum->missing_ns) {
+        total.status = LOOM_STATUS_ESTIMATED;
+        total.count =
+            plus(total.count, (int64_t)((__int128)total.count * sum->missing_ns / seen_ns));
+    }
+    total.lost_ns += sum->missing_ns;
+    return total;
+}

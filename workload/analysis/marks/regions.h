@@ -59,6 +59,20 @@ struct loom_mark_batch {
     uint64_t has_more;
 };
 
+/* One event over several threads. Those that could not count it get the others' rate. Ready for use
+ * when zeroed. */
+struct loom_total_sum {
+    struct loom_total counted;
+    bool is_counted;
+    uint64_t missing_ns;
+    uint64_t worst_missing; /* a status */
+};
+
+/* `time_ns` is what the part covers, counted or not. */
+void loom_total_sum_add(struct loom_total_sum *sum, const struct loom_total *part,
+                        uint64_t time_ns);
+struct loom_total loom_total_sum_result(const struct loom_total_sum *sum);
+
 extern const struct loom_schema loom_process_regions_schema;
 extern const struct loom_schema loom_mark_batch_schema;
 

@@ -22,7 +22,9 @@ from profiler._cli import formats
 from profiler._cli.options import values
 from profiler._cli.terminal import Output, complain, short_path
 from profiler._counters import replay
+from profiler._probes.calls import calls_facts
 from profiler._probes.calls_text import call_blocks
+from profiler._probes.regions import regions_facts
 from profiler._probes.regions_text import region_blocks
 from profiler._recordings.recording import Recording, read
 from profiler._recordings.recording_text import contents, heading
@@ -137,14 +139,14 @@ def _write_samples(recording: Recording, output: Output, most: int | None) -> No
 def _tables(recording: Recording, most: int | None, order: str) -> Iterator[str]:
     from profiler._recordings.launch_text import describe_spread
 
-    regions = recording.regions._facts()
+    regions = regions_facts(recording.regions)
     ranks = {*recording.ranks, *(process["rank"] for process in regions.processes)}
     if regions.has_news:
-        yield plain_text.as_text(region_blocks(regions.regions, regions.processes))
-    if regions.regions and len(ranks) > 1:
-        yield describe_spread(regions.regions, ranks, "region", None)
+        yield plain_text.as_text(region_blocks(regions.sums, regions.processes))
+    if recording.regions and len(ranks) > 1:
+        yield describe_spread(recording.regions, ranks, "region", None)
     if recording._has_calls:
-        yield plain_text.as_text(call_blocks(recording.calls, regions.processes, most, order))
+        yield plain_text.as_text(call_blocks(calls_facts(recording.calls), most, order))
     if recording._has_calls and recording.calls and len(ranks) > 1:
         yield describe_spread(recording.calls, ranks, "function", most)
     if recording.mpi:

@@ -8,6 +8,7 @@ from itertools import count
 from profiler._counters.columns import Columns
 from profiler._counters.replay import Replay
 from profiler._probes.probe_streams import Site
+from profiler._probes.region_sums import all_values
 from profiler._recordings.recording import Recording
 
 MOST_SERIES = 128
@@ -46,8 +47,7 @@ class Axis:
         self.end_ns = max(start_ns + 1, last_sample_ns + 1, *self._ends())
 
         threads = len(sites.sites) + sum(
-            len({part["tid"] for part in (*process["regions"], *process["functions"])})
-            for process in sites.processes
+            len(set(all_values(process, "tid"))) for process in sites.processes
         )
         most = max(_FEWEST_STEPS, min(_MOST_STEPS, _MOST_WORK // threads))
         self.step_ns = _round_step((self.end_ns - start_ns) / (most - 2))
@@ -65,8 +65,7 @@ class Axis:
         """If the recorder was killed, the program's marks may go on after the last row."""
         yield from (self._aligned(site, site.end_ns) for site in self._sites.sites if site.start_ns)
         for process in self._sites.processes:
-            parts = *process["regions"], *process["functions"]
-            last_ns = max((part["until_ns"] for part in parts), default=0)
+            last_ns = max(all_values(process, "until_ns"), default=0)
             if last_ns and not process["run"]["probe"]["calls"]["is_folded"]:
                 yield self._sites.clocks.align(process["header"]["clock"], last_ns)
 

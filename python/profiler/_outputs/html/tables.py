@@ -16,10 +16,10 @@ from profiler._outputs.html.names import Names
 from profiler._outputs.html.summary import StackFacts
 from profiler._outputs.html.timeline import is_folded
 from profiler._probes import mpi_text, regions_text
-from profiler._probes.calls import Function
+from profiler._probes.calls import Function, calls_facts
 from profiler._probes.calls_text import call_caveats, no_calls
 from profiler._probes.mpi import Mpi, mpi_facts_of
-from profiler._probes.regions import Region, RegionCounts
+from profiler._probes.regions import Region, RegionCounts, row_of, sums_of
 from profiler._recordings.recording import Recording
 
 #: Of the events of regions and functions. Each is a column.
@@ -102,8 +102,8 @@ def _timed(recording: Recording, book: Book, rows: dict[int, int]) -> Content | 
 
 def _regions(
     recording: Recording, digest: Digest, names: Names, ranks: set[int]
-) -> tuple[Content, list[Region]]:
-    known = recording.regions._facts().regions
+) -> tuple[Content, list[int]]:
+    known = recording.regions
     ids = [id_ for id_ in digest.regions.ids if digest.labels[id_].name in known]
     shown = [known[digest.labels[id_].name] for id_ in ids]
     keys, events = _event_columns(shown or [*known.values()], "")
@@ -125,12 +125,12 @@ def _regions(
     ]
     table = {"id": "regions", "title": "Regions", "columns": columns, "rows": rows, "order": 2}
     cells = _timed(recording, digest.regions, {id_: row for row, id_ in enumerate(ids)})
-    return {**table, "cells": cells, "more": len(known) - len(rows)}, shown
+    return {**table, "cells": cells, "more": len(known) - len(rows)}, [*map(row_of, shown)]
 
 
 def _functions(
     recording: Recording, digest: Digest, names: Names, ranks: set[int]
-) -> tuple[Content, list[Function]]:
+) -> tuple[Content, list[int]]:
     known = {(f.name, f.file or "", f.line or 0): f for f in recording.calls.values()}
     shown: list[Function] = []
     places: dict[int, int] = {}
@@ -168,7 +168,7 @@ def _functions(
         "moreCells": _timed(recording, digest.mpi_calls, places),
         "more": len(known) - len(rows),
         "flame": "calls",
-    }, shown
+    }, [*map(row_of, shown)]
 
 
 def _sampled(stacks: StackFacts, digest: Digest, names: Names) -> Content:
@@ -228,20 +228,21 @@ def tables(
     ranks = {*recording.ranks, *(process["rank"] for process in processes)}
     ranks = ranks if len(ranks) > 1 else set()
     found = [_events(recording)] * bool(recording.totals)
-    regions: list[Region] = []
+    regions: list[int] = []
     if recording.regions:
         table, regions = _regions(recording, digest, names, ranks)
         found.append(table)
-    notes = list(regions_text.region_caveats(regions, processes))
+    notes = list(regions_text.region_caveats(sums_of(recording.regions), regions, processes))
     if stacks:
         found += [_sampled(stacks, digest, names)] * any(digest.sampled_paths.times)
         notes += stacks.notes
     if recording._has_calls and recording.calls:
         table, functions = _functions(recording, digest, names, ranks)
         found.append(table)
-        notes += call_caveats(recording.calls, functions, processes)
+        notes += call_caveats(sums_of(recording.calls), functions, processes)
     elif recording._has_calls:
-        notes.append(no_calls(recording.calls._settings, recording.calls._has_losses))
+        calls = calls_facts(recording.calls)
+        notes.append(no_calls(calls.settings, calls.has_losses))
     if (mpi := recording.mpi) and mpi.per_rank:
         found.append(_mpi_calls(recording, mpi, digest, names))
         notes += mpi_text.mpi_caveats(mpi_facts_of(mpi))

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from profiler import _native
 from profiler._base import plain_text
 from profiler._outputs.html.axis import MOST_SERIES, Axis
 from profiler._outputs.html.digest import Content, Digest, Label, Lanes
 from profiler._outputs.html.names import Names
 from profiler._probes.mpi import mpi_facts_of
+from profiler._probes.region_sums import mpi_functions
 from profiler._recordings.recording import Recording
 
 _RATE_UNITS = {"ns": ("CPUs", 1e-9), "Joules": ("W", 1.0), "": ("/s", 1.0)}
@@ -33,12 +33,12 @@ def stuck_calls(recording: Recording, axis: Axis) -> list[Stuck]:
     if not recording.mpi or not mpi_facts_of(recording.mpi).has_bytes:
         return []
     return [
-        Stuck(process["mpi_rank"], part["tid"], part["name"], begin, axis.place(end_ns))
+        Stuck(process["mpi_rank"], part.tid, part.name, begin, axis.place(end_ns))
         for process, end_ns in mpi_facts_of(recording.mpi).traffic.processes
         if process["mpi_size"] and not process["end_is_known"] and not process["problems"]
-        for part in process["functions"]
-        if part["kind"] == _native.LABEL_MPI and part["unfinished"]
-        if (begin := axis.place(part["until_ns"])) < axis.place(end_ns)
+        for part in mpi_functions(process)
+        if part.unfinished
+        if (begin := axis.place(part.until_ns)) < axis.place(end_ns)
     ]
 
 
