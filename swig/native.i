@@ -70,6 +70,8 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
     "^loom_client_(open|call|receive|start|signal|stop|hold|is_holding|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(timeline_(new|record|stage|facts)|recording_(open|check|close)|replay_(open|read))$";
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
+    "^loom_(trace_selection_(new|drop_threads|add_.*|.*_region)|(mark_reader|timeline|profile)_select)$";
 %rename(remedy) loom_remedy;
 %rename(masked) loom_python_masked;
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_folder_(make_way|put_in_place|remove)$";
@@ -119,6 +121,7 @@ HANDLE(Subset, loom_subset, loom_subset_new)
 %newobject loom_subset_between;
 %newobject loom_subset_of_tasks;
 HANDLE(MarkReader, loom_mark_reader, loom_mark_reader_open)
+HANDLE(Selection, loom_trace_selection, loom_trace_selection_new)
 HANDLE(Timeline, loom_timeline, loom_timeline_new)
 HANDLE(Traffic, loom_traffic, loom_traffic_open)
 
@@ -151,6 +154,7 @@ STRUCT_RESULT(loom_stack_names)
 %include "workload/sampler/request.h"
 %include "workload/record/recording.h"
 %include "workload/analysis/rows/facts.h"
+%include "workload/analysis/marks/selection.h"
 %include "workload/analysis/stacks/profile.h"
 %include "workload/analysis/stream/timeline.h"
 %include "workload/analysis/stream/replay.h"

@@ -80,11 +80,16 @@ def locate(path: Path, rank: int | None = None, run: int | None = None) -> str:
 
 
 class Replay:
-    """Gives one folder's rows a piece at a time, as a `Measurement` gives live ones."""
+    """Gives one folder's rows a piece at a time, as a `Measurement` gives live ones.
 
-    def __init__(self, path: Path, differences: bool) -> None:
+    With a `span`, in nanoseconds since the folder's start, the rows and the totals are of that.
+    """
+
+    def __init__(self, path: Path, differences: bool, span: tuple[int, int] | None = None) -> None:
         self.path = locate(path)
         self.timeline = _native.timeline_new(differences)
+        if span:
+            _native.timeline_select(self.timeline, *span)
         self._replay: _native.Replay | None = _native.replay_open(self.path)
         self._work: Work | None = None
 
@@ -130,8 +135,10 @@ class Replay:
         self.close(None)
 
 
-def read_rows(folder: str, differences: bool, keeps_rows: bool) -> Samples:
-    replay, columns = Replay(folder, differences), Columns()
+def read_rows(
+    folder: str, differences: bool, keeps_rows: bool, span: tuple[int, int] | None = None
+) -> Samples:
+    replay, columns = Replay(folder, differences, span), Columns()
     try:
         with replay.work("reading rows"):
             while replay.is_open:

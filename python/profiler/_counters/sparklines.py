@@ -69,13 +69,13 @@ def sparklines(data: Samples, width: int, encoding: str) -> list[str]:
     is_unicode = encoding.lower().startswith("utf")
     names = [printable(key) for key in data.totals]
     length = max(20, width - max(map(len, names)) - 4)
-    start = data.times[0] if skipped else 0
+    start = data.times[0] if skipped else facts_of(data).native["span"]["begin_ns"] / 1e9
     edges = [*(start + (times[-1] - start) * i / length for i in range(length)), times[-1]]
     table = [
         ["", name, line]
         for name, counts in zip(names, columns_of(data).counts, strict=True)
         if (line := _line(edges, times, counts[skipped:], is_unicode))
     ]
-    first = duration(start) if skipped else "0"
+    first = duration(start) if start else "0"
     table.append(["", "", first + duration(times[-1]).rjust(length - len(first))])
     return align(table, "<<<")

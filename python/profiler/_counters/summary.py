@@ -41,6 +41,8 @@ class Facts:
         self.native = native
         self.run = native["run"]
         self.progress = native["progress"]
+        #: If only the rows in a span of time were read.
+        self.span = native["span"] if native["span"]["is_set"] else None
         self.end = native["end"] if native["stage"] == _native.STAGE_ENDED else None
         #: What is damaged, and what failed.
         self.damage = list(native["problems"])
@@ -86,6 +88,8 @@ class Summary(Counts):
         return self._facts().events()
 
     def _why_not_counted(self, total: _native.Total) -> str:
+        if (span := self._facts().span) and not span["rows"]:
+            return "no row is selected."
         if total["lost_ns"]:
             has_others = len({column["group"] for column in self._facts().run["columns"]}) > 1
             last = "make one run per group" if has_others else "end other profilers"
@@ -180,7 +184,8 @@ class Summary(Counts):
     @property
     def seconds(self) -> float:
         """The time from exec to the latest row."""
-        return self._facts().progress["time_ns"] / 1e9
+        facts = self._facts()
+        return (facts.progress["time_ns"] - facts.native["span"]["begin_ns"]) / 1e9
 
     @property
     def missed(self) -> int:

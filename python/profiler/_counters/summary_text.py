@@ -58,6 +58,12 @@ def ticks(summary: Summary) -> str:
 def times(summary: Summary) -> str:
     """The kernel tells the CPU time only of a program that we started."""
     run, end = facts_of(summary).run, facts_of(summary).end
+    if span := facts_of(summary).span:
+        text = f"{duration(summary.seconds)} in {plural(span['rows'], 'row')}"
+        begin = span["begin_ns"] / 1e9
+        if span["rows"]:
+            text += f", from {begin:,.6f} to {begin + summary.seconds:,.6f} s"
+        return text + ticks(summary)
     text = f"{duration(summary.seconds)} elapsed"
     if end and not (run["pid"] or run["cgroup"] or run["system_wide"]):
         text += f", {duration(end['user_ns'] / 1e9)} user"
@@ -92,7 +98,9 @@ def caveats(summary: Summary) -> Iterator[str]:
         for names, text in by_text(texts):
             yield wrap(f"{names}: {text}")
     facts = facts_of(summary)
-    if facts.progress["starts_late"]:
+    if facts.progress["starts_late"] and facts.span:
+        yield wrap("The earliest rows of the span were rotated away, and the totals lack them.")
+    elif facts.progress["starts_late"]:
         missed = ", but missed ticks do not" if facts.progress["missed_starts_late"] else ""
         yield wrap(
             f"The earliest rows are not here. The totals still count from the start{missed}."

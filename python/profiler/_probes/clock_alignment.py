@@ -72,6 +72,13 @@ class Clocks:
             time_ns += known["offset_ns"] + int((time_ns - known["local_ns"]) * known["drift"])
         return time_ns
 
+    def to_local(self, clock: int, time_ns: int) -> int:
+        """The reverse of `align`."""
+        for known in self.alignments([clock]):
+            time_ns -= known["offset_ns"]
+            time_ns -= int((time_ns - known["local_ns"]) * known["drift"] / (1 + known["drift"]))
+        return time_ns
+
     def put_in_order(self, leads: Mapping[tuple[int, int], int]) -> bool:
         """Takes, for pairs of clocks, the most by which a message from the first seemed to reach
         the second before it left. Puts clocks forward until none does, and returns whether it did.

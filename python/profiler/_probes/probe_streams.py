@@ -5,10 +5,13 @@ from __future__ import annotations
 from profiler import _native
 from profiler._base import checks, progress
 from profiler._probes.clock_alignment import Clocks
+from profiler._probes.region_sums import unfinished_regions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+
+    from profiler._probes.selection import Selection
 
 
 def _steps(name: str, pieces: int) -> int:
@@ -33,6 +36,9 @@ def batches(reader: _native.MarkReader, folder: str = "") -> Iterator[_native.Ma
 class Site:
     """One folder of streams: a rank's, or the recording's own."""
 
+    #: Of the rows that are selected, in nanoseconds since its start.
+    rows_span: tuple[int, int] | None = None
+
     def __init__(self, folder: str, facts: _native.Facts, rank: int | None = None) -> None:
         self.folder = checks.absolute(folder)
         self.header = facts["header"]
@@ -40,7 +46,7 @@ class Site:
         self.end_ns = self.start_ns + facts["progress"]["time_ns"]
         self.rank = self.header["rank"] if rank is None else rank
         self._is_of_launch = rank is not None
-        self.processes = self.read(_native.mark_reader_open(folder, False))
+        self.processes = self.read(self.mark_reader())
         self._has_functions = True
 
     def forget_functions(self) -> None:
@@ -53,7 +59,26 @@ class Site:
         """Its processes, which are read again if need be."""
         if self._has_functions:
             return self.processes
-        return self.read(_native.mark_reader_open(self.folder, False))
+        return self.read(self.mark_reader())
+
+    def mark_reader(
+        self, clocks: Clocks | None = None, with_spans: bool = False
+    ) -> _native.MarkReader:
+        """With `clocks`, it gives times on the common one."""
+        reader = _native.mark_reader_open(self.folder, with_spans)
+        if clocks is not None:
+            alignments = clocks.alignments(header["clock"] for header in self.headers)
+            _native.mark_reader_align(reader, {"items": alignments})
+        return reader
+
+    def endless_entries(self, clocks: Clocks) -> Iterator[tuple[str, int, int, int]]:
+        """The regions in which a process was killed, and stayed for as long as it had samples:
+        the name, the pid, the thread id or 0 for all, and since when."""
+        for process in (p for p in self.processes if not (p["end_is_known"] or p["problems"])):
+            clock, pid = process["header"]["clock"], process["header"]["pid"]
+            for region in unfinished_regions(process):
+                tid = region.tid if process["run"]["probe"]["per_thread"] else 0
+                yield region.name, pid, tid, clocks.align(clock, region.until_ns) % 2**64
 
     def read(self, reader: _native.MarkReader) -> list[_native.ProcessRegions]:
         processes = [p for found in batches(reader, self.folder) for p in found["processes"]]
@@ -103,6 +128,9 @@ class Traffic:
 class Sites:
     """In the order of their ranks. Only one is open at a time."""
 
+    #: If they are a part of a recording.
+    selection: Selection | None = None
+
     def __init__(self, sites: list[Site]) -> None:
         self.sites = sites
         self.processes = [process for site in sites for process in site.processes]
@@ -141,12 +169,12 @@ class Sites:
 
     def mark_reader(self, site: Site, with_spans: bool = False) -> _native.MarkReader:
         """One that gives times on the common clock."""
-        return _mark_reader(site, with_spans, self.clocks)
+        return site.mark_reader(self.clocks, with_spans)
 
     def _follow(self, found: Traffic, with_deliveries: bool) -> Iterator[_native.Delivery]:
         traffic = _native.traffic_open(with_deliveries, _has_several_worlds(self.in_mpi))
         for site in progress.each("matching messages", self.sites):
-            reader = _mark_reader(site, False, self._clocks)
+            reader = site.mark_reader(self._clocks)
             _native.traffic_watch(traffic, reader)
             end_ns = self._clocks.align(site.header["clock"], site.end_ns)
             found.processes += ((process, end_ns) for process in site.read(reader))
@@ -177,10 +205,3 @@ class Sites:
                 key = clocks[pair["sender"]], clocks[pair["receiver"]]
                 leads[key] = max(pair["lead_ns"], leads.get(key, pair["lead_ns"]))
         return leads
-
-
-def _mark_reader(site: Site, with_spans: bool, clocks: Clocks) -> _native.MarkReader:
-    reader = _native.mark_reader_open(site.folder, with_spans)
-    alignments = clocks.alignments(header["clock"] for header in site.headers)
-    _native.mark_reader_align(reader, {"items": alignments})
-    return reader

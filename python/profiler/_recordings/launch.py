@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import glob
 
 from profiler import _native
@@ -9,9 +10,9 @@ from profiler._base import progress, rank_environment
 from profiler._base.absent_ranks import MOST_LISTED, Absent
 from profiler._base.errors import ArgumentError, RecordingError
 from profiler._counters.counts import add_up, is_counted
-from profiler._counters.summary import Facts
+from profiler._counters.summary import Facts, facts_of
 from profiler._probes.probe_streams import Sites
-from profiler._recordings.recording import Recording, read_folder
+from profiler._recordings.recording import Recording, part_of, read_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
     from profiler._base.plain_text import Block
     from profiler._counters.samples import Samples
+    from profiler._probes.selected_streams import SelectedSites
 
 _STACK_SUMS: Final = (
     "samples",
@@ -94,6 +96,11 @@ def _merge(ranks: dict[int, Facts]) -> Facts:
         "starts_late": any(facts["progress"]["starts_late"] for facts in everyone),
         "missed_starts_late": any(facts["progress"]["missed_starts_late"] for facts in everyone),
     }
+    if spans := [facts["span"] for facts in everyone if facts["span"]["rows"]]:
+        # Each rank's times count from its own start, so only their lengths compare.
+        longest = max(everyone, key=lambda f: f["progress"]["time_ns"] - f["span"]["begin_ns"])
+        whole["span"] = {**longest["span"], "rows": sum(span["rows"] for span in spans)}
+        whole["progress"]["time_ns"] = longest["progress"]["time_ns"]
     ends = [facts["end"] for facts in everyone]
     whole["end"] = next((end for end in ends if end["returncode"]), ends[0]).copy()
     for name in ("user_ns", "system_ns", "lost", "throttled"):
@@ -128,6 +135,15 @@ class Launch(Recording):
             *(process["mpi_size"] for process in sites.processes),
         )
         self._size = max(max(folders) + 1, min(max(counts), rank_environment.MOST_RANKS))
+
+    def _part(self, sites: SelectedSites) -> Recording:
+        part = copy.copy(self)
+        each = zip(self._ranks.items(), sites.each_alone(), strict=True)
+        part._ranks = {rank: part_of(own, alone) for (rank, own), alone in each}
+        facts = _merge({rank: facts_of(own) for rank, own in part._ranks.items()})
+        Recording.__init__(part, self.path, facts, sites, self._differences)
+        part._source = self._stack_source()
+        return part
 
     @property
     def ranks(self) -> dict[int, Recording]:

@@ -8,7 +8,7 @@ from profiler._base.repr_mixin import Shown
 from profiler._base.spread import Spread, spread_of
 from profiler._counters.replay import find, locate, read_rows
 from profiler._counters.samples import Samples
-from profiler._counters.summary import Facts, Summary
+from profiler._counters.summary import Facts, Summary, facts_of
 from profiler._probes.calls import Calls, CallsFacts
 from profiler._probes.mpi import Mpi
 from profiler._probes.regions import Regions, RegionsFacts, regions_facts
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from profiler._base.plain_text import Block
     from profiler._outputs.plots.curves import Names
     from profiler._probes.probe_streams import Sites
+    from profiler._probes.selected_streams import SelectedSites
+    from profiler._probes.selection import Selection
     from profiler._stacks.hotspots import Stacks
     from profiler._stacks.source import Source
 
@@ -35,6 +37,23 @@ class RecordingState:
 
     def __init__(self, facts: Facts, sites: Sites, is_launch: bool) -> None:
         self.facts, self.sites, self.is_launch = facts, sites, is_launch
+
+    @property
+    def selection(self) -> Selection | None:
+        """If it is a part of a recording."""
+        return self.sites.selection
+
+    @property
+    def has_rows(self) -> bool:
+        """False if it is a part to which the sampler's rows can't be narrowed."""
+        return self.selection is None or self.selection.has_rows
+
+    @property
+    def ranks(self) -> set[int]:
+        """Also those in the folder of their launcher. Of a part, only the selected ones."""
+        if self.selection and self.selection.tasks is not None:
+            return {task.rank for task in self.selection.tasks}
+        return {site.rank for site in self.sites.sites} | {p["rank"] for p in self.sites.processes}
 
     @property
     def has_calls(self) -> bool:
@@ -70,7 +89,8 @@ class Recording(Shown, Summary):
     def samples(self) -> Samples:
         """A rank's are read when they are first asked for."""
         if self._samples is None:
-            self._samples = read_rows(self._sites.sites[0].folder, self._differences, True)
+            site = self._sites.sites[0]
+            self._samples = read_rows(site.folder, self._differences, True, site.rows_span)
             self._state.facts = self._samples._facts()
         self._samples._stack_source = self._stack_source()
         return self._samples
@@ -86,7 +106,18 @@ class Recording(Shown, Summary):
     def stacks(self) -> Stacks | None:
         """The sampled call stacks, or None if they were not asked for. They are read now."""
         source = self._stack_source()
+        if source and (selection := self._state.selection):
+            from profiler._stacks.hotspots import narrowed
+
+            return narrowed(source.whole(), selection)
         return source.whole() if source else None
+
+    def _part(self, sites: SelectedSites) -> Recording:
+        (site,) = sites.sites
+        facts = facts_of(read_rows(site.folder, self._differences, False, site.rows_span))
+        part = Recording(self.path, facts, sites, self._differences)
+        part._source = self._stack_source()
+        return part
 
     @property
     def ranks(self) -> dict[int, Recording]:
@@ -191,6 +222,15 @@ class Recording(Shown, Summary):
 
 def state_of(recording: Recording) -> RecordingState:
     return recording._state
+
+
+def stack_source_of(recording: Recording) -> Source | None:
+    """That of a part has all samples of the whole."""
+    return recording._stack_source()
+
+
+def part_of(recording: Recording, sites: SelectedSites) -> Recording:
+    return recording._part(sites)
 
 
 def read_folder(

@@ -18,9 +18,8 @@ if TYPE_CHECKING:
     import pandas
 
     from profiler._base.plain_text import Block
-
-    #: The ids of tasks, a region's name, or a span of time.
-    Filter = frozenset[int] | str | tuple[int, int]
+    from profiler._probes.selection import Selection
+    from profiler._stacks.selection import Filter
 
     class StackSample(NamedTuple):
         time: float
@@ -265,19 +264,20 @@ class Stacks(Shown, Mapping[str, Hotspot]):
             begin, end: In seconds, as in `times`. A sample at `end` is left out.
             inlined: If False, an inlined function counts as part of the one that holds it.
         """
-        from profiler._stacks import selection as choices
+        from profiler._probes.selection import Selection
+        from profiler._stacks.selection import SampledChoices
 
-        source, chosen = self._source, self
-        if begin is not None or end is not None:
-            chosen = chosen._only(choices.span_ns(source, begin, end))
-        if thread is not None:
-            chosen = chosen._only(frozenset(choices.tasks_named(source, thread, "thread")))
-        if process is not None:
-            chosen = chosen._only(frozenset(choices.tasks_named(source, process, "process")))
-        if rank is not None:
-            chosen = chosen._only(frozenset(choices.tasks_of_ranks(source, rank)))
-        if region is not None:
-            chosen = chosen._only(choices.region_named(source, region))
+        source = self._source
+        selection = Selection().narrowed(
+            SampledChoices(source),
+            thread=thread,
+            process=process,
+            rank=rank,
+            region=region,
+            begin=begin,
+            end=end,
+        )
+        chosen = narrowed(self, selection)
         return chosen if inlined is None else Stacks(source, chosen._narrowing, bool(inlined))
 
     def _split(self, *fields: Literal["rank", "pid", "tid"]) -> dict[tuple[int, ...], Stacks]:
@@ -350,6 +350,14 @@ class Stacks(Shown, Mapping[str, Hotspot]):
         from profiler._stacks.hotspots_text import caveats, stack_blocks
 
         return [*stack_blocks(self), *caveats(self)]
+
+
+def narrowed(stacks: Stacks, selection: Selection) -> Stacks:
+    from profiler._stacks.selection import filters
+
+    for only in filters(stacks._source, selection):
+        stacks = stacks._only(only)
+    return stacks
 
 
 Hotspot.__module__ = Stacks.__module__ = StackSample.__module__ = "profiler"

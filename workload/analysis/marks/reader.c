@@ -22,6 +22,7 @@ struct loom_mark_reader {
     struct loom_list spans;
     struct loom_visitor *visitor;
     struct loom_alignments alignments;
+    const struct loom_trace_selection *selection;
     struct loom_ends ends;
 
     /* Of the process that is being read. */
@@ -69,6 +70,12 @@ void loom_mark_reader_align(struct loom_mark_reader *reader, struct loom_alignme
     loom_list_free(&reader->alignments.items);
     reader->alignments = *alignments;
     *alignments = (struct loom_alignments){0};
+}
+
+void loom_mark_reader_select(struct loom_mark_reader *reader,
+                             const struct loom_trace_selection *selection)
+{
+    reader->selection = selection;
 }
 
 struct loom_alignment loom_mark_reader_alignment(const struct loom_mark_reader *reader,
@@ -226,6 +233,7 @@ static int take_next_name(struct loom_mark_reader *reader, struct loom_list *pro
         if (!reader->tally)
             return -ENOMEM;
         loom_tally_align(reader->tally, &reader->alignments);
+        loom_tally_select(reader->tally, reader->selection);
         snprintf(reader->stem, sizeof reader->stem, "%.*s", (int)strcspn(name, "."), name);
         reader->has_stream = false;
         read_tail(reader);

@@ -4,6 +4,7 @@
 
 #include "workload/analysis/marks/alignment.h"
 #include "workload/analysis/marks/regions.h"
+#include "workload/analysis/marks/selection.h"
 
 struct loom_mark_reader;
 struct loom_visitor;
@@ -16,6 +17,12 @@ void loom_mark_reader_visit(struct loom_mark_reader *reader, struct loom_visitor
 
 /* Before the first read: moves all times by these, which it takes over and zeroes. */
 void loom_mark_reader_align(struct loom_mark_reader *reader, struct loom_alignments *alignments);
+
+/* Before the first read: from then on, its sums and its visitor have only what is selected. A call
+ * or a region that reaches beyond that is clipped, and is counted where it begins. It borrows
+ * `selection`. */
+void loom_mark_reader_select(struct loom_mark_reader *reader,
+                             const struct loom_trace_selection *selection);
 
 /* What it does to the times of a clock. */
 struct loom_alignment loom_mark_reader_alignment(const struct loom_mark_reader *reader,

@@ -38,6 +38,11 @@ void loom_tally_align(struct loom_tally *tally, const struct loom_alignments *al
     tally->alignments = alignments;
 }
 
+void loom_tally_select(struct loom_tally *tally, const struct loom_trace_selection *selection)
+{
+    tally->process.selection = selection;
+}
+
 static void clear(struct loom_tally *tally)
 {
     struct loom_process *process = &tally->process;
@@ -52,8 +57,9 @@ static void clear(struct loom_tally *tally)
     loom_schema_clear(&loom_header_schema, &process->header);
     loom_schema_clear(&loom_run_schema, &process->run);
     loom_strings_free(&tally->problems);
-    *tally = (struct loom_tally){{.spans = process->spans, .visitor = process->visitor},
-                                 tally->alignments};
+    *tally = (struct loom_tally){
+        {.selection = process->selection, .spans = process->spans, .visitor = process->visitor},
+        tally->alignments};
 }
 
 void loom_tally_free(struct loom_tally *tally)

@@ -4,6 +4,7 @@
 
 #include "workload/analysis/marks/alignment.h"
 #include "workload/analysis/marks/regions.h"
+#include "workload/analysis/marks/selection.h"
 #include "workload/analysis/marks/visitor.h"
 
 struct loom_tally;
@@ -15,6 +16,9 @@ void loom_tally_free(struct loom_tally *tally);
 
 /* Before the first record. It borrows `alignments`. */
 void loom_tally_align(struct loom_tally *tally, const struct loom_alignments *alignments);
+
+/* Likewise. It borrows `selection`, which may be NULL. */
+void loom_tally_select(struct loom_tally *tally, const struct loom_trace_selection *selection);
 
 /* Takes the next record. What is wrong with it goes into the report. A header from another process,
  * as a fork writes one, starts everything afresh. */

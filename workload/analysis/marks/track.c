@@ -18,15 +18,41 @@ static char *copy(struct loom_process *process, const char *text)
     return same;
 }
 
-static void add_span(void *context, uint32_t name, uint64_t begin_ns, uint64_t end_ns)
+static void add_span(struct loom_track *track, uint32_t name, struct loom_interval time)
 {
-    struct loom_track *track = context;
     struct loom_process *process = track->process;
     struct loom_span *span = loom_list_add(process->spans, sizeof *span);
     process->is_out_of_memory |= !span;
     if (span)
         *span = (struct loom_span){copy(process, label_of(process, name, &(size_t){0})->text),
-                                   process->header.pid, track->tid, begin_ns, end_ns};
+                                   process->header.pid, track->tid, time.begin_ns, time.end_ns};
+}
+
+/* A selection leaves the parts of an entry that lie in its intervals. */
+static void add_spans(void *context, uint32_t name, uint64_t begin_ns, uint64_t end_ns)
+{
+    struct loom_track *track = context;
+    const struct loom_list *intervals = track->clipper.intervals;
+    if (!intervals) {
+        add_span(track, name, (struct loom_interval){begin_ns, end_ns});
+        return;
+    }
+    for (size_t i = loom_intervals_find(intervals, begin_ns); i < intervals->count; i++) {
+        struct loom_interval interval = *LOOM_AT(struct loom_interval, *intervals, i);
+        if (interval.begin_ns >= end_ns && interval.begin_ns > begin_ns)
+            return;
+        add_span(track, name, loom_interval_within(interval, begin_ns, end_ns));
+    }
+}
+
+static void select_track(struct loom_track *track, const struct loom_trace_selection *selection)
+{
+    const struct loom_list *intervals =
+        loom_trace_selection_intervals(selection, track->process->header.pid, track->tid);
+    track->clipper.intervals = intervals;
+    if (intervals->count)
+        track->regions.selected_until_ns = track->functions.selected_until_ns =
+            LOOM_AT(struct loom_interval, *intervals, intervals->count - 1)->end_ns;
 }
 
 void loom_track_init(struct loom_track *track, struct loom_process *process, size_t index,
@@ -41,9 +67,11 @@ void loom_track_init(struct loom_track *track, struct loom_process *process, siz
         .decoder = {width, has_readings},
         .regions = {.width = width,
                     .forgives_ends = first->sequence || (first->flags & LOOM_CHUNK_IS_OF_FORK),
-                    .on_end = process->spans ? add_span : NULL},
+                    .on_end = process->spans ? add_spans : NULL},
         .functions = {.width = has_readings ? width : 1},
     };
+    if (process->selection)
+        select_track(track, process->selection);
 }
 
 /* Returns false for a step that is for nobody else. */
@@ -62,7 +90,8 @@ static struct loom_moment moment_of(const struct loom_track *track, const struct
                                 .tid = track->tid,
                                 .now = track->decoder.now,
                                 .has_reading = track->has_reading,
-                                .communicators = &track->process->communicators};
+                                .communicators = &track->process->communicators,
+                                .intervals = track->clipper.intervals};
 }
 
 /* Gives the moment its time and its label. */
@@ -72,7 +101,6 @@ show_at(struct loom_track *track, struct loom_moment *moment, uint32_t name, uin
     struct loom_process *process = track->process;
     /* Only damage makes it go back. */
     *track->decoder.now = track->time = time > track->time ? time : track->time;
-    moment->overhead_ns = track->overhead.ns;
     moment->label_index = loom_map_get(&process->labels.by_id, name);
     moment->label = moment->label_index != LOOM_ABSENT
                         ? LOOM_AT(struct loom_label, process->labels.list, moment->label_index)
@@ -84,8 +112,78 @@ show_at(struct loom_track *track, struct loom_moment *moment, uint32_t name, uin
 static void show(void *context, const struct loom_step *step)
 {
     struct loom_track *track = context;
+    const struct loom_clipper *clipper = &track->clipper;
     struct loom_moment moment = moment_of(track, step);
-    show_at(track, &moment, step->name, *track->decoder.now);
+    moment.overhead_ns = clipper->intervals ? clipper->selected_overhead_ns : track->overhead.ns;
+    moment.is_unselected = clipper->intervals && !clipper->is_inside;
+    if (!moment.is_unselected || track->process->visitor->wants_unselected)
+        show_at(track, &moment, step->name, *track->decoder.now);
+}
+
+/* Resumes all that is open, from the outside in, or leaves it from the inside out. */
+static void show_bound(struct loom_track *track, bool has_reading)
+{
+    const struct loom_clipper *clipper = &track->clipper;
+    const struct loom_nested *open = (const void *)track->nester.stack.data;
+    size_t depth = track->nester.stack.size / sizeof *open;
+    for (size_t i = 0; i < depth; i++) {
+        struct loom_nested entry = open[clipper->is_inside ? i : depth - 1 - i];
+        struct loom_step step = {.name = entry.name};
+        if (clipper->is_inside)
+            step.kind = entry.is_call ? LOOM_MARK_RESUMED_CALL : LOOM_MARK_RESUME;
+        else
+            step.kind = entry.is_call ? LOOM_MARK_RETURN : LOOM_MARK_END;
+        struct loom_moment moment = moment_of(track, &step);
+        moment.overhead_ns = clipper->selected_overhead_ns;
+        moment.has_reading = has_reading;
+        moment.is_bound = true;
+        show_at(track, &moment, step.name, clipper->time_ns);
+    }
+}
+
+/* Passes the selection's bounds up to the decoder's time. */
+static void pass_bounds(struct loom_track *track, bool has_reading)
+{
+    uint64_t time_ns = *track->decoder.now;
+    while (loom_clipper_advance(&track->clipper, time_ns, track->overhead.ns))
+        show_bound(track, has_reading && track->clipper.time_ns == time_ns);
+    *track->decoder.now = time_ns;
+}
+
+static void clip(struct loom_track *track, const struct loom_step *step)
+{
+    struct loom_decoder *decoder = &track->decoder;
+    bool has_reading = loom_has_reading(step->kind, decoder->calls_have_readings);
+    pass_bounds(track, has_reading);
+    if (!has_reading)
+        return;
+    uint64_t unread_ns = loom_clipper_take_reading(&track->clipper, decoder->now, decoder->width);
+    if (unread_ns) {
+        loom_walker_add_unread(&track->regions, unread_ns);
+        loom_walker_add_unread(&track->functions, unread_ns);
+    }
+}
+
+/* The same step outside the selection: it still opens or closes, but adds nothing. */
+static struct loom_step uncounted(struct loom_step step)
+{
+    if (step.kind == LOOM_MARK_BEGIN)
+        step.kind = LOOM_MARK_RESUME;
+    else if (step.kind == LOOM_MARK_CALL)
+        step.kind = LOOM_MARK_RESUMED_CALL;
+    else if (step.kind == LOOM_MARK_CHECKED_END)
+        step.kind = LOOM_MARK_END;
+    return step;
+}
+
+/* Tells the walkers what to take from the clock, and returns the time and the reading for them.
+ * To them, time that is not selected is just more overhead. */
+static const uint64_t *set_walkers(struct loom_track *track)
+{
+    const struct loom_clipper *clipper = &track->clipper;
+    track->regions.overhead_ns = track->functions.overhead_ns =
+        clipper->intervals ? clipper->time_ns - clipper->selected_ns : track->overhead.ns;
+    return clipper->intervals ? clipper->selected : track->decoder.now;
 }
 
 static void take_switch(struct loom_track *track, const struct loom_step *step)
@@ -128,6 +226,7 @@ __attribute__((noinline)) static void visit_plain_calls(struct loom_track *track
             return;
         track->decoder.marks.at = marks.at;
         take_overhead(track, &step, *moment.now + gain);
+        moment.overhead_ns = track->overhead.ns;
         show_at(track, &moment, step.name, *moment.now + gain);
     }
 }
@@ -147,8 +246,7 @@ static int read_for_visitor(struct loom_track *track)
 
 static int add_up(struct loom_track *track, const struct loom_step *step)
 {
-    const uint64_t *now = track->decoder.now;
-    track->regions.overhead_ns = track->functions.overhead_ns = track->overhead.ns;
+    const uint64_t *now = set_walkers(track);
     switch (step->kind) {
     case LOOM_MARK_CALL:
         return loom_walker_take(&track->functions, LOOM_MARK_BEGIN, step->name, now);
@@ -178,6 +276,9 @@ static int read_with_care(struct loom_track *track)
     struct loom_step step = {0};
     uint64_t *time = track->decoder.now;
     uint64_t local_ns = 0;
+    bool is_clipped = track->clipper.intervals;
+    if (is_clipped && !loom_clipper_begin(&track->clipper, track->decoder.width))
+        return -ENOMEM;
     for (int status = 0;;) {
         uint64_t aligned_ns = *time;
         *time = local_ns;
@@ -187,9 +288,14 @@ static int read_with_care(struct loom_track *track)
         }
         local_ns = *time;
         *time = loom_align(&track->process->alignment, local_ns);
-        if (!take_overhead(track, &step, *time))
+        bool is_for_others = take_overhead(track, &step, *time);
+        if (is_clipped)
+            clip(track, &step);
+        if (!is_for_others)
             continue;
         status = visitor ? visit(track, &step) : 0;
+        if (is_clipped && !track->clipper.is_inside)
+            step = uncounted(step);
         if (status == 0 && (!visitor || visitor->wants_sums))
             status = add_up(track, &step);
     }
@@ -202,7 +308,8 @@ int loom_track_read(struct loom_track *track, const uint8_t *marks, size_t size)
     /* The tracks of a process move as it gets more. */
     track->regions.context = track;
     const struct loom_visitor *visitor = track->process->visitor;
-    if (status == 0 && (track->process->alignment.clock || (visitor && visitor->wants_sums)))
+    if (status == 0 && (track->process->alignment.clock || track->clipper.intervals ||
+                        (visitor && visitor->wants_sums)))
         status = read_with_care(track);
     else if (status == 0 && visitor)
         status = read_for_visitor(track);
@@ -219,20 +326,22 @@ void loom_track_run_on(struct loom_track *track, uint64_t end_ns)
     if (!time || end_ns <= *time)
         return;
     *time = end_ns;
-    track->regions.overhead_ns = track->functions.overhead_ns = track->overhead.ns;
+    if (track->clipper.selected)
+        pass_bounds(track, false);
+    set_walkers(track);
     loom_walker_run_on(&track->regions, end_ns);
     loom_walker_run_on(&track->functions, end_ns);
 }
 
 void loom_track_break(struct loom_track *track)
 {
-    track->functions.overhead_ns = track->overhead.ns;
     if (track->functions.stack.size)
-        loom_walker_take(&track->functions, LOOM_MARK_CUT, 0, track->decoder.now);
+        loom_walker_take(&track->functions, LOOM_MARK_CUT, 0, set_walkers(track));
     track->has_reading = false;
     loom_nester_close(&track->nester, show, track);
     loom_nester_free(&track->nester);
     loom_overhead_rest(&track->overhead);
+    loom_clipper_rest(&track->clipper);
     loom_walker_rest(&track->regions);
     loom_walker_rest(&track->functions);
     loom_decoder_free(&track->decoder);
@@ -269,12 +378,24 @@ static int fill_share(struct loom_share *share, struct loom_table *table,
     return status;
 }
 
+/* With a selection, it may have been entered only outside. If its process was killed in it, and
+ * nothing tells when, it may reach into any later interval. */
+static bool is_reported(const struct loom_track *track, const struct loom_account *account,
+                        bool end_is_known)
+{
+    if (account->calls || account->stray_ends)
+        return true;
+    bool is_unfinished = account->open || account->abandoned;
+    if (!track->clipper.intervals)
+        return account->is_measured || is_unfinished;
+    return account->sums[0] || (is_unfinished && !end_is_known);
+}
+
 static int report_walker(struct loom_track *track, const struct loom_walker *walker,
-                         struct loom_table *table, struct loom_list *regions)
+                         bool end_is_known, struct loom_table *table, struct loom_list *regions)
 {
     LOOM_EACH(struct loom_account, account, walker->accounts) {
-        uint64_t unfinished = account->open + account->abandoned;
-        if (!account->calls && !account->is_measured && !unfinished && !account->stray_ends)
+        if (!is_reported(track, account, end_is_known))
             continue;
         const struct loom_label *label = label_of(track->process, account->name, &(size_t){0});
         struct loom_region *region = loom_list_add(regions, sizeof *region);
@@ -287,7 +408,7 @@ static int report_walker(struct loom_track *track, const struct loom_walker *wal
             .kind = label->kind,
             .tid = track->tid,
             .calls = account->calls,
-            .unfinished = unfinished,
+            .unfinished = account->open + account->abandoned,
             .until_ns = account->until_ns,
             .stray_ends = account->stray_ends,
             .is_measured = account->is_measured,
@@ -302,11 +423,16 @@ static int report_walker(struct loom_track *track, const struct loom_walker *wal
 int loom_track_report(struct loom_track *track, struct loom_process_regions *report)
 {
     struct loom_table *table = &track->process->table;
-    report->overhead_ns += track->overhead.ns + track->overhead.folded_ns;
+    const struct loom_clipper *clipper = &track->clipper;
+    if (clipper->intervals && !clipper->intervals->count)
+        return 0;
+    report->overhead_ns += clipper->intervals ? clipper->selected_overhead_ns : track->overhead.ns;
+    report->overhead_ns += track->overhead.folded_ns;
     report->stray_ends += track->regions.stray_ends;
-    int status = report_walker(track, &track->regions, table, &report->regions);
+    int status =
+        report_walker(track, &track->regions, report->end_is_known, table, &report->regions);
     return status < 0 ? status
-                      : report_walker(track, &track->functions,
+                      : report_walker(track, &track->functions, report->end_is_known,
                                       track->decoder.calls_have_readings ? table : NULL,
                                       &report->functions);
 }
@@ -315,6 +441,7 @@ void loom_track_free(struct loom_track *track)
 {
     loom_nester_free(&track->nester);
     loom_overhead_rest(&track->overhead);
+    loom_clipper_rest(&track->clipper);
     loom_walker_free(&track->regions);
     loom_walker_free(&track->functions);
     loom_decoder_free(&track->decoder);

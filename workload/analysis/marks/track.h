@@ -3,6 +3,7 @@
 #define LOOM_ANALYSIS_MARKS_TRACK_H
 
 #include "workload/analysis/marks/alignment.h"
+#include "workload/analysis/marks/clipper.h"
 #include "workload/analysis/marks/labels.h"
 #include "workload/analysis/marks/regions.h"
 #include "workload/analysis/marks/visitor.h"
@@ -18,9 +19,10 @@ struct loom_process {
     struct loom_labels labels;
     struct loom_communicators communicators;
     struct loom_alignment alignment;
-    struct loom_list *spans;      /* or NULL */
-    struct loom_visitor *visitor; /* or NULL */
-    bool is_off;                  /* the program has switched recording off, for all threads */
+    const struct loom_trace_selection *selection; /* or NULL */
+    struct loom_list *spans;                      /* or NULL */
+    struct loom_visitor *visitor;                 /* or NULL */
+    bool is_off; /* the program has switched recording off, for all threads */
     uint64_t switched_ns;
     bool is_out_of_memory;
 };
@@ -35,7 +37,8 @@ struct loom_track {
     struct loom_walker regions;
     struct loom_walker functions;
     struct loom_nester nester;
-    uint64_t time; /* the latest that the visitor has seen */
+    struct loom_clipper clipper; /* it has no intervals unless there is a selection */
+    uint64_t time;               /* the latest that the visitor has seen */
     bool has_reading;
 };
 

@@ -17,6 +17,13 @@ struct loom_moment {
     bool has_reading;     /* that reading was taken now */
     uint64_t overhead_ns; /* the tracer's share of the thread's time so far, which sums leave out */
     const struct loom_communicators *communicators; /* that the process has defined so far */
+
+    /* With a selection, what is open is left where a selected interval ends, and resumed where one
+     * begins. Such a moment `is_bound`. Unless it has a reading, the counts of what it leaves or
+     * resumes are unknown. */
+    bool is_bound;
+    bool is_unselected;                /* only a visitor that `wants_unselected` sees these */
+    const struct loom_list *intervals; /* the thread's, borrowed from the selection; or NULL */
 };
 
 /* The threads of a process take turns, a record at a time. By its end, each has left all that it
@@ -29,6 +36,7 @@ struct loom_visitor {
     void (*end_process)(struct loom_visitor *visitor);
     bool wants_sums; /* the marks are added up as well, so that both are of one reading */
     bool has_ended;  /* is set for end_process: the stream has its End, so it was not killed */
+    bool wants_unselected; /* it is well nested without these moments, and without the bounds */
 };
 
 #endif

@@ -7,6 +7,7 @@
 struct entry {
     size_t account;
     uint64_t begin_ns;
+    bool is_outermost; /* of its name */
 };
 
 static struct entry *entries(const struct loom_walker *walker)
@@ -73,9 +74,9 @@ static int begin(struct loom_walker *walker, uint32_t name, bool is_call)
     size_t index = find_account(walker, name);
     if (index == LOOM_ABSENT || !loom_bytes_reserve(&walker->stack, sizeof(struct entry)))
         return -ENOMEM;
-    entries(walker)[depth(walker)] = (struct entry){index, real_time(walker)};
-    walker->stack.size += sizeof(struct entry);
     struct loom_account *account = account_at(walker, index);
+    entries(walker)[depth(walker)] = (struct entry){index, real_time(walker), !account->open};
+    walker->stack.size += sizeof(struct entry);
     account->calls += is_call;
     if (account->open++ == 0) {
         memcpy(sum_of(walker, index, LOOM_SUM_SINCE), walker->now,
@@ -157,15 +158,24 @@ int loom_walker_take(struct loom_walker *walker, enum loom_mark mark, uint32_t n
     return 0;
 }
 
+void loom_walker_add_unread(struct loom_walker *walker, uint64_t unread_ns)
+{
+    for (size_t i = 0; i < depth(walker); i++) {
+        struct loom_account *account = account_at(walker, entries(walker)[i].account);
+        if (entries(walker)[i].is_outermost)
+            account->unread_ns[LOOM_SUM_INCLUSIVE] += unread_ns;
+        if (i == depth(walker) - 1)
+            account->unread_ns[LOOM_SUM_EXCLUSIVE] += unread_ns;
+    }
+}
+
 void loom_walker_run_on(struct loom_walker *walker, uint64_t end_ns)
 {
     if (!depth(walker))
         return;
     uint64_t unread_ns = end_ns - walker->overhead_ns - walker->now[0];
     size_t innermost = entries(walker)[depth(walker) - 1].account;
-    LOOM_EACH(struct loom_account, account, walker->accounts)
-        account->unread_ns[LOOM_SUM_INCLUSIVE] += account->open ? unread_ns : 0;
-    account_at(walker, innermost)->unread_ns[LOOM_SUM_EXCLUSIVE] += unread_ns;
+    loom_walker_add_unread(walker, unread_ns);
     *sum_of(walker, innermost, LOOM_SUM_PENDING) += unread_ns;
     walker->now[0] += unread_ns;
     cut(walker);
@@ -179,11 +189,14 @@ void loom_walker_add_calls(struct loom_walker *walker, uint64_t count)
 
 static void lose_track(struct loom_walker *walker)
 {
-    for (size_t i = 0; i < walker->accounts.count; i++) {
-        struct loom_account *account = account_at(walker, i);
-        account->abandoned += account->open;
+    for (size_t i = 0; i < depth(walker); i++) {
+        struct entry entry = entries(walker)[i];
+        struct loom_account *account = account_at(walker, entry.account);
+        if (!walker->selected_until_ns || entry.begin_ns < walker->selected_until_ns)
+            account->abandoned++;
         account->open = 0;
-        memset(sum_of(walker, i, LOOM_SUM_PENDING), 0, walker->width * sizeof *account->sums);
+        memset(sum_of(walker, entry.account, LOOM_SUM_PENDING), 0,
+               walker->width * sizeof *account->sums);
     }
     walker->stack.size = 0;
     walker->forgives_ends = true;

@@ -19,14 +19,15 @@ struct loom_account {
     uint64_t stray_ends;
     uint64_t until_ns; /* LOOM_SUM_SINCE, on the real clock */
     uint64_t *sums;
-    uint64_t
-        unread_ns[LOOM_SUM_SINCE]; /* of the first two rows' times, what came after all readings */
+    uint64_t unread_ns[LOOM_SUM_SINCE]; /* of the first two rows' times, what no reading covers */
 };
 
 /* Ready for use when zeroed, but for `width`. */
 struct loom_walker {
     size_t width; /* of a mark: the time, and a reading */
     bool forgives_ends;
+    uint64_t
+        selected_until_ns; /* unless 0, an entry that begins from then on is never unfinished */
     uint64_t stray_ends;
     struct loom_list accounts;
     struct loom_map by_name;
@@ -41,6 +42,9 @@ struct loom_walker {
 /* Takes a begin, an end or a cut, at the time and reading `now`. Returns 0 or -ENOMEM. */
 int loom_walker_take(struct loom_walker *walker, enum loom_mark mark, uint32_t name,
                      const uint64_t *now);
+
+/* For that much of the time of what is open, there are no counts. */
+void loom_walker_add_unread(struct loom_walker *walker, uint64_t unread_ns);
 
 /* A cut at a later time, for which there is no reading. */
 void loom_walker_run_on(struct loom_walker *walker, uint64_t end_ns);

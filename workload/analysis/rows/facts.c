@@ -21,6 +21,11 @@ LOOM_SCHEMA(loom_progress,
     LOOM_FIELD(5, UNSIGNED, loom_progress, starts_late),
     LOOM_FIELD(6, UNSIGNED, loom_progress, missed_starts_late));
 
+LOOM_SCHEMA(loom_selected_rows,
+    LOOM_FIELD(1, UNSIGNED, loom_selected_rows, is_set),
+    LOOM_FIELD(2, UNSIGNED, loom_selected_rows, rows),
+    LOOM_FIELD(3, UNSIGNED, loom_selected_rows, begin_ns));
+
 LOOM_SCHEMA(loom_facts,
     LOOM_FIELD(1, UNSIGNED, loom_facts, stage),
     LOOM_STRUCT(2, loom_header, loom_facts, header),
@@ -30,5 +35,6 @@ LOOM_SCHEMA(loom_facts,
     LOOM_STRUCT(6, loom_end, loom_facts, end),
     LOOM_FIELD(7, TEXTS, loom_facts, problems),
     LOOM_STRUCT(8, loom_stack_tally, loom_facts, stacks),
-    LOOM_ITEMS(9, loom_loss, loom_facts, losses));
+    LOOM_ITEMS(9, loom_loss, loom_facts, losses),
+    LOOM_STRUCT(10, loom_selected_rows, loom_facts, span));
 /* clang-format on */

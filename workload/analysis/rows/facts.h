@@ -42,6 +42,14 @@ struct loom_progress {
     uint64_t missed_starts_late; /* nor is their number, in a recording of the first release */
 };
 
+/* If only the rows in a span of time were read, the progress is theirs. The end's figures are not.
+ */
+struct loom_selected_rows {
+    uint64_t is_set;
+    uint64_t rows;
+    uint64_t begin_ns; /* of the time that they cover, which is that of the row before them */
+};
+
 /* Each part is zeroed until its record has come. */
 struct loom_facts {
     uint64_t stage;
@@ -53,6 +61,7 @@ struct loom_facts {
     struct loom_list problems; /* sentences about what was damaged or failed */
     struct loom_stack_tally stacks;
     struct loom_list losses; /* struct loom_loss: what the recorder knew to be missing */
+    struct loom_selected_rows span;
 };
 
 extern const struct loom_schema loom_total_schema;

@@ -16,6 +16,7 @@ struct track {
     uint64_t shown_raw;
     bool was_counted;
     struct loom_cells cells;
+    struct loom_total before; /* the span */
 };
 
 int loom_table_build(struct loom_table *table, const struct loom_run *run)
@@ -159,6 +160,61 @@ static bool reserve_rows(struct loom_table *table, size_t rows)
     return has_room;
 }
 
+static void show_rows(struct loom_table *table, unsigned kind, const uint64_t *rows, size_t count)
+{
+    if (kind == LOOM_RECORD_SAVED_ROWS) {
+        show_saved(table, rows, count);
+        show_times(table, rows, count, table->saved_width);
+    } else {
+        show_readings(table, rows, count, kind == LOOM_RECORD_FINAL_ROW);
+        show_times(table, rows + LOOM_ROW_TIME, count, table->width);
+    }
+}
+
+static void count_from_last_row(struct loom_table *table)
+{
+    LOOM_EACH(struct track, track, table->tracks)
+        track->before = (struct loom_total){.count = (int64_t)track->shown,
+                                            .raw = (int64_t)track->shown_raw,
+                                            .running_ns = track->formula.running,
+                                            .lost_ns = track->formula.lost};
+    table->span.before_ns = table->time_ns;
+    table->span.before_tick = table->last_tick;
+    table->tick_rows = 0;
+}
+
+static void subtract_from_last(struct loom_bytes *cells, int64_t count)
+{
+    uint64_t *last = cells->size ? (uint64_t *)(void *)(cells->data + cells->size) - 1 : NULL;
+    if (last && *last != (uint64_t)LOOM_MISSING)
+        *last -= (uint64_t)count;
+}
+
+static void show_if_in_span(struct loom_table *table, unsigned kind, const uint64_t *row)
+{
+    struct loom_row_span *span = &table->span;
+    uint64_t time_ns = row[kind == LOOM_RECORD_SAVED_ROWS ? 0 : LOOM_ROW_TIME];
+    span->is_over |= time_ns >= span->end_ns;
+    if (span->is_over)
+        return;
+    show_rows(table, kind, row, 1);
+    bool is_before = !span->rows && time_ns < span->begin_ns;
+    if (is_before || span->follows_gap)
+        count_from_last_row(table);
+    else
+        span->rows++;
+    span->follows_gap = false;
+    span->has_skipped |= is_before;
+    if (is_before)
+        loom_table_drop_rows(table);
+    if (is_before || table->differences)
+        return;
+    LOOM_EACH(struct track, track, table->tracks) {
+        subtract_from_last(&track->cells.counts, track->before.count);
+        subtract_from_last(&track->cells.raw, track->before.raw);
+    }
+}
+
 int loom_table_read(struct loom_table *table, const struct loom_frame *rows)
 {
     bool is_saved = rows->kind == LOOM_RECORD_SAVED_ROWS;
@@ -172,11 +228,10 @@ int loom_table_read(struct loom_table *table, const struct loom_frame *rows)
 
     struct loom_cursor in = {rows->payload, rows->payload + rows->size, false};
     for (size_t count; (count = loom_rows_get(&in, chunk, most, width));) {
-        if (is_saved)
-            show_saved(table, chunk, count);
-        else
-            show_readings(table, chunk, count, rows->kind == LOOM_RECORD_FINAL_ROW);
-        show_times(table, chunk + (is_saved ? 0 : LOOM_ROW_TIME), count, width);
+        if (!table->span.is_set)
+            show_rows(table, rows->kind, chunk, count);
+        for (size_t i = 0; table->span.is_set && i < count; i++)
+            show_if_in_span(table, rows->kind, chunk + i * width);
         memcpy(before, chunk + (count - 1) * width, width * sizeof *before);
     }
     if (in.failed)
@@ -187,7 +242,20 @@ int loom_table_read(struct loom_table *table, const struct loom_frame *rows)
 struct loom_total loom_table_total(const struct loom_table *table, size_t column)
 {
     const struct track *track = LOOM_AT(struct track, table->tracks, column);
-    return loom_formula_total(&track->formula, track->was_counted, track->shown);
+    if (!table->span.is_set)
+        return loom_formula_total(&track->formula, track->was_counted, track->shown);
+    struct loom_formula part = track->formula;
+    uint64_t count = track->shown - (uint64_t)track->before.count;
+    part.raw = track->shown_raw - (uint64_t)track->before.raw;
+    part.running -= track->before.running_ns;
+    part.lost -= track->before.lost_ns;
+    /* Saved rows have no times on the PMU, but the share that was seen tells their ratio. */
+    if (!part.running && !part.lost && count > part.raw) {
+        part.running = part.raw;
+        part.lost = count - part.raw;
+    }
+    bool had_turn = part.running || !part.lost;
+    return loom_formula_total(&part, track->was_counted && table->span.rows && had_turn, count);
 }
 
 int loom_table_total_reading(struct loom_table *table, const void *reading, size_t count,
@@ -230,5 +298,5 @@ void loom_table_free(struct loom_table *table)
     loom_list_free(&table->tracks);
     loom_bytes_free(&table->times);
     free(table->row);
-    *table = (struct loom_table){.differences = table->differences};
+    *table = (struct loom_table){.differences = table->differences, .span = table->span};
 }

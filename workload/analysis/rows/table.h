@@ -16,9 +16,25 @@ struct loom_cells {
 /* A saved row is the time, and then these for each column that has operands. */
 enum { LOOM_SAVED_COUNT, LOOM_SAVED_RAW_LESS_COUNT, LOOM_SAVED_COVERAGE, LOOM_SAVED_FIELDS };
 
-/* Ready for loom_table_build() when zeroed, but for `differences`. */
+/* Only the rows from `begin_ns` up to, but without, `end_ns` are shown. Their counts and the totals
+ * are since the row before them. */
+struct loom_row_span {
+    bool is_set;
+    uint64_t begin_ns; /* as the rows' times are, since the start */
+    uint64_t end_ns;
+    bool follows_gap; /* the next row has the counts of rows that are gone, so no total has them */
+
+    uint64_t rows; /* that count */
+    bool has_skipped;
+    bool is_over;
+    uint64_t before_ns; /* the time and the tick of the row before them */
+    uint64_t before_tick;
+};
+
+/* Ready for loom_table_build() when zeroed, but for `differences` and `span`. */
 struct loom_table {
     bool differences; /* a row holds what was counted since the row before */
+    struct loom_row_span span;
     struct loom_list tracks;
     struct loom_bytes times; /* double: seconds */
     size_t width;

@@ -12,8 +12,9 @@ struct loom_profile {
     size_t merged_samples; /* the rest still have their folder's ids */
 
     /* Of the folder. */
-    struct loom_list names;       /* struct loom_stack_names */
-    struct loom_bytes stack_rows; /* of LOOM_STACK_WIDTH */
+    const struct loom_trace_selection *selection; /* or NULL */
+    struct loom_list names;                       /* struct loom_stack_names */
+    struct loom_bytes stack_rows;                 /* of LOOM_STACK_WIDTH */
     struct loom_map name_ids[LOOM_NAME_KINDS];
     struct loom_map stack_ids;
 };
@@ -36,6 +37,7 @@ static void forget_folder(struct loom_profile *profile)
     for (unsigned kind = 0; kind < LOOM_NAME_KINDS; kind++)
         loom_map_free(&profile->name_ids[kind]);
     loom_map_free(&profile->stack_ids);
+    profile->selection = NULL;
 }
 
 void loom_profile_free(struct loom_profile *profile)
@@ -143,18 +145,38 @@ static int by_time(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+void loom_profile_select(struct loom_profile *profile, const struct loom_trace_selection *selection)
+{
+    profile->selection = selection;
+}
+
+static bool is_selected(const struct loom_profile *profile, const struct loom_stack_sample *sample)
+{
+    if (!profile->selection)
+        return true;
+    const struct loom_task *task =
+        LOOM_AT(struct loom_task, profile->table.names.tasks, sample->task);
+    return loom_trace_selection_has_sample(profile->selection, task->pid, task->tid, task->name,
+                                           task->process_name, sample->time_ns);
+}
+
 static void merge_samples(struct loom_profile *profile, const struct loom_alignment *alignment)
 {
     struct loom_stack_sample *samples = (void *)profile->samples.data;
     size_t first = profile->merged_samples;
-    size_t count = profile->samples.size / sizeof *samples;
+    size_t count = first;
     bool is_in_order = true;
-    for (size_t i = first; i < count; i++) {
-        samples[i].time_ns = loom_align(alignment, samples[i].time_ns);
-        samples[i].task = merged(&profile->name_ids[LOOM_TASKS], samples[i].task);
-        samples[i].stack = merged(&profile->stack_ids, samples[i].stack);
-        is_in_order &= i == first || samples[i - 1].time_ns <= samples[i].time_ns;
+    for (size_t i = first; i < profile->samples.size / sizeof *samples; i++) {
+        struct loom_stack_sample sample = samples[i];
+        sample.time_ns = loom_align(alignment, sample.time_ns);
+        sample.task = merged(&profile->name_ids[LOOM_TASKS], sample.task);
+        sample.stack = merged(&profile->stack_ids, sample.stack);
+        if (!is_selected(profile, &sample))
+            continue;
+        is_in_order &= count == first || samples[count - 1].time_ns <= sample.time_ns;
+        samples[count++] = sample;
     }
+    profile->samples.size = count * sizeof *samples;
     if (!is_in_order)
         qsort(samples + first, count - first, sizeof *samples, by_time);
     profile->merged_samples = count;

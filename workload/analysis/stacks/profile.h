@@ -4,6 +4,7 @@
 #define LOOM_ANALYSIS_STACKS_PROFILE_H
 
 #include "workload/analysis/marks/alignment.h"
+#include "workload/analysis/marks/selection.h"
 #include "workload/record/stack_table.h"
 
 /* A stack with its weight. As in pprof, it is a sample also where nothing was sampled. Here and in
@@ -25,6 +26,10 @@ void loom_profile_free(struct loom_profile *profile);
 /* Takes a record of names, stacks or samples. Samples may come before the stacks that they refer
  * to. Returns 0, -ENOMEM or -EBADMSG. */
 int loom_profile_take(struct loom_profile *profile, const struct loom_frame *frame);
+
+/* Of the folder that ends next, it keeps only these samples. It borrows `selection` until then. */
+void loom_profile_select(struct loom_profile *profile,
+                         const struct loom_trace_selection *selection);
 
 /* What it has taken since the last such call was one folder's, and only now shows below. */
 int loom_profile_end_folder(struct loom_profile *profile, uint64_t rank,

@@ -74,6 +74,11 @@ void loom_timeline_keep_stacks(struct loom_timeline *timeline, struct loom_profi
     timeline->profile = profile;
 }
 
+void loom_timeline_select(struct loom_timeline *timeline, uint64_t begin_ns, uint64_t end_ns)
+{
+    timeline->table.span = (struct loom_row_span){true, begin_ns, end_ns};
+}
+
 static void note_problem(struct loom_timeline *timeline, const char *problem)
 {
     char text[2200];
@@ -132,6 +137,10 @@ static int take_part(struct loom_timeline *timeline, const struct loom_frame *fr
             timeline->earlier_rows = part.earlier_rows - timeline->table.tick_rows;
     } else if (part.index != timeline->part + 1) {
         note_problem(timeline, "The part before it is missing.");
+    }
+    if (!timeline->repeats_opening || timeline->was_overtaken) {
+        timeline->table.span.follows_gap = !timeline->table.span.rows;
+        timeline->table.span.has_skipped = false;
     }
     timeline->was_overtaken = false;
     timeline->part = part.index;
@@ -248,6 +257,9 @@ static int take_in_order(struct loom_timeline *timeline, const struct loom_frame
         status = loom_get_record(frame, &loom_end_schema, &facts->end, error);
     else if (kind == LOOM_RECORD_PART)
         return take_part(timeline, frame, error);
+    else if (timeline->table.span.is_set &&
+             (kind == LOOM_RECORD_THREAD || kind == LOOM_RECORD_SAVED_TOTALS))
+        return 0;
     else if (kind == LOOM_RECORD_THREAD)
         return take_thread(timeline, frame, error);
     else if (kind == LOOM_RECORD_SAVED_TOTALS)
@@ -380,7 +392,15 @@ const struct loom_facts *loom_timeline_facts(struct loom_timeline *timeline)
     LOOM_EACH(struct loom_loss, loss, facts->losses)
         mark_short(facts, loss->unseen_ns);
     progress->time_ns = table->time_ns;
-    uint64_t ticks = facts->stage == LOOM_STAGE_ENDED ? facts->end.ticks : table->last_tick;
+    bool has_end = facts->stage == LOOM_STAGE_ENDED && !table->span.is_over;
+    uint64_t ticks = has_end ? facts->end.ticks : table->last_tick;
+    if (table->span.is_set) {
+        uint64_t seen = table->span.before_tick + table->tick_rows;
+        facts->span = (struct loom_selected_rows){true, table->span.rows, table->span.before_ns};
+        progress->starts_late &= !table->span.has_skipped;
+        progress->missed = table->span.rows && ticks > seen ? ticks - seen : 0;
+        return facts;
+    }
     uint64_t accounted = table->tick_rows + timeline->earlier_rows;
     progress->missed_starts_late = progress->starts_late && !timeline->earlier_rows;
     if (progress->missed_starts_late && table->first_tick)

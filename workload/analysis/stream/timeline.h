@@ -24,6 +24,9 @@ void loom_timeline_record(struct loom_timeline *timeline, struct loom_recording 
  * is kept. */
 void loom_timeline_keep_stacks(struct loom_timeline *timeline, struct loom_profile *profile);
 
+/* Before the first feed: only the rows in this span count. See struct loom_row_span. */
+void loom_timeline_select(struct loom_timeline *timeline, uint64_t begin_ns, uint64_t end_ns);
+
 /* Takes the next bytes of the stream. A failure record becomes `error`. After a failure, all that
  * came before it is still there. */
 int loom_timeline_feed(struct loom_timeline *timeline, const void *data, size_t size,

@@ -8,9 +8,9 @@ from profiler import _native
 from profiler._base import plain_text
 from profiler._base.errors import ArgumentError
 from profiler._measure import trampoline
+from profiler._probes.selection import listed, region_names
 from profiler._stacks import hotspots_text
 from profiler._stacks.hotspots import Hotspot, Stacks
-from profiler._stacks.selection import listed, region_names
 
 _MOST_EXPLAINED = 3
 _MOST_IN_A_PART = 5
@@ -49,7 +49,7 @@ def _by_task(stacks: Stacks, what: str) -> Iterator[Part]:
 
 
 def _by_region(stacks: Stacks) -> Iterator[Part]:
-    for name in region_names(stacks._source):
+    for name in region_names(stacks._source.sites):
         yield f"region {name}", stacks._only(name)
 
 

@@ -1,0 +1,100 @@
+"""The folders of a recording, as a selection leaves them."""
+
+from __future__ import annotations
+
+from profiler import _native
+from profiler._base import progress
+from profiler._base.errors import ArgumentError
+from profiler._probes.clock_alignment import Clocks
+from profiler._probes.probe_streams import Site, Sites, batches
+from profiler._probes.selection import FOLDED, FOREVER_NS, Selection, are_folded
+
+
+class SelectedSite(Site):
+    """Its readers of marks give only what is selected, always on the common clock."""
+
+    def __init__(self, whole: Site, selection: Selection, clocks: Clocks) -> None:
+        vars(self).update(vars(whole))
+        self.whole, self.selection, self._clocks = whole, selection, clocks
+        self._handles: list[_native.Selection] = []
+        self.rows_span = self._row_time(selection.begin_ns), self._row_time(selection.end_ns)
+        if not selection.has_rows:
+            self.rows_span = 0, 0
+        #: If so, it has no regions, and whatever reads its marks is refused.
+        self.lacks_times = selection.has_span and are_folded(whole.processes)
+        self._has_functions = not self.lacks_times
+        self.processes = [] if self.lacks_times else self.read(self.mark_reader())
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_handles": []}
+
+    def _row_time(self, time_ns: int) -> int:
+        local_ns = self._clocks.to_local(self.header["clock"], time_ns)
+        return min(max(local_ns - self.start_ns, 0), FOREVER_NS)
+
+    def _find_region(
+        self, handle: _native.Selection, name: str, outer: _native.Selection | None
+    ) -> None:
+        reader = self.whole.mark_reader(self._clocks)
+        if outer:
+            _native.mark_reader_select(reader, outer)
+        _native.trace_selection_find_region(handle, reader, name)
+        for _ in batches(reader, self.folder):
+            pass
+        for region, pid, tid, since_ns in self.whole.endless_entries(self._clocks):
+            if region == name and not outer:
+                _native.trace_selection_add_entry(handle, pid, tid, since_ns, FOREVER_NS)
+        _native.trace_selection_end_region(handle)
+
+    def _new_handle(self) -> _native.Selection:
+        """Each region is looked for within the one before, and on all threads."""
+        begin_ns, end_ns, tasks, regions, _ = self.selection
+        handle = _native.trace_selection_new(begin_ns, end_ns)
+        for index, name in enumerate(regions):
+            outer, handle = handle, _native.trace_selection_new(begin_ns, end_ns)
+            self._find_region(handle, name, outer if index else None)
+        if tasks is not None:
+            _native.trace_selection_drop_threads(handle)
+            for task in (task for task in tasks if task.folder_rank == self.rank):
+                names = task.name, task.process_name
+                _native.trace_selection_add_thread(handle, task.pid, task.tid, *names)
+        return handle
+
+    @property
+    def handle(self) -> _native.Selection:
+        """Readers borrow it, so if threads race to make it, all get the first."""
+        if not self._handles:
+            self._handles.append(self._new_handle())
+        return self._handles[0]
+
+    def mark_reader(
+        self, clocks: Clocks | None = None, with_spans: bool = False
+    ) -> _native.MarkReader:
+        if self.lacks_times:
+            raise ArgumentError(FOLDED)
+        reader = self.whole.mark_reader(self._clocks, with_spans)
+        _native.mark_reader_select(reader, self.handle)
+        return reader
+
+
+class SelectedSites(Sites):
+    selection: Selection
+
+    def __init__(self, whole: Sites, sites: list[Site], selection: Selection) -> None:
+        super().__init__(sites)
+        self.whole, self.selection, self._clocks = whole, selection, whole.clocks
+
+    @property
+    def clocks(self) -> Clocks:
+        return self._clocks
+
+    def each_alone(self) -> list[SelectedSites]:
+        """As the ranks of a launch have them."""
+        return [SelectedSites(self.whole, [site], self.selection) for site in self.sites]
+
+
+def select_sites(whole: Sites, selection: Selection) -> SelectedSites:
+    sites = progress.each("selecting", whole.sites)
+    return SelectedSites(
+        whole, [SelectedSite(s, selection, whole.clocks) for s in sites], selection
+    )

@@ -1,0 +1,230 @@
+#include "workload/analysis/marks/selection.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "workload/analysis/marks/reader.h"
+#include "workload/analysis/marks/visitor.h"
+#include "workload/base/keyed.h"
+#include "workload/base/text.h"
+
+/* Of the region, on one thread. */
+struct open_entries {
+    uint64_t count;
+    uint64_t since_ns;
+};
+
+struct loom_trace_selection {
+    struct loom_visitor visitor; /* which finds the region */
+    struct loom_interval span;
+    struct loom_list only_span;
+    bool has_all_threads;
+    struct loom_map threads; /* each is in it with its names, and without */
+
+    char *region;               /* or NULL */
+    struct loom_list intervals; /* a list of them for each thread or process that entered it */
+    struct loom_map by_owner;
+    bool is_out_of_memory;
+
+    /* Of the process that is being read. */
+    uint64_t pid;
+    bool is_per_thread;
+    struct loom_list open;
+    struct loom_map open_by_thread;
+};
+
+static uint64_t named_key(uint64_t pid, uint64_t tid, const char *name, const char *process_name)
+{
+    uint64_t key = loom_hash_text(loom_blend(pid, tid), name ? name : "");
+    return loom_hash_text(loom_blend(key, 0), process_name ? process_name : "");
+}
+
+void loom_trace_selection_add_entry(struct loom_trace_selection *selection, uint64_t pid,
+                                    uint64_t tid, uint64_t begin_ns, uint64_t end_ns)
+{
+    struct loom_interval entry = loom_interval_within(selection->span, begin_ns, end_ns);
+    if (entry.begin_ns >= entry.end_ns)
+        return;
+    struct loom_list *intervals = loom_keyed_item(&selection->by_owner, loom_blend(pid, tid),
+                                                  &selection->intervals, sizeof *intervals);
+    struct loom_interval *place = intervals ? loom_list_add(intervals, sizeof entry) : NULL;
+    if (place)
+        *place = entry;
+    else
+        selection->is_out_of_memory = true;
+}
+
+static void begin_process(struct loom_visitor *visitor, const struct loom_header *header,
+                          const struct loom_run *run, struct loom_table *table)
+{
+    (void)table;
+    struct loom_trace_selection *selection = (struct loom_trace_selection *)visitor;
+    selection->pid = header->pid;
+    selection->is_per_thread = run->probe.per_thread;
+}
+
+static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
+{
+    struct loom_trace_selection *selection = (struct loom_trace_selection *)visitor;
+    enum loom_mark kind = moment->step->kind;
+    if (kind > LOOM_MARK_END || strcmp(moment->label->text, selection->region) != 0)
+        return;
+    struct open_entries *open = loom_keyed_item(&selection->open_by_thread, moment->thread_index,
+                                                &selection->open, sizeof *open);
+    if (!open) {
+        selection->is_out_of_memory = true;
+    } else if (kind != LOOM_MARK_END) {
+        if (open->count++ == 0)
+            open->since_ns = *moment->now;
+    } else if (open->count && --open->count == 0) {
+        loom_trace_selection_add_entry(selection, selection->pid,
+                                       selection->is_per_thread ? moment->tid : 0, open->since_ns,
+                                       *moment->now);
+    }
+}
+
+static void end_process(struct loom_visitor *visitor)
+{
+    struct loom_trace_selection *selection = (struct loom_trace_selection *)visitor;
+    loom_list_free(&selection->open);
+    loom_map_free(&selection->open_by_thread);
+}
+
+struct loom_trace_selection *loom_trace_selection_new(uint64_t begin_ns, uint64_t end_ns,
+                                                      struct loom_error *error)
+{
+    struct loom_trace_selection *selection = malloc(sizeof *selection);
+    if (selection)
+        *selection = (struct loom_trace_selection){{begin_process, visit, end_process},
+                                                   {begin_ns, end_ns},
+                                                   {&selection->span, begin_ns < end_ns ? 1 : 0},
+                                                   true};
+    else
+        loom_fail_memory(error);
+    return selection;
+}
+
+void loom_trace_selection_drop_threads(struct loom_trace_selection *selection)
+{
+    selection->has_all_threads = false;
+}
+
+int loom_trace_selection_add_thread(struct loom_trace_selection *selection, uint64_t pid,
+                                    uint64_t tid, const char *name, const char *process_name,
+                                    struct loom_error *error)
+{
+    bool has_memory = loom_map_set(&selection->threads, loom_blend(pid, tid), 0) &&
+                      loom_map_set(&selection->threads, named_key(pid, tid, name, process_name), 0);
+    return has_memory ? 0 : loom_fail_memory(error);
+}
+
+int loom_trace_selection_find_region(struct loom_trace_selection *selection,
+                                     struct loom_mark_reader *reader, const char *region,
+                                     struct loom_error *error)
+{
+    free(selection->region);
+    selection->region = strdup(region);
+    if (!selection->region)
+        return loom_fail_memory(error);
+    loom_mark_reader_visit(reader, &selection->visitor);
+    return 0;
+}
+
+static int by_begin(const void *a, const void *b)
+{
+    uint64_t first = ((const struct loom_interval *)a)->begin_ns;
+    uint64_t second = ((const struct loom_interval *)b)->begin_ns;
+    return (first > second) - (first < second);
+}
+
+/* The entries of several threads overlap, and one that was resumed follows itself at once. */
+static void merge(struct loom_list *intervals)
+{
+    struct loom_interval *last = intervals->items;
+    qsort(last, intervals->count, sizeof *last, by_begin);
+    LOOM_EACH(struct loom_interval, next, *intervals)
+        if (next->begin_ns > last->end_ns)
+            *++last = *next;
+        else if (next->end_ns > last->end_ns)
+            last->end_ns = next->end_ns;
+    intervals->count = (size_t)(last - (struct loom_interval *)intervals->items) + 1;
+}
+
+int loom_trace_selection_end_region(struct loom_trace_selection *selection,
+                                    struct loom_error *error)
+{
+    if (selection->is_out_of_memory)
+        return loom_fail_memory(error);
+    LOOM_EACH(struct loom_list, intervals, selection->intervals)
+        merge(intervals);
+    return 0;
+}
+
+const struct loom_list *loom_trace_selection_intervals(const struct loom_trace_selection *selection,
+                                                       uint64_t pid, uint64_t tid)
+{
+    static const struct loom_list none;
+    uint64_t thread = loom_blend(pid, tid);
+    if (!selection->has_all_threads && loom_map_get(&selection->threads, thread) == LOOM_ABSENT)
+        return &none;
+    if (!selection->region)
+        return &selection->only_span;
+    size_t index = loom_map_get(&selection->by_owner, thread);
+    if (index == LOOM_ABSENT)
+        index = loom_map_get(&selection->by_owner, loom_blend(pid, 0));
+    return index == LOOM_ABSENT ? &none : LOOM_AT(struct loom_list, selection->intervals, index);
+}
+
+bool loom_trace_selection_has_sample(const struct loom_trace_selection *selection, uint64_t pid,
+                                     uint64_t tid, const char *name, const char *process_name,
+                                     uint64_t time_ns)
+{
+    if (!selection->has_all_threads &&
+        loom_map_get(&selection->threads, named_key(pid, tid, name, process_name)) == LOOM_ABSENT)
+        return false;
+    return loom_intervals_overlap(loom_trace_selection_intervals(selection, pid, tid), time_ns,
+                                  time_ns + 1) > 0;
+}
+
+void loom_trace_selection_free(struct loom_trace_selection *selection)
+{
+    if (!selection)
+        return;
+    end_process(&selection->visitor);
+    LOOM_EACH(struct loom_list, intervals, selection->intervals)
+        loom_list_free(intervals);
+    loom_list_free(&selection->intervals);
+    loom_map_free(&selection->by_owner);
+    loom_map_free(&selection->threads);
+    free(selection->region);
+    free(selection);
+}
+
+size_t loom_intervals_find(const struct loom_list *intervals, uint64_t time_ns)
+{
+    size_t low = 0;
+    for (size_t high = intervals->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (LOOM_AT(struct loom_interval, *intervals, middle)->end_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+uint64_t loom_intervals_overlap(const struct loom_list *intervals, uint64_t begin_ns,
+                                uint64_t end_ns)
+{
+    if (!intervals)
+        return end_ns > begin_ns ? end_ns - begin_ns : 0;
+    uint64_t sum = 0;
+    for (size_t i = loom_intervals_find(intervals, begin_ns); i < intervals->count; i++) {
+        struct loom_interval part =
+            loom_interval_within(*LOOM_AT(struct loom_interval, *intervals, i), begin_ns, end_ns);
+        if (part.begin_ns >= part.end_ns)
+            break;
+        sum += part.end_ns - part.begin_ns;
+    }
+    return sum;
+}
