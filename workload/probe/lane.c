@@ -183,14 +183,14 @@ static inline void put_mark(struct loom_lane *lane, uint64_t head, const struct 
 }
 
 /* Afterwards the stream has the name, and `size` bytes and one more mark fit. */
-static void prepare(struct loom_lane *lane, uint32_t name, size_t size)
+static inline void prepare(struct loom_lane *lane, uint32_t name, size_t size)
 {
-    if (!loom_session_has_name(lane->session, name)) {
+    if (LOOM_RARELY(!loom_session_has_name(lane->session, name))) {
         uint64_t start_ns = loom_now();
         loom_aside(write_name, &(struct news){lane->session, .name = name});
         owe_since(lane, start_ns);
     }
-    if (lane->at + size > lane->limit)
+    if (LOOM_RARELY(lane->at + size > lane->limit))
         loom_lane_flush(lane);
 }
 
@@ -217,7 +217,7 @@ void loom_lane_call_at(struct loom_lane *lane, enum loom_mark mark, uint32_t nam
 }
 
 /* The slow work comes before a begin's reading or after an end's, and so outside the region. */
-void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, bool is_own)
+__attribute__((flatten)) void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, bool is_own)
 {
     struct loom_session *session = lane->session;
     bool begins = mark <= LOOM_MARK_RESUME || mark == LOOM_MARK_CALL;
