@@ -1,6 +1,7 @@
 """The wheel, the sdist and the last commit."""
 
 import json
+import os
 import re
 import zipfile
 from pathlib import Path
@@ -81,6 +82,9 @@ def test_the_wheel_holds_what_it_links_and_the_licences(user, tmp_path):
     binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
     names = {path.name for path in binaries}
     assert {"perfloomd", "perfloom-stacks", "libperfloom.so", "libperfloom-otf2.so"} < names
+    if os.uname().machine == "x86_64":
+        folders = {path.parent.name for path in binaries if path.name == "libperfloom.so"}
+        assert folders == {"lib", "x86_64", "haswell", "xeon_phi", "i686"}
     for binary in binaries:
         entries = output_of(["readelf", "--dynamic", binary])
         for needed in re.findall(r"\(NEEDED\).*\[(.*)\]", entries):

@@ -113,7 +113,7 @@ static void judge(struct loom_absentees *absentees, int pid, struct program *pro
         loom_losses_add(losses, pid, program->name,
                         "The calls of its native code are missing, as it has not loaded "
                         "libperfloom.so. Pass LD_PRELOAD on to it, or link it dynamically with "
-                        "`perfloom config --libs`.");
+                        "`perfloom config --libs`. It must be a program of 64 bits.");
     if (!program->is_excused && absentees->settings->has_mpi && program->has_mpi &&
         !program->has_interposer)
         loom_losses_add(losses, pid, program->name,

@@ -21,17 +21,26 @@ static char *read_part(int file, uint64_t offset, uint64_t size)
     return NULL;
 }
 
-static bool has_hook(int file, const Elf64_Shdr *table, const Elf64_Shdr *texts, bool is_program)
+/* A member of the item at `index` of an array, in a file of 64 bits or of 32. */
+#define FIELD(type, items, index, member)                                                          \
+    (is_wide ? (uint64_t)((const Elf64_##type *)(items))[index].member                             \
+             : (uint64_t)((const Elf32_##type *)(items))[index].member)
+#define SIZE(type) (is_wide ? sizeof(Elf64_##type) : sizeof(Elf32_##type))
+
+static bool has_hook(int file, bool is_wide, const void *sections, size_t table, bool is_program)
 {
-    char *names = read_part(file, texts->sh_offset, texts->sh_size);
-    Elf64_Sym *symbols = names && memmem(names, texts->sh_size, HOOK, sizeof HOOK)
-                             ? (void *)read_part(file, table->sh_offset, table->sh_size)
-                             : NULL;
+    size_t texts = FIELD(Shdr, sections, table, sh_link);
+    uint64_t length = FIELD(Shdr, sections, texts, sh_size);
+    uint64_t size = FIELD(Shdr, sections, table, sh_size);
+    char *names = read_part(file, FIELD(Shdr, sections, texts, sh_offset), length);
+    void *symbols = names && memmem(names, length, HOOK, sizeof HOOK)
+                        ? read_part(file, FIELD(Shdr, sections, table, sh_offset), size)
+                        : NULL;
     bool is_found = false;
-    for (size_t i = 0; symbols && i < table->sh_size / sizeof *symbols; i++)
-        is_found |= (is_program || symbols[i].st_shndx == SHN_UNDEF) &&
-                    symbols[i].st_name < texts->sh_size &&
-                    strcmp(names + symbols[i].st_name, HOOK) == 0;
+    for (size_t i = 0; symbols && i < size / SIZE(Sym); i++)
+        is_found |= (is_program || FIELD(Sym, symbols, i, st_shndx) == SHN_UNDEF) &&
+                    FIELD(Sym, symbols, i, st_name) < length &&
+                    strcmp(names + FIELD(Sym, symbols, i, st_name), HOOK) == 0;
     free(symbols);
     free(names);
     return is_found;
@@ -40,19 +49,20 @@ static bool has_hook(int file, const Elf64_Shdr *table, const Elf64_Shdr *texts,
 bool loom_is_instrumented(const char *path, bool is_program)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    Elf64_Ehdr head;
-    bool is_elf = pread(file, &head, sizeof head, 0) == sizeof head &&
-                  memcmp(head.e_ident, ELFMAG, SELFMAG) == 0 &&
-                  head.e_ident[EI_CLASS] == ELFCLASS64;
-    Elf64_Shdr *sections =
-        is_elf ? (void *)read_part(file, head.e_shoff, head.e_shnum * sizeof *sections) : NULL;
+    void *head = read_part(file, 0, sizeof(Elf64_Ehdr));
+    bool is_elf = head && memcmp(head, ELFMAG, SELFMAG) == 0;
+    bool is_wide = is_elf && ((const char *)head)[EI_CLASS] == ELFCLASS64;
+    size_t count = is_elf ? FIELD(Ehdr, head, 0, e_shnum) : 0;
+    void *sections =
+        is_elf ? read_part(file, FIELD(Ehdr, head, 0, e_shoff), count * SIZE(Shdr)) : NULL;
     bool is_found = false;
-    for (size_t i = 0; sections && !is_found && i < head.e_shnum; i++) {
-        const Elf64_Shdr *table = &sections[i];
-        if ((table->sh_type == SHT_DYNSYM || (is_program && table->sh_type == SHT_SYMTAB)) &&
-            table->sh_link < head.e_shnum)
-            is_found = has_hook(file, table, &sections[table->sh_link], is_program);
+    for (size_t i = 0; sections && !is_found && i < count; i++) {
+        uint64_t type = FIELD(Shdr, sections, i, sh_type);
+        if ((type == SHT_DYNSYM || (is_program && type == SHT_SYMTAB)) &&
+            FIELD(Shdr, sections, i, sh_link) < count)
+            is_found = has_hook(file, is_wide, sections, i, is_program);
     }
+    free(head);
     free(sections);
     loom_close(&file);
     return is_found;

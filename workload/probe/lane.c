@@ -217,7 +217,8 @@ void loom_lane_call_at(struct loom_lane *lane, enum loom_mark mark, uint32_t nam
 }
 
 /* The slow work comes before a begin's reading or after an end's, and so outside the region. */
-__attribute__((flatten)) void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark, uint32_t name, bool is_own)
+__attribute__((flatten)) void loom_lane_mark(struct loom_lane *lane, enum loom_mark mark,
+                                             uint32_t name, bool is_own)
 {
     struct loom_session *session = lane->session;
     bool begins = mark <= LOOM_MARK_RESUME || mark == LOOM_MARK_CALL;

@@ -12,15 +12,24 @@
 #include "workload/base/text.h"
 #include "workload/probe/objects.h"
 
-/* From this library's folder. A wheel has its own copy there, with a checksum in the name. */
-#define BUNDLE "%.*s/../../perfloom.libs/%s"
+/* From the package's folder. A wheel has its own copy there, with a checksum in the name. */
+#define BUNDLE "%.*s/../perfloom.libs/%s"
+
+/* This library is in the package's lib/, or in a platform's folder in that. */
+static const char *end_of_package(const char *path)
+{
+    const char *end = NULL;
+    for (const char *at = path; (at = strstr(at, "/lib/")); at++)
+        end = at;
+    return end;
+}
 
 static void *load(void)
 {
     struct loom_object own;
     struct loom_list names = {0};
     void *library = NULL;
-    const char *slash = loom_object_find((uintptr_t)load, &own) ? strrchr(own.name, '/') : NULL;
+    const char *slash = loom_object_find((uintptr_t)load, &own) ? end_of_package(own.name) : NULL;
     int length = slash ? (int)(slash - own.name) : 0;
     if (slash)
         loom_read_folder(AT_FDCWD, &names, BUNDLE, length, own.name, "");

@@ -29,6 +29,10 @@ LIBRARY = inside("lib/libperfloom.so")
 #: be lost in any child that sets ASAN_OPTIONS. The file itself must not have that name, or the
 #: static runtime takes it for a rival.
 PRELOADED = inside("libclang_rt.asan-may-follow/../lib/libperfloom.so")
+#: The loader of 32-bit programs would complain of that on their standard error. So where there is
+#: one, each loader is sent to the folder of its own platform, and that one finds an empty library.
+if os.path.exists("/lib/ld-linux.so.2") and os.path.exists(inside("lib/i686/libperfloom.so")):
+    PRELOADED = os.path.join(os.path.dirname(PRELOADED), "$PLATFORM", "libperfloom.so")
 
 #: The recordings of this process's running `trace`s.
 _running: list[str] = []

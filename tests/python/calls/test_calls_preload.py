@@ -1,9 +1,16 @@
 """What is preloaded for native calls leaves a program its own libraries."""
 
+import os
+from pathlib import Path
+
 import pytest
 from call_helpers import counts, functions, record, recorded
+from helpers import execute, output_of
 from native_helpers import compiled
 from region_helpers import FAULTS
+
+from profiler import ProfilerWarning, load
+from profiler._base.paths import inside
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -40,6 +47,29 @@ def test_a_program_that_uses_musl_runs_beside_one_that_is_traced():
     result = record(["sh", "-c", f"{other[0]} && {traced[0]}"])
     assert (result.returncode, result.stdout, "Error" in result.stderr) == (0, "musl\n", False)
     assert functions()["main"].calls == 1
+
+
+@pytest.mark.skipif(
+    not os.path.exists("/lib/ld-linux.so.2"), reason="no 32-bit loader is installed"
+)
+@pytest.mark.skipif(not os.path.exists(inside("lib/i686")), reason="this build has no lib/i686")
+def test_a_32_bit_program_hears_nothing_from_its_loader_and_its_calls_are_named_as_missing():
+    """It needs no 32-bit C library to be built. It goes on as a program of 64 bits."""
+    Path("old.c").write_text("""
+        void __cyg_profile_func_enter(void *function, void *caller) {}
+        void start(void **stack) {
+            char **argv = (char **)stack + 2;
+            __asm__ volatile("int $0x80" : : "a"(11), "b"(*argv), "c"(argv), "d"(argv + 2));
+        }
+        __asm__(".globl _start; _start: push %esp; call start");
+    """)
+    output_of(["cc", "-m32", "-nostdlib", "-fPIE", "-pie", "old.c", "-o", "old"])
+    if execute(["./old", "/bin/true"]).returncode:
+        pytest.skip("this kernel runs no 32-bit programs")
+    result = record(["./old", *compiled("int main(void) { return fib(1) != 1; }")])
+    assert (result.returncode, "ld.so" in result.stderr) == (0, False)
+    with pytest.warns(ProfilerWarning, match="old.*The calls of its native code are missing"):
+        assert load("run.loom").calls["main"].calls == 1
 
 
 def test_libpfm_is_loaded_for_an_event_that_needs_it():
