@@ -16,10 +16,14 @@ struct loom_exporter;
 struct loom_exporter *loom_exporter_open_perfetto(int fd, bool with_arrows,
                                                   struct loom_error *error);
 
-/* So do these two. They see only stacks, so their mark readers must not be read. */
+/* So do these two. They see only weighted paths, so no mark reader may be read for them. */
 struct loom_exporter *loom_exporter_open_folded(int fd, bool per_rank, bool per_thread,
                                                 struct loom_error *error);
-struct loom_exporter *loom_exporter_open_pprof(int fd, struct loom_error *error);
+
+/* The texts name what a sample's count and weight are of, and the unit of the latter. */
+struct loom_exporter *loom_exporter_open_pprof(int fd, const char *counted, const char *weight,
+                                               const char *unit, bool is_sampled,
+                                               struct loom_error *error);
 
 /* Loads the writer from `library`, and writes traces.otf2, traces.def and traces/ into the empty
  * `folder`. */
@@ -46,7 +50,8 @@ void loom_exporter_name_rank(struct loom_exporter *exporter, uint64_t pid, uint6
 
 /* Comes after the ranks are named and before the mark reader's first read, for every folder or for
  * none. `timeline` has read the whole folder into `profile`. That is the same for all folders, is
- * borrowed until the exporter is closed, and has no samples after the folder's end. */
+ * borrowed until the exporter is closed, and has no samples after the folder's end. A profile of
+ * traced calls comes instead just before that end. */
 int loom_exporter_take_stacks(struct loom_exporter *exporter, struct loom_profile *profile,
                               struct loom_timeline *timeline, struct loom_error *error);
 

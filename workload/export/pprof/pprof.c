@@ -41,7 +41,7 @@ struct pprof {
     struct loom_list uses;      /* uint64_t for each module: the frames of samples in it */
     uint64_t first_ns;
     uint64_t last_ns;
-    bool has_types;
+    bool lacks_period;
 };
 
 static void put_type(struct pprof *pprof, unsigned tag, const char *name, const char *unit)
@@ -52,16 +52,11 @@ static void put_type(struct pprof *pprof, unsigned tag, const char *name, const 
     loom_pprof_end(&pprof->file, start);
 }
 
-static void put_types(struct pprof *pprof, const struct loom_stack_settings *settings)
+static void put_period(struct pprof *pprof, const struct loom_stack_settings *settings)
 {
-    const char *event = loom_name_or_unknown(settings->event);
-    const char *unit = loom_weighs_time(settings) ? "nanoseconds" : "count";
-    put_type(pprof, SAMPLE_TYPE, "samples", "count");
-    put_type(pprof, SAMPLE_TYPE, event, unit);
-    put_type(pprof, PERIOD_TYPE, event, unit);
     loom_proto_number(&pprof->file.out, PERIOD,
                       loom_sample_index_period(&pprof->exporter.stacks, settings));
-    pprof->has_types = true;
+    pprof->lacks_period = false;
 }
 
 /* pprof takes a line's file from its function, so a function is one for each file with lines of it.
@@ -161,7 +156,7 @@ static void put_sample(struct pprof *pprof, const struct sum *sum)
         uint64_t *uses = loom_exporter_slot(exporter, &pprof->uses, frame.module, sizeof *uses);
         if (!uses)
             return;
-        *uses += sum->count;
+        *uses += sum->count ? sum->count : 1; /* A call may have begun before the selection. */
         stack = frame.callers;
     } while (stack);
 
@@ -201,8 +196,8 @@ static void note_time(struct pprof *pprof, uint64_t time_ns)
 static void take_stacks(struct loom_exporter *exporter, const struct loom_facts *facts)
 {
     struct pprof *pprof = (struct pprof *)exporter;
-    if (facts->run.stacks.unwinding && !pprof->has_types)
-        put_types(pprof, &facts->run.stacks);
+    if (facts->run.stacks.unwinding && pprof->lacks_period)
+        put_period(pprof, &facts->run.stacks);
     uint64_t start_ns = facts->started.monotonic_ns;
     if (start_ns) {
         note_time(pprof, loom_align(&exporter->alignment, start_ns));
@@ -288,7 +283,9 @@ static void close_profile(struct loom_exporter *exporter)
     loom_list_free(&pprof->uses);
 }
 
-struct loom_exporter *loom_exporter_open_pprof(int fd, struct loom_error *error)
+struct loom_exporter *loom_exporter_open_pprof(int fd, const char *counted, const char *weight,
+                                               const char *unit, bool is_sampled,
+                                               struct loom_error *error)
 {
     struct pprof *pprof = malloc(sizeof *pprof);
     if (!pprof) {
@@ -298,7 +295,12 @@ struct loom_exporter *loom_exporter_open_pprof(int fd, struct loom_error *error)
     *pprof = (struct pprof){
         {.take_stacks = take_stacks, .finish = finish_profile, .close = close_profile},
         .locations = {&pprof->exporter},
+        .lacks_period = is_sampled,
     };
     loom_pprof_open(&pprof->file, &pprof->exporter, fd);
+    put_type(pprof, SAMPLE_TYPE, counted, "count");
+    put_type(pprof, SAMPLE_TYPE, loom_name_or_unknown(weight), unit);
+    if (is_sampled)
+        put_type(pprof, PERIOD_TYPE, loom_name_or_unknown(weight), unit);
     return &pprof->exporter;
 }

@@ -22,6 +22,11 @@ from profiler._cli.terminal import Output, complain
 from profiler._counters import replay
 
 
+def _wants_calls(arguments: argparse.Namespace) -> bool | None:
+    """None leaves it to the recording."""
+    return arguments.calls if arguments.calls or arguments.stacks else None
+
+
 def _for_other_tool(name: str, arguments: argparse.Namespace) -> list[str]:
     from profiler._outputs import exports
     from profiler._outputs.exports.otf2 import anchor_for
@@ -29,6 +34,8 @@ def _for_other_tool(name: str, arguments: argparse.Namespace) -> list[str]:
     if arguments.output == "-":
         raise ArgumentError(f"{name} can't go to standard output. Name a file with -o.")
     path = anchor_for(os.path.expanduser(arguments.output)) if name == "otf2" else arguments.output
+    if name == "pprof":
+        return exports.write_pprof(arguments.recording, path, _wants_calls(arguments))
     problems: list[str] = getattr(exports, f"write_{name}")(arguments.recording, path)
     return problems
 
@@ -36,11 +43,11 @@ def _for_other_tool(name: str, arguments: argparse.Namespace) -> list[str]:
 def _as_folded(arguments: argparse.Namespace) -> list[str]:
     from profiler._outputs.exports.folded import print_folded, write_folded
 
-    roots = arguments.per_rank, arguments.per_thread
+    options = arguments.per_rank, arguments.per_thread, _wants_calls(arguments)
     if arguments.output != "-":
-        return write_folded(arguments.recording, arguments.output, *roots)
+        return write_folded(arguments.recording, arguments.output, *options)
     with Output("-") as output:
-        return print_folded(arguments.recording, output.write_data, *roots)
+        return print_folded(arguments.recording, output.write_data, *options)
 
 
 def _as_table(name: str, arguments: argparse.Namespace) -> list[str]:
@@ -84,9 +91,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     formats.add_metrics_argument(parser)
     table = parser.add_mutually_exclusive_group()
     for flag, what in _TABLES.items():
-        table.add_argument(
-            flag, action="store_true", help=f"in CSV, the {what} instead of the rows"
-        )
+        text = f"in CSV, the {what} instead of the rows"
+        if flag == "--calls":
+            text += "; in folded and pprof, the calls even if there are stacks"
+        table.add_argument(flag, action="store_true", help=text)
     parser.add_argument(
         "--per-thread",
         action="store_true",

@@ -15,21 +15,29 @@ def _export(source: Source, fd: int, per_rank: bool, per_thread: bool) -> list[s
 
 
 def write_folded(
-    recording: str, path: str, per_rank: bool = False, per_thread: bool = False
+    recording: str,
+    path: str,
+    per_rank: bool = False,
+    per_thread: bool = False,
+    calls: bool | None = None,
 ) -> list[str]:
-    source = Source(recording, stacks_for="folded")
+    source = Source(recording, paths_for="folded", calls=calls)
     with new_file(path) as file:
         return _export(source, file.fileno(), per_rank, per_thread)
 
 
 def print_folded(
-    recording: str, write: Callable[[str], None], per_rank: bool, per_thread: bool
+    recording: str,
+    write: Callable[[str], None],
+    per_rank: bool,
+    per_thread: bool,
+    calls: bool | None,
 ) -> list[str]:
     """Gives `write` the text in pieces, and nothing unless it is whole."""
     import os
     import tempfile
 
-    source = Source(recording, stacks_for="folded")
+    source = Source(recording, paths_for="folded", calls=calls)
     with explained("a temporary file"), tempfile.TemporaryFile() as file:
         problems = _export(source, file.fileno(), per_rank, per_thread)
         while piece := file.read(_PIECE_BYTES):

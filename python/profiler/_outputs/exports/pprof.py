@@ -4,8 +4,13 @@ from profiler import _native
 from profiler._outputs.exports.drafts import new_file
 from profiler._outputs.exports.source import Source
 
+_UNITS = {"ns": "nanoseconds"}
 
-def write_pprof(recording: str, path: str) -> list[str]:
-    source = Source(recording, stacks_for="pprof")
+
+def write_pprof(recording: str, path: str, calls: bool | None = None) -> list[str]:
+    source = Source(recording, paths_for="pprof", calls=calls)
+    weight = source.weight
+    assert weight
+    values = f"{weight.counted}s", weight.name, _UNITS.get(weight.unit, "count")
     with new_file(path) as file:
-        return source.export(_native.exporter_open_pprof(file.fileno()))
+        return source.export(_native.exporter_open_pprof(file.fileno(), *values, bool(weight.rate)))

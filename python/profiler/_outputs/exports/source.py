@@ -11,10 +11,11 @@ from profiler._base.errors import ArgumentError
 from profiler._counters import replay
 from profiler._counters.replay import Replay
 from profiler._counters.summary import Facts, Summary
-from profiler._outputs.exports.stacks import StackFeed, require_one_event
+from profiler._outputs.exports.stacks import CallFeed, StackFeed, weight_for
 from profiler._probes.probe_streams import Site, Sites, batches
 from profiler._probes.regions import problems_of
 from profiler._recordings.recording import Recording, read
+from profiler._stacks.weights import CALLS
 
 #: This many absent ranks keep their places, however few are present.
 FEW_RANKS = 1024
@@ -40,7 +41,7 @@ class Process:
 class Source(Summary):
     """With `timeline_for`, the name of a format, it refuses a recording that has only trees.
 
-    With `stacks_for`, it refuses one that has no sampled stacks, and reads no calls or regions.
+    With `paths_for`, it reads either the sampled stacks or the `calls`, as `weight_for` decides.
     With neither, it reads no stacks. With `known`, which is the recording as it has been read
     before, it reads all that there is and refuses nothing.
     """
@@ -49,11 +50,12 @@ class Source(Summary):
         self,
         recording: str,
         timeline_for: str | None = None,
-        stacks_for: str | None = None,
+        paths_for: str | None = None,
         known: Recording | None = None,
+        calls: bool | None = None,
     ) -> None:
         self.path = replay.locate(recording)
-        self._timeline_for, self._stacks_for = timeline_for, stacks_for
+        self._timeline_for = timeline_for
         self._known = known
         #: Whole once the processes have been read.
         self.problems: list[str] = []
@@ -77,8 +79,10 @@ class Source(Summary):
         self._check(self.facts["run"])
         of_folders = self._of_folders or [self._facts()]
         self.has_stacks = any(facts.has_stacks for facts in of_folders)
-        if stacks_for:
-            require_one_event(self.path, stacks_for, of_folders)
+        self.weight = weight_for(paths_for, self.path, of_folders, calls) if paths_for else None
+        #: If there is one, it sees the calls in place of the exporter.
+        self.call_feed = CallFeed() if self.weight is CALLS else None
+        self._only_stacks = bool(self.weight and not self.call_feed)
 
     def _open(self, folder: str) -> None:
         self._replay = Replay(folder, differences=False)
@@ -182,7 +186,9 @@ class Source(Summary):
                     _native.exporter_name_rank(exporter, *key, place, key in here)
             if stacks:
                 stacks.take(self._replay.path)
-            for found in () if self._stacks_for else batches(reader, self._replay.path):
+            if self.call_feed:
+                self.call_feed.watch(reader, own or 0)
+            for found in () if self._only_stacks else batches(reader, self._replay.path):
                 _native.exporter_check(exporter)
                 for process in found["processes"]:
                     self._check(process["run"])
@@ -196,11 +202,14 @@ class Source(Summary):
             while self._replay.is_open:
                 self._replay._read()
                 _native.exporter_take_rows(exporter, timeline)
+        if self.call_feed:
+            self.call_feed.check()
+            _native.exporter_take_stacks(exporter, self.call_feed.profile, timeline)
         _native.exporter_end_folder(exporter, timeline)
 
     def processes(self, exporter: _native.Exporter) -> Iterator[Process]:
         """Yields each process once the exporter has seen all of it. Then finishes the export."""
-        shows_stacks = self.has_stacks and (self._timeline_for or self._stacks_for or self._known)
+        shows_stacks = self.has_stacks and (self._timeline_for or self._only_stacks or self._known)
         stacks = StackFeed(self.path, exporter) if shows_stacks else None
         try:
             _native.exporter_expect_ranks(exporter, len(self._places) or self.rank_count)

@@ -1,4 +1,4 @@
-"""Hands the sampled stacks of a recording to an exporter, a folder at a time."""
+"""Hands the weighted paths of a recording to an exporter, a folder at a time."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from profiler._base.errors import ArgumentError, warn
 from profiler._counters.columns import Columns
 from profiler._counters.replay import Replay
 from profiler._counters.summary import Facts
+from profiler._stacks.weights import CALLS, Weight, sampled_weight, wants_calls
 
 
 def pointer_to_stacks(path: str) -> str:
@@ -15,20 +16,34 @@ def pointer_to_stacks(path: str) -> str:
     )
 
 
-def require_one_event(path: str, name: str, folders: list[Facts]) -> None:
-    """For the format `name`, which adds up the weights of all folders."""
-    events = {facts.run["stacks"]["event"] or "" for facts in folders if facts.has_stacks}
-    if not events:
-        raise ArgumentError(
-            f"{name} needs sampled stacks, and {path} has none. Record it again with -g "
-            "(stacks=True)."
-        )
+def weight_for(name: str, path: str, folders: list[Facts], calls: bool | None) -> Weight:
+    """What the format `name`, which adds up all folders, gets. If `calls` does not say whether that
+    is the traced calls, it is the sampled stacks where there are any."""
+    sampled = [facts.run["stacks"] for facts in folders if facts.has_stacks]
+    if wants_calls(path, folders, calls, name):
+        return CALLS
+    events = {settings["event"] or "" for settings in sampled}
     if len(events) > 1:
         raise ArgumentError(
             f"The ranks of {path} sampled different events ({', '.join(sorted(events))}), which "
             f"{name} would add up. Export one at a time with --rank, or record all with the "
             "same --stack-event."
         )
+    return sampled_weight(sampled[0])
+
+
+class CallFeed:
+    """Gathers the calls while they are read. Readers and the exporter borrow from it."""
+
+    def __init__(self, with_regions: bool = False) -> None:
+        self.profile = _native.profile_new()
+        self._paths = _native.call_paths_new(self.profile, with_regions)
+
+    def watch(self, reader: _native.MarkReader, rank: int) -> None:
+        _native.call_paths_watch(self._paths, reader, rank)
+
+    def check(self) -> None:
+        _native.call_paths_check(self._paths)
 
 
 class StackFeed:
