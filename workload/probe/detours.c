@@ -11,6 +11,7 @@
 #include "workload/probe/assembly.h"
 #include "workload/probe/binding.h"
 #include "workload/probe/cxx_runtime.h"
+#include "workload/probe/forks.h"
 #include "workload/probe/frames.h"
 #include "workload/probe/interruptions.h"
 #include "workload/probe/jumps.h"

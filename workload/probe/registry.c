@@ -3,20 +3,16 @@
 #include "workload/probe/registry.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <linux/membarrier.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "workload/events/libpfm_lock.h"
 #include "workload/probe/aside.h"
 #include "workload/probe/binding.h"
 #include "workload/probe/discovery.h"
-#include "workload/probe/parked.h"
-#include "workload/probe/symbols.h"
+#include "workload/probe/forks.h"
 #include "workload/probe/thread.h"
 
 #define HAS_NOT_LOOKED (1U << LOOM_MAX_PROBES)
@@ -36,19 +32,10 @@ static bool calls_are_paused;
 static int owner; /* the process */
 static pthread_key_t key;
 
-/* While one thread of a child deals with the fork. */
-#define CHANGING UINT_MAX
-
-static atomic_uint generation = 1;
-atomic_uint *loom_generation = &generation;
-
-/* Those under way in this thread that have not taken the registry. */
-static LOOM_THREAD_LOCAL unsigned unprepared_forks;
-
 /* Meanwhile the thread makes no marks, even if malloc() is instrumented. */
 static void lock_registry(void)
 {
-    if (!loom_own_marker() && atomic_load(loom_generation) != generation)
+    if (!loom_own_marker() && !loom_forks_are_noticed())
         loom_notice_fork();
     struct loom_thread_state before = loom_this_thread;
     loom_this_thread = (struct loom_thread_state){.is_in_registry = true};
@@ -120,7 +107,7 @@ static void dispose_of_lane(struct loom_marker *marker, size_t index,
     marker->lanes[index] = NULL;
 }
 
-static void remove_marker(struct loom_marker *marker, void (*dispose)(struct loom_lane *))
+static void unlink_marker(struct loom_marker *marker, void (*dispose)(struct loom_lane *))
 {
     for (size_t i = 0; i < LOOM_MAX_PROBES; i++)
         dispose_of_lane(marker, i, dispose);
@@ -129,6 +116,10 @@ static void remove_marker(struct loom_marker *marker, void (*dispose)(struct loo
         marker->next->link = marker->link;
     if (marker == holder.marker)
         holder.marker = NULL;
+}
+
+static void free_marker(struct loom_marker *marker)
+{
     loom_marker_clear(marker);
     free(marker);
 }
@@ -146,7 +137,8 @@ static void retire(void *argument)
     loom_latch_give_up();
     bool was_busy = atomic_exchange(&marker->is_busy, false);
     lock_registry();
-    remove_marker(marker, was_busy ? close_after_cancellation : loom_lane_close);
+    unlink_marker(marker, was_busy ? close_after_cancellation : loom_lane_close);
+    free_marker(marker);
     unlock_registry();
 }
 
@@ -161,7 +153,7 @@ static void add_marker(void)
     lock_registry();
     struct loom_marker *marker = holder.marker = calloc(1, sizeof *marker);
     if (marker) {
-        marker->generation = generation;
+        marker->generation = atomic_load(loom_generation);
         marker->link = &markers;
         marker->next = markers;
         if (markers)
@@ -172,118 +164,46 @@ static void add_marker(void)
     unlock_registry();
 }
 
-static bool is_interrupted(void)
-{
-    struct loom_marker *marker = loom_this_thread.marker;
-    return loom_this_thread.is_in_registry || (marker && atomic_load(&marker->is_busy));
-}
-
 bool loom_registry_is_at_rest(void)
 {
-    return owner == getpid() && !is_interrupted();
+    return owner == getpid() && !loom_is_interrupted();
 }
 
-/* A handler that has interrupted us can't wait for the others, who may be waiting for its thread.
- */
-void loom_before_fork(void)
+void loom_registry_freeze(void)
 {
-    if (is_interrupted()) {
-        unprepared_forks++;
-        return;
-    }
     lock_registry();
     hold_others();
 }
 
-void loom_after_fork_in_parent(void)
+void loom_registry_thaw(void)
 {
-    if (unprepared_forks) {
-        unprepared_forks--;
-        return;
-    }
     release_others();
     unlock_registry();
 }
 
-/* The counters and the files are the parent's. The child opens its own at its first mark. */
-static void forget_parent(void *unused)
+struct loom_marker *loom_registry_take_marker(void)
 {
-    (void)unused;
-    atomic_store(loom_generation, ++generation);
-    while (markers)
-        remove_marker(markers, loom_lane_abandon);
+    struct loom_marker *own = pthread_getspecific(key);
     pthread_setspecific(key, NULL);
-    for (size_t i = 0; i < LOOM_MAX_PROBES; i++)
-        if (loom_sessions[i])
-            loom_session_inherit(loom_sessions[i]);
-    owner = getpid();
-    unlock_registry();
+    return own;
 }
 
-/* The same where any thread may have been in the middle of anything. So nothing that a mark uses is
- * freed. With `is_at_once`, the child has a table of descriptors of its own, and has only just
- * begun.
- */
-static void disown_parent(void *is_at_once)
+/* The thread's own marker is not freed, as a signal handler may return to a hook that has it. */
+void loom_registry_drop_markers(void)
 {
-    unsigned wiped = 0;
-    bool is_first = is_at_once || atomic_compare_exchange_strong(loom_generation, &wiped, CHANGING);
-    while (!is_first && atomic_load(loom_generation) == CHANGING)
-        sched_yield();
-    for (size_t i = 0; is_first && i < LOOM_MAX_PROBES; i++)
-        if (loom_sessions[i])
-            loom_sessions[i] = loom_session_bequeath(loom_sessions[i], is_at_once);
-
-    struct loom_marker *own = pthread_getspecific(key);
-    if (own && (is_first || own->generation != generation)) {
-        for (size_t i = 0; is_interrupted() && i < LOOM_MAX_PROBES; i++)
-            if (own->lanes[i])
-                loom_lane_detach(own->lanes[i]);
-        atomic_store(&own->is_wanted, false);
-        pthread_setspecific(key, NULL);
+    struct loom_marker *own = loom_registry_take_marker();
+    for (struct loom_marker *marker; (marker = markers);) {
+        unlink_marker(marker, loom_lane_abandon);
+        if (marker != own)
+            free_marker(marker);
     }
-    loom_latch_give_up();
-    loom_this_thread = (struct loom_thread_state){0};
-    if (!is_first)
-        return;
+}
 
+void loom_registry_restart(void)
+{
     markers = NULL;
     owner = getpid();
     pthread_mutex_init(&registry, NULL);
-    loom_libpfm_forget_holder();
-    loom_parked_inherit();
-    loom_unloading_forget_others();
-    loom_this_thread.is_in_registry = true;
-    for (size_t i = 0; i < LOOM_MAX_PROBES; i++)
-        if (loom_sessions[i])
-            loom_session_inherit(loom_sessions[i]);
-    loom_this_thread.is_in_registry = false;
-    atomic_store(loom_generation, ++generation);
-}
-
-void loom_notice_fork(void)
-{
-    loom_aside(disown_parent, NULL);
-}
-
-void loom_after_unprepared_fork(void)
-{
-    if (owner)
-        loom_aside(disown_parent, &owner);
-}
-
-void loom_after_fork_in_child(void)
-{
-    if (unprepared_forks) {
-        unprepared_forks--;
-        loom_after_unprepared_fork();
-        return;
-    }
-    loom_unloading_forget_others();
-    if (owner)
-        loom_aside(forget_parent, NULL);
-    else
-        unlock_registry();
 }
 
 static void add_handlers(void)
@@ -304,13 +224,7 @@ static void set_up(void)
 {
     long commands = membarrier(MEMBARRIER_CMD_QUERY);
     loom_needs_fence = commands < 0 || !(commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-    atomic_uint *page =
-        mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (page != MAP_FAILED) {
-        madvise(page, sizeof *page, MADV_WIPEONFORK);
-        *page = generation;
-        loom_generation = page;
-    }
+    loom_forks_watch();
     owner = getpid();
     follow_threads_and_forks();
 }

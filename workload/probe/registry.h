@@ -20,12 +20,18 @@ int loom_registry_remove(struct loom_session *session);
 /* Whether this process has had a session, and the caller is no handler that has interrupted us. */
 bool loom_registry_is_at_rest(void);
 
-/* fork() calls these by itself. */
-void loom_before_fork(void);
-void loom_after_fork_in_parent(void);
-void loom_after_fork_in_child(void);
+/* The rest is for forks.c. Between these two, no other thread is in a mark or in the registry. */
+void loom_registry_freeze(void);
+void loom_registry_thaw(void);
 
-/* For a child whose parent has called none of those. Without this, its first mark notices. */
-void loom_after_unprepared_fork(void);
+/* The calling thread's, even while that is in the registry, or NULL. It is not closed at the
+ * thread's end. */
+struct loom_marker *loom_registry_take_marker(void);
+
+/* In the child of a frozen process. */
+void loom_registry_drop_markers(void);
+
+/* In any child: no thread has a marker, or the registry. */
+void loom_registry_restart(void);
 
 #endif

@@ -116,6 +116,13 @@ static inline struct loom_marker *loom_own_marker(void)
     return NULL;
 }
 
+/* Whether the caller is a signal handler that has interrupted us. */
+static inline bool loom_is_interrupted(void)
+{
+    struct loom_marker *marker = loom_this_thread.marker;
+    return loom_this_thread.is_in_registry || (marker && atomic_load(&marker->is_busy));
+}
+
 /* Looks for a recording first. NULL if nothing is measured, or if our own work has led here. */
 struct loom_marker *loom_marker_make(void);
 

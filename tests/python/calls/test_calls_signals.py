@@ -256,6 +256,29 @@ def test_a_child_may_return_to_the_mark_that_its_parents_handler_has_interrupted
     assert load("run.loom").problems == []
 
 
+def test_a_child_may_return_to_any_point_of_a_hook():
+    """About one in twenty comes back to a hook that has its marker, and does not hold it yet."""
+    code = """
+        pid_t _Fork(void);
+        static volatile int children, is_child, has_failed;
+        static void leaf(void) {}
+        static void in_child(void) {}
+        UNSEEN static void handle(int number) {
+            int status;
+            if ((is_child = (children % 4 ? _Fork() : fork()) == 0)) return;
+            has_failed |= wait(&status) < 0 || status;
+            if (++children < 120) ualarm(60, 0);
+        }
+        int main(void) {
+            signal(SIGALRM, handle);
+            for (ualarm(60, 0); children < 120 && !is_child;) leaf();
+            if (is_child) { in_child(); _exit(0); }
+            return has_failed;
+        }
+    """
+    assert counts(recorded(compiled(NOTE + code)))["in_child"] == 120
+
+
 @pytest.mark.parametrize("fork", ["_Fork()", "syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)"])
 def test_a_child_that_has_run_no_handlers_of_fork_has_a_stream_of_its_own(fork):
     """Each makes enough marks to write a record, while another thread of the parent marks."""
