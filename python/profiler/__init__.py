@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     from profiler._probes.mpi import Mpi
     from profiler._probes.mpi_facts import MpiCall, MpiMessage, MpiPair
     from profiler._recordings.recording import Recording, load
-    from profiler._repeats.comparison import Change, Comparison, compare
+    from profiler._repeats.changes import Change
+    from profiler._repeats.comparison import Comparison, compare
     from profiler._repeats.mean_timeline import Curve
     from profiler._repeats.repeats import Repeats, load_repeats
     from profiler._repeats.statistic import Statistic
@@ -94,7 +95,8 @@ if not TYPE_CHECKING:
     # __module__, as a result may bring one along that nobody has asked for here.
     _LAZY = {
         "_probes.calls": ("Calls", "Function"),
-        "_repeats.comparison": ("Change", "Comparison", "compare"),
+        "_repeats.changes": ("Change",),
+        "_repeats.comparison": ("Comparison", "compare"),
         "_stacks.hotspots": ("Hotspot", "StackSample", "Stacks"),
         "_repeats.mean_timeline": ("Curve",),
         "_probes.mpi": ("Mpi",),

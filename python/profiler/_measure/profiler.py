@@ -200,7 +200,14 @@ class profiler:
         """Makes `warmup` runs that are not kept, and then `n`. The other arguments are `run`'s."""
         from profiler._measure.repeat_runner import repeat
 
-        return repeat(self, n, warmup, sample_period, timeout, stacks)
+        def run(background: Background) -> Samples:
+            self._background = background
+            try:
+                return self.run(sample_period, timeout=timeout, stacks=stacks)
+            finally:
+                self._background = None
+
+        return repeat(self, run, program_input(self), n, warmup, timeout)
 
     def stream(
         self,
@@ -357,3 +364,10 @@ class profiler:
 
             ask_for_stacks(request, stacks)
         return request
+
+
+def program_input(perf: profiler) -> Redirection:
+    """The standard input of the program that it starts. None if it starts none."""
+    if not perf._argv:
+        return None
+    return 0 if perf._stdin is None else perf._stdin

@@ -10,19 +10,20 @@ import stat
 import sys
 import termios
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from profiler._base import checks, progress
 from profiler._base.errors import ArgumentError, ProfilerError, ProfilerWarning, warn
-from profiler._counters.summary import Summary
+from profiler._counters.summary import Summary, facts_of
 from profiler._measure.daemon_client import Background
-from profiler._repeats.repeats import Repeats, Run
+from profiler._repeats.repeats import Repeats
 from profiler._repeats.repeats_text import shortfalls
+from profiler._repeats.series import Run, Series
 
 if TYPE_CHECKING:
+    from profiler._base.checks import Redirection
     from profiler._measure.profiler import profiler
-    from profiler._measure.stack_sampling import StackSampling
 
 MOST_RUNS = 1_000_000
 ENDING_SIGNALS = signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM
@@ -31,12 +32,11 @@ ENDING_SIGNALS = signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM
 class _Input:
     """The target's standard input. One that was given as a path is opened anew for each run."""
 
-    def __init__(self, perf: profiler) -> None:
-        given = 0 if perf._stdin is None else perf._stdin
+    def __init__(self, given: Redirection) -> None:
         self._fd, self._offset, self._waiting = -1, None, 0
         # A run says what is wrong with one that is closed.
         with contextlib.suppress(OSError, ValueError, OverflowError):
-            if perf._argv and not isinstance(given, str | bytes | os.PathLike):
+            if given is not None and not isinstance(given, str | bytes | os.PathLike):
                 self._fd = given if isinstance(given, int) else given.fileno()
                 self._offset = os.lseek(self._fd, 0, os.SEEK_CUR)
 
@@ -59,14 +59,17 @@ class _Input:
             )
 
 
-def turns(perf: profiler, count: int, warmup: int, timeout: float | None) -> Iterator[int]:
-    """Prepares each run, and gives its number: from 1, and 0 for a warm-up."""
-    if not perf._argv and not checks.timeout_ns(timeout):
+def turns(stdin: Redirection, count: int, warmup: int, timeout: float | None) -> Iterator[int]:
+    """Prepares each run, and gives its number: from 1, and 0 for a warm-up.
+
+    `stdin` is None if no program is started.
+    """
+    if stdin is None and not checks.timeout_ns(timeout):
         raise ArgumentError(
             "To repeat the measurement of something that is already running, say how long each "
             "run lasts: --duration 1s, or timeout=1 in Python."
         )
-    source = _Input(perf)
+    source = _Input(stdin)
     with progress.Work("Repeating", warmup + count, beside_target=True) as work:
         for number in range(1 - warmup, count + 1):
             source.rewind()
@@ -80,15 +83,14 @@ def was_asked_to_end(run: Summary) -> bool:
 
 def is_gone(run: Summary) -> bool:
     """Whether the process that is watched has exited."""
-    return not run._facts().run["argv"] and not run.timed_out
+    return not facts_of(run).run["argv"] and not run.timed_out
 
 
-def gather(runs: list[Run], planned: int, last_is_interrupted: bool) -> Repeats:
-    repeats = Repeats(runs)
-    repeats.planned = planned
+def gather(runs: list[Run], planned: int, last_is_interrupted: bool) -> Series:
+    series = Series(runs, planned)
     if last_is_interrupted:
-        repeats._interrupted.add(len(runs) - 1)
-    return repeats
+        series.interrupted.add(len(runs) - 1)
+    return series
 
 
 @contextlib.contextmanager
@@ -100,11 +102,11 @@ def _without_warnings() -> Iterator[None]:
 
 def repeat(
     perf: profiler,
+    make_run: Callable[[Background], Run],
+    stdin: Redirection,
     n: int,
     warmup: int,
-    period: float | None,
     timeout: float | None,
-    stacks: bool | StackSampling,
 ) -> Repeats:
     count = checks.whole_number(n, "The number of runs", 1, MOST_RUNS)
     warmup = checks.whole_number(warmup, "warmup", 0, MOST_RUNS)
@@ -112,14 +114,14 @@ def repeat(
     perf.repeats, running, is_cut = None, 0, False
     try:
         with Background() as background:
-            perf._background = background
-            for turn, number in enumerate(turns(perf, count, warmup, timeout)):
+            for turn, number in enumerate(turns(stdin, count, warmup, timeout)):
                 perf.data, running = None, number
                 # The first run has said which events can't be counted.
                 with _without_warnings() if turn else contextlib.nullcontext():
-                    run = perf.run(period, timeout=timeout, stacks=stacks)
+                    run = make_run(background)
                 running = 0
-                runs += [run] * bool(number)
+                if number:
+                    runs.append(run)
                 is_cut = background.is_cut = was_asked_to_end(run)
                 if is_cut or is_gone(run):
                     break
@@ -127,17 +129,16 @@ def repeat(
         if running and perf.data is not None:
             runs.append(perf.data)
             is_cut = isinstance(error, KeyboardInterrupt)
-        perf.repeats = gather(runs, count, is_cut) if runs else None
+        perf.repeats = Repeats(gather(runs, count, is_cut)) if runs else None
         if isinstance(error, ProfilerError | KeyboardInterrupt):
             vars(error)["repeats"] = perf.repeats
         raise
-    finally:
-        perf._background = None
     if not runs:
         raise ProfilerError(
             "The target was ended during the warm-up, so nothing was measured. Run it again."
         )
-    repeats = perf.repeats = gather(runs, count, is_cut)
-    if said := " ".join(shortfalls(repeats)):
+    series = gather(runs, count, is_cut)
+    repeats = perf.repeats = Repeats(series)
+    if said := " ".join(shortfalls(series)):
         warn(said)
     return repeats

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy
@@ -15,7 +15,6 @@ from profiler._recordings.recording import Recording
 
 if TYPE_CHECKING:
     from profiler._counters.samples import Samples
-    from profiler._repeats.repeats import Repeats
     from profiler._stacks.hotspots import Stacks
 
 _EXACT, _ESTIMATED, _NOT_COUNTED, _UNSUPPORTED = range(4)
@@ -118,25 +117,6 @@ def launch_samples(launch: Recording, tidy: bool) -> pandas.DataFrame:
     whole = pandas.concat([frame for frame in frames if len(frame)] or frames, ignore_index=tidy)
     # Ranks may differ in their events, and then the categories are lost.
     return whole.astype({"event": "category", "unit": "category"}) if tidy else whole
-
-
-def wide_repeats(repeats: Repeats) -> pandas.DataFrame:
-    runs = [*repeats._used]
-    columns = {
-        key: [numpy.nan if figure.values[run] is None else figure.values[run] for run in runs]
-        for key, figure in {"seconds": repeats.seconds, **repeats.totals}.items()
-    }
-    return pandas.DataFrame(columns, index=pandas.Index(runs, dtype="int64", name="run"))
-
-
-def tidy_repeats(repeats: Repeats) -> pandas.DataFrame:
-    """The elapsed time is one of the events, as it is for regions."""
-    rows: list[tuple[object, ...]] = []
-    for index, run in repeats._used.items():
-        rows.append((index, "seconds", run.seconds, "s", "exact", 1))
-        figures: list[Mapping[str, object]] = [run.totals, run.units, run.status, run.coverage]
-        rows += [(index, key, *(figure[key] for figure in figures)) for key in figures[0]]
-    return _frame(["run", "event", "value", "unit", "status", "coverage"], rows)
 
 
 def wide_stacks(stacks: Stacks, per_thread: bool, per_rank: bool) -> pandas.DataFrame:

@@ -16,7 +16,6 @@ from profiler._probes.regions import Regions, RegionsFacts, regions_facts
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
-    from typing import Any
 
     import pandas
     from matplotlib.axes import Axes
@@ -79,8 +78,6 @@ class Recording(Shown, Summary):
         self._calls: Calls | None = None
         self._mpi: Mpi | None = None
         self._source: Source | None = None
-        #: See _figures.condense().
-        self._condensed: list[Any] | None = None
 
     def _facts(self) -> Facts:
         return self._state.facts
@@ -231,6 +228,18 @@ def stack_source_of(recording: Recording) -> Source | None:
 
 def part_of(recording: Recording, sites: SelectedSites) -> Recording:
     return recording._part(sites)
+
+
+def forget_stacks(recording: Recording) -> None:
+    """Frees their memory. They are read again if they are asked for."""
+    recording._source = None
+
+
+def forget_functions(recording: Recording) -> None:
+    """Likewise for the traced functions."""
+    recording._calls = None
+    for site in state_of(recording).sites.sites:
+        site.forget_functions()
 
 
 def read_folder(

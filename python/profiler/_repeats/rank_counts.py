@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 
-from profiler._recordings.recording import Recording
-from profiler._repeats.repeats import Run
+from profiler._recordings.recording import Recording, state_of
+from profiler._repeats.series import Run
 
 _LAUNCHERS = ("mpiexec", "mpirun", "orterun", "prterun")
 #: Of Open MPI's and MPICH's launchers, without dashes. Others that end in these take values too.
@@ -27,10 +27,12 @@ def _asked_of_launcher(words: list[str]) -> int | None:
 
 def ranks_in(run: Run) -> int | None:
     """None if a launcher was recorded, and nothing says how many it started."""
-    if isinstance(run, Recording) and run._is_launch:
-        return len(run.ranks)
-    if isinstance(run, Recording) and run._sites.in_mpi:
-        return len({process["mpi_rank"] for process in run._sites.in_mpi})
+    if isinstance(run, Recording):
+        state = state_of(run)
+        if state.is_launch:
+            return len(run.ranks)
+        if in_mpi := state.sites.in_mpi:
+            return len({process["mpi_rank"] for process in in_mpi})
     words = " ".join(run.command).split()
     starts = [i for i, word in enumerate(words) if os.path.basename(word).startswith(_LAUNCHERS)]
     if not starts:

@@ -7,10 +7,15 @@ from collections.abc import Collection, Iterable, Iterator
 
 from profiler._base import plain_text
 from profiler._counters import summary_text
-from profiler._repeats.repeats import Repeats, has_succeeded
+from profiler._repeats.series import Series, has_succeeded
 from profiler._repeats.statistic import Statistic
+from profiler._tables import as_text, kinds
+from profiler._tables.table import Column, Table
 
-HEADINGS = ["mean", "deviation", "95% interval", "min", "max"]
+_FIGURES = [
+    *(Column(key, kinds.FORMATTED) for key in ("mean", "deviation", "95% interval", "min", "max")),
+    Column("remarks", kinds.TEXT, title=""),
+]
 
 
 def amount(value: float | None, unit: str, is_ratio: bool = False) -> str:
@@ -18,39 +23,39 @@ def amount(value: float | None, unit: str, is_ratio: bool = False) -> str:
         return "-"
     if unit in ("s", "ns"):
         seconds = value / 1e9 if unit == "ns" else value
-        return "-" * (seconds < 0) + plain_text.duration(abs(seconds)) if seconds else "0"
+        sign = "-" if seconds < 0 else ""
+        return sign + plain_text.duration(abs(seconds)) if seconds else "0"
     if is_ratio or unit:
         return plain_text.printable(f"{value:,.{0 if abs(value) >= 1e4 else 3}f} {unit}".rstrip())
     return f"{value:,.0f}" if abs(value) >= 1e3 else f"{value:.1f}".removesuffix(".0")
 
 
-def named_runs(repeats: Repeats, indexes: Collection[int]) -> str:
-    return (
-        f"run{'s' * (len(indexes) != 1)} {plain_text.ranks(repeats._numbers[i] for i in indexes)}"
-    )
+def named_runs(series: Series, indexes: Collection[int]) -> str:
+    noun = "run" if len(indexes) == 1 else "runs"
+    return f"{noun} {plain_text.ranks(series.numbers[i] for i in indexes)}"
 
 
-def _by_ending(repeats: Repeats, indexes: Iterable[int]) -> str:
+def _by_ending(series: Series, indexes: Iterable[int]) -> str:
     groups: dict[str, list[int]] = {}
     for index in indexes:
-        groups.setdefault(repeats._ending(index), []).append(index)
-    return "; ".join(f"{named_runs(repeats, group)} ({how})" for how, group in groups.items())
+        groups.setdefault(series.ending(index), []).append(index)
+    return "; ".join(f"{named_runs(series, group)} ({how})" for how, group in groups.items())
 
 
-def shortfalls(repeats: Repeats) -> Iterator[str]:
+def shortfalls(series: Series) -> Iterator[str]:
     """The runs that are missing, are left out or have failed."""
-    if len(repeats.runs) < repeats.planned:
-        yield f"Of {repeats.planned:,} planned runs, there are only {len(repeats.runs):,}."
-    if left_out := repeats.left_out:
-        yield f"Left out of the figures: {_by_ending(repeats, left_out)}."
-    used = repeats._used
+    if len(series.runs) < series.planned:
+        yield f"Of {series.planned:,} planned runs, there are only {len(series.runs):,}."
+    if left_out := series.left_out:
+        yield f"Left out of the figures: {_by_ending(series, left_out)}."
+    used = series.used
     # To end every run by a timeout is a way to measure, and no failure.
     if not all(has_succeeded(run) or (run.timed_out and run.complete) for run in used.values()):
-        yield f"No run succeeded, so the figures are of {_by_ending(repeats, used)}."
+        yield f"No run succeeded, so the figures are of {_by_ending(series, used)}."
 
 
-def cells(repeats: Repeats, figure: Statistic, is_ratio: bool = False) -> list[str]:
-    """Those under HEADINGS, and then the remarks."""
+def cells(series: Series, figure: Statistic, is_ratio: bool = False) -> list[str]:
+    """One for each of _FIGURES."""
     if figure.mean is None:
         return [figure.status, "", "", "", "", ""]
     mean, deviation, least, most = (
@@ -62,63 +67,57 @@ def cells(repeats: Repeats, figure: Statistic, is_ratio: bool = False) -> list[s
         f"+-{(interval[1] - figure.mean) / figure.mean:.1%}" if interval and figure.mean else "-"
     )
     remarks = [
-        "estimated" * (figure.status == "estimated"),
-        f"in only {plain_text.plural(figure.runs, 'run')}" * (figure.runs < len(repeats._used)),
-        f"outlying: {named_runs(repeats, outliers)}" * bool(outliers),
+        "estimated" if figure.status == "estimated" else "",
+        f"in only {plain_text.plural(figure.runs, 'run')}"
+        if figure.runs < len(series.used)
+        else "",
+        f"outlying: {named_runs(series, outliers)}" if outliers else "",
     ]
     return [mean, deviation, reach, least, most, "; ".join(filter(None, remarks))]
 
 
-def _table(rows: list[list[str]]) -> plain_text.Grid:
-    return plain_text.Grid([["", *row] for row in rows], "<<>>>>><")
-
-
-def align(table: list[list[str]]) -> list[str]:
+def grid(name: Column, rows: Iterable[list[str]]) -> plain_text.Grid:
     """Each row is a name and its `cells`."""
-    return _table(table).lines()
+    return as_text.grid(Table.of_rows([name, *_FIGURES], rows), is_indented=True)
 
 
-def _of_runs(repeats: Repeats) -> Iterator[str]:
+def _of_runs(series: Series) -> Iterator[str]:
     """Each caveat once, also if its numbers differ from run to run."""
     alike: dict[str, dict[str, int]] = {}
-    for index, run in repeats._used.items():
+    for index, run in series.used.items():
         for text in (" ".join(lines.split()) for lines in summary_text.caveats(run)):
             alike.setdefault(re.sub(r"\d[\d.,]*", "", text), {}).setdefault(text, index)
     for texts in alike.values():
         (text, index), *others = texts.items()
-        yield f"Run {repeats._numbers[index]}, like others: {text}" if others else text
+        yield f"Run {series.numbers[index]}, like others: {text}" if others else text
 
 
-def caveats(repeats: Repeats) -> Iterator[str]:
-    yield from map(plain_text.wrap, shortfalls(repeats))
-    yield from map(plain_text.wrap, _of_runs(repeats))
-    yield from map(plain_text.wrap, repeats._unreadable)
-    if missed := sum(run.missed for run in repeats._used.values()):
+def caveats(series: Series) -> Iterator[str]:
+    yield from map(plain_text.wrap, shortfalls(series))
+    yield from map(plain_text.wrap, _of_runs(series))
+    yield from map(plain_text.wrap, series.unreadable)
+    if missed := sum(run.missed for run in series.used.values()):
         yield f"{plain_text.plural(missed, 'tick')} missed in all runs together."
 
 
-def repeat_blocks(repeats: Repeats) -> list[plain_text.Block]:
-    title = (
-        f"{summary_text.subject(repeats._example)}: {plain_text.plural(len(repeats._used), 'run')}"
-    )
-    if len(endings := {repeats._ending(index) for index in repeats._used}) == 1:
+def repeat_blocks(series: Series) -> list[plain_text.Block]:
+    title = f"{summary_text.subject(series.example)}: {plain_text.plural(len(series.used), 'run')}"
+    if len(endings := {series.ending(index) for index in series.used}) == 1:
         title += f", {endings.pop()}"
     figures = [
-        ("elapsed", repeats.seconds, False),
-        *((key, figure, False) for key, figure in repeats.totals.items()),
-        *((key, figure, True) for key, figure in repeats.metrics.items() if figure.runs),
+        ("elapsed", series.seconds, False),
+        *((key, figure, False) for key, figure in series.totals.items()),
+        *((key, figure, True) for key, figure in series.metrics.items() if figure.runs),
     ]
-    table = [
-        [plain_text.printable(key), *cells(repeats, f, is_ratio)] for key, f, is_ratio in figures
-    ]
-    lines: list[plain_text.Block] = (
-        ["", _table([["", *HEADINGS, ""], *table])] if repeats._used else []
-    )
-    notes = [*caveats(repeats)]
+    blocks: list[plain_text.Block] = [title]
+    if series.used:
+        rows = ([key, *cells(series, figure, is_ratio)] for key, figure, is_ratio in figures)
+        blocks += "", grid(Column("", kinds.TEXT), rows)
+    notes = [*caveats(series)]
     if any(figure.outliers for _, figure, _ in figures):
         notes.append("Outlying runs count in all figures.")
-    return [title, *lines, *[""] * bool(notes), *notes]
+    return [*blocks, "", *notes] if notes else blocks
 
 
-def describe_repeats(repeats: Repeats) -> str:
-    return plain_text.as_text(repeat_blocks(repeats))
+def describe_repeats(series: Series) -> str:
+    return plain_text.as_text(repeat_blocks(series))

@@ -33,7 +33,8 @@ def reach(a: Statistic, b: Statistic) -> float:
 
 def _slow_variance(side: Statistic) -> float:
     """The part of the variance that neighbouring runs share. It is 0 on average without drift."""
-    steps = [(after - before) ** 2 for before, after in pairwise(side._known)]
+    known = (value for value in side.values if value is not None)
+    steps = [(after - before) ** 2 for before, after in pairwise(known)]
     return _variance(side) - math.fsum(steps) / len(steps) / 2
 
 
@@ -42,8 +43,6 @@ def chance(a: Statistic, b: Statistic, excess: float, grain: float = 0) -> float
 
     Values that come in steps of `grain` may agree by luck, and are never surer than one step.
     """
-    if excess <= 0:
-        return 1
     variance, freedom = _welch(a, b)
     # More runs don't average drift away. In a random walk, the means of two adjacent stretches
     # differ with four times the variance that is seen within one.
@@ -56,14 +55,17 @@ def chance(a: Statistic, b: Statistic, excess: float, grain: float = 0) -> float
 
 def chance_of_samples(variance: float, excess: float) -> float:
     """Likewise for one run on each side, where only the error of sampling is known."""
-    return math.erfc(excess / math.sqrt(2 * variance)) if excess > 0 and variance else 1
+    return math.erfc(excess / math.sqrt(2 * variance)) if variance else 1
 
 
-def holm(chances: Sequence[float], risk: float) -> set[int]:
-    """The indexes that are no noise. With a probability of at most `risk`, any of them is."""
+def holm(chances: Sequence[float], risk: float, others: int = 0) -> set[int]:
+    """The indexes that are no noise. With a probability of at most `risk`, any of them is.
+
+    There are also `others` tests, whose chance is 1.
+    """
     found: set[int] = set()
     for index in sorted(range(len(chances)), key=chances.__getitem__):
-        if chances[index] * (len(chances) - len(found)) > risk:
+        if chances[index] * (len(chances) + others - len(found)) > risk:
             break
         found.add(index)
     return found

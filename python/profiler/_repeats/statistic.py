@@ -11,6 +11,9 @@ from profiler._repeats.student_t import critical
 if TYPE_CHECKING:
     from profiler._counters.counts import Status
 
+#: Over several runs, a figure has the first of these statuses that any of them has.
+PRECEDENCE: tuple[Status, ...] = "estimated", "exact", "not-counted", "unsupported"
+
 _FEWEST_FOR_OUTLIERS = 5
 # 3.5 standard deviations, if the values were normal.
 _OUTLYING_MADS = 3.5 * 1.4826
@@ -29,7 +32,7 @@ class Statistic:
     `values` has one for each run: None if it was not counted there, or if the run is left out.
     """
 
-    # A comparison has two for each figure of each function.
+    # A comparison may be asked for two for each figure of each function.
     __slots__ = ("deviation", "mean", "runs", "status", "unit", "values")
 
     def __init__(
@@ -85,7 +88,7 @@ class Statistic:
         reach = max(
             _OUTLYING_MADS * _median(abs(value - middle) for value in self._known),
             _OUTLYING_SHARE * abs(middle),
-            _OUTLYING_COUNT * all(isinstance(value, int) for value in self._known),
+            _OUTLYING_COUNT if all(isinstance(value, int) for value in self._known) else 0,
         )
         return [i for i, v in enumerate(self.values) if v is not None and abs(v - middle) > reach]
 
@@ -96,9 +99,7 @@ class Statistic:
 
 def worst(statuses: Iterable[Status]) -> Status:
     """Of a figure over several runs. Those that did not count it have no value in it."""
-    found = set(statuses)
-    order: tuple[Status, ...] = "estimated", "exact", "not-counted", "unsupported"
-    return next((status for status in order if status in found), "not-counted")
+    return min(statuses, key=PRECEDENCE.index, default="not-counted")
 
 
 Statistic.__module__ = "profiler"

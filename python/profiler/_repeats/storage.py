@@ -6,14 +6,17 @@ import contextlib
 import fcntl
 import os
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from profiler import _native
 from profiler._base import checks, folder_layout, progress, rank_environment
 from profiler._base.errors import ArgumentError, RecordingError
 from profiler._counters.samples import Samples
 from profiler._recordings import recording
-from profiler._repeats.comparable_values import condense
-from profiler._repeats.repeats import Repeats
+from profiler._repeats.series import Series, has_succeeded, was_interrupted
+
+if TYPE_CHECKING:
+    from profiler._repeats.figures import Figures
 
 _INTERRUPTED = "interrupted-"
 
@@ -84,42 +87,47 @@ class RunFolders:
                 _native.folder_remove(self._new)
 
 
-def save(repeats: Repeats, path: checks.Path) -> str:
-    results = [run for run in repeats.runs if isinstance(run, Samples)]
-    if len(results) < len(repeats.runs):
+def save(series: Series, path: checks.Path) -> str:
+    results = [run for run in series.runs if isinstance(run, Samples)]
+    if len(results) < len(series.runs):
         raise ArgumentError(
             "These runs are recordings already, and saving would lose their regions and calls. "
             "Copy their folders instead."
         )
-    with RunFolders(path, repeats.planned) as folders:
+    with RunFolders(path, series.planned) as folders:
         for index, result in enumerate(results):
             result.save(folders.of_run(index + 1))
-            if index in repeats._interrupted:
+            if index in series.interrupted:
                 folders.mark_interrupted(index + 1)
         folders.put_in_place()
     return folders.path
 
 
-def read(
-    path: str, differences: bool, keeps_rows: bool = True, keeps_calls: bool = True
-) -> Repeats:
-    """What is not kept is read again if it is asked for."""
-    runs, unreadable = {}, []
+def read(path: str, differences: bool, figures: Figures | None = None) -> Series:
+    """With `figures`, the runs are added to those, and keep neither their rows nor their functions.
+
+    They are read again if they are asked for.
+    """
+    runs: dict[int, recording.Recording] = {}
+    unreadable, marked = [], folder_layout.numbered(path, _INTERRUPTED)
     for number in progress.each("Reading runs", folder_layout.run_numbers(path)):
         try:
             folder = folder_layout.run_folder(path, number)
-            runs[number] = recording.read(folder, differences, keeps_rows)
-            if not keeps_calls:
-                condense(runs[number])
+            run = runs[number] = recording.read(folder, differences, keeps_rows=not figures)
         except RecordingError as error:
             unreadable.append(f"Run {number}: {error}")
+            continue
+        if figures:
+            # Whether any other run counts is known only at the end.
+            if has_succeeded(run) and not was_interrupted(run) and number not in marked:
+                figures.add(len(runs) - 1, run)
+            recording.forget_functions(run)
     if not runs:
         raise RecordingError(" ".join([f"{path} has no run left. Record it again.", *unreadable]))
-    repeats = Repeats(runs.values())
-    repeats.path, repeats._numbers, repeats._unreadable = path, list(runs), unreadable
-    repeats.planned = max(
-        len(runs) + len(unreadable), *folder_layout.numbered(path, folder_layout.PLANNED)
-    )
-    marked = folder_layout.numbered(path, _INTERRUPTED)
-    repeats._interrupted |= {index for index, number in enumerate(runs) if number in marked}
-    return repeats
+    planned = max(len(runs) + len(unreadable), *folder_layout.numbered(path, folder_layout.PLANNED))
+    series = Series([*runs.values()], planned, path)
+    series.numbers, series.unreadable = list(runs), unreadable
+    series.interrupted |= {index for index, number in enumerate(runs) if number in marked}
+    if figures:
+        figures.add_rest(series)
+    return series

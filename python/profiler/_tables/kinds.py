@@ -58,5 +58,7 @@ SHARE = Kind("share", "{:.1%}".format, "float64")
 #: Of an event, in the column's unit: whole, unless the event has a scale. It may have a status.
 VALUE = Kind("value", plain_text.number, "float64")
 FLAG = Kind("flag", str, "bool")
+#: Of numbers, such as the two ends of an interval.
+LIST = Kind("list", lambda numbers: " ".join(map(str, numbers)), "object")
 #: A tuple of names, from the outermost.
 STACK = Kind("stack", lambda names: plain_text.printable(";".join(names)), "object", "<")

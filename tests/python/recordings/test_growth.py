@@ -88,7 +88,7 @@ def test_a_comparison_holds_the_calls_of_one_run_at_a_time():
     output_of([*record, "-r", "4", sys.executable, "app.py"])
     output_of([*record, "-o", "none", "true"])
     least = peak_of([*PERFLOOM, "compare", "none", "none"])
-    one = peak_of([*PERFLOOM, "report", "--run", "1"]) - least
+    one = peak_of([*PERFLOOM, "report", "--run", "1"]) - peak_of([*PERFLOOM, "report", "none"])
     for line in "compare run run", "compare run run --json", "report":
         assert peak_of([*PERFLOOM, *line.split()]) - least < 4 * one, line
     assert len(compare("run", "none").a.runs[0].calls) == count + 1

@@ -11,7 +11,7 @@ from mpi_helpers import OPTIONS, mpi_tool
 from repeat_helpers import in_turn
 from stack_helpers import each_fault
 
-from profiler import ProfilerWarning, compare, profiler
+from profiler import Change, ProfilerWarning, compare, profiler
 from profiler._cli.main import main
 from profiler._repeats.rank_counts import ranks_in
 
@@ -316,6 +316,25 @@ def test_namesakes_still_match_after_their_lines_have_moved():
     found = {key: c for key, c in rows(compare("a", "b")).items() if "lambda" in key[1]}
     calls = [(c.a.mean, c.b.mean, c.verdict) for key, c in found.items() if key[2] == "calls"]
     assert calls == [(3, 3, "same")]
+
+
+def test_only_the_rows_that_are_shown_become_objects(command, monkeypatch):
+    count = 2000
+    source = "".join(f"def f{i}(): pass\nf{i}()\n" for i in range(count))
+    for name, more in ("a", ""), ("b", "f1234()\n"):
+        Path("app.py").write_text(source + more)
+        record(name, "--include", "__main__", "--", sys.executable, "app.py")
+    made, make = [], Change.__init__
+    monkeypatch.setattr(Change, "__init__", lambda *given: made.append(make(*given)))
+    status, text, _ = command(
+        "a", "b", "-n", "3", "--fail-above", "5", "--gate", "function:*:calls"
+    )
+    assert status == 1
+    assert "Higher by more than 5%: function:__main__:f1234:calls +100.0%." in text
+    assert text.index("__main__:f1234 own time") < text.index("calls 1 2 +100.0% higher")
+    assert f"and {count - 2:,} more; -n 0 shows all" in text
+    assert len(made) < 10
+    assert sum(change.kind == "function" for change in compare("a", "b").changes) == 3 * count + 3
 
 
 def test_patterns_are_shown_as_they_were_written():

@@ -2,11 +2,15 @@
 
 import random
 
+import numpy
 import pytest
 
-from profiler import Statistic, compare, profiler
-from profiler._repeats import comparison
-from profiler._repeats.comparable_values import Key
+from profiler import profiler
+from profiler._repeats.changes import Changes
+from profiler._repeats.comparison import FLOOR
+from profiler._repeats.figures import EXACT, Figures
+from profiler._repeats.keys import Keys
+from profiler._repeats.series import Series
 from profiler._repeats.significance import holm
 
 pytestmark = pytest.mark.alone
@@ -15,17 +19,24 @@ TRIALS = 200
 
 
 @pytest.fixture
-def judge(monkeypatch):
+def judge():
     """judge(a, b) takes the runs' seconds for each region, and returns the changes."""
     run = profiler(["true"], ["page-faults"]).run()
 
-    def changes(*sides, **options):
-        tables = (
-            {Key("region", str(i), "seconds"): Statistic(row, "s") for i, row in enumerate(side)}
-            for side in sides
-        )
-        monkeypatch.setattr(comparison, "figures_of", lambda side: next(tables))
-        return compare(run, run, **options).changes
+    def figures(keys, side):
+        rows = keys.rows("region", [*map(str, range(len(side)))], ["seconds"])
+        keys.describe(rows, "s", [0.0])
+        made_up = Figures(keys)
+        made_up.series = Series([run] * len(side[0]))
+        made_up.status = numpy.full(len(side), EXACT)
+        made_up._values = dict(enumerate(numpy.array(side, float).T))
+        made_up._defaults = dict.fromkeys(made_up._values, numpy.empty(0))
+        return made_up
+
+    def changes(a, b, floor=FLOOR):
+        keys = Keys()
+        found = Changes(figures(keys, a), figures(keys, b), floor)
+        return [found[row] for row in found.rows]
 
     return changes
 
@@ -83,3 +94,8 @@ def test_the_interval_is_welchs(judge):
 
 def test_holm_steps_down_and_stops_at_the_first_miss():
     assert holm([0.04, 0.012, 0.016, 0.03], 0.05) == {1, 2}
+
+
+def test_holm_counts_the_tests_that_could_not_pass():
+    assert holm([0.012, 0.016], 0.05, others=2) == {0, 1}
+    assert holm([0.012, 0.016], 0.05, others=3) == set()

@@ -22,8 +22,9 @@ from profiler._cli.terminal import Output, complain
 
 if TYPE_CHECKING:
     from profiler._cli.reports.gate import Gate
-    from profiler._repeats.comparison import Change, Comparison
-    from profiler._repeats.repeats import Repeats
+    from profiler._repeats.changes import Change, Changes
+    from profiler._repeats.series import Series
+    from profiler._repeats.statistic import Statistic
 
 _ROWS_AT_ONCE = 1000
 
@@ -64,51 +65,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _side(side: Repeats) -> dict[str, object]:
-    example = side._example
+def _side(side: Series) -> dict[str, object]:
+    example = side.example
     facts = {name: getattr(example, name) for name in ("command", "host", "cpu", "kernel")}
-    return {"path": side.path, **facts, "runs": len(side._used), "complete": side.complete}
+    return {"path": side.path, **facts, "runs": len(side.used), "complete": side.complete}
+
+
+def _statistic(figure: Statistic) -> dict[str, object]:
+    return {key: getattr(figure, key) for key in ("mean", "deviation", "runs", "status")}
 
 
 def _row(change: Change) -> dict[str, object]:
-    figures = "mean", "deviation", "runs", "status"
     return {
         **{name: getattr(change, name) for name in ("kind", "name", "figure")},
         "unit": change.a.unit,
-        "a": {name: getattr(change.a, name) for name in figures},
-        "b": {name: getattr(change.b, name) for name in figures},
+        "a": _statistic(change.a),
+        "b": _statistic(change.b),
         **{n: getattr(change, n) for n in ("difference", "relative", "interval", "verdict")},
     }
 
 
-def _write_json(output: Output, comparison: Comparison, gate: Gate | None) -> None:
+def _marks(gate: Gate | None, row: int) -> dict[str, bool]:
+    return {
+        "gated": gate is not None and gate.is_gated.item(row),
+        "failed": gate is not None and gate.has_failed.item(row),
+        "undecided": gate is not None and gate.is_undecided.item(row),
+    }
+
+
+def _write_json(output: Output, changes: Changes, gate: Gate | None) -> None:
     """A row a line, and a batch at a time, as there may be millions."""
     head = {
-        "a": _side(comparison.a),
-        "b": _side(comparison.b),
-        "floor": comparison.floor,
-        "per_rank": comparison._is_per_rank,
-        "warnings": comparison.warnings,
+        "a": _side(changes.a.series),
+        "b": _side(changes.b.series),
+        "floor": changes.floor,
+        "per_rank": changes.is_per_rank,
+        "warnings": changes.warnings,
         "gate": gate and {"limit": gate.limit, "status": gate.status, "problems": gate.obstacles},
     }
-    marked = {
-        "gated": set(gate.rows if gate else ()),
-        "failed": set(gate.failed if gate else ()),
-        "undecided": set(gate.undecided if gate else ()),
-    }
     output.write(json.dumps(head, indent=2).removesuffix("\n}") + ',\n  "changes": [')
-    for start in range(0, len(comparison.changes), _ROWS_AT_ONCE):
-        rows = (
-            _row(change) | {name: change in members for name, members in marked.items()}
-            for change in comparison.changes[start : start + _ROWS_AT_ONCE]
-        )
+    for start in range(0, len(changes.rows), _ROWS_AT_ONCE):
+        batch = changes.rows[start : start + _ROWS_AT_ONCE].tolist()
+        rows = (_row(changes[row]) | _marks(gate, row) for row in batch)
         output.write(("," if start else "") + ",".join(f"\n    {json.dumps(r)}" for r in rows))
     output.write("\n  ]\n}\n")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from profiler._cli.reports.gate import Gate
-    from profiler._repeats.comparison import FLOOR, compare
+    from profiler._repeats.comparison import FLOOR, changes_of, compare
     from profiler._repeats.comparison_text import comparison_blocks
 
     limit, floor = arguments.fail_above, arguments.floor
@@ -116,13 +121,13 @@ def run(arguments: argparse.Namespace) -> int:
         raise ArgumentError("--gate chooses the rows for --fail-above. Add --fail-above 5%.")
     if floor is None:
         floor = FLOOR if limit is None else min(FLOOR, limit)
-    comparison = compare(arguments.a, arguments.b, floor=floor)
-    gate = None if limit is None else Gate(comparison, limit, arguments.gate)
+    changes = changes_of(compare(arguments.a, arguments.b, floor=floor))
+    gate = None if limit is None else Gate(changes, limit, arguments.gate)
     with Output("-") as output:
         if arguments.json:
-            _write_json(output, comparison, gate)
+            _write_json(output, changes, gate)
         else:
-            blocks = comparison_blocks(comparison, arguments.limit or None)
+            blocks = comparison_blocks(changes, arguments.limit or None)
             output.write(plain_text.as_text(blocks) + "\n")
             if gate:
                 output.write("\n".join(["", *map(plain_text.wrap, gate.describe()), ""]))

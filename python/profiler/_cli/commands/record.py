@@ -191,25 +191,25 @@ def _record_repeats(arguments: argparse.Namespace, output: str, **options: Any) 
     from profiler._repeats import repeats_text
     from profiler._repeats.storage import RunFolders
 
-    series, earlier = repeating.Series(arguments), _fate_of_earlier(output)
+    runner, earlier = repeating.Runner(arguments), _fate_of_earlier(output)
     with RunFolders(output, arguments.repeat) as folders:
-        repeats = series.make(_without_rows, folders, **options)
-    if repeats is None:
-        return series.status
-    runs = [folders.of_run(number) for number in repeats._numbers]
+        series = runner.make(_without_rows, folders, **options)
+    if series is None:
+        return runner.status
+    runs = [folders.of_run(number) for number in series.numbers]
     _say_if_probes_failed(runs)
     _say_caveats(
         arguments,
-        repeats_text.caveats(repeats),
+        repeats_text.caveats(series),
         runs[0],
-        any(run.problems for run in repeats.runs),
+        any(run.problems for run in series.runs),
     )
-    path, mean = short_path(folders.path), repeats.seconds.mean
+    path, mean = short_path(folders.path), series.seconds.mean
     length = "" if mean is None else f", {plain_text.duration(mean)} on average"
-    length += ", all timed out" * all(run.timed_out and bool(run.command) for run in repeats.runs)
+    length += ", all timed out" * all(run.timed_out and bool(run.command) for run in series.runs)
     complain(f"Wrote {path}: {plain_text.plural(len(runs), 'run')}{length}.{earlier}")
     complain(f"Next: perfloom report {path}, or perfloom compare OTHER.loom {path}")
-    return series.status
+    return runner.status
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -186,14 +186,17 @@ def _is_about_all_runs(path: str, arguments: argparse.Namespace) -> bool:
 def _report_repeats(path: str, most: int | None, order: str, output: Output) -> None:
     from profiler._cli.reports.repeat_report import sections
     from profiler._repeats import storage
+    from profiler._repeats.figures import Figures
+    from profiler._repeats.keys import Keys
 
-    repeats = storage.read(replay.find(path), differences=True, keeps_rows=False, keeps_calls=False)
-    state = "complete" if repeats.complete else "incomplete: see below"
-    content = f"{repeats.path}, {plain_text.plural(len(repeats.runs), 'run')}, {state}"
-    first = repeats.runs[0]
+    figures = Figures(Keys())
+    series = storage.read(replay.find(path), differences=True, figures=figures)
+    state = "complete" if series.complete else "incomplete: see below"
+    content = f"{series.path}, {plain_text.plural(len(series.runs), 'run')}, {state}"
+    first = series.runs[0]
     assert isinstance(first, Recording)
-    one = f"For one run: perfloom report {short_path(path)} --run {repeats._numbers[0]}"
-    parts = ["\n".join(_heading(first, content)), *sections(repeats, most, order), one]
+    one = f"For one run: perfloom report {short_path(path)} --run {series.numbers[0]}"
+    parts = ["\n".join(_heading(first, content)), *sections(figures, most, order), one]
     output.write("\n\n".join(parts) + "\n")
 
 

@@ -78,10 +78,10 @@ def _write_repeats(arguments: argparse.Namespace, writer: formats.Format) -> int
     if arguments.per_thread and arguments.format is not formats.Json:
         json = "add --json" if arguments.format is formats.Text else "give --json in place of CSV"
         raise ArgumentError(f"Threads are not averaged over runs. For those of each run, {json}.")
-    series = repeating.Series(arguments)
-    if repeats := series.make(repeating.keep_rows):
-        repeat_formats.write(repeats, writer)
-    return series.status
+    runner = repeating.Runner(arguments)
+    if series := runner.make(repeating.keep_rows):
+        repeat_formats.write(series, writer)
+    return runner.status
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -11,11 +11,12 @@ from profiler._cli.options import target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, handling
 from profiler._counters.columns import Columns
 from profiler._measure.daemon_client import Background, Measurement
+from profiler._measure.profiler import program_input
 from profiler._measure.stream import Stream
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from profiler._repeats.repeats import Repeats, Run
+    from profiler._repeats.series import Run, Series
     from profiler._repeats.storage import RunFolders
 
 #: The options of each command that can't be repeated.
@@ -61,7 +62,7 @@ def keep_rows(stream: Stream) -> "Run":
     return measurement.result(columns)
 
 
-class Series:
+class Runner:
     """Makes the runs. Whatever ends them, what was measured stays."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
@@ -93,8 +94,8 @@ class Series:
         from profiler._measure.repeat_runner import is_gone, turns, was_asked_to_end
 
         arguments = self._arguments
-        perf = target.make_profiler(arguments, self._groups)
-        for number in turns(perf, arguments.repeat, arguments.warmup or 0, arguments.timeout):
+        stdin = program_input(target.make_profiler(arguments, self._groups))
+        for number in turns(stdin, arguments.repeat, arguments.warmup or 0, arguments.timeout):
             if self._ending_signal():
                 return
             options = recording | {"output": folders.of_run(number)} if folders and number else {}
@@ -121,7 +122,7 @@ class Series:
         finish: "Callable[[Stream], Run]",
         folders: "RunFolders | None" = None,
         **recording: Any,
-    ) -> "Repeats | None":
+    ) -> "Series | None":
         """`finish` sees a run to its end. None if no run was made."""
         from profiler._measure.repeat_runner import gather
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+import numpy
+
 from profiler._base import plain_text
 from profiler._repeats import repeats_text
-from profiler._repeats.comparable_values import Key, figures_of
-from profiler._repeats.repeats import Repeats
-from profiler._repeats.statistic import Statistic
+from profiler._repeats.figures import Figures
+from profiler._tables import kinds
+from profiler._tables.table import Column
 
 # For each kind its heading, and for each order of `--sort` the figure and what to call it.
 _TOTAL, _CALLS = ("seconds", "time"), ("calls", "calls")
@@ -23,30 +25,29 @@ _TABLES = {
 }
 
 
-def _table(
-    repeats: Repeats, figures: dict[Key, Statistic], kind: str, most: int | None, order: str
-) -> Iterator[str]:
+def _table(figures: Figures, kind: str, most: int | None, order: str) -> Iterator[str]:
     heading, (wanted, meaning) = _TABLES[kind][0], _TABLES[kind][1][order]
-    rows = [(k.name, f) for k, f in figures.items() if (k.kind, k.figure) == (kind, wanted)]
-    rows.sort(key=lambda row: -(row[1].mean or 0))
-    if not rows:
+    keys = figures.keys
+    rows = numpy.flatnonzero(keys.has_kind(kind) & keys.has_figure(wanted))
+    if not len(rows):
         return
-    table = [[f"{heading} ({meaning})", *repeats_text.HEADINGS, ""]]
-    for name, figure in rows[:most]:
-        *cells, remarks = repeats_text.cells(repeats, figure)
+    means = numpy.nan_to_num(figures.means().mean[rows])
+    table = []
+    for row in rows[numpy.argsort(-means, kind="stable")][:most]:
+        *cells, remarks = repeats_text.cells(figures.series, figures.statistic(row))
         if kind == "sampled":
             remarks = remarks.removeprefix("estimated").removeprefix("; ")
-        table.append([plain_text.short(name), *cells, remarks])
-    yield from repeats_text.align(table)
-    if more := len(rows) - len(table) + 1:
+        table.append([keys[row].name, *cells, remarks])
+    yield from repeats_text.grid(Column(heading, kinds.NAME, meaning), table).lines()
+    if more := len(rows) - len(table):
         yield f"  and {more:,} more; -n 0 shows all"
 
 
-def sections(repeats: Repeats, most: int | None, order: str) -> Iterator[str]:
-    yield repeats_text.describe_repeats(repeats)
-    figures = figures_of(repeats)
+def sections(figures: Figures, most: int | None, order: str) -> Iterator[str]:
+    series = figures.series
+    yield repeats_text.describe_repeats(series)
     for kind in _TABLES:
-        if table := "\n".join(_table(repeats, figures, kind, most, order)):
+        if table := "\n".join(_table(figures, kind, most, order)):
             yield table
-    if problems := [problem for problem in repeats.problems if problem not in repeats._unreadable]:
+    if problems := [problem for problem in series.problems if problem not in series.unreadable]:
         yield "\n".join(map(plain_text.wrap, problems))

@@ -115,7 +115,7 @@ class Sheet:
 
     def finish(self) -> Figure:
         for axes, panel, is_empty in zip(self.axes, self._panels, self._are_empty, strict=True):
-            name = plain_text.short(panel.key) + f" ({panel.remark})" * bool(panel.remark)
+            name = plain_text.heading(plain_text.short(panel.key), panel.remark)
             plain(axes.set_title("", loc="left", fontsize="medium", pad=4), name)
             if is_empty:
                 axes.set_yticks([])

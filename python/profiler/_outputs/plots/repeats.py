@@ -15,30 +15,30 @@ from profiler._base.errors import ArgumentError
 from profiler._counters import summary_text
 from profiler._outputs.plots.curves import Curve, Names, panels_for, reduced
 from profiler._outputs.plots.figure import BAND_ALPHA, Sheet
-from profiler._repeats.repeats import Repeats
+from profiler._repeats.series import Series
 
 
 def plot_repeats(
-    repeats: Repeats, events: Names | None, metrics: Names | bool, ax: Axes | Iterable[Axes] | None
+    series: Series, events: Names | None, metrics: Names | bool, ax: Axes | Iterable[Axes] | None
 ) -> Figure:
-    timeline, period, runs = repeats.timeline, repeats.sample_period, repeats._used.values()
+    timeline, period, runs = series.timeline, series.sample_period, series.used.values()
     if not timeline or not period:
         raise ArgumentError(
             "These runs have no timeline. Measure with repeat(n, sample_period=...), or with -I."
         )
-    statistics = repeats.totals | repeats.metrics
+    statistics = series.totals | series.metrics
     panels = [
         panel._replace(remark=statistics[panel.key].status)
         if statistics[panel.key].status != "exact"
         else panel
-        for panel in panels_for(repeats._example, events, metrics, cumulative=False)
+        for panel in panels_for(series.example, events, metrics, cumulative=False)
     ]
     facts = [
         f"mean of {plain_text.plural(len(runs), 'run')}",
-        f"{len(repeats.left_out):,} left out" * bool(repeats.left_out),
-        "incomplete" * (not repeats.complete),
+        f"{len(series.left_out):,} left out" if series.left_out else "",
+        "" if series.complete else "incomplete",
     ]
-    title = f"{summary_text.subject(repeats._example)}: {', '.join(filter(None, facts))}"
+    title = f"{summary_text.subject(series.example)}: {', '.join(filter(None, facts))}"
     sheet = Sheet(panels, title, ax)
     legend: dict[str, Artist] = {}
     for index, panel in enumerate(panels):

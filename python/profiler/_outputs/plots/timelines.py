@@ -18,7 +18,7 @@ from profiler._counters.summary import Summary
 from profiler._outputs.plots.curves import BINS, Names, Panel, chosen, curve_of, panels_for
 from profiler._outputs.plots.figure import Sheet
 from profiler._outputs.plots.shading import MOST_SHADED, shade
-from profiler._recordings.recording import Recording
+from profiler._recordings.recording import Recording, state_of
 
 _MOST_NAMED_RANKS = 10
 _FEWEST_BINS = 200
@@ -26,8 +26,8 @@ _FEWEST_BINS = 200
 
 def _title(summary: Summary, *more: str) -> str:
     doubts = [
-        f"{plain_text.plural(summary.missed, 'tick')} missed" * bool(summary.missed),
-        "incomplete" * (not summary.complete),
+        f"{plain_text.plural(summary.missed, 'tick')} missed" if summary.missed else "",
+        "" if summary.complete else "incomplete",
     ]
     facts = filter(None, [plain_text.duration(summary.seconds), *more, *doubts])
     return f"{summary_text.subject(summary)}: {', '.join(facts)}"
@@ -61,7 +61,7 @@ def plot_samples(
 
 def _draw_ranks(sheet: Sheet, launch: Recording, panels: list[Panel], cumulative: bool) -> None:
     """Only one rank's rows are in memory at a time."""
-    ranks, sites = launch.ranks, launch._sites
+    ranks, sites = launch.ranks, state_of(launch).sites
     count, origin_ns = len(ranks), sites.origin_ns
     are_few = count <= _MOST_NAMED_RANKS
     bins = BINS if are_few else max(BINS * _MOST_NAMED_RANKS // count, _FEWEST_BINS)
@@ -97,12 +97,13 @@ def plot_recording(
     regions: Names | bool,
     ax: Axes | Iterable[Axes] | None,
 ) -> Figure:
-    _require_rows(bool(recording.seconds if recording._is_launch else recording.samples))
+    is_launch = state_of(recording).is_launch
+    _require_rows(bool(recording.seconds if is_launch else recording.samples))
     panels = panels_for(recording, events, metrics, cumulative)
     known = recording.regions
     longest = sorted(known, key=lambda name: -(known[name].seconds or 0))
     names = chosen(regions, longest, "region")
-    if recording._is_launch:
+    if is_launch:
         if names and regions is not True:
             raise ArgumentError(
                 "Each rank is in its regions at other times. Shade those of one, as in "
@@ -114,7 +115,7 @@ def plot_recording(
         _draw_ranks(sheet, recording, panels, cumulative)
         return sheet.finish()
     is_cut = regions is True and len(names) > MOST_SHADED
-    title = _title(recording, f"{MOST_SHADED} of {len(names):,} regions" * is_cut)
+    title = _title(recording, f"{MOST_SHADED} of {len(names):,} regions" if is_cut else "")
     sheet = Sheet(panels, title, ax)
     _draw(sheet, recording.samples, panels, cumulative)
     if names and (legend := shade(sheet.axes, known, names[:MOST_SHADED] if is_cut else names)):
