@@ -197,6 +197,7 @@ void loom_registry_drop_markers(void)
         if (marker != own)
             free_marker(marker);
     }
+    pthread_mutex_unlock(&registry);
 }
 
 void loom_registry_restart(void)

@@ -28,7 +28,7 @@ void loom_registry_thaw(void);
  * thread's end. */
 struct loom_marker *loom_registry_take_marker(void);
 
-/* In the child of a frozen process. */
+/* In the child of a frozen process, in place of the thaw. */
 void loom_registry_drop_markers(void);
 
 /* In any child: no thread has a marker, or the registry. */
