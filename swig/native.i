@@ -144,7 +144,7 @@ STRUCT_FILLED(loom_service_status)
 STRUCT_RESULT(loom_branches)
 STRUCT_RESULT(loom_extent)
 STRUCT_RESULT(loom_facts)
-STRUCT_RESULT(loom_stack_names)
+STRUCT_RESULT(loom_legend)
 
 %include "workload/base/error.h"
 %include "workload/record/stack_records.h"

@@ -389,15 +389,15 @@ class MarkBatch(TypedDict):
     spans: list[Span]
     has_more: int
 
-class Path(TypedDict):
-    path: str | None
+class Paths(TypedDict):
+    path: list[str | None]
 
-class SampledFunction(TypedDict):
-    name: str | None
-    code: int
-    module: int
-    file: int
-    line: int
+class PathFunctions(TypedDict):
+    name: list[str | None]
+    code: array[int]
+    module: array[int]
+    file: array[int]
+    line: array[int]
 
 class Task(TypedDict):
     pid: int
@@ -407,9 +407,9 @@ class Task(TypedDict):
     rank: int
 
 class Legend(TypedDict):
-    modules: list[Path]
-    files: list[Path]
-    functions: list[SampledFunction]
+    modules: Paths
+    files: Paths
+    functions: PathFunctions
     tasks: list[Task]
 
 class Amount(TypedDict):
@@ -425,19 +425,27 @@ class Extent(TypedDict):
     last_ns: int
     tasks: list[Amount]
 
-class Branch(TypedDict):
-    parent: int
+class Branches(TypedDict):
+    parent: array[int]
+    function: array[int]
+    is_called: array[int]
+    own_weight: array[int]
+    own_count: array[int]
+    total_weight: array[int]
+    total_count: array[int]
+
+class Edge(TypedDict):
     function: int
-    is_called: int
     own_weight: int
     own_count: int
     total_weight: int
-    total_count: int
+    outermost_count: int
 
 class Relations(TypedDict):
-    callers: list[Amount]
-    callees: list[Amount]
+    callers: list[Edge]
+    callees: list[Edge]
     lines: list[Amount]
+    outermost_count: int
 
 class PlacedSample(TypedDict):
     time_ns: int
@@ -657,12 +665,12 @@ def region_filter_add_endless(
 ) -> None: ...
 def region_filter_select(regions: RegionFilter, subset: Subset, region: str, /) -> Subset: ...
 def hotspots_new(subset: Subset, folds_inlined: bool, /) -> Hotspots: ...
-def hotspots_functions(hotspots: Hotspots, /) -> dict[str, list[Branch]]: ...
-def hotspots_tree(hotspots: Hotspots, /) -> dict[str, list[Branch]]: ...
+def hotspots_functions(hotspots: Hotspots, /) -> dict[str, Branches]: ...
+def hotspots_tree(hotspots: Hotspots, /) -> dict[str, Branches]: ...
 def hotspots_relate(hotspots: Hotspots, function: int, /) -> Relations: ...
 def hotspots_climb(
     hotspots: Hotspots, function: int, depth: int, least_weight: int, /
-) -> dict[str, list[Branch]]: ...
+) -> dict[str, Branches]: ...
 def hotspots_place(
     hotspots: Hotspots, first: int, most: int, /
 ) -> dict[str, list[PlacedSample]]: ...

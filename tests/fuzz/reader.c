@@ -80,8 +80,10 @@ static void check_function(const struct loom_hotspots *hotspots, const struct lo
     struct loom_branches callers = {0};
     REQUIRE(loom_hotspots_relate(hotspots, sum->function, &relations, &error) == 0);
     REQUIRE(weight_of(relations.lines) == sum->own_weight);
-    LOOM_EACH(struct loom_amount, caller, relations.callers)
-        REQUIRE(caller->count && caller->count <= sum->total_count);
+    REQUIRE(relations.outermost_count <= sum->own_count);
+    LOOM_EACH(struct loom_edge, caller, relations.callers)
+        REQUIRE(caller->outermost_count <= caller->own_count &&
+                caller->own_count <= sum->own_count);
     REQUIRE(loom_hotspots_climb(hotspots, sum->function, 3, 2, &callers, &error) == 0);
     REQUIRE(LOOM_AT(struct loom_branch, callers.items, 0)->total_weight == sum->total_weight);
     for (size_t i = 1; i < callers.items.count; i++)

@@ -3,7 +3,7 @@
 import argparse
 import contextlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from profiler._base import folder_layout, plain_text, progress
@@ -20,7 +20,6 @@ from profiler._probes.mpi import mpi_facts_of
 from profiler._probes.regions import sums_of
 from profiler._recordings.recording import Recording, read
 from profiler._tables import as_csv, as_json
-from profiler._tables.as_csv import csv_lines
 from profiler._tables.table import Table
 
 
@@ -60,12 +59,10 @@ def _table(recording: Recording, kind: str, arguments: argparse.Namespace) -> Ta
     return regions_table.for_files(sums, arguments.per_thread, arguments.per_rank)
 
 
-def _csv(headings: list[str], rows: Iterable[Iterable[Any]]) -> str:
-    return csv_lines([headings, *rows])
-
-
 def _stacks_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
     from profiler._counters.stack_caveats import stack_caveats
+    from profiler._stacks.function_table import FIGURES, split_table
+    from profiler._stacks.hotspots import paths_of
 
     if (stacks := recording.stacks) is None:
         raise ArgumentError(f"{recording.path} has no sampled stacks. Record it again with -g.")
@@ -73,14 +70,10 @@ def _stacks_as_csv(recording: Recording, arguments: argparse.Namespace) -> str:
         complain(caveat)
     # Two hosts may have the same pid.
     per_rank = arguments.per_rank or (arguments.per_thread and recording._is_launch)
-    keys = ("rank",) * per_rank + ("pid", "tid") * arguments.per_thread
-    figures = "module", "file", "line", "kind", "own", "total", "own_samples", "total_samples"
-    rows = (
-        [function.name, *ids, *(getattr(function, figure) for figure in figures)]
-        for ids, part in stacks._split(*keys).items()
-        for function in part.values()
-    )
-    return _csv(["function", *keys, *figures], rows)
+    table, keys = split_table(paths_of(stacks), arguments.per_thread, per_rank)
+    named = table.with_columns({table.column("function"): table["name"]})
+    figures = (key for key in FIGURES if key != "inlined")
+    return as_csv.text(named.select("function", *keys, *figures))
 
 
 def _mpi_tables(recording: Recording) -> dict[str, Table]:

@@ -60,7 +60,7 @@ class Samples(Shown, Summary, Sequence[list[float | None]]):
     @property
     def stacks(self) -> Stacks | None:
         """The sampled call stacks, or None if they were not asked for."""
-        return self._stack_source.whole() if self._stack_source else None
+        return self._stack_source.stacks() if self._stack_source else None
 
     @property
     def problems(self) -> list[str]:
@@ -139,7 +139,7 @@ class Samples(Shown, Summary, Sequence[list[float | None]]):
         """Writes the recording NAME.loom, and returns its path. An earlier one becomes .old."""
         destination, columns = checks.destination(path), self._columns
         stored = columns.times, columns.counts, columns.raw, columns.coverage
-        profile = self._stack_source.profile if self._stack_source else _native.profile_new()
+        profile = self._stack_source.handle if self._stack_source else _native.profile_new()
         _native.columns_save(destination, self._known.native, profile, self._differences, *stored)
         return checks.recording_path(path)
 

@@ -53,10 +53,10 @@ def too_few(settings: _native.StackSettings, tally: _native.StackTally) -> str:
     return f"Measure for longer, or {more}." if more else "Measure for longer."
 
 
-def amount(settings: _native.StackSettings, weight: int) -> str:
-    if settings["unit"] == "ns":
+def amount(unit: str | None, weight: int) -> str:
+    if unit == "ns":
         return duration(weight / 1e9)
-    return f"{weight:,} {settings['unit']}" if settings["unit"] else plural(weight, "event")
+    return f"{weight:,} {unit}" if unit else plural(weight, "event")
 
 
 def losses(settings: _native.StackSettings, tally: _native.StackTally) -> Iterator[str]:
@@ -136,8 +136,9 @@ def _gaps(settings: _native.StackSettings, tally: _native.StackTally) -> Iterato
         causes += "time that a virtual machine's host took, or " * is_clock
         yield (
             f"The stack samples stand for only {tally['weight'] / tally['count']:.0%} of "
-            f"{settings['event']} ({amount(settings, tally['count'])}). The rest is {causes}in "
-            f"threads that ended within a period{f'; for those, {more}' if more else ''}."
+            f"{settings['event']} ({amount(settings['unit'], tally['count'])}). The rest is "
+            f"{causes}in threads that ended within a period"
+            f"{f'; for those, {more}' if more else ''}."
         )
 
 

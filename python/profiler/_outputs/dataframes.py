@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy
@@ -15,38 +14,9 @@ from profiler._recordings.recording import Recording
 
 if TYPE_CHECKING:
     from profiler._counters.samples import Samples
-    from profiler._stacks.hotspots import Stacks
 
 _EXACT, _ESTIMATED, _NOT_COUNTED, _UNSUPPORTED = range(4)
 _STATUS = pandas.CategoricalDtype(["exact", "estimated", "not-counted", "unsupported"])
-
-#: A column has one type in all frames, also in an empty one.
-_TYPES: dict[str, Any] = {
-    **dict.fromkeys(["run", "rank", "pid", "tid", "calls", "unfinished", "weight"], "int64"),
-    **dict.fromkeys(["own_samples", "total_samples"], "int64"),
-    **dict.fromkeys(["time", "value", "exclusive", "rate", "coverage", "own", "total"], "float64"),
-    **dict.fromkeys(["event", "unit", "kind"], "category"),
-    **dict.fromkeys(["status", "exclusive_status"], _STATUS),
-    **dict.fromkeys(["region", "function", "module", "file"], "string"),
-    "line": "Int64",
-    "inlined": "bool",
-    "stack": "object",
-}
-
-
-def _frame(headings: list[str], rows: Iterable[tuple[Any, ...]]) -> pandas.DataFrame:
-    columns = [*zip(*rows, strict=True)] or [()] * len(headings)
-    return pandas.DataFrame(
-        {
-            heading: pandas.Series(list(values), dtype=_TYPES[heading])
-            for heading, values in zip(headings, columns, strict=True)
-        }
-    )
-
-
-def _indexed(frame: pandas.DataFrame, keys: list[str]) -> pandas.DataFrame:
-    # pandas warns of a look-up in an unsorted index of several levels.
-    return frame.set_index(keys).sort_index() if len(keys) > 1 else frame.set_index(keys)
 
 
 def wide_samples(data: Samples) -> pandas.DataFrame:
@@ -117,26 +87,3 @@ def launch_samples(launch: Recording, tidy: bool) -> pandas.DataFrame:
     whole = pandas.concat([frame for frame in frames if len(frame)] or frames, ignore_index=tidy)
     # Ranks may differ in their events, and then the categories are lost.
     return whole.astype({"event": "category", "unit": "category"}) if tidy else whole
-
-
-def wide_stacks(stacks: Stacks, per_thread: bool, per_rank: bool) -> pandas.DataFrame:
-    sites = stacks._source.sites
-    # Two hosts may have the same pid.
-    per_rank |= per_thread and bool(sites and len(sites.sites) > 1)
-    keys: Any = ("rank",) * per_rank + ("pid", "tid") * per_thread
-    figures = ["module", "file", "line", "kind", "inlined"]
-    figures += "own", "total", "own_samples", "total_samples"
-    rows = (
-        (name, *ids, *(getattr(function, figure) for figure in figures))
-        for ids, part in (stacks._split(*keys) if keys else {(): stacks}).items()
-        for name, function in part.items()
-    )
-    return _indexed(_frame(["function", *keys, *figures], rows), ["function", *keys])
-
-
-def tidy_stacks(stacks: Stacks) -> pandas.DataFrame:
-    rows = (
-        (one.time, one.rank, one.pid, one.tid, *(one.stack[-1:] or [None]), one.stack, one.weight)
-        for one in stacks.each_sample()
-    )
-    return _frame(["time", "rank", "pid", "tid", "function", "stack", "weight"], rows)

@@ -103,11 +103,7 @@ class Recording(Shown, Summary):
     def stacks(self) -> Stacks | None:
         """The sampled call stacks, or None if they were not asked for. They are read now."""
         source = self._stack_source()
-        if source and (selection := self._state.selection):
-            from profiler._stacks.hotspots import narrowed
-
-            return narrowed(source.whole(), selection)
-        return source.whole() if source else None
+        return source.stacks(self._state.selection) if source else None
 
     def _part(self, sites: SelectedSites) -> Recording:
         (site,) = sites.sites
@@ -209,9 +205,10 @@ class Recording(Shown, Summary):
             blocks += "", *self.mpi._blocks()
         try:
             if self.stacks is not None:
+                from profiler._stacks.hotspots import paths_of
                 from profiler._stacks.hotspots_text import stack_blocks
 
-                blocks += "", *stack_blocks(self.stacks)
+                blocks += "", *stack_blocks(paths_of(self.stacks))
         except RecordingError as error:
             blocks += "", f"The stacks can't be read. {printable(str(error))}"
         return blocks

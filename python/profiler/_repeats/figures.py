@@ -18,6 +18,8 @@ from profiler._repeats.keys import KINDS, Keys, appended
 from profiler._repeats.rank_counts import ranks_in
 from profiler._repeats.series import Run, Series
 from profiler._repeats.statistic import PRECEDENCE, Statistic
+from profiler._stacks.function_table import function_table
+from profiler._stacks.hotspots import paths_of
 from profiler._tables import kinds
 from profiler._tables.table import Column, Table
 
@@ -39,13 +41,12 @@ def _tables(run: Run) -> Iterator[tuple[str, Table]]:
             yield kind, regions_table.wide(sums).select(*seconds, "calls", *sums.events())
     if stacks := run.stacks:
         unit = facts_of(run).run["stacks"]["unit"] or ""
-        columns = [
-            Column("name", kinds.NAME),
-            Column("own", kinds.COUNT, unit),
-            Column("total", kinds.COUNT, unit),
-        ]
-        rows = ((f.name, f._sum["own_weight"], f._sum["total_weight"]) for f in stacks.values())
-        yield "sampled", Table.of_rows(columns, rows).without("name")
+        paths = paths_of(stacks)
+        table = function_table(paths, paths.hottest(None))
+        weights = {
+            Column(key, kinds.COUNT, unit): table[f"{key}_weight"] for key in ("own", "total")
+        }
+        yield "sampled", table.with_columns(weights).select(*weights)
 
 
 def _would_show(run: Run, kind: str) -> bool:

@@ -8,18 +8,21 @@ from collections.abc import Mapping
 from profiler import _native
 from profiler._base.errors import MissingNameError, require_extra
 from profiler._base.repr_mixin import Shown
-from profiler._stacks.source import LOST, Source, once, without_caches
+from profiler._stacks.function_table import FIGURES, function_table, split_table
+from profiler._stacks.paths import Paths, TaskField
+from profiler._stacks.profile import once, without_caches
+from profiler._stacks.source import Source
+from profiler._tables import kinds
+from profiler._tables.table import Column, Table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
-    from typing import Literal, NamedTuple
+    from typing import Any, NamedTuple
 
     import pandas
 
     from profiler._base.plain_text import Block
-    from profiler._probes.selection import Selection
-    from profiler._stacks.selection import Filter
 
     class StackSample(NamedTuple):
         time: float
@@ -33,102 +36,108 @@ else:
     StackSample = namedtuple("StackSample", "time stack weight pid tid rank")
     StackSample.__doc__ = "One sample. Its time is in seconds, and its stack starts at the outside."
 
-_KINDS = {_native.CODE_KERNEL: "kernel", _native.CODE_JIT: "jit", _native.CODE_PYTHON: "python"}
 _SAMPLES_AT_ONCE = 4096
 
 
-def _heaviest(amounts: list[_native.Amount]) -> list[_native.Amount]:
-    return sorted(amounts, key=lambda amount: (-amount["weight"], amount["id"], amount["line"]))
+class _Functions:
+    """What a `Stacks` shares with its `Hotspot`s."""
+
+    def __init__(self, paths: Paths) -> None:
+        self.paths = paths
+
+    def __getstate__(self) -> dict[str, object]:
+        return without_caches(self)
+
+    @once
+    def table(self) -> Table:
+        return function_table(self.paths, range(len(self.paths.sums["function"])))
+
+    @once
+    def rows(self) -> dict[str, int]:
+        """By key, with the hottest first."""
+        keys = self.table["function"]
+        return {keys[row]: row for row in self.paths.hottest(None)}
 
 
 class Hotspot:
     """One function's figures. Shares are from 0 to 1, of the weight of all selected samples."""
 
-    __slots__ = ("_stacks", "_sum")
+    __slots__ = ("_functions", "_row")
 
-    def __init__(self, stacks: Stacks, sums: _native.Branch) -> None:
-        self._stacks, self._sum = stacks, sums
+    def __init__(self, functions: _Functions, row: int) -> None:
+        self._functions, self._row = functions, row
 
-    @property
-    def _function(self) -> _native.SampledFunction:
-        return self._stacks._source.legend["functions"][self._sum["function"]]
+    def _cell(self, key: str) -> Any:
+        return self._functions.table[key][self._row]
 
     @property
     def name(self) -> str:
-        return self._function["name"] or LOST
+        return str(self._cell("name"))
 
     @property
     def module(self) -> str | None:
         """The path of its program or library, or a name such as "[kernel]"."""
-        return self._stacks._source.legend["modules"][self._function["module"]]["path"]
+        return self._cell("module") or None
 
     @property
     def file(self) -> str | None:
         """Its source, if there was debug information."""
-        return self._stacks._source.legend["files"][self._function["file"]]["path"]
+        return self._cell("file") or None
 
     @property
     def line(self) -> int | None:
-        return self._function["line"] or None
+        return self._cell("line") or None
 
     @property
     def kind(self) -> str:
         """One of "native", "kernel", "python" and "jit"."""
-        return _KINDS.get(self._function["code"], "native")
+        return str(self._cell("kind"))
 
     @property
     def inlined(self) -> bool:
         """Whether it was inlined wherever it was seen."""
-        return not self._sum["is_called"]
+        return bool(self._cell("inlined"))
 
     @property
     def own(self) -> float:
         """The share in which it was running itself."""
-        return self._stacks._share(self._sum["own_weight"])
+        return float(self._cell("own"))
 
     @property
     def total(self) -> float:
         """The share in which it was on the stack. A recursion counts once."""
-        return self._stacks._share(self._sum["total_weight"])
+        return float(self._cell("total"))
 
     @property
     def own_samples(self) -> int:
-        return self._sum["own_count"]
+        return int(self._cell("own_samples"))
 
     @property
     def total_samples(self) -> int:
-        return self._sum["total_count"]
+        return int(self._cell("total_samples"))
 
-    def _relations(self) -> _native.Relations:
-        return _native.hotspots_relate(self._stacks._hotspots, self._sum["function"])
-
-    def _shares(self, amounts: list[_native.Amount]) -> dict[str, float]:
-        keys, share = self._stacks._source.keys, self._stacks._share
-        return {keys[amount["id"]]: share(amount["weight"]) for amount in _heaviest(amounts)}
+    def _shares(self, edges: dict[str, _native.Edge]) -> dict[str, float]:
+        share = self._functions.paths.share
+        return {key: share(edge["total_weight"]) for key, edge in edges.items()}
 
     @property
     def callers(self) -> dict[str, float]:
         """The share in which each had called it, the largest first. "[cut]" is an unknown one."""
-        return self._shares(self._relations()["callers"])
+        return self._shares(self._functions.paths.callers(self._row))
 
     @property
     def callees(self) -> dict[str, float]:
-        return self._shares(self._relations()["callees"])
+        return self._shares(self._functions.paths.callees(self._row))
 
     @property
     def lines(self) -> dict[tuple[str, int], float]:
         """Its own share by file and line, the largest first, as far as those are known."""
-        files, share = self._stacks._source.legend["files"], self._stacks._share
-        return {
-            (file, amount["line"]): share(amount["weight"])
-            for amount in _heaviest(self._relations()["lines"])
-            if (file := files[amount["id"]]["path"]) and amount["line"]
-        }
+        return self._functions.paths.lines(self._row)
 
     def __repr__(self) -> str:
-        from profiler._stacks.hotspots_text import describe_hotspot
+        from profiler._stacks.callers_text import describe_function
 
-        return describe_hotspot(self)
+        return describe_function(self._functions.paths, self._row)
 
 
 class Stacks(Shown, Mapping[str, Hotspot]):
@@ -137,71 +146,24 @@ class Stacks(Shown, Mapping[str, Hotspot]):
     Functions that share a name are under "NAME (MODULE)" or "NAME (FILE:LINE)".
     """
 
-    def __init__(
-        self,
-        source: Source,
-        narrowing: tuple[Stacks, Filter] | None = None,
-        inlined: bool = True,
-    ) -> None:
-        self._source, self._narrowing, self._inlined = source, narrowing, inlined
-
-    def __getstate__(self) -> dict[str, object]:
-        return without_caches(self)
-
-    @once
-    def _subset(self) -> _native.Subset:
-        if self._narrowing is None:
-            return self._source.subset
-        wider, only = self._narrowing
-        if isinstance(only, str):
-            return _native.region_filter_select(self._source.region_filter, wider._subset, only)
-        if isinstance(only, tuple):
-            return _native.subset_between(wider._subset, *only)
-        return _native.subset_of_tasks(wider._subset, {"items": [{"value": t} for t in only]})
-
-    @once
-    def _extent(self) -> _native.Extent:
-        return _native.subset_extent(self._subset)
-
-    @once
-    def _hotspots(self) -> _native.Hotspots:
-        return _native.hotspots_new(self._subset, not self._inlined)
-
-    @once
-    def _sums(self) -> list[_native.Branch]:
-        return _native.hotspots_functions(self._hotspots)["items"]
-
-    @once
-    def _functions(self) -> dict[str, _native.Branch]:
-        keys, functions = self._source.keys, self._source.legend["functions"]
-        real = [
-            (-sums["own_weight"], -sums["total_weight"], keys[index], index, sums)
-            for sums in self._sums
-            if (index := sums["function"]) and functions[index]["code"] != _native.CODE_CUT
-        ]
-        return {key: sums for _, _, key, _, sums in sorted(real)}
-
-    def _share(self, weight: int) -> float:
-        return weight / (self.weight or 1)
-
-    def _namesakes(self, name: str) -> list[str]:
-        functions = self._source.legend["functions"]
-        return [k for k, s in self._functions.items() if functions[s["function"]]["name"] == name]
+    def __init__(self, source: Source, paths: Paths) -> None:
+        self._source, self._paths, self._functions = source, paths, _Functions(paths)
 
     def __getitem__(self, name: str) -> Hotspot:
         """The name alone will do where none of its namesakes is among these samples."""
-        keys = [name] if name in self._functions else self._namesakes(name)
+        rows, names = self._functions.rows, self._functions.table["name"]
+        keys = [name] if name in rows else [key for key, row in rows.items() if names[row] == name]
         if len(keys) > 1:
             raise KeyError(f"Several functions are named {name!r}. Choose from {keys}.")
         if not keys:
-            raise MissingNameError(name, self._functions, "sampled function")
-        return Hotspot(self, self._functions[keys[0]])
+            raise MissingNameError(name, rows, "sampled function")
+        return Hotspot(self._functions, rows[keys[0]])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._functions)
+        return iter(self._functions.rows)
 
     def __len__(self) -> int:
-        return len(self._functions)
+        return self._paths.function_count
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -209,28 +171,27 @@ class Stacks(Shown, Mapping[str, Hotspot]):
     @property
     def event(self) -> str:
         """The one that was sampled."""
-        return self._source.facts.run["stacks"]["event"] or ""
+        return self._source.weight.name
 
     @property
     def weight(self) -> int:
         """How many events the samples stand for. For a clock, these are nanoseconds."""
-        return self._extent["weight"]
+        return self._paths.weight
 
     @property
     def samples(self) -> int:
-        return self._extent["count"]
+        return self._paths.count
 
     @property
     def cut(self) -> int:
         """The samples whose outermost callers are unknown. Their stacks start with "[cut]"."""
-        functions = self._source.legend["functions"]
-        cut = (s for s in self._sums if functions[s["function"]]["code"] == _native.CODE_CUT)
-        return sum(sums["total_count"] for sums in cut)
+        counts = self._paths.sums["total_count"]
+        return sum(counts[row] for row in self._paths.rows_of(self._source.cuts))
 
     @property
     def damaged(self) -> int:
         """The samples whose function the recording has lost. Their stacks end with "[lost]"."""
-        return sum(sums["own_count"] for sums in self._sums if not sums["function"])
+        return self._paths.lost_count
 
     @property
     def lost(self) -> int:
@@ -241,9 +202,6 @@ class Stacks(Shown, Mapping[str, Hotspot]):
     def throttled(self) -> bool:
         """Whether the kernel ever paused the sampling, for coming too fast."""
         return self._source.facts.native["stacks"]["throttled"] > 0
-
-    def _only(self, only: Filter) -> Stacks:
-        return Stacks(self._source, (self, only), self._inlined)
 
     def select(
         self,
@@ -265,7 +223,7 @@ class Stacks(Shown, Mapping[str, Hotspot]):
             inlined: If False, an inlined function counts as part of the one that holds it.
         """
         from profiler._probes.selection import Selection
-        from profiler._stacks.selection import SampledChoices
+        from profiler._stacks.selection import SampledChoices, narrowed
 
         source = self._source
         selection = Selection().narrowed(
@@ -277,62 +235,47 @@ class Stacks(Shown, Mapping[str, Hotspot]):
             begin=begin,
             end=end,
         )
-        chosen = narrowed(self, selection)
-        return chosen if inlined is None else Stacks(source, chosen._narrowing, bool(inlined))
+        paths = narrowed(source, self._paths, selection)
+        if inlined is not None:
+            paths = Paths(source, paths.narrowing, bool(inlined))
+        return Stacks(source, paths)
 
-    def _split(self, *fields: Literal["rank", "pid", "tid"]) -> dict[tuple[int, ...], Stacks]:
-        groups: dict[tuple[int, ...], set[int]] = {}
-        for amount in self._extent["tasks"]:
-            task = self._source.tasks[amount["id"]]
-            groups.setdefault(tuple(task[field] for field in fields), set()).add(amount["id"])
-        return {key: self._only(frozenset(groups[key])) for key in sorted(groups)}
+    def _per(self, field: TaskField) -> dict[int, Stacks]:
+        return {
+            key: Stacks(self._source, part) for (key,), part in self._paths.split(field).items()
+        }
 
     @property
     def per_thread(self) -> dict[int, Stacks]:
         """By thread id, as `threading.get_native_id()` gives it."""
-        return {tid: part for (tid,), part in self._split("tid").items()}
+        return self._per("tid")
 
     @property
     def per_process(self) -> dict[int, Stacks]:
-        return {pid: part for (pid,), part in self._split("pid").items()}
+        return self._per("pid")
 
     @property
     def per_rank(self) -> dict[int, Stacks]:
-        return {rank: part for (rank,), part in self._split("rank").items()}
-
-    def _tasks(self) -> list[_native.Task]:
-        """In order of their first samples."""
-        return [self._source.tasks[amount["id"]] for amount in self._extent["tasks"]]
+        return self._per("rank")
 
     @property
     def thread_names(self) -> dict[int, str]:
         """The latest name of each thread that has samples."""
-        return {task["tid"]: task["name"] or "" for task in self._tasks()}
-
-    def _paths(self) -> dict[int, tuple[tuple[str, ...], int]]:
-        """The stack and the weight of each branch of the tree in which samples fell."""
-        keys, branches = self._source.keys, _native.hotspots_tree(self._hotspots)["items"]
-        paths = {}
-        for index, leaf in enumerate(branches):
-            if leaf["own_count"]:
-                names, at = [], index
-                while at:
-                    names.append(keys[branches[at]["function"]])
-                    at = branches[at]["parent"]
-                paths[index] = tuple(reversed(names)), leaf["own_weight"]
-        return paths
+        return {task["tid"]: task["name"] or "" for task in self._paths.tasks()}
 
     def paths(self) -> dict[tuple[str, ...], int]:
         """Each distinct stack, from the outside in, with its weight. The heaviest is first."""
-        return dict(sorted(self._paths().values(), key=lambda path: (-path[1], path[0])))
+        return dict(sorted(self._paths.stacks().values(), key=lambda path: (-path[1], path[0])))
 
     def each_sample(self) -> Iterator[StackSample]:
         """In order of time."""
-        paths, tasks, origin_ns = self._paths(), self._source.tasks, self._source.origin_ns
+        stacks, tasks, origin_ns = self._paths.stacks(), self._source.tasks, self._source.origin_ns
         for first in range(0, self.samples, _SAMPLES_AT_ONCE):
-            for sample in _native.hotspots_place(self._hotspots, first, _SAMPLES_AT_ONCE)["items"]:
+            for sample in _native.hotspots_place(self._paths.hotspots, first, _SAMPLES_AT_ONCE)[
+                "items"
+            ]:
                 time, task = (sample["time_ns"] - origin_ns) / 1e9, tasks[sample["task"]]
-                stack, _ = paths[sample["branch"]]
+                stack, _ = stacks[sample["branch"]]
                 yield StackSample(
                     time, stack, sample["weight"], task["pid"], task["tid"], task["rank"]
                 )
@@ -342,22 +285,36 @@ class Stacks(Shown, Mapping[str, Hotspot]):
     ) -> pandas.DataFrame:
         """A row for each function, split as `Calls.to_pandas` is. If `tidy`, for each sample."""
         require_extra("to_pandas()", "pandas")
-        from profiler._outputs.dataframes import tidy_stacks, wide_stacks
+        from profiler._tables import as_pandas
 
-        return tidy_stacks(self) if tidy else wide_stacks(self, per_thread, per_rank)
+        if tidy:
+            return as_pandas.frame(_sample_table(self.each_sample()))
+        sites = self._source.sites
+        # Two hosts may have the same pid.
+        per_rank |= per_thread and bool(sites and len(sites.sites) > 1)
+        table, keys = split_table(self._paths, per_thread, per_rank)
+        return as_pandas.frame(table.select("function", *keys, *FIGURES), ["function", *keys])
 
     def _blocks(self) -> list[Block]:
         from profiler._stacks.hotspots_text import caveats, stack_blocks
 
-        return [*stack_blocks(self), *caveats(self)]
+        return [*stack_blocks(self._paths), *caveats(self._source)]
 
 
-def narrowed(stacks: Stacks, selection: Selection) -> Stacks:
-    from profiler._stacks.selection import filters
+def paths_of(stacks: Stacks) -> Paths:
+    return stacks._paths
 
-    for only in filters(stacks._source, selection):
-        stacks = stacks._only(only)
-    return stacks
+
+def _sample_table(samples: Iterable[StackSample]) -> Table:
+    columns = [
+        Column("time", kinds.SECONDS),
+        *(Column(key, kinds.ID) for key in ("rank", "pid", "tid")),
+        Column("function", kinds.TEXT),
+        Column("stack", kinds.STACK),
+        Column("weight", kinds.COUNT),
+    ]
+    rows = ((s.time, s.rank, s.pid, s.tid, s.stack[-1], s.stack, s.weight) for s in samples)
+    return Table.of_rows(columns, rows)
 
 
 Hotspot.__module__ = Stacks.__module__ = StackSample.__module__ = "profiler"

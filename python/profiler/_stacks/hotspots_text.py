@@ -1,28 +1,28 @@
-"""Sampled stacks in plain text that fits the terminal."""
+"""The hottest functions of weighted paths, in plain text that fits the terminal."""
 
 from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from profiler import _native
 from profiler._base import plain_text
 from profiler._counters.stack_caveats import amount, stack_caveats
-from profiler._stacks.hotspots import Hotspot, Stacks
+from profiler._stacks.function_table import amount_kind, function_table, percent
+from profiler._stacks.paths import Paths
+from profiler._stacks.source import Source
+from profiler._stacks.weights import Weight
+from profiler._tables import as_text
+from profiler._tables.table import Table
 
-MOST_LINES = 10
-_LONGEST_CALLER = 48
 _SHORTEST_ORIGIN = 14
 _VERSIONS = re.compile(r"(\.cpython-[\w-]+|-[0-9a-f]{8})?\.so[.\d]*$")
-#: Of call paths: the depth, the smallest part that is shown, the indents, and the lines of a chain.
-_BRIEF, _USUAL, _FULL = (8, 10, 2, 1), (24, 20, 4, 2), (256, 1000, 16, 256)
 _NOT_BRACKETS = r"operator\s*(?:<=>|<<=?|>>=?|->\*?|[<>]=?|\(\))|->|\(anonymous namespace\)"
 _BRACKETS = re.compile(rf"{_NOT_BRACKETS}|[<>()]")
 
 
-def _width() -> int:
+def line_width() -> int:
     return max(shutil.get_terminal_size((100, 24)).columns, 60)
 
 
@@ -68,42 +68,46 @@ def bare(name: str) -> str:
     return text.rpartition("(")[0].rstrip() or text
 
 
-def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+class Function(NamedTuple):
+    """The columns that say which function a row is of."""
+
+    name: str
+    module: str | None
+    file: str | None
+    line: int | None
+    kind: str
+    inlined: bool
+
+    @property
+    def marks(self) -> str:
+        """The kernel's own functions are marked by their module."""
+        is_driver = self.kind == "kernel" and self.module != "[kernel]"
+        return (" [kernel]" if is_driver else "") + (" [inlined]" if self.inlined else "")
 
 
-def _mark(function: Hotspot) -> str:
-    """The kernel's own functions are marked by their module."""
-    is_driver = function.kind == "kernel" and function.module != "[kernel]"
-    return " [kernel]" * is_driver + " [inlined]" * function.inlined
+def functions_in(table: Table) -> list[Function]:
+    return [*map(Function._make, table.select(*Function._fields).rows())]
 
 
-def _base(path: str | None, line: int | None = None) -> str:
+def place(path: str | None, line: int | None = None) -> str:
     return plain_text.printable(plain_text.place(path, line))
 
 
-def hottest(stacks: Stacks, most: int | None, order: str) -> list[Hotspot]:
-    sums: Iterable[_native.Branch] = stacks._functions.values()
-    if order == "total":
-        sums = sorted(sums, key=lambda one: -one["total_weight"])
-    return [Hotspot(stacks, one) for one in islice(sums, min(most or len(stacks), len(stacks)))]
-
-
-def _module(function: Hotspot, width: int) -> str:
+def _module(function: Function, width: int) -> str:
     """A long name loses its versions first."""
-    name = _base(function.module)
+    name = place(function.module)
     if len(name) > width:
         name = _VERSIONS.sub(".so", name)
     return name if len(name) <= width else f"{name[: width - 3]}..."
 
 
-def _source(function: Hotspot, width: int) -> str:
-    name, line = _base(function.file), f":{function.line}" * bool(function.line)
+def _source(function: Function, width: int) -> str:
+    name, line = place(function.file), f":{function.line}" if function.line else ""
     room = max(width - len(line), 4)
     return (name if len(name) <= room else f"{name[: room - 3]}...") + line if name else ""
 
 
-def _origins(functions: list[Hotspot], spare: int, room: int) -> list[list[str]]:
+def _origins(functions: list[Function], spare: int, room: int) -> list[list[str]]:
     """The last columns, with their headings. They take `spare` characters, or else a fair part of
     `room`. If that is too little for two, they become one."""
     fair = max(spare, room * 9 // 20)
@@ -117,185 +121,95 @@ def _origins(functions: list[Hotspot], spare: int, room: int) -> list[list[str]]
     return [["source or module"], *([_source(f, fair) or _module(f, fair)] for f in functions)]
 
 
-def table(functions: list[Hotspot]) -> list[str]:
-    """A heading, and a line for each."""
-    return _table(functions).lines() if functions else []
-
-
-def _identity(function: Hotspot) -> tuple[int, bool]:
-    return function._sum["function"], function.inlined
-
-
-def _descriptions(functions: list[Hotspot], room: int) -> list[list[str]]:
+def _descriptions(functions: list[Function], room: int) -> list[list[str]]:
     """The columns from the name on, with their headings."""
-    spare = room - max(len(plain_text.printable(f.name) + _mark(f)) for f in functions)
+    spare = room - max(len(plain_text.printable(f.name) + f.marks) for f in functions)
     headings, *origins = _origins(functions, spare, room)
     room -= sum(max(map(len, column)) + 2 for column in zip(headings, *origins, strict=True)) - 2
-    names = (fit(f.name, room - len(_mark(f))) + _mark(f) for f in functions)
+    names = (fit(f.name, room - len(f.marks)) + f.marks for f in functions)
     rows = ([name, *origin] for name, origin in zip(names, origins, strict=True))
     return [["function", *headings], *rows]
 
 
-def _table(functions: list[Hotspot]) -> plain_text.Grid:
+def grid(table: Table, weight: Weight) -> plain_text.Grid:
     """A function may come once for each of many threads, and its name is fitted only once."""
-    counts = [f"{function.own_samples:,}" for function in functions]
-    room = _width() - len("100.0%  100.0%  ") - max(map(len, ["samples", *counts])) - 4
-    identities = [*map(_identity, functions)]
-    distinct = dict(zip(identities, functions, strict=True))
-    headings, *descriptions = _descriptions([*distinct.values()], room)
+    shown = ("own", "total", "own_samples")
+    if not weight.rate:
+        shown = ("own_samples", "own_weight", "total_weight")
+    figures = table.select(*shown)
+    rows = [[column.heading for column in figures.columns], *as_text.rows(figures)]
+    room = line_width() - sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) - 2
+    functions = functions_in(table)
+    distinct = [*dict.fromkeys(functions)]
+    headings, *descriptions = _descriptions(distinct, room)
     described = dict(zip(distinct, descriptions, strict=True))
-    rows = [["own", "total", "samples", *headings]]
-    for function, count, identity in zip(functions, counts, identities, strict=True):
-        shares = percent(function.own).rjust(6), percent(function.total).rjust(6)
-        rows.append([*shares, count, *described[identity]])
-    return plain_text.Grid(rows, ">>>" + "<" * len(headings))
+    for row, more in zip(rows, [headings, *map(described.__getitem__, functions)], strict=True):
+        row.extend(more)
+    return plain_text.Grid(rows, ">" * len(shown) + "<" * len(headings))
 
 
-def title(stacks: Stacks, selection: str = "") -> str:
-    settings = stacks._source.facts.run["stacks"]
-    rate = (
-        f"every {settings['period']:,}"
-        if settings["period"]
-        else f"at {settings['frequency']:,} Hz"
-    )
-    text = f"{plain_text.plural(stacks.samples, 'sample')} of {stacks.event} {rate}"
-    text += f", for {amount(settings, stacks.weight)}" * bool(stacks.samples)
-    if stacks._narrowing:
-        whole = stacks._source.whole()
-        text += f": {percent(whole._share(stacks.weight))} of all"
-    return plain_text.wrap(f"{selection or 'Stacks'}: {text}")
+def counted(paths: Paths, count: int) -> str:
+    return plain_text.plural(count, paths.profile.weight.counted)
 
 
-def _is_of_region(stacks: Stacks) -> bool:
-    while stacks._narrowing:
-        stacks, only = stacks._narrowing
+def exact_amount(paths: Paths, weight: int) -> str:
+    """As the table has it."""
+    kind, unit = amount_kind(paths.profile.weight)
+    return kind.show(weight) + unit
+
+
+def _is_of_region(paths: Paths) -> bool:
+    while paths.narrowing:
+        paths, only = paths.narrowing
         if isinstance(only, str):
             return True
     return False
 
 
-def damage(stacks: Stacks, by_region: bool = False) -> list[str]:
-    said, sites = [], stacks._source.sites
-    if stacks.damaged:
+def size(paths: Paths) -> str:
+    count = counted(paths, paths.count)
+    return count if paths.profile.weight.rate else f"{exact_amount(paths, paths.weight)} in {count}"
+
+
+def title(paths: Paths, heading: str) -> str:
+    weight, text = paths.profile.weight, size(paths)
+    if weight.rate:
+        text += f" of {weight.name} {weight.rate}"
+        if paths.count:
+            text += f", for {amount(weight.unit, paths.weight)}"
+    if paths.narrowing:
+        text += f": {percent(Paths(paths.profile).share(paths.weight))} of all"
+    return plain_text.wrap(f"{heading}: {text}")
+
+
+def damage(paths: Paths, by_region: bool = False) -> list[str]:
+    """Of sampled stacks."""
+    said, sites = [], paths.profile.sites
+    if paths.lost_count:
         said.append(
             "The recording is damaged, and has lost the function of "
-            f"{plain_text.plural(stacks.damaged, 'sample')}. The shares are still of all samples."
+            f"{counted(paths, paths.lost_count)}. The shares are still of all samples."
         )
-    needs_regions = by_region or _is_of_region(stacks)
+    needs_regions = by_region or _is_of_region(paths)
     if needs_regions and sites and any(process["starts_late"] for process in sites.processes):
         said.append("The earliest entries of regions were rotated away, so they have no samples.")
     return [*map(plain_text.wrap, said)]
 
 
-def caveats(stacks: Stacks) -> Iterator[str]:
-    return map(plain_text.wrap, [*stack_caveats(stacks._source.facts), *stacks._source.problems])
+def caveats(source: Source) -> Iterator[str]:
+    return map(plain_text.wrap, [*stack_caveats(source.facts), *source.problems])
 
 
 def stack_blocks(
-    stacks: Stacks,
+    paths: Paths,
     most: int | None = plain_text.MOST_SHOWN,
     order: str = "own",
-    selection: str = "",
+    heading: str = "Stacks",
 ) -> list[plain_text.Block]:
-    shown = hottest(stacks, most, order)
-    lines: list[plain_text.Block] = [title(stacks, selection)]
+    shown = paths.hottest(most or None, order)
+    lines: list[plain_text.Block] = [title(paths, heading)]
     if shown:
-        lines += "", _table(shown)
-    if len(shown) < len(stacks):
-        lines.append(f"... and {plain_text.plural(len(stacks) - len(shown), 'more function')}")
-    return [*lines, *damage(stacks)]
-
-
-def _chain(share: float, indent: int, names: list[str], most_lines: int) -> list[str]:
-    start = f"{percent(share):>8}  {'  ' * indent}"
-    room = _width() - len(start) - len("  < ") - len(" < ...")
-    lines = [start]
-    for name in names:
-        link = f"< {fit(name, max(min(room, _LONGEST_CALLER), 12))}"
-        if lines[-1] == start:
-            lines[-1] += link
-        elif len(lines[-1]) + len(f" {link} < ...") <= _width():
-            lines[-1] += f" {link}"
-        elif len(lines) < most_lines:
-            lines.append(f"{'':{len(start)}}  {link}")
-        else:
-            lines[-1] += " < ..."
-            break
-    return lines
-
-
-def _call_paths(function: Hotspot, limits: tuple[int, int, int, int]) -> list[str]:
-    """Each line goes outwards as far as its samples agree. Where they part, more are indented."""
-    stacks, sums = function._stacks, function._sum
-    depth, one_in, most_forks, most_lines = limits
-    least = -(-sums["total_weight"] // one_in)
-    branches = _native.hotspots_climb(stacks._hotspots, sums["function"], depth + 1, least)["items"]
-    callers: list[list[int]] = [[] for _ in branches]
-    depths = [0] * len(branches)
-    for index, branch in enumerate(branches[1:], 1):
-        callers[branch["parent"]].append(index)
-        depths[index] = depths[branch["parent"]] + 1
-
-    def weight(index: int) -> int:
-        return branches[index]["total_weight"]
-
-    def name(index: int) -> str:
-        return "..." if depths[index] > depth else stacks._source.keys[branches[index]["function"]]
-
-    def lines_above(callee: int, forks: int) -> Iterator[str]:
-        for first in sorted(callers[callee], key=lambda index: (-weight(index), name(index))):
-            chain = [first]
-            while len(above := callers[chain[-1]]) == 1 and weight(above[0]) == weight(first):
-                chain += above
-            names = [*map(name, chain)]
-            last = chain[-1]
-            goes_on = callers[last] and forks + 1 < most_forks and depths[last] < depth
-            is_start = branches[last]["own_weight"] == weight(last)
-            names += ["..."] * (not goes_on and not is_start and depths[last] <= depth)
-            yield from _chain(stacks._share(weight(first)), forks, names, most_lines)
-            if goes_on:
-                yield from lines_above(last, forks + 1)
-
-    uncalled = branches[0]["own_weight"]
-    others = weight(0) - uncalled - sum(map(weight, callers[0]))
-    rests = {"(others)" if callers[0] else "(many, each with little)": others, "(none)": uncalled}
-    return [
-        *lines_above(0, 0),
-        *(f"{percent(stacks._share(rest)):>8}  {text}" for text, rest in rests.items() if rest),
-    ]
-
-
-def describe_callers(stacks: Stacks, most: int) -> str:
-    """Of the functions with the most weight of their own."""
-    lines = ["Callers of the hottest"]
-    for function in hottest(stacks, most, "own"):
-        if function.own_samples:
-            name = fit(stacks._source.keys[function._sum["function"]], _width() - 8)
-            lines += [f"{percent(function.total):>6}  {name}", *_call_paths(function, _BRIEF)]
-    return "\n".join(lines) if lines[1:] else ""
-
-
-def _shares(heading: str, shares: list[tuple[str, float]], most: int | None) -> list[str]:
-    lines = [f"{percent(share):>8}  {fit(name, _width() - 10)}" for name, share in shares[:most]]
-    lines += [f"{'':10}... and {len(shares) - len(lines):,} more"] * (len(lines) < len(shares))
-    return ["", heading, *lines] if lines else []
-
-
-def describe_hotspot(function: Hotspot, most: int | None = MOST_LINES) -> str:
-    """With its whole name."""
-    place = f"{function.file}{f':{function.line}' * bool(function.line)}" * bool(function.file)
-    facts = (
-        f"own {percent(function.own)} ({plain_text.plural(function.own_samples, 'sample')}), "
-        f"total {percent(function.total)} ({plain_text.plural(function.total_samples, 'sample')})"
-    )
-    where = ", ".join(filter(None, [function.module, place]))
-    lines = [(_base(*line), share) for line, share in function.lines.items()]
-    return "\n".join(
-        [
-            plain_text.wrap(function.name + _mark(function)),
-            *(plain_text.wrap(text, "  ") for text in (where, facts) if text),
-            *["", "Callers", *_call_paths(function, _USUAL if most else _FULL)],
-            *_shares("Callees", [*function.callees.items()], most),
-            *_shares("Hottest lines", lines, most),
-        ]
-    )
+        lines += "", grid(function_table(paths, shown), paths.profile.weight)
+    if more := paths.function_count - len(shown):
+        lines.append(f"... and {plain_text.plural(more, 'more function')}")
+    return [*lines, *damage(paths)]

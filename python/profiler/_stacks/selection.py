@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from profiler._probes.selection import Choices, Selection, Task
+from profiler._stacks.paths import Paths
 from profiler._stacks.source import Source
-
-#: The ids of tasks, a region's name, or a span of time.
-Filter = frozenset[int] | str | tuple[int, int]
 
 
 class SampledChoices(Choices):
@@ -29,10 +25,12 @@ class SampledChoices(Choices):
         ][1:]
 
 
-def filters(source: Source, selection: Selection) -> Iterator[Filter]:
+def narrowed(source: Source, paths: Paths, selection: Selection) -> Paths:
     if selection.has_span:
-        yield selection.begin_ns, selection.end_ns
+        paths = paths.only((selection.begin_ns, selection.end_ns))
     if selection.tasks is not None:
         tasks = enumerate(SampledChoices(source).tasks(), 1)
-        yield frozenset(index for index, task in tasks if task in selection.tasks)
-    yield from selection.regions
+        paths = paths.only(frozenset(index for index, task in tasks if task in selection.tasks))
+    for region in selection.regions:
+        paths = paths.only(region)
+    return paths

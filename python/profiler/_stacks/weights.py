@@ -40,7 +40,7 @@ def wants_calls(path: str, folders: list[Facts], calls: bool | None, what: str) 
     if calls is None and not has_calls and not has_stacks:
         raise ArgumentError(
             f"{what} needs sampled stacks or traced calls, and {path} has neither. Record it again "
-            "with -g or --calls (stacks=True or trace())."
+            "with -g or --calls, as in `perfloom record -g`. In Python, use stacks=True or trace()."
         )
     if calls and not has_calls:
         raise ArgumentError(f"{path} has no traced calls. Record it again with --calls.")

@@ -132,8 +132,11 @@ static void enter(struct loom_call_paths *paths, struct thread *thread,
     if (!*place)
         *place = add_place(paths->table, moment->label);
     if (!thread->task) {
-        paths->process.tid = moment->tid;
-        thread->task = loom_intern_task(paths->table, paths->process);
+        /* A probe notes no names of threads, but the first is named after its program. */
+        struct loom_task task = paths->process;
+        task.tid = moment->tid;
+        task.name = task.tid == task.pid ? task.process_name : NULL;
+        thread->task = loom_intern_task(paths->table, task);
     }
     thread->stack = loom_intern_stack(paths->table, thread->stack, *place);
     add(paths, thread, thread->time_ns, 0, count);
@@ -163,7 +166,6 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
         add(paths, thread, thread->time_ns, 0, moment->step->value);
 }
 
-/* A probe does not note the names of threads, so they have that of their program. */
 static void begin_process(struct loom_visitor *visitor, const struct loom_header *header,
                           const struct loom_run *run, struct loom_table *table)
 {
@@ -171,7 +173,7 @@ static void begin_process(struct loom_visitor *visitor, const struct loom_header
     struct loom_task *process = &((struct loom_call_paths *)visitor)->process;
     char *program = run->pid_argv.count ? basename(*LOOM_AT(char *, run->pid_argv, 0)) : NULL;
     process->pid = header->pid;
-    process->name = process->process_name = program;
+    process->process_name = program;
 }
 
 static void end_process(struct loom_visitor *visitor)

@@ -5,10 +5,18 @@
 #include "workload/base/keyed.h"
 
 /* clang-format off */
+LOOM_SCHEMA(loom_edge,
+    LOOM_FIELD(1, UNSIGNED, loom_edge, function),
+    LOOM_FIELD(2, UNSIGNED, loom_edge, own_weight),
+    LOOM_FIELD(3, UNSIGNED, loom_edge, own_count),
+    LOOM_FIELD(4, UNSIGNED, loom_edge, total_weight),
+    LOOM_FIELD(5, UNSIGNED, loom_edge, outermost_count));
+
 LOOM_SCHEMA(loom_relations,
-    LOOM_ITEMS(1, loom_amount, loom_relations, callers),
-    LOOM_ITEMS(2, loom_amount, loom_relations, callees),
-    LOOM_ITEMS(3, loom_amount, loom_relations, lines));
+    LOOM_ITEMS(1, loom_edge, loom_relations, callers),
+    LOOM_ITEMS(2, loom_edge, loom_relations, callees),
+    LOOM_ITEMS(3, loom_amount, loom_relations, lines),
+    LOOM_FIELD(4, UNSIGNED, loom_relations, outermost_count));
 
 LOOM_SCHEMA(loom_placed_sample,
     LOOM_FIELD(1, UNSIGNED, loom_placed_sample, time_ns),
@@ -39,7 +47,7 @@ struct loom_hotspots {
     struct links *links;
     uint32_t *next_leaves;
     struct loom_branches sums;
-    struct loom_map sums_by_function;
+    struct loom_id_map sums_by_function;
     uint32_t *first_branches; /* for each sum */
 };
 
@@ -51,8 +59,8 @@ static const struct loom_branch *branch_at(const struct loom_hotspots *hotspots,
 static bool link_branch(struct loom_hotspots *hotspots, uint32_t index, struct loom_map *calls)
 {
     const struct loom_branch *branch = branch_at(hotspots, index);
-    struct loom_branch *sum = loom_keyed_item(&hotspots->sums_by_function, branch->function,
-                                              &hotspots->sums.items, sizeof *sum);
+    struct loom_branch *sum = loom_id_map_item(&hotspots->sums_by_function, branch->function,
+                                               &hotspots->sums.items, sizeof *sum);
     if (!sum)
         return false;
     sum->function = branch->function;
@@ -146,7 +154,7 @@ void loom_hotspots_free(struct loom_hotspots *hotspots)
     free(hotspots->links);
     free(hotspots->next_leaves);
     loom_list_free(&hotspots->sums.items);
-    loom_map_free(&hotspots->sums_by_function);
+    loom_id_map_free(&hotspots->sums_by_function);
     free(hotspots->first_branches);
     free(hotspots);
 }
@@ -163,7 +171,7 @@ const struct loom_branches *loom_hotspots_tree(const struct loom_hotspots *hotsp
 
 static uint32_t first_branch(const struct loom_hotspots *hotspots, uint64_t function)
 {
-    size_t sum = loom_map_get(&hotspots->sums_by_function, function);
+    size_t sum = loom_id_map_get(&hotspots->sums_by_function, function);
     return sum == LOOM_ABSENT ? 0 : hotspots->first_branches[sum];
 }
 
@@ -178,12 +186,21 @@ static bool add_amount(struct loom_list *amounts, struct loom_map *known, struct
 }
 
 static bool add_call(const struct loom_hotspots *hotspots, uint32_t callee, uint64_t other,
-                     struct loom_list *amounts, struct loom_map *known)
+                     struct loom_list *edges, struct loom_map *known)
 {
     const struct loom_branch *branch = branch_at(hotspots, callee);
-    struct loom_amount amount = {branch_at(hotspots, other)->function, 0, branch->total_weight,
-                                 branch->total_count};
-    return !hotspots->links[callee].is_outermost_call || add_amount(amounts, known, amount);
+    uint64_t function = branch_at(hotspots, other)->function;
+    struct loom_edge *edge = loom_keyed_item(known, function, edges, sizeof *edge);
+    if (!edge)
+        return false;
+    edge->function = function;
+    edge->own_weight += branch->own_weight;
+    edge->own_count += branch->own_count;
+    if (hotspots->links[callee].is_outermost_call) {
+        edge->total_weight += branch->total_weight;
+        edge->outermost_count += branch->own_count;
+    }
+    return true;
 }
 
 int loom_hotspots_relate(const struct loom_hotspots *hotspots, uint64_t function,
@@ -196,8 +213,10 @@ int loom_hotspots_relate(const struct loom_hotspots *hotspots, uint64_t function
     struct loom_map lines = {0};
     bool has_room = true;
     for (uint32_t at = first_branch(hotspots, function); at; at = links[at].namesake) {
-        has_room &=
-            add_call(hotspots, at, branch_at(hotspots, at)->parent, &relations->callers, &callers);
+        const struct loom_branch *branch = branch_at(hotspots, at);
+        relations->outermost_count += links[at].is_outermost ? branch->own_count : 0;
+        if (branch->parent)
+            has_room &= add_call(hotspots, at, branch->parent, &relations->callers, &callers);
         for (uint32_t child = links[at].child; child; child = links[child].sibling)
             has_room &= add_call(hotspots, child, child, &relations->callees, &callees);
         for (uint32_t i = links[at].leaf; i; i = hotspots->next_leaves[i]) {
@@ -222,7 +241,7 @@ static bool climb_from(const struct loom_hotspots *hotspots, const struct loom_b
         caller->function = at->function;
         caller->is_called |= at->is_called;
         caller->total_weight += start->total_weight;
-        caller->total_count += start->total_count;
+        caller->own_count += start->own_count;
         caller->own_weight += at->parent ? 0 : start->total_weight;
         if (!depth || !at->parent)
             return true;
@@ -232,11 +251,11 @@ static bool climb_from(const struct loom_hotspots *hotspots, const struct loom_b
     return false;
 }
 
-/* The `own_count` of a branch that stays become its new index, plus one. */
+/* The `total_count` of a branch that stays become its new index, plus one. */
 static bool prune(struct loom_list all, uint64_t least_weight, struct loom_list *kept)
 {
     LOOM_EACH(struct loom_branch, branch, all) {
-        uint64_t parent = LOOM_AT(struct loom_branch, all, branch->parent)->own_count;
+        uint64_t parent = LOOM_AT(struct loom_branch, all, branch->parent)->total_count;
         if (kept->count && (!parent || branch->total_weight < least_weight))
             continue;
         struct loom_branch *copy = loom_list_add(kept, sizeof *copy);
@@ -244,7 +263,7 @@ static bool prune(struct loom_list all, uint64_t least_weight, struct loom_list 
             return false;
         *copy = *branch;
         copy->parent = parent ? parent - 1 : 0;
-        branch->own_count = kept->count;
+        branch->total_count = kept->count;
     }
     return true;
 }
@@ -270,7 +289,7 @@ int loom_hotspots_place(const struct loom_hotspots *hotspots, size_t first, size
     struct loom_list all = loom_subset_samples(hotspots->subset);
     for (size_t i = first; i < all.count && i - first < most; i++) {
         const struct loom_stack_sample *sample = *LOOM_AT(const struct loom_stack_sample *, all, i);
-        size_t leaf = loom_map_get(&hotspots->tree.leaves_by_stack, sample->stack);
+        size_t leaf = loom_id_map_get(&hotspots->tree.leaves_by_stack, sample->stack);
         struct loom_placed_sample *placed = loom_list_add(&samples->items, sizeof *placed);
         if (!placed)
             return loom_fail_memory(error);

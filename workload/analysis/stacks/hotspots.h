@@ -5,11 +5,21 @@
 
 #include "workload/analysis/stacks/stack_tree.h"
 
+/* The calls of one function by another. Its figures are the callee's. */
+struct loom_edge {
+    uint64_t function; /* at the other end */
+    uint64_t own_weight;
+    uint64_t own_count;
+    uint64_t total_weight;
+    uint64_t outermost_count; /* the part of `own_count` that is not within such a call */
+};
+
 /* Of one function, in no order. */
 struct loom_relations {
-    struct loom_list callers; /* struct loom_amount, of functions */
+    struct loom_list callers; /* struct loom_edge */
     struct loom_list callees;
-    struct loom_list lines; /* the same of files, for its own samples */
+    struct loom_list lines;   /* struct loom_amount, of files, for its own samples */
+    uint64_t outermost_count; /* the part of its own count that is not within itself */
 };
 
 struct loom_placed_sample {
@@ -45,8 +55,8 @@ int loom_hotspots_relate(const struct loom_hotspots *hotspots, uint64_t function
                          struct loom_relations *relations, struct loom_error *error);
 
 /* The tree upside down: the root is the function's outermost call, and a branch's children are its
- * callers. Its own weight is that of the stacks that start with it. What is lighter or deeper than
- * the limits is left out. */
+ * callers. Its own weight is that of the stacks that start with it, and its own count is that of
+ * the function under these callers. What is lighter or deeper than the limits is left out. */
 int loom_hotspots_climb(const struct loom_hotspots *hotspots, uint64_t function, size_t depth,
                         uint64_t least_weight, struct loom_branches *callers,
                         struct loom_error *error);

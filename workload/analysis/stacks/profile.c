@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "workload/analysis/stacks/id_map.h"
 #include "workload/record/rows.h"
 
 struct loom_profile {
@@ -15,8 +16,8 @@ struct loom_profile {
     const struct loom_trace_selection *selection; /* or NULL */
     struct loom_list names;                       /* struct loom_stack_names */
     struct loom_bytes stack_rows;                 /* of LOOM_STACK_WIDTH */
-    struct loom_map name_ids[LOOM_NAME_KINDS];
-    struct loom_map stack_ids;
+    struct loom_id_map name_ids[LOOM_NAME_KINDS];
+    struct loom_id_map stack_ids;
 };
 
 struct loom_profile *loom_profile_new(void)
@@ -35,8 +36,8 @@ static void forget_folder(struct loom_profile *profile)
     loom_list_free(&profile->names);
     loom_bytes_free(&profile->stack_rows);
     for (unsigned kind = 0; kind < LOOM_NAME_KINDS; kind++)
-        loom_map_free(&profile->name_ids[kind]);
-    loom_map_free(&profile->stack_ids);
+        loom_id_map_free(&profile->name_ids[kind]);
+    loom_id_map_free(&profile->stack_ids);
     profile->selection = NULL;
 }
 
@@ -81,22 +82,22 @@ int loom_profile_take(struct loom_profile *profile, const struct loom_frame *fra
                                                                  : 0;
 }
 
-static uint32_t merged(const struct loom_map *ids, uint64_t id)
+static uint32_t merged(const struct loom_id_map *ids, uint64_t id)
 {
-    size_t found = id ? loom_map_get(ids, id) : LOOM_ABSENT;
+    size_t found = id ? loom_id_map_get(ids, id) : LOOM_ABSENT;
     return found == LOOM_ABSENT ? 0 : (uint32_t)found;
 }
 
-static void merge(struct loom_profile *profile, struct loom_map *ids, uint64_t id, uint32_t into)
+static void merge(struct loom_profile *profile, struct loom_id_map *ids, uint64_t id, uint32_t into)
 {
-    profile->table.is_out_of_memory |= !loom_map_set(ids, id, into);
+    profile->table.is_out_of_memory |= !loom_id_map_set(ids, id, into);
 }
 
 static void merge_all_but_places(struct loom_profile *profile, const struct loom_stack_names *names,
                                  uint64_t rank)
 {
     struct loom_stack_table *table = &profile->table;
-    struct loom_map *ids = profile->name_ids;
+    struct loom_id_map *ids = profile->name_ids;
     LOOM_EACH(struct loom_module, module, names->modules)
         merge(profile, &ids[LOOM_MODULES], module->id, loom_intern_module(table, *module));
     LOOM_EACH(struct loom_source_file, file, names->files)
@@ -115,7 +116,7 @@ static void merge_all_but_places(struct loom_profile *profile, const struct loom
 /* Only after all functions, since a later one may replace an earlier one. */
 static void merge_places(struct loom_profile *profile, const struct loom_stack_names *names)
 {
-    struct loom_map *ids = profile->name_ids;
+    struct loom_id_map *ids = profile->name_ids;
     LOOM_EACH(struct loom_place, place, names->places) {
         place->function = merged(&ids[LOOM_FUNCTIONS], place->function);
         place->file = merged(&ids[LOOM_FILES], place->file);

@@ -13,14 +13,14 @@ LOOM_SCHEMA(loom_branch,
     LOOM_FIELD(7, UNSIGNED, loom_branch, total_count));
 
 LOOM_SCHEMA(loom_branches,
-    LOOM_ITEMS(1, loom_branch, loom_branches, items));
+    LOOM_TABLE(1, loom_branch, loom_branches, items));
 /* clang-format on */
 
 struct growth {
     struct loom_stack_tree *tree;
     const struct loom_stack_table *table;
     bool folds_inlined;
-    struct loom_map known; /* from a stack to its branch, with its place in the low half */
+    struct loom_id_map known; /* from a stack to its branch, with its place in the low half */
     struct loom_bytes unknown;
 };
 
@@ -67,7 +67,7 @@ static bool place_leaf(struct growth *growth, struct loom_leaf *leaf, uint32_t s
 {
     size_t found = stack ? 0 : descend(growth, 0, 0);
     for (; stack; stack = LOOM_AT(struct loom_stack, growth->table->stacks, stack)->callers) {
-        size_t known = loom_map_get(&growth->known, stack);
+        size_t known = loom_id_map_get(&growth->known, stack);
         if (known != LOOM_ABSENT) {
             found = known;
             break;
@@ -77,7 +77,7 @@ static bool place_leaf(struct growth *growth, struct loom_leaf *leaf, uint32_t s
     const uint32_t *unknown = (const void *)growth->unknown.data;
     for (size_t i = growth->unknown.size / sizeof *unknown; i-- && found != LOOM_ABSENT;) {
         found = descend(growth, found, unknown[i]);
-        if (found != LOOM_ABSENT && !loom_map_set(&growth->known, unknown[i], found))
+        if (found != LOOM_ABSENT && !loom_id_map_set(&growth->known, unknown[i], found))
             return false;
     }
     growth->unknown.size = 0;
@@ -90,7 +90,7 @@ static bool gather_leaves(struct growth *growth, struct loom_list samples)
     struct loom_stack_tree *tree = growth->tree;
     LOOM_EACH(const struct loom_stack_sample *, sample, samples) {
         struct loom_leaf *leaf =
-            loom_keyed_item(&tree->leaves_by_stack, (*sample)->stack, &tree->leaves, sizeof *leaf);
+            loom_id_map_item(&tree->leaves_by_stack, (*sample)->stack, &tree->leaves, sizeof *leaf);
         if (!leaf || (!leaf->branch && !place_leaf(growth, leaf, (*sample)->stack)))
             return false;
         leaf->weight += (*sample)->weight;
@@ -105,7 +105,7 @@ bool loom_stack_tree_grow(struct loom_stack_tree *tree, const struct loom_subset
     struct growth growth = {tree, loom_subset_table(subset), folds_inlined};
     bool has_room = loom_list_add(&tree->branches.items, sizeof(struct loom_branch)) &&
                     gather_leaves(&growth, loom_subset_samples(subset));
-    loom_map_free(&growth.known);
+    loom_id_map_free(&growth.known);
     loom_bytes_free(&growth.unknown);
     loom_map_free(&tree->by_parent_and_function);
     if (!has_room)
@@ -127,6 +127,6 @@ void loom_stack_tree_free(struct loom_stack_tree *tree)
 {
     loom_list_free(&tree->branches.items);
     loom_list_free(&tree->leaves);
-    loom_map_free(&tree->leaves_by_stack);
+    loom_id_map_free(&tree->leaves_by_stack);
     loom_map_free(&tree->by_parent_and_function);
 }

@@ -2,6 +2,7 @@
 #ifndef LOOM_ANALYSIS_STACKS_STACK_TREE_H
 #define LOOM_ANALYSIS_STACKS_STACK_TREE_H
 
+#include "workload/analysis/stacks/id_map.h"
 #include "workload/analysis/stacks/subset.h"
 
 /* A function under one chain of callers. Function 0 stands for what damage has lost. */
@@ -31,7 +32,7 @@ struct loom_leaf {
 struct loom_stack_tree {
     struct loom_branches branches;
     struct loom_list leaves;
-    struct loom_map leaves_by_stack;
+    struct loom_id_map leaves_by_stack;
     struct loom_map by_parent_and_function;
 };
 

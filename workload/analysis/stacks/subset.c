@@ -18,6 +18,12 @@ LOOM_SCHEMA(loom_extent,
     LOOM_FIELD(4, UNSIGNED, loom_extent, last_ns),
     LOOM_ITEMS(5, loom_amount, loom_extent, tasks));
 
+LOOM_SCHEMA(loom_legend,
+    LOOM_TABLE(1, loom_module, loom_legend, modules),
+    LOOM_TABLE(2, loom_source_file, loom_legend, files),
+    LOOM_TABLE(3, loom_function, loom_legend, functions),
+    LOOM_ITEMS(4, loom_task, loom_legend, tasks));
+
 LOOM_SCHEMA(loom_ids,
     LOOM_ITEMS(1, loom_number, loom_ids, items));
 /* clang-format on */
@@ -26,7 +32,7 @@ typedef const struct loom_stack_sample *sample_pointer;
 
 struct loom_subset {
     const struct loom_stack_table *table;
-    struct loom_stack_names legend;
+    struct loom_legend legend;
     sample_pointer *samples;
     size_t count;
     struct loom_extent extent;
@@ -63,8 +69,9 @@ static struct loom_subset *begin(const struct loom_stack_table *table, size_t ro
     if (!subset || !(subset->samples = calloc(room ? room : 1, sizeof(sample_pointer))))
         return run_out(subset, error);
     subset->table = table;
-    subset->legend = table->names;
-    subset->legend.places = (struct loom_list){0};
+    const struct loom_stack_names *names = &table->names;
+    subset->legend =
+        (struct loom_legend){names->modules, names->files, names->functions, names->tasks};
     return subset;
 }
 
@@ -228,7 +235,7 @@ struct loom_list loom_subset_samples(const struct loom_subset *subset)
     return (struct loom_list){subset->samples, subset->count};
 }
 
-const struct loom_stack_names *loom_subset_legend(const struct loom_subset *subset)
+const struct loom_legend *loom_subset_legend(const struct loom_subset *subset)
 {
     return &subset->legend;
 }

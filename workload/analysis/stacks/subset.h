@@ -20,12 +20,21 @@ struct loom_extent {
     struct loom_list tasks; /* struct loom_amount, of those that have samples */
 };
 
+/* The names of a table without the places, which are many, and to which no result refers. */
+struct loom_legend {
+    struct loom_list modules;
+    struct loom_list files;
+    struct loom_list functions;
+    struct loom_list tasks;
+};
+
 struct loom_ids {
     struct loom_list items; /* struct loom_number */
 };
 
 extern const struct loom_schema loom_amount_schema;
 extern const struct loom_schema loom_extent_schema;
+extern const struct loom_schema loom_legend_schema;
 extern const struct loom_schema loom_ids_schema;
 
 struct loom_subset;
@@ -54,7 +63,6 @@ const struct loom_stack_table *loom_subset_table(const struct loom_subset *subse
 /* Of `const struct loom_stack_sample *`. */
 struct loom_list loom_subset_samples(const struct loom_subset *subset);
 
-/* The table's names without the places, which are many, and to which no result refers. */
-const struct loom_stack_names *loom_subset_legend(const struct loom_subset *subset);
+const struct loom_legend *loom_subset_legend(const struct loom_subset *subset);
 
 #endif

@@ -26,7 +26,7 @@ from profiler._probes.calls import calls_facts
 from profiler._probes.calls_text import call_blocks
 from profiler._probes.regions import regions_facts
 from profiler._probes.regions_text import region_blocks
-from profiler._recordings.recording import Recording, read
+from profiler._recordings.recording import Recording, read, state_of
 from profiler._recordings.recording_text import contents, heading
 
 _GROUPINGS = {
@@ -84,7 +84,7 @@ def _grouping(text: str) -> str | float:
 
 
 def _add_stack_arguments(parser: argparse.ArgumentParser) -> None:
-    stacks = parser.add_argument_group("stacks, from `perfloom record -g`")
+    stacks = parser.add_argument_group("stacks and calls, from `perfloom record -g` or --calls")
     view = stacks.add_mutually_exclusive_group()
     view.add_argument(
         "--callers", metavar="NAME", help="show a function's call paths and its hottest lines"
@@ -94,6 +94,11 @@ def _add_stack_arguments(parser: argparse.ArgumentParser) -> None:
         type=_grouping,
         metavar="|".join([*_GROUPINGS, "DURATION"]),
         help="split by one of these, or into spans such as 100ms",
+    )
+    stacks.add_argument(
+        "--calls",
+        action="store_true",
+        help="with one of those two, show the traced calls even if there are sampled stacks",
     )
     for what in ("thread", "process"):
         stacks.add_argument(
@@ -162,8 +167,18 @@ def _is_about_stacks(arguments: argparse.Namespace) -> bool:
     return any(getattr(arguments, name) is not None for name in names)
 
 
-def _stack_sections(recording: Recording, arguments: argparse.Namespace) -> list[str]:
-    if (stacks := recording.stacks) is None:
+def _selected(recording: Recording, arguments: argparse.Namespace) -> Recording:
+    from profiler._recordings.selection import select
+
+    conditions = {name: getattr(arguments, name) for name in ("thread", "process", "region", "end")}
+    conditions["begin"] = arguments.start
+    is_whole = all(value is None for value in conditions.values())
+    return recording if is_whole else select(recording, **conditions)
+
+
+def _path_sections(recording: Recording, arguments: argparse.Namespace) -> list[str]:
+    has_view = arguments.by is not None or arguments.callers is not None
+    if not has_view and not state_of(recording).facts.has_stacks:
         if _is_about_stacks(arguments) or arguments.no_inline:
             raise ArgumentError(
                 f"{recording.path} has no sampled stacks, which these options are for. Record it "
@@ -171,10 +186,8 @@ def _stack_sections(recording: Recording, arguments: argparse.Namespace) -> list
             )
         return []
     from profiler._cli.reports.hotspots import sections
-    from profiler._stacks.hotspots_text import caveats
 
-    said = "\n".join(caveats(stacks)) if _is_about_stacks(arguments) else ""
-    return [*sections(stacks, arguments), *filter(None, [said])]
+    return [*sections(_selected(recording, arguments), arguments, _is_about_stacks(arguments))]
 
 
 def _is_about_all_runs(path: str, arguments: argparse.Namespace) -> bool:
@@ -207,7 +220,7 @@ def _report(path: str, arguments: argparse.Namespace, output: Output) -> None:
         return
     folder = replay.locate(path, arguments.rank, arguments.run_number)
     recording = read(folder, differences=True)
-    tables = _stack_sections(recording, arguments)
+    tables = _path_sections(recording, arguments)
     output.write("\n".join([*_heading(recording), ""]))
     if not _is_about_stacks(arguments):
         _write_samples(recording, output, most)
@@ -239,6 +252,8 @@ def _write_page(arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.calls and arguments.by is None and arguments.callers is None:
+        raise ArgumentError("--calls is for --by and --callers. Add one, or leave it out.")
     if arguments.html is not None:
         _write_page(arguments)
         return 0
@@ -253,7 +268,9 @@ def run(arguments: argparse.Namespace) -> int:
             if arguments.rank is not None:
                 raise ArgumentError("--rank is for a recording. Name that rank's file instead.")
             if _is_about_stacks(arguments):
-                raise ArgumentError("These files have no stacks. Give a recording made with -g.")
+                raise ArgumentError(
+                    "These files have no stacks. Give a recording made with -g or --calls."
+                )
             output.write(mpiprof_report.describe(arguments.recording) + "\n")
         elif others:
             replay.refuse_other_file(path)

@@ -16,7 +16,7 @@ from profiler._recordings.launch_text import _endings
 from profiler._recordings.recording import Recording
 from profiler._recordings.recording_text import contents, heading
 from profiler._stacks import hotspots_text
-from profiler._stacks.hotspots import Stacks
+from profiler._stacks.paths import Paths
 from profiler._stacks.source import Source
 
 _MOST_NOTES = 200
@@ -38,11 +38,10 @@ class StackFacts(NamedTuple):
         if not recording._facts().has_stacks:
             return None
         # Not the recording's own, which would stay in memory while the digest reads them again.
-        stacks = Stacks(Source(recording._facts(), recording.problems, recording._sites))
-        said = _unwrapped(hotspots_text.title(stacks)).removeprefix("Stacks: ")
-        return StackFacts(
-            said, hotspots_text.damage(stacks), len(stacks), stacks._extent["last_ns"]
-        )
+        paths = Paths(Source(recording._facts(), recording.problems, recording._sites))
+        said = _unwrapped(hotspots_text.title(paths, "Stacks")).removeprefix("Stacks: ")
+        damage = hotspots_text.damage(paths)
+        return StackFacts(said, damage, paths.function_count, paths.extent["last_ns"])
 
 
 def _name(path: str) -> str:
