@@ -145,6 +145,8 @@ static PyObject *field_column(const struct loom_field *field, struct members mem
         members.offset += field->offset;
     if (field->type == LOOM_FIELD_UNSIGNED || field->type == LOOM_FIELD_SIGNED)
         return number_column(&members, field->type == LOOM_FIELD_SIGNED ? "q" : "Q");
+    if (field->type == LOOM_FIELD_REAL)
+        return number_column(&members, "d");
     if (field->type == LOOM_FIELD_TEXT)
         return text_column(&members);
     if (field->type == LOOM_FIELD_STRUCT)

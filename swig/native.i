@@ -72,6 +72,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
     "^loom_(timeline_(new|record|stage|facts)|recording_(open|check|close)|replay_(open|read))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(trace_selection_(new|drop_threads|add_.*|.*_region)|(mark_reader|timeline|profile)_select)$";
+%rename(digest_of) loom_digest_of;
 %rename(remedy) loom_remedy;
 %rename(masked) loom_python_masked;
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_folder_(make_way|put_in_place|remove)$";
@@ -142,6 +143,7 @@ STRUCT_FILLED(loom_process_regions)
 STRUCT_FILLED(loom_relations)
 STRUCT_FILLED(loom_service_status)
 STRUCT_RESULT(loom_branches)
+STRUCT_RESULT(loom_digest)
 STRUCT_RESULT(loom_extent)
 STRUCT_RESULT(loom_facts)
 STRUCT_RESULT(loom_legend)

@@ -314,6 +314,99 @@ class RegionColumns(TypedDict):
     inclusive: ShareColumns
     exclusive: ShareColumns
 
+class Bins(TypedDict):
+    count: array[float]
+    spread_ns: array[float]
+    doubt: array[float]
+    lowest: array[float]
+    highest: array[float]
+    is_counted: array[int]
+
+class Series(TypedDict):
+    folder: int
+    column: int
+    bins: Bins
+
+class Rates(TypedDict):
+    series: list[Series]
+
+class Figures(TypedDict):
+    own: array[int]
+    total: array[int]
+    count: array[int]
+
+class DigestEntries(TypedDict):
+    id: array[int]
+    figures: Figures
+    parent: array[int]
+    function: array[int]
+
+class DigestCells(TypedDict):
+    id: array[int]
+    slice: array[int]
+    figures: Figures
+
+class DigestSums(TypedDict):
+    entries: DigestEntries | None
+    cells: DigestCells | None
+
+class FunctionNames(TypedDict):
+    name: list[str]
+    file: list[str]
+    module: list[str]
+    line: array[int]
+    code: array[int]
+
+class ProfileSums(TypedDict):
+    functions: DigestSums
+    paths: DigestSums
+    names: FunctionNames | None
+
+class Slices(TypedDict):
+    length_ns: int
+    regions: ProfileSums
+    calls: ProfileSums
+    samples: ProfileSums
+    ranks: DigestSums
+
+class Bars(TypedDict):
+    begin: array[int]
+    end: array[int]
+    busy_ns: array[int]
+    longest_ns: array[int]
+    visits: array[int]
+    function: array[int]
+
+class LaneRow(TypedDict):
+    bars: Bars | None
+
+class LaneOwner(TypedDict):
+    rank: int
+    pid: int
+    tid: int
+
+class Lane(TypedDict):
+    owner: LaneOwner
+    rows: list[LaneRow]
+
+class Lanes(TypedDict):
+    most_depth: int
+    lanes: list[Lane]
+    grain_ns: int
+    left_out: int
+    is_too_deep: int
+
+class Traced(TypedDict):
+    region_lanes: Lanes
+    call_lanes: Lanes
+    mpi_lanes: Lanes
+
+class Digest(TypedDict):
+    rows: int
+    rates: Rates
+    slices: Slices
+    traced: Traced
+
 class ClockOffset(TypedDict):
     local_ns: int
     offset_ns: int
@@ -551,7 +644,6 @@ def exporter_open_pprof(
     fd: int, counted: str, weight: str, unit: str, is_sampled: bool, /
 ) -> Exporter: ...
 def exporter_open_digest(
-    fd: int,
     start_ns: int,
     length_ns: int,
     step_ns: int,
@@ -560,6 +652,7 @@ def exporter_open_digest(
     has_calls: bool,
     /,
 ) -> Exporter: ...
+def digest_of(exporter: Exporter, /) -> Digest: ...
 def exporter_open_otf2(library: str, folder: str, /) -> Exporter: ...
 def exporter_renumber_rank(exporter: Exporter, rank: int, /) -> None: ...
 def exporter_expect_ranks(exporter: Exporter, count: int, /) -> None: ...

@@ -54,7 +54,7 @@ static struct loom_exporter *open_exporter(enum format format, int fd, uint64_t 
     case PPROF:
         return loom_exporter_open_pprof(fd, "samples", "cpu-clock", "nanoseconds", true, &error);
     case DIGEST:
-        return loom_exporter_open_digest(fd, start_ns, 1 << 30, 1 << 24, 1, 2, true, &error);
+        return loom_exporter_open_digest(start_ns, 1 << 30, 1 << 24, 1, 2, true, &error);
     case FOREST:
         return loom_forest_open(&error);
     default:

@@ -214,7 +214,10 @@ void loom_exporter_close(struct loom_exporter *exporter)
 
 void loom_exporter_free(struct loom_exporter *exporter)
 {
-    if (exporter)
-        loom_exporter_close(exporter);
+    if (!exporter)
+        return;
+    loom_exporter_close(exporter);
+    if (exporter->free_result)
+        exporter->free_result(exporter);
     free(exporter);
 }

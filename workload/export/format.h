@@ -16,10 +16,12 @@ struct loom_exporter {
                       uint64_t time_ns, int64_t count);
     void (*end_folder)(struct loom_exporter *exporter, const struct loom_facts *facts);
     void (*finish)(struct loom_exporter *exporter);
-    /* Releases all but the struct itself. */
+    /* Releases all but the struct itself and its result. */
     void (*close)(struct loom_exporter *exporter);
     /* The folder's samples are in `stacks`, and its calls are yet to come. Like the four above. */
     void (*take_stacks)(struct loom_exporter *exporter, const struct loom_facts *facts);
+    /* Releases what is still read after the close, if it is not NULL. */
+    void (*free_result)(struct loom_exporter *exporter);
 
     uint32_t rank_count;
     struct loom_list rank_numbers; /* uint32_t for each place; empty if those are the ranks */

@@ -5,12 +5,6 @@ static uint64_t pair(uint32_t first, uint32_t second)
     return (uint64_t)first << 32 | second;
 }
 
-uint32_t loom_trie_find(const struct loom_trie *trie, uint32_t parent, uint32_t key)
-{
-    size_t id = loom_map_get(&trie->children, pair(parent, key));
-    return id == LOOM_ABSENT ? 0 : (uint32_t)id;
-}
-
 uint32_t loom_trie_child(struct loom_trie *trie, uint32_t parent, uint32_t key)
 {
     size_t id = loom_map_get(&trie->children, pair(parent, key));

@@ -27,9 +27,6 @@ static inline struct loom_trie_node loom_trie_at(const struct loom_trie *trie, u
                 : (struct loom_trie_node){0};
 }
 
-/* 0 if there is none. */
-uint32_t loom_trie_find(const struct loom_trie *trie, uint32_t parent, uint32_t key);
-
 uint32_t loom_trie_child(struct loom_trie *trie, uint32_t parent, uint32_t key);
 
 /* The path that leads from `root` through the frames of the exporter's `stack`. `keys` has a

@@ -37,12 +37,15 @@ def _with_place(name: str, file: str, line: int) -> str:
     return f"{name}  {plain_text.place(file, line)}"
 
 
-def _grid(table: Table, events: list[str]) -> plain_text.Grid:
+def figure_columns(table: Table, events: list[str]) -> list[Column]:
+    """Those that people are shown, with their titles."""
     titles = {"calls": "calls", "seconds.exclusive": "own s", "seconds": "total s"}
     titles |= {f"{event}.exclusive": f"own {event}" for event in events}
-    figures = table.select(
-        *(table.column(key)._replace(title=text) for key, text in titles.items())
-    )
+    return [table.column(key)._replace(title=text) for key, text in titles.items()]
+
+
+def _grid(table: Table, events: list[str]) -> plain_text.Grid:
+    figures = table.select(*figure_columns(table, events))
     names = Mapped(_with_place, table["name"], table["file"], table["line"])
     return as_text.grid(figures.with_columns({Column("function", kinds.TEXT): names}))
 

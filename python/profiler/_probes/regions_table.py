@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from profiler import _native
+from profiler._base.spread import Spread, spread_of
 from profiler._counters.counts import STATUS_NAMES, coverage_from, value_from
 from profiler._probes.region_sums import Sums
 from profiler._probes.regions import seconds_from
@@ -92,6 +93,16 @@ def wide(whole: Sums, by: Sequence[str] = ()) -> Table:
         columns[Column(f"seconds{suffix}", kinds.SECONDS)] = partial(_seconds, sums, share)
     columns |= _event_columns(sums, sums.events())
     return Table(columns).without("name")
+
+
+def rank_spreads(
+    sums: Sums, rows: Iterable[int], ranks: Iterable[int], share: Share
+) -> Iterator[Spread | None]:
+    """Of the seconds of each row. A rank that never entered it has spent 0 s in it."""
+    zeros: dict[int, float | None] = dict.fromkeys(ranks, 0.0)
+    for row in rows:
+        parts = sums.only(row).split("rank")
+        yield spread_of(zeros | dict(zip(parts.first("rank"), _seconds(parts, share), strict=True)))
 
 
 def for_files(sums: Sums, per_thread: bool, per_rank: bool) -> Table:

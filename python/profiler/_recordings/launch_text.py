@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from profiler._base import plain_text
@@ -10,7 +10,9 @@ from profiler._base.spread import spread_of
 from profiler._counters import summary_text
 from profiler._counters.counts import by_text
 from profiler._counters.totals_table import totals_table
-from profiler._probes.regions import Region
+from profiler._probes.calls import Calls
+from profiler._probes.regions import Regions, sums_of
+from profiler._probes.regions_table import rank_spreads, wide
 from profiler._recordings.recording import Recording
 from profiler._tables import as_text, kinds
 from profiler._tables.spread_columns import spread_columns
@@ -104,20 +106,14 @@ def rank_blocks(
 
 
 def describe_spread(
-    regions: Mapping[str, Region], ranks: Iterable[int], kind: str, most: int | None
+    regions: Regions | Calls, ranks: Iterable[int], noun: str, most: int | None
 ) -> str:
-    """A rank that never entered one has spent 0 s in it. For functions, it is their own time."""
-    is_own = kind == "function"
-
-    def time_of(region: Region) -> float | None:
-        return (region.exclusive if is_own else region).seconds
-
-    zeros: dict[int, float | None] = dict.fromkeys(ranks, 0.0)
-    shown = sorted(regions.values(), key=lambda region: -(time_of(region) or 0))[:most]
-    spreads = (
-        spread_of(zeros | {rank: time_of(part) for rank, part in region.per_rank.items()})
-        for region in shown
-    )
-    title = f"{kind}, {'own seconds' if is_own else 'seconds'} across ranks"
-    names = Table({Column(kind, kinds.NAME, title=title): [region.name for region in shown]})
+    """For functions, it is of their own time."""
+    sums = sums_of(regions)
+    table = wide(sums)
+    is_own = noun == "function"
+    shown = table.largest(most, "seconds.exclusive" if is_own else "seconds")
+    spreads = rank_spreads(sums, shown, ranks, "exclusive" if is_own else "inclusive")
+    title = f"{noun}, {'own seconds' if is_own else 'seconds'} across ranks"
+    names = table.take(shown).select(Column("name", kinds.NAME, title=title))
     return "\n".join(as_text.grid(names.with_columns(spread_columns(spreads))).lines())

@@ -98,6 +98,16 @@ def test_more_paths_than_memory_is_given_for_keep_their_time():
     assert set(page.sums("functions", "own").values()) == {10 * side}
 
 
+def test_a_deep_recursion_that_lasts_gets_long_slices_and_keeps_its_time():
+    depth, end = 20_000, 10_000 * MS
+    marks = [*((n, CALL, 0) for n in range(depth)), *((end + n, RETURN, 0) for n in range(depth))]
+    page = content_of(with_calls(["deep"], [marks], end + depth))
+    length = page.timeline["slice"]
+    assert 10 * MS < length < 1000 * MS
+    assert page.sums("functions", "total", length, 3 * length) == {"deep": 2 * length}
+    assert page.sums("functions", "own") == {"deep": end + depth - 1}
+
+
 def test_threads_and_depths_that_are_not_drawn_are_told_and_still_counted():
     nest = [*((n, CALL, 0) for n in range(30)), *((100 + n, RETURN, 0) for n in range(30))]
     page = content_of(with_calls(["deep"], [nest] * 40, MS))

@@ -21,6 +21,7 @@ struct loom_call_paths {
     struct loom_profile *profile;
     struct loom_stack_table *table;
     bool with_regions;
+    bool hides_calls;
     uint64_t start_ns;
     uint64_t slice_ns;
     uint64_t slice_count;
@@ -129,7 +130,9 @@ static void enter(struct loom_call_paths *paths, struct thread *thread,
     uint32_t *place = item_at(paths, &paths->places, moment->label_index, sizeof *place);
     if (!place)
         return;
-    if (!*place)
+    if (!*place && paths->hides_calls)
+        *place = add_place(paths->table, &(struct loom_label){.text = moment->label->text});
+    else if (!*place)
         *place = add_place(paths->table, moment->label);
     if (!thread->task) {
         /* A probe notes no names of threads, but the first is named after its program. */
@@ -154,7 +157,8 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
     else
         cross_slices(paths, thread, moment);
 
-    if (!loom_is_of_call(kind) && kind != LOOM_MARK_MORE_CALLS && !paths->with_regions)
+    bool is_of_call = loom_is_of_call(kind) || kind == LOOM_MARK_MORE_CALLS;
+    if (is_of_call ? paths->hides_calls : !paths->with_regions)
         return;
     if (kind == LOOM_MARK_CALL || kind == LOOM_MARK_BEGIN)
         enter(paths, thread, moment, 1);
@@ -199,6 +203,11 @@ struct loom_call_paths *loom_call_paths_new(struct loom_profile *profile, bool w
     return paths;
 }
 
+void loom_call_paths_hide_calls(struct loom_call_paths *paths)
+{
+    paths->hides_calls = true;
+}
+
 void loom_call_paths_slice(struct loom_call_paths *paths, uint64_t start_ns, uint64_t length_ns,
                            uint64_t count)
 {
@@ -217,6 +226,43 @@ void loom_call_paths_watch(struct loom_call_paths *paths, struct loom_mark_reade
                            uint64_t rank)
 {
     loom_mark_reader_visit(reader, loom_call_paths_visitor(paths, rank));
+}
+
+uint32_t loom_call_paths_stack(const struct loom_call_paths *paths, size_t thread_index)
+{
+    const struct loom_list *threads = &paths->threads;
+    return thread_index < threads->count ? LOOM_AT(struct thread, *threads, thread_index)->stack
+                                         : 0;
+}
+
+void loom_call_paths_forget(struct loom_call_paths *paths)
+{
+    struct loom_stack_table *table = paths->table;
+    const struct loom_stack *stacks = table->stacks.items;
+    size_t count = table->stacks.count;
+    struct loom_list kept = {0};
+    uint32_t *ids = calloc(count, sizeof *ids); /* for each old stack, 0 unless it is kept */
+    if (!ids || !loom_list_add(&kept, sizeof *stacks)) {
+        table->is_out_of_memory = true;
+        free(ids);
+        return;
+    }
+    LOOM_EACH(struct thread, thread, paths->threads)
+        for (uint32_t id = thread->stack; id && !ids[id]; id = stacks[id].callers)
+            ids[id] = id;
+    struct loom_list old = table->stacks;
+    table->stacks = kept;
+    loom_map_free(&table->stack_ids);
+    for (size_t id = 1; id < count; id++)
+        if (ids[id])
+            ids[id] = loom_intern_stack(table, ids[stacks[id].callers], stacks[id].place);
+    LOOM_EACH(struct thread, thread, paths->threads) {
+        thread->stack = ids[thread->stack];
+        loom_map_free(&thread->samples);
+    }
+    loom_profile_drop_samples(paths->profile);
+    loom_list_free(&old);
+    free(ids);
 }
 
 int loom_call_paths_check(const struct loom_call_paths *paths, struct loom_error *error)

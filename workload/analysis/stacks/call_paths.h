@@ -15,8 +15,12 @@ struct loom_call_paths;
 struct loom_call_paths *loom_call_paths_new(struct loom_profile *profile, bool with_regions,
                                             struct loom_error *error);
 
+/* Before the first read of one that is `with_regions`: makes those its only frames. They are then
+ * told apart by their names alone, as in a table of regions. */
+void loom_call_paths_hide_calls(struct loom_call_paths *paths);
+
 /* Before the first read: makes `count` slices from `start_ns` on. What comes before them is one
- * more, and so is what comes after. Without this, all time is one. */
+ * more, and so is what comes after. Without this, all time is one. Later it may only join them. */
 void loom_call_paths_slice(struct loom_call_paths *paths, uint64_t start_ns, uint64_t length_ns,
                            uint64_t count);
 
@@ -26,6 +30,13 @@ void loom_call_paths_watch(struct loom_call_paths *paths, struct loom_mark_reade
 
 /* The same for another visitor, which passes all that it sees on to this one. */
 struct loom_visitor *loom_call_paths_visitor(struct loom_call_paths *paths, uint64_t rank);
+
+/* The stack that a thread of the current process is in, after the last of its moments. */
+uint32_t loom_call_paths_stack(const struct loom_call_paths *paths, size_t thread_index);
+
+/* For an owner that has used the profile's samples: drops them, and all stacks but those that
+ * threads are in, which get new ids. The functions and the tasks keep theirs. */
+void loom_call_paths_forget(struct loom_call_paths *paths);
 
 /* Fails if memory has run out. */
 int loom_call_paths_check(const struct loom_call_paths *paths, struct loom_error *error);

@@ -1,8 +1,8 @@
-/* What the parts of a digest share: the time axis, and the way to write. */
+/* What the parts of a digest share: the time axis. */
 #ifndef LOOM_EXPORT_HTML_AXIS_H
 #define LOOM_EXPORT_HTML_AXIS_H
 
-#include "workload/export/sink.h"
+#include "workload/export/format.h"
 
 #define LOOM_MOST_STEPS 65536
 
@@ -22,15 +22,6 @@ static inline uint64_t loom_axis_clamp(const struct loom_axis *axis, uint64_t ti
 static inline bool loom_axis_has(const struct loom_axis *axis, uint64_t time_ns)
 {
     return time_ns - axis->start_ns < axis->length_ns;
-}
-
-#define LOOM_PUT_ROW(sink, ...)                                                                    \
-    loom_bytes_append(&(sink)->out, (double[]){__VA_ARGS__}, sizeof((double[]){__VA_ARGS__}))
-
-static inline void loom_put_shape(struct loom_sink *sink, size_t rows, size_t columns)
-{
-    loom_sink_flush_if_full(sink);
-    LOOM_PUT_ROW(sink, (double)rows, (double)columns);
 }
 
 #endif

@@ -2,34 +2,63 @@
 
 #define FIRST_GRAIN_NS 125
 
-struct bar {
+struct loom_bar {
     uint64_t begin; /* on the axis */
     uint64_t end;
     uint64_t busy_ns;
     uint64_t longest_ns;
     uint64_t visits;
-    uint32_t label; /* of the longest */
+    uint64_t function; /* of the longest */
 };
 
-struct lane {
+struct loom_lane_row {
+    struct loom_list bars;
+    struct loom_visit open;
+};
+
+struct loom_bar_lane {
     struct loom_lane_owner owner;
-    struct loom_bytes rows[LOOM_MOST_DEPTH];
+    struct loom_list rows; /* by depth */
 };
 
-static struct bar *first_bar(const struct loom_bytes *row)
-{
-    return (struct bar *)(void *)row->data;
-}
+/* clang-format off */
+LOOM_SCHEMA(loom_bar,
+    LOOM_FIELD(1, UNSIGNED, loom_bar, begin),
+    LOOM_FIELD(2, UNSIGNED, loom_bar, end),
+    LOOM_FIELD(3, UNSIGNED, loom_bar, busy_ns),
+    LOOM_FIELD(4, UNSIGNED, loom_bar, longest_ns),
+    LOOM_FIELD(5, UNSIGNED, loom_bar, visits),
+    LOOM_FIELD(6, UNSIGNED, loom_bar, function));
 
-static size_t bar_count(const struct loom_bytes *row)
+LOOM_SCHEMA(loom_lane_row,
+    LOOM_TABLE(1, loom_bar, loom_lane_row, bars));
+
+LOOM_SCHEMA(loom_lane_owner,
+    LOOM_FIELD(1, SIGNED, loom_lane_owner, rank),
+    LOOM_FIELD(2, UNSIGNED, loom_lane_owner, pid),
+    LOOM_FIELD(3, UNSIGNED, loom_lane_owner, tid));
+
+LOOM_SCHEMA(loom_bar_lane,
+    LOOM_STRUCT(1, loom_lane_owner, loom_bar_lane, owner),
+    LOOM_ITEMS(2, loom_lane_row, loom_bar_lane, rows));
+
+LOOM_SCHEMA(loom_lanes,
+    LOOM_FIELD(1, UNSIGNED, loom_lanes, most_depth),
+    LOOM_ITEMS(2, loom_bar_lane, loom_lanes, lanes),
+    LOOM_FIELD(3, UNSIGNED, loom_lanes, grain_ns),
+    LOOM_FIELD(4, UNSIGNED, loom_lanes, left_out),
+    LOOM_FIELD(5, UNSIGNED, loom_lanes, is_too_deep));
+/* clang-format on */
+
+static struct loom_bar *last_bar(const struct loom_lane_row *row)
 {
-    return row->size / sizeof(struct bar);
+    return row->bars.count ? LOOM_AT(struct loom_bar, row->bars, row->bars.count - 1) : NULL;
 }
 
 size_t loom_lanes_add(struct loom_lanes *lanes, struct loom_lane_owner owner)
 {
     size_t index = lanes->lanes.count;
-    struct lane *lane =
+    struct loom_bar_lane *lane =
         index < lanes->most_lanes
             ? loom_exporter_slot(lanes->exporter, &lanes->lanes, index, sizeof *lane)
             : NULL;
@@ -41,12 +70,14 @@ size_t loom_lanes_add(struct loom_lanes *lanes, struct loom_lane_owner owner)
     return index;
 }
 
-static void append(struct loom_lanes *lanes, struct loom_bytes *row, const struct bar *bar)
+static void append(struct loom_lanes *lanes, struct loom_lane_row *row, const struct loom_bar *bar)
 {
-    struct bar *last = row->size ? first_bar(row) + bar_count(row) - 1 : NULL;
+    struct loom_bar *last = last_bar(row);
     if (!last || bar->end - last->begin >= lanes->grain_ns) {
-        loom_bytes_append(row, bar, sizeof *bar);
-        lanes->bars += loom_exporter_require(lanes->exporter, !row->failed);
+        struct loom_bar *added = loom_list_add(&row->bars, sizeof *added);
+        lanes->bars += loom_exporter_require(lanes->exporter, added);
+        if (added)
+            *added = *bar;
         return;
     }
     last->end = bar->end;
@@ -54,7 +85,7 @@ static void append(struct loom_lanes *lanes, struct loom_bytes *row, const struc
     last->visits += bar->visits;
     if (bar->longest_ns > last->longest_ns) {
         last->longest_ns = bar->longest_ns;
-        last->label = bar->label;
+        last->function = bar->function;
     }
 }
 
@@ -62,74 +93,60 @@ static void coarsen(struct loom_lanes *lanes)
 {
     lanes->grain_ns = lanes->grain_ns ? 2 * lanes->grain_ns : FIRST_GRAIN_NS;
     lanes->bars = 0;
-    LOOM_EACH(struct lane, lane, lanes->lanes) {
-        for (struct loom_bytes *row = lane->rows; row < lane->rows + lanes->most_depth; row++) {
-            struct loom_bytes finer = *row;
-            *row = (struct loom_bytes){0};
-            for (size_t i = 0; i < bar_count(&finer); i++)
-                append(lanes, row, first_bar(&finer) + i);
-            loom_bytes_free(&finer);
+    LOOM_EACH(struct loom_bar_lane, lane, lanes->lanes) {
+        LOOM_EACH(struct loom_lane_row, row, lane->rows) {
+            struct loom_list finer = row->bars;
+            row->bars = (struct loom_list){0};
+            LOOM_EACH(struct loom_bar, bar, finer)
+                append(lanes, row, bar);
+            loom_list_free(&finer);
         }
     }
 }
 
-static bool rejoin(struct loom_bytes *row, const struct bar *rest)
+static bool rejoin(struct loom_lane_row *row, const struct loom_bar *rest)
 {
-    struct bar *last = row->size ? first_bar(row) + bar_count(row) - 1 : NULL;
-    if (!last || last->visits > 1 || last->label != rest->label || last->end != rest->begin)
+    struct loom_bar *last = last_bar(row);
+    if (!last || last->visits > 1 || last->function != rest->function || last->end != rest->begin)
         return false;
     last->end = rest->end;
     last->longest_ns = last->busy_ns += rest->busy_ns;
     return true;
 }
 
-void loom_lanes_take(struct loom_lanes *lanes, size_t lane, size_t depth,
-                     const struct loom_visit *visit, uint64_t end_ns)
+/* NULL if it is not drawn. */
+static struct loom_lane_row *row_at(struct loom_lanes *lanes, size_t lane, size_t depth)
 {
     if (lane == LOOM_ABSENT)
-        return;
+        return NULL;
     if (depth >= lanes->most_depth) {
         lanes->is_too_deep = true;
-        return;
+        return NULL;
     }
+    struct loom_list *rows = &LOOM_AT(struct loom_bar_lane, lanes->lanes, lane)->rows;
+    return loom_exporter_slot(lanes->exporter, rows, depth, sizeof(struct loom_lane_row));
+}
+
+void loom_lanes_enter(struct loom_lanes *lanes, size_t lane, size_t depth, struct loom_visit visit)
+{
+    struct loom_lane_row *row = row_at(lanes, lane, depth);
+    if (row)
+        row->open = visit;
+}
+
+void loom_lanes_leave(struct loom_lanes *lanes, size_t lane, size_t depth, uint64_t end_ns)
+{
+    struct loom_lane_row *row = row_at(lanes, lane, depth);
+    if (!row)
+        return;
+    const struct loom_visit *visit = &row->open;
     uint64_t begin = loom_axis_clamp(&lanes->axis, visit->begin_ns);
     uint64_t end = loom_axis_clamp(&lanes->axis, end_ns);
     if (begin == end && (visit->is_resumed || !loom_axis_has(&lanes->axis, end_ns)))
         return;
-    struct bar bar = {begin, end, end - begin, end - begin, 1, visit->label};
-    struct loom_bytes *row = &LOOM_AT(struct lane, lanes->lanes, lane)->rows[depth];
+    struct loom_bar bar = {begin, end, end - begin, end - begin, 1, visit->function};
     if (!visit->is_resumed || !rejoin(row, &bar))
         append(lanes, row, &bar);
     while (lanes->bars > lanes->most_bars)
         coarsen(lanes);
-}
-
-void loom_lanes_write(const struct loom_lanes *lanes, struct loom_sink *sink)
-{
-    loom_put_shape(sink, 1, 4);
-    LOOM_PUT_ROW(sink, (double)lanes->grain_ns, (double)lanes->left_out, (double)lanes->most_depth,
-                 lanes->is_too_deep);
-    loom_put_shape(sink, lanes->lanes.count * lanes->most_depth, 4);
-    LOOM_EACH(struct lane, lane, lanes->lanes)
-        for (size_t depth = 0; depth < lanes->most_depth; depth++)
-            LOOM_PUT_ROW(sink, lane->owner.rank, (double)lane->owner.pid, lane->owner.tid,
-                         (double)bar_count(&lane->rows[depth]));
-    loom_put_shape(sink, lanes->bars, 6);
-    LOOM_EACH(struct lane, lane, lanes->lanes) {
-        for (struct loom_bytes *row = lane->rows; row < lane->rows + lanes->most_depth; row++) {
-            for (size_t i = 0; i < bar_count(row); i++) {
-                const struct bar *bar = first_bar(row) + i;
-                LOOM_PUT_ROW(sink, (double)bar->begin, (double)bar->end, (double)bar->busy_ns,
-                             (double)bar->longest_ns, (double)bar->visits, bar->label);
-            }
-        }
-    }
-}
-
-void loom_lanes_free(struct loom_lanes *lanes)
-{
-    LOOM_EACH(struct lane, lane, lanes->lanes)
-        for (size_t depth = 0; depth < LOOM_MOST_DEPTH; depth++)
-            loom_bytes_free(&lane->rows[depth]);
-    loom_list_free(&lanes->lanes);
 }

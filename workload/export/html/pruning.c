@@ -2,22 +2,10 @@
 
 #include <stdlib.h>
 
-#define MOST_NODES_IN_MEMORY (1 << 19)
-
 struct ranked {
     uint64_t weight;
-    uint32_t id;
+    uint64_t id;
 };
-
-uint32_t loom_bounded_child(struct loom_trie *paths, uint32_t parent, uint32_t key)
-{
-    if (paths->nodes.count < MOST_NODES_IN_MEMORY)
-        return loom_trie_child(paths, parent, key);
-    if (loom_trie_at(paths, parent).key == LOOM_OTHERS)
-        return parent;
-    uint32_t known = loom_trie_find(paths, parent, key);
-    return known ? known : loom_trie_child(paths, parent, LOOM_OTHERS);
-}
 
 /* Of equal ones the lower id comes first, and so a parent always comes before its children. */
 static int by_weight(const void *first, const void *second)
@@ -29,65 +17,59 @@ static int by_weight(const void *first, const void *second)
     return (one->id > other->id) - (one->id < other->id);
 }
 
-/* Room to rank all entries of the book, which it drops. NULL after a failure. */
-static struct ranked *drop_all(struct loom_ledger *ledger, enum loom_book book)
+static struct loom_sum *entry_at(const struct loom_sums *sums, uint64_t id)
 {
-    struct ranked *order = calloc(ledger->entries[book].count + 1, sizeof *order);
-    loom_exporter_require(ledger->exporter, order);
-    LOOM_EACH(struct loom_entry, entry, ledger->entries[book])
+    return LOOM_AT(struct loom_sum, sums->entries, id);
+}
+
+static void drop_all(struct loom_sums *sums)
+{
+    LOOM_EACH(struct loom_sum, entry, sums->entries)
         entry->heir = LOOM_DROPPED;
-    return order;
 }
 
-static void keep_heaviest(struct loom_list *entries, struct ranked *order, size_t most)
+/* `figure` is the offset of one in struct loom_figures. */
+static void keep_highest(struct loom_sums *sums, size_t figure, size_t most)
 {
-    qsort(order, entries->count, sizeof *order, by_weight);
-    for (size_t i = 0; i < entries->count && i < most && order[i].weight; i++)
-        LOOM_AT(struct loom_entry, *entries, order[i].id)->heir = order[i].id;
-}
-
-void loom_prune_list(struct loom_ledger *ledger, enum loom_book book, size_t most)
-{
-    struct loom_list *entries = &ledger->entries[book];
-    struct ranked *order = drop_all(ledger, book);
-    for (size_t figure = 0; order && figure < LOOM_FIGURES; figure++) {
-        for (uint32_t id = 0; id < entries->count; id++)
-            order[id] =
-                (struct ranked){LOOM_AT(struct loom_entry, *entries, id)->whole[figure], id};
-        keep_heaviest(entries, order, most);
-    }
-    free(order);
-}
-
-void loom_prune_paths(struct loom_ledger *ledger, enum loom_book book, struct loom_trie *paths,
-                      size_t most)
-{
-    uint32_t last = (uint32_t)paths->nodes.count;
-    struct loom_list *entries = &ledger->entries[book];
-    struct ranked *order = loom_ledger_entry(ledger, book, last) ? drop_all(ledger, book) : NULL;
+    size_t count = sums->entries.count;
+    struct ranked *order = calloc(count + 1, sizeof *order);
+    sums->is_out_of_memory |= !order;
     if (!order)
         return;
-    for (uint32_t id = last; id > 0; id--) {
-        order[id].id = id;
-        order[id].weight += LOOM_AT(struct loom_entry, *entries, id)->whole[LOOM_OWN];
-        order[loom_trie_at(paths, id).parent].weight += order[id].weight;
+    LOOM_EACH(struct loom_sum, entry, sums->entries) {
+        const void *weight = (char *)&entry->figures + figure;
+        order[entry->id] = (struct ranked){*(const uint64_t *)weight, entry->id};
     }
-    keep_heaviest(entries, order, most);
+    qsort(order, count, sizeof *order, by_weight);
+    for (size_t i = 0; i < count && i < most && order[i].weight; i++)
+        entry_at(sums, order[i].id)->heir = order[i].id;
     free(order);
-    LOOM_AT(struct loom_entry, *entries, 0)->heir = 0;
+}
 
-    for (uint32_t id = 1; id <= last; id++) {
-        const struct loom_entry *entry = LOOM_AT(struct loom_entry, *entries, id);
-        if (entry->heir == id)
+void loom_prune_list(struct loom_sums *sums, size_t most)
+{
+    drop_all(sums);
+    keep_highest(sums, offsetof(struct loom_figures, own), most);
+    keep_highest(sums, offsetof(struct loom_figures, total), most);
+    keep_highest(sums, offsetof(struct loom_figures, count), most);
+}
+
+void loom_prune_paths(struct loom_sums *paths, size_t most)
+{
+    size_t count = paths->entries.count;
+    if (!count)
+        return;
+    drop_all(paths);
+    keep_highest(paths, offsetof(struct loom_figures, total), most);
+    entry_at(paths, 0)->heir = 0;
+    for (uint64_t id = 1; id < count; id++) {
+        if (entry_at(paths, id)->heir == id)
             continue;
-        uint32_t parent = loom_trie_at(paths, id).parent;
-        uint32_t heir = LOOM_AT(struct loom_entry, *entries, parent)->heir;
+        uint64_t parent = entry_at(paths, id)->parent;
+        uint64_t heir = entry_at(paths, parent)->heir;
         if (heir == parent)
-            heir = loom_trie_child(paths, parent, LOOM_OTHERS);
-        struct loom_entry *others = loom_ledger_entry(ledger, book, heir);
-        if (!others)
-            return;
-        others->heir = heir;
-        LOOM_AT(struct loom_entry, *entries, id)->heir = heir;
+            heir = loom_sums_path(paths, parent, LOOM_OTHERS);
+        entry_at(paths, heir)->heir = heir;
+        entry_at(paths, id)->heir = heir;
     }
 }

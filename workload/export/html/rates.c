@@ -1,28 +1,45 @@
 #include "workload/export/html/rates.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "workload/record/labels.h"
 
 /* A row's count is spread evenly since the last row that had one. */
-struct bin {
+struct loom_bin {
     double count;
     double spread_ns;
-    double doubt; /* the whole counts of the rows that lie across its start */
-    double lowest;
+    double doubt;  /* the whole counts of the rows that lie across its start */
+    double lowest; /* these two are per nanosecond, and only if it is counted */
     double highest;
-    bool is_counted;
+    uint64_t is_counted;
 };
 
-struct series {
-    size_t folder; /* where it first came */
-    size_t column;
-    struct bin *bins;
+struct loom_series {
+    uint64_t folder; /* where it first came */
+    uint64_t column;
+    struct loom_list bins;
 };
+
+/* clang-format off */
+LOOM_SCHEMA(loom_bin,
+    LOOM_FIELD(1, REAL, loom_bin, count),
+    LOOM_FIELD(2, REAL, loom_bin, spread_ns),
+    LOOM_FIELD(3, REAL, loom_bin, doubt),
+    LOOM_FIELD(4, REAL, loom_bin, lowest),
+    LOOM_FIELD(5, REAL, loom_bin, highest),
+    LOOM_FIELD(6, UNSIGNED, loom_bin, is_counted));
+
+LOOM_SCHEMA(loom_series,
+    LOOM_FIELD(1, UNSIGNED, loom_series, folder),
+    LOOM_FIELD(2, UNSIGNED, loom_series, column),
+    LOOM_TABLE(3, loom_bin, loom_series, bins));
+
+LOOM_SCHEMA(loom_rates,
+    LOOM_ITEMS(1, loom_series, loom_rates, series));
+/* clang-format on */
 
 struct column {
-    struct bin *bins; /* NULL if it is not kept */
+    struct loom_bin *bins; /* NULL if it is not kept */
     bool has_row;
     uint64_t time_ns;
     int64_t count;
@@ -33,23 +50,24 @@ static size_t bin_count(const struct loom_rates *rates)
     return (rates->axis.length_ns + rates->bin_ns - 1) / rates->bin_ns;
 }
 
-static struct bin *bins_of(struct loom_rates *rates, uint64_t event, size_t column)
+static struct loom_bin *bins_of(struct loom_rates *rates, uint64_t event, size_t column)
 {
     size_t index = loom_map_get(&rates->by_event, event);
     if (index != LOOM_ABSENT)
-        return LOOM_AT(struct series, rates->series, index)->bins;
+        return LOOM_AT(struct loom_series, rates->series, index)->bins.items;
     index = rates->series.count;
     if (index == rates->most_series)
         return NULL;
-    struct series *series =
+    struct loom_series *series =
         loom_exporter_slot(rates->exporter, &rates->series, index, sizeof *series);
     if (!series)
         return NULL;
-    *series = (struct series){rates->exporter->folders - 1, column,
-                              calloc(bin_count(rates), sizeof(struct bin))};
-    loom_exporter_require(rates->exporter,
-                          series->bins && loom_map_set(&rates->by_event, event, index));
-    return series->bins;
+    *series = (struct loom_series){rates->exporter->folders - 1, column};
+    loom_exporter_require(rates->exporter, loom_map_set(&rates->by_event, event, index));
+    size_t last = bin_count(rates) - 1;
+    return loom_exporter_slot(rates->exporter, &series->bins, last, sizeof(struct loom_bin))
+               ? series->bins.items
+               : NULL;
 }
 
 /* Ranks may count different events. Namesakes are told apart by their order. */
@@ -73,7 +91,7 @@ void loom_rates_begin_folder(struct loom_rates *rates, const struct loom_facts *
     loom_map_free(&seen);
 }
 
-static void note_rate(struct bin *bin, double rate)
+static void note_rate(struct loom_bin *bin, double rate)
 {
     if (!bin->is_counted || rate < bin->lowest)
         bin->lowest = rate;
@@ -82,7 +100,7 @@ static void note_rate(struct bin *bin, double rate)
     bin->is_counted = true;
 }
 
-static void spread(const struct loom_rates *rates, struct bin *bins, uint64_t begin_ns,
+static void spread(const struct loom_rates *rates, struct loom_bin *bins, uint64_t begin_ns,
                    uint64_t end_ns, double count)
 {
     uint64_t at = loom_axis_clamp(&rates->axis, begin_ns);
@@ -121,28 +139,9 @@ void loom_rates_take(struct loom_rates *rates, const struct loom_facts *facts, s
     *last = (struct column){last->bins, true, time_ns, count};
 }
 
-void loom_rates_write(const struct loom_rates *rates, struct loom_sink *sink)
-{
-    loom_put_shape(sink, rates->series.count, 2);
-    LOOM_EACH(struct series, series, rates->series)
-        LOOM_PUT_ROW(sink, (double)series->folder, (double)series->column);
-    size_t count = bin_count(rates);
-    loom_put_shape(sink, rates->series.count * count, 5);
-    LOOM_EACH(struct series, series, rates->series) {
-        for (const struct bin *bin = series->bins; bin < series->bins + count; bin++) {
-            double per_second = bin->is_counted ? 1e9 : NAN;
-            double mean = bin->is_counted ? bin->count / bin->spread_ns : 0;
-            LOOM_PUT_ROW(sink, bin->count, bin->doubt, mean * per_second, bin->lowest * per_second,
-                         bin->highest * per_second);
-        }
-    }
-}
-
 void loom_rates_free(struct loom_rates *rates)
 {
-    LOOM_EACH(struct series, series, rates->series)
-        free(series->bins);
-    loom_list_free(&rates->series);
     loom_map_free(&rates->by_event);
     loom_list_free(&rates->columns);
+    loom_schema_clear(&loom_rates_schema, rates);
 }

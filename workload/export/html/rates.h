@@ -16,12 +16,11 @@ struct loom_rates {
     struct loom_list columns; /* of the folder */
 };
 
+extern const struct loom_schema loom_rates_schema;
+
 void loom_rates_begin_folder(struct loom_rates *rates, const struct loom_facts *facts);
 void loom_rates_take(struct loom_rates *rates, const struct loom_facts *facts, size_t column,
                      uint64_t time_ns, int64_t count);
-
-/* Two tables: the series, and the bins of one after the other. */
-void loom_rates_write(const struct loom_rates *rates, struct loom_sink *sink);
 
 void loom_rates_free(struct loom_rates *rates);
 

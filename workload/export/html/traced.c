@@ -3,303 +3,215 @@
 #include <string.h>
 
 #define MOST_RANKS_DRAWN 1024
+#define MOST_SAMPLES_IN_MEMORY (1 << 18)
 
-/* What a label of the label_ids is, in its id. */
-enum role { REGION, FUNCTION, MPI_CALL, MPI_START_OR_END };
+/* clang-format off */
+LOOM_SCHEMA(loom_traced,
+    LOOM_STRUCT(1, loom_lanes, loom_traced, region_lanes),
+    LOOM_STRUCT(2, loom_lanes, loom_traced, call_lanes),
+    LOOM_STRUCT(3, loom_lanes, loom_traced, mpi_lanes));
+/* clang-format on */
 
-struct frame {
-    struct loom_visit visit;
-    uint32_t path;
-    enum role role;
-    bool is_outermost;            /* of its label. Only then does it have the rest. */
-    size_t outer;                 /* the depth of the next such frame, from 1, or 0 */
-    struct loom_instant totalled; /* up to when */
-};
-
-/* A thread's regions, or its calls. */
-struct nest {
-    struct loom_bytes frames;
-    struct loom_map open;  /* by label, how many frames have it */
-    size_t last_outermost; /* as `outer` of a frame */
-    struct loom_instant charged;
+/* Where a thread is in one kind of lanes. */
+struct position {
+    bool has_asked;
+    size_t lane;
+    size_t depth;
 };
 
 struct thread {
-    uint32_t tid;
-    struct nest regions;
-    struct nest calls;
-    struct loom_instant latest;
-    uint64_t step_end_ns; /* of the axis's step that has `latest` */
-    uint64_t settled_overhead_ns;
-    size_t mpi_depth;
-    bool has_asked[LOOM_LANE_KINDS];
-    size_t lanes[LOOM_LANE_KINDS];
+    struct position regions;
+    struct position calls;
+    struct position mpi;
 };
 
-void loom_traced_init(struct loom_traced *traced, struct loom_ledger *ledger, bool has_calls)
+static void follow_slices(const struct loom_slices *slices, struct loom_nest *nest)
 {
-    struct loom_exporter *exporter = ledger->exporter;
+    loom_call_paths_slice(nest->paths, slices->axis.start_ns, slices->length_ns,
+                          loom_slices_count(slices));
+}
+
+static void open_nest(struct loom_slices *slices, struct loom_nest *nest, bool is_of_regions)
+{
+    nest->profile = loom_profile_new();
+    if (loom_exporter_require(slices->exporter, nest->profile))
+        nest->paths = loom_call_paths_new(nest->profile, is_of_regions, &slices->exporter->error);
+    if (!nest->paths)
+        return;
+    if (is_of_regions)
+        loom_call_paths_hide_calls(nest->paths);
+    follow_slices(slices, nest);
+}
+
+void loom_traced_init(struct loom_traced *traced, struct loom_slices *slices, bool has_calls)
+{
+    struct loom_exporter *exporter = slices->exporter;
     *traced = (struct loom_traced){
-        ledger,
-        has_calls,
-        .paths = {exporter},
-        .lanes = {[LOOM_LANES_REGIONS] = {exporter, ledger->axis, 64, 8, 20000},
-                  [LOOM_LANES_CALLS] = {exporter, ledger->axis, 32, LOOM_MOST_DEPTH, 50000},
-                  [LOOM_LANES_MPI] = {exporter, ledger->axis, 2048, 1, 80000}},
+        slices,
+        .regions = {&slices->regions},
+        .calls = {&slices->calls, has_calls},
+        .region_lanes = {exporter, slices->axis, 64, 8, 20000},
+        .call_lanes = {exporter, slices->axis, 32, 24, 50000},
+        .mpi_lanes = {exporter, slices->axis, 2048, 1, 80000},
     };
+    open_nest(slices, &traced->regions, true);
+    open_nest(slices, &traced->calls, false);
+}
+
+static bool is_time_in_mpi(const struct loom_function *function)
+{
+    static const char *const bounds[] = {"MPI_Init", "MPI_Init_thread", "MPI_Finalize"};
+    if (function->code != LOOM_CODE_MPI)
+        return false;
+    for (size_t i = 0; i < LOOM_COUNT(bounds); i++)
+        if (strcmp(function->name, bounds[i]) == 0)
+            return false;
+    return true;
+}
+
+static uint64_t function_of(const struct loom_stack_table *table, uint32_t stack)
+{
+    uint32_t place = LOOM_AT(struct loom_stack, table->stacks, stack)->place;
+    return LOOM_NAMED(loom_place, table, places, place)->function;
+}
+
+static void add_ranks(struct loom_slices *slices, const struct loom_profile *profile)
+{
+    const struct loom_stack_table *table = loom_profile_table(profile);
+    struct loom_list samples = loom_profile_samples(profile);
+    LOOM_EACH(struct loom_stack_sample, sample, samples) {
+        uint64_t function = function_of(table, sample->stack);
+        uint64_t place = LOOM_NAMED(loom_task, table, tasks, sample->task)->rank;
+        if (is_time_in_mpi(LOOM_NAMED(loom_function, table, functions, function)))
+            loom_sums_add(&slices->ranks, (struct loom_cell){place,
+                                                             loom_slice_at(slices, sample->time_ns),
+                                                             {sample->weight}});
+    }
+}
+
+/* Moves its samples into the slices, so that memory does not grow with them or with their paths. */
+static void flush(struct loom_traced *traced, struct loom_nest *nest)
+{
+    struct loom_slices *slices = traced->slices;
+    if (slices->exporter->error.code ||
+        loom_call_paths_check(nest->paths, &slices->exporter->error) < 0)
+        return;
+    if (traced->has_times)
+        add_ranks(slices, nest->profile);
+    loom_slices_take(slices, nest->sums, nest->profile, traced->has_times, nest->with_paths);
+    loom_call_paths_forget(nest->paths);
+    follow_slices(slices, nest);
 }
 
 void loom_traced_begin_process(struct loom_traced *traced, const struct loom_header *header,
                                const struct loom_run *run)
 {
-    const struct loom_exporter *exporter = traced->ledger->exporter;
+    const struct loom_exporter *exporter = traced->slices->exporter;
     int32_t place = loom_exporter_rank_of(exporter, header);
     place = place >= 0 ? place : exporter->folder_rank;
     traced->rank_place = place >= 0 ? (uint32_t)place : 0;
     traced->owner = (struct loom_lane_owner){exporter->launched_rank, header->pid};
     if (place >= 0)
-        traced->owner.rank = (int32_t)loom_exporter_rank_at(exporter, traced->rank_place);
-    traced->ledger->is_timeless = run->probe.calls.is_folded;
-}
+        traced->owner.rank = loom_exporter_rank_at(exporter, traced->rank_place);
 
-static enum role role_of(const struct loom_label *label)
-{
-    static const char *const bounds[] = {"MPI_Init", "MPI_Init_thread", "MPI_Finalize"};
-    if (label->kind != LOOM_LABEL_MPI)
-        return FUNCTION;
-    for (size_t i = 0; i < LOOM_COUNT(bounds); i++)
-        if (strcmp(label->text, bounds[i]) == 0)
-            return MPI_START_OR_END;
-    return MPI_CALL;
-}
-
-/* Regions are one if their names are, and functions if their sources are too. LOOM_ABSENT after a
- * failure. */
-static size_t place_of(struct loom_traced *traced, const struct loom_moment *moment, bool is_call)
-{
-    struct loom_exporter *exporter = traced->ledger->exporter;
-    uint32_t *known = loom_exporter_slot(exporter, &traced->places,
-                                         2 * moment->label_index + is_call, sizeof *known);
-    if (!known || *known)
-        return known ? *known - 1 : LOOM_ABSENT;
-    const struct loom_label *given = moment->label;
-    enum role role = is_call ? role_of(given) : REGION;
-    struct loom_label label = {0, given->text};
-    if (is_call)
-        label = (struct loom_label){0, given->text, given->file, given->line,
-                                    role == FUNCTION ? LOOM_LABEL_NATIVE : LOOM_LABEL_MPI};
-    size_t place = loom_label_ids_add(&traced->label_ids, &label);
-    if (!loom_exporter_require(exporter, place != LOOM_ABSENT))
-        return LOOM_ABSENT;
-    LOOM_AT(struct loom_label, traced->label_ids.labels, place)->id = role;
-    *known = (uint32_t)place + 1;
-    return place;
-}
-
-static struct frame *innermost(const struct nest *nest)
-{
-    const struct loom_bytes *frames = &nest->frames;
-    return frames->size ? (struct frame *)(void *)(frames->data + frames->size) - 1 : NULL;
-}
-
-static enum loom_book book_of(const struct frame *frame)
-{
-    if (frame->role >= MPI_CALL)
-        return LOOM_BOOK_MPI_CALLS;
-    return frame->role == REGION ? LOOM_BOOK_REGIONS : LOOM_BOOK_FUNCTIONS;
-}
-
-/* Gives the time since the last change to the innermost frame. */
-static void charge(struct loom_traced *traced, struct nest *nest, struct loom_instant now)
-{
-    const struct frame *frame = innermost(nest);
-    struct loom_ledger *ledger = traced->ledger;
-    struct loom_instant since = nest->charged;
-    nest->charged = now;
-    if (!frame)
-        return;
-    loom_ledger_spend(ledger, book_of(frame), frame->visit.label, LOOM_OWN, since, now);
-    if (frame->path)
-        loom_ledger_spend(ledger, LOOM_BOOK_CALL_PATHS, frame->path, LOOM_OWN, since, now);
-    if (frame->role == MPI_CALL)
-        loom_ledger_spend(ledger, LOOM_BOOK_RANKS, traced->rank_place, LOOM_OWN, since, now);
-}
-
-static void add_total(struct loom_traced *traced, struct frame *frame, struct loom_instant now)
-{
-    loom_ledger_spend(traced->ledger, book_of(frame), frame->visit.label, LOOM_TOTAL,
-                      frame->totalled, now);
-    frame->totalled = now;
-}
-
-static void settle(struct loom_traced *traced, struct nest *nest, struct loom_instant now)
-{
-    charge(traced, nest, now);
-    struct frame *frames = (struct frame *)(void *)nest->frames.data;
-    for (size_t depth = nest->last_outermost; depth; depth = frames[depth - 1].outer)
-        add_total(traced, &frames[depth - 1], now);
-}
-
-/* The overhead within a long call is not spread evenly, so what is open is booked at each step. */
-static void advance(struct loom_traced *traced, struct thread *thread, struct loom_instant now)
-{
-    if (now.ns >= thread->step_end_ns && now.overhead_ns != thread->settled_overhead_ns) {
-        const struct loom_axis *axis = &traced->ledger->axis;
-        settle(traced, &thread->regions, thread->latest);
-        settle(traced, &thread->calls, thread->latest);
-        settle(traced, &thread->regions, now);
-        settle(traced, &thread->calls, now);
-        uint64_t offset = loom_axis_clamp(axis, now.ns);
-        uint64_t step_end = offset - offset % axis->step_ns + axis->step_ns;
-        thread->step_end_ns = offset < axis->length_ns ? axis->start_ns + step_end : UINT64_MAX;
-        thread->settled_overhead_ns = now.overhead_ns;
+    bool has_times = !run->probe.calls.is_folded;
+    struct loom_nest *nests[] = {&traced->regions, &traced->calls};
+    for (size_t i = 0; i < LOOM_COUNT(nests); i++) {
+        if (has_times != traced->has_times)
+            flush(traced, nests[i]);
+        nests[i]->visitor = loom_call_paths_visitor(nests[i]->paths, traced->rank_place);
+        nests[i]->visitor->begin_process(nests[i]->visitor, header, run, NULL);
     }
-    thread->latest = now;
-}
-
-static void count(struct loom_traced *traced, const struct frame *frame, uint64_t times)
-{
-    struct loom_ledger *ledger = traced->ledger;
-    if (!frame)
-        return;
-    uint64_t time_ns = frame->visit.begin_ns;
-    loom_ledger_add(ledger, book_of(frame), frame->visit.label, LOOM_TIMES, time_ns, times);
-    if (frame->path)
-        loom_ledger_add(ledger, LOOM_BOOK_CALL_PATHS, frame->path, LOOM_TIMES, time_ns, times);
-}
-
-static void enter(struct loom_traced *traced, struct thread *thread,
-                  const struct loom_moment *moment, bool is_resumed)
-{
-    bool is_call = loom_is_of_call(moment->step->kind);
-    struct nest *nest = is_call ? &thread->calls : &thread->regions;
-    size_t place = place_of(traced, moment, is_call);
-    if (place == LOOM_ABSENT)
-        return;
-    charge(traced, nest, thread->latest);
-    size_t open = loom_map_get(&nest->open, place);
-    open = open == LOOM_ABSENT ? 0 : open;
-    struct frame frame = {
-        {moment->now[0], (uint32_t)place, is_resumed},
-        .role = (enum role)LOOM_AT(struct loom_label, traced->label_ids.labels, place)->id,
-        .is_outermost = open == 0,
-        .outer = nest->last_outermost,
-        .totalled = thread->latest,
-    };
-    if (is_call && traced->has_calls) {
-        const struct frame *caller = innermost(nest);
-        frame.path = loom_bounded_child(&traced->paths, caller ? caller->path : 0, (uint32_t)place);
-    }
-    thread->mpi_depth += frame.role >= MPI_CALL;
-    count(traced, &frame, !is_resumed);
-    loom_bytes_append(&nest->frames, &frame, sizeof frame);
-    if (frame.is_outermost && !nest->frames.failed)
-        nest->last_outermost = nest->frames.size / sizeof frame;
-    loom_exporter_require(traced->ledger->exporter,
-                          !nest->frames.failed && loom_map_set(&nest->open, place, open + 1));
+    traced->has_times = has_times;
 }
 
 /* Of very many ranks, evenly spaced ones stand for the rest. */
-static size_t new_lane(struct loom_traced *traced, uint32_t tid, int kind)
+static size_t new_lane(struct loom_traced *traced, struct loom_lanes *lanes, uint32_t tid)
 {
     struct loom_lane_owner owner = {traced->owner.rank, traced->owner.pid, tid};
-    uint32_t ranks = traced->ledger->exporter->rank_count;
+    uint32_t ranks = traced->slices->exporter->rank_count;
     uint32_t stride = (ranks + MOST_RANKS_DRAWN - 1) / MOST_RANKS_DRAWN;
-    if (kind != LOOM_LANES_MPI || stride < 2 || traced->rank_place % stride == 0)
-        return loom_lanes_add(&traced->lanes[kind], owner);
-    traced->lanes[kind].left_out++;
+    if (lanes != &traced->mpi_lanes || stride < 2 || traced->rank_place % stride == 0)
+        return loom_lanes_add(lanes, owner);
+    lanes->left_out++;
     return LOOM_ABSENT;
 }
 
-static void draw(struct loom_traced *traced, struct thread *thread, int kind, size_t depth,
-                 const struct frame *frame, uint64_t now_ns)
+/* Takes a moment that enters or leaves a frame of `nest`, which has seen it. */
+static void draw(struct loom_traced *traced, struct loom_lanes *lanes, struct position *position,
+                 const struct loom_nest *nest, const struct loom_moment *moment)
 {
-    if (traced->ledger->is_timeless)
+    enum loom_mark kind = moment->step->kind;
+    bool leaves = kind == LOOM_MARK_END || kind == LOOM_MARK_RETURN;
+    size_t depth = leaves ? --position->depth : position->depth++;
+    /* An MPI call that a callback makes is part of the outer one's bar. */
+    if (lanes == &traced->mpi_lanes && depth)
         return;
-    if (!thread->has_asked[kind])
-        thread->lanes[kind] = new_lane(traced, thread->tid, kind);
-    thread->has_asked[kind] = true;
-    loom_lanes_take(&traced->lanes[kind], thread->lanes[kind], depth, &frame->visit, now_ns);
+    if (!position->has_asked)
+        position->lane = new_lane(traced, lanes, moment->tid);
+    position->has_asked = true;
+    if (leaves) {
+        loom_lanes_leave(lanes, position->lane, depth, *moment->now);
+        return;
+    }
+    uint32_t stack = loom_call_paths_stack(nest->paths, moment->thread_index);
+    struct loom_visit visit = {*moment->now, function_of(loom_profile_table(nest->profile), stack),
+                               kind == LOOM_MARK_RESUME || kind == LOOM_MARK_RESUMED_CALL};
+    loom_lanes_enter(lanes, position->lane, depth, visit);
 }
 
-static void leave(struct loom_traced *traced, struct thread *thread, struct nest *nest)
+static void show(struct loom_traced *traced, struct loom_nest *nest,
+                 const struct loom_moment *moment)
 {
-    struct frame *frame = innermost(nest);
-    uint64_t now_ns = thread->latest.ns;
-    if (!frame)
-        return;
-    charge(traced, nest, thread->latest);
-    nest->frames.size -= sizeof *frame;
-    loom_map_place(&nest->open, frame->visit.label)->value_plus_one--;
-    if (frame->is_outermost) {
-        add_total(traced, frame, thread->latest);
-        nest->last_outermost = frame->outer;
-    }
-    size_t depth = nest->frames.size / sizeof *frame;
-    if (frame->role == REGION)
-        draw(traced, thread, LOOM_LANES_REGIONS, depth, frame, now_ns);
-    else if (traced->has_calls)
-        draw(traced, thread, LOOM_LANES_CALLS, depth, frame, now_ns);
-    if (frame->role >= MPI_CALL && --thread->mpi_depth == 0)
-        draw(traced, thread, LOOM_LANES_MPI, 0, frame, now_ns);
+    nest->visitor->visit(nest->visitor, moment);
+    if (loom_profile_samples(nest->profile).count >= MOST_SAMPLES_IN_MEMORY)
+        flush(traced, nest);
 }
 
 void loom_traced_take(struct loom_traced *traced, const struct loom_moment *moment)
 {
-    struct thread *thread = loom_exporter_slot(traced->ledger->exporter, &traced->threads,
+    struct thread *thread = loom_exporter_slot(traced->slices->exporter, &traced->threads,
                                                moment->thread_index, sizeof *thread);
     if (!thread)
         return;
-    thread->tid = moment->tid;
-    advance(traced, thread, (struct loom_instant){moment->now[0], moment->overhead_ns});
-    switch (moment->step->kind) {
-    case LOOM_MARK_BEGIN:
-    case LOOM_MARK_CALL:
-        enter(traced, thread, moment, false);
-        break;
-    case LOOM_MARK_RESUME:
-    case LOOM_MARK_RESUMED_CALL:
-        enter(traced, thread, moment, true);
-        break;
-    case LOOM_MARK_END:
-        leave(traced, thread, &thread->regions);
-        break;
-    case LOOM_MARK_RETURN:
-        leave(traced, thread, &thread->calls);
-        break;
-    case LOOM_MARK_MORE_ENTRIES:
-        count(traced, innermost(&thread->regions), moment->step->value);
-        break;
-    case LOOM_MARK_MORE_CALLS:
-        count(traced, innermost(&thread->calls), moment->step->value);
-        break;
-    default:
-        break;
-    }
-}
-
-static void free_nest(struct nest *nest)
-{
-    loom_bytes_free(&nest->frames);
-    loom_map_free(&nest->open);
+    show(traced, &traced->regions, moment);
+    show(traced, &traced->calls, moment);
+    enum loom_mark kind = moment->step->kind;
+    if (!traced->has_times)
+        return;
+    if (kind == LOOM_MARK_BEGIN || kind == LOOM_MARK_RESUME || kind == LOOM_MARK_END)
+        draw(traced, &traced->region_lanes, &thread->regions, &traced->regions, moment);
+    if (loom_is_of_call(kind) && traced->calls.with_paths)
+        draw(traced, &traced->call_lanes, &thread->calls, &traced->calls, moment);
+    if (loom_is_of_call(kind) && moment->label->kind == LOOM_LABEL_MPI)
+        draw(traced, &traced->mpi_lanes, &thread->mpi, &traced->calls, moment);
 }
 
 void loom_traced_end_process(struct loom_traced *traced)
 {
-    LOOM_EACH(struct thread, thread, traced->threads) {
-        free_nest(&thread->regions);
-        free_nest(&thread->calls);
-    }
+    traced->regions.visitor->end_process(traced->regions.visitor);
+    traced->calls.visitor->end_process(traced->calls.visitor);
     loom_list_free(&traced->threads);
-    loom_list_free(&traced->places);
-    traced->ledger->is_timeless = false;
+}
+
+void loom_traced_finish(struct loom_traced *traced)
+{
+    flush(traced, &traced->regions);
+    flush(traced, &traced->calls);
+    loom_slices_prune(traced->slices, traced->regions.sums, traced->regions.profile);
+    loom_slices_prune(traced->slices, traced->calls.sums, traced->calls.profile);
+}
+
+static void close_nest(struct loom_nest *nest)
+{
+    loom_call_paths_free(nest->paths);
+    loom_profile_free(nest->profile);
 }
 
 void loom_traced_free(struct loom_traced *traced)
 {
-    loom_traced_end_process(traced);
-    loom_label_ids_free(&traced->label_ids);
-    loom_trie_free(&traced->paths);
-    for (size_t kind = 0; kind < LOOM_LANE_KINDS; kind++)
-        loom_lanes_free(&traced->lanes[kind]);
+    close_nest(&traced->regions);
+    close_nest(&traced->calls);
+    loom_list_free(&traced->threads);
+    loom_schema_clear(&loom_traced_schema, traced);
 }

@@ -10,7 +10,7 @@ from profiler._counters import summary_text
 from profiler._outputs.exports.drafts import new_file
 from profiler._outputs.html import page
 from profiler._outputs.html.axis import Axis
-from profiler._outputs.html.digest import Content, Digest
+from profiler._outputs.html.digest import Content, reduce
 from profiler._outputs.html.flames import flames
 from profiler._outputs.html.names import Names
 from profiler._outputs.html.ranks import ranks
@@ -29,16 +29,16 @@ def write_html(folder: str, path: str) -> tuple[int, bool]:
             stacks = StackFacts.of(recording)
             axis = Axis(recording, stacks.last_ns if stacks else 0)
         with Work("Reducing"):
-            digest = Digest(recording, axis)
+            digest, rank_ids = reduce(recording, axis)
         with Work("Writing the page"):
-            names, stuck = Names(), stuck_calls(recording, axis)
-            figures, notes = tables(recording, digest, names, stacks)
+            names, stuck, slices = Names(), stuck_calls(recording, axis), digest["slices"]
+            figures, notes = tables(recording, slices, names, stacks)
             content: Content = {
-                "summary": summary(recording, digest.rows, stacks, notes),
+                "summary": summary(recording, digest["rows"], stacks, notes),
                 "timeline": timeline(recording, digest, axis, names, stuck),
-                "flames": list(flames(recording, digest, names)),
+                "flames": list(flames(recording, slices, names)),
                 "tables": figures,
-                "ranks": ranks(recording, digest),
+                "ranks": ranks(recording, slices["ranks"], rank_ids),
             }
             size = file.write(page.render(summary_text.subject(recording), content, names, library))
     return size, recording.complete

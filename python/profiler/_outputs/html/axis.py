@@ -9,7 +9,7 @@ from profiler._counters.columns import Columns
 from profiler._counters.replay import Replay
 from profiler._probes.probe_streams import Site
 from profiler._probes.region_sums import all_values
-from profiler._recordings.recording import Recording
+from profiler._recordings.recording import Recording, state_of
 
 MOST_SERIES = 128
 _MOST_STEPS, _FEWEST_STEPS = 16_384, 512
@@ -37,7 +37,7 @@ class Axis:
     """Times are on the common clock. It ends with what the first reading of the recording saw."""
 
     def __init__(self, recording: Recording, last_sample_ns: int) -> None:
-        self._sites = sites = recording._sites
+        self._sites = sites = state_of(recording).sites
         first = sites.sites[0]
         #: What the page's times count from.
         self.origin_ns = sites.origin_ns or self._aligned(first, first.header["monotonic_ns"])
@@ -55,7 +55,9 @@ class Axis:
         self.length_ns = self.end_ns - self.start_ns
         steps = self.length_ns // self.step_ns
 
-        series = min(sum(not c["reason"] for c in recording._facts().run["columns"]), MOST_SERIES)
+        series = min(
+            sum(not c["reason"] for c in state_of(recording).facts.run["columns"]), MOST_SERIES
+        )
         self.bin_shift = next(n for n in count() if series * (steps >> n) <= _MOST_BINS)
 
     def _aligned(self, site: Site, time_ns: int) -> int:

@@ -2,54 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from profiler import _native
 from profiler._base import plain_text
-from profiler._outputs.html.digest import Book, Content, Digest, Label, differences
+from profiler._outputs.html.digest import Content, cells_of, differences
 from profiler._outputs.html.names import Names
 from profiler._outputs.html.timeline import is_folded
-from profiler._recordings.recording import Recording
+from profiler._recordings.recording import Recording, state_of
 
 _OTHERS = "[others]"
+#: Each has a range of colours. All other code is "own", and so is Python's where calls are traced.
+_SAMPLED_KINDS = {
+    _native.CODE_KERNEL: "kernel",
+    _native.CODE_PYTHON: "script",
+    _native.CODE_JIT: "script",
+    _native.CODE_CUT: "other",
+}
+_TRACED_KINDS = {_native.CODE_MPI: "mpi"}
 
 
-def _flame(
-    book: Book, tree: list[list[int]], labels: list[Label], kinds: Mapping[int, str], names: Names
-) -> Content:
+def _flame(sums: _native.ProfileSums, kinds: dict[int, str], names: Names) -> Content | None:
     """The first node is the root, and a parent comes before its children."""
-    rows = {id_: row for row, id_ in enumerate(book.ids)}
-    parents, keys = tree
-    nodes = [labels[key] if key >= 0 else None for key in keys[1:]]
+    paths, functions = sums["paths"]["entries"], sums["names"]
+    if not paths or not functions:
+        return None
+    rows = {id_: row for row, id_ in enumerate(paths["id"])}
+    nodes = [("all", "other")]
+    for id_ in paths["function"][1:]:
+        if id_ < 0:
+            nodes.append((_OTHERS, "other"))
+        else:
+            nodes.append((functions["name"][id_], kinds.get(functions["code"][id_], "own")))
     return {
-        "parents": differences(rows[parent] for parent in parents),
-        "names": [names.number("all"), *(names.number(n.name if n else _OTHERS) for n in nodes)],
-        "kinds": ["other", *(kinds.get(n.kind, "own") if n else "other" for n in nodes)],
-        "own": book.own,
-        "times": book.times,
-        "cells": book.cells(rows),
+        "parents": differences(rows[parent] for parent in paths["parent"]),
+        "names": [names.number(name) for name, _ in nodes],
+        "kinds": [kind for _, kind in nodes],
+        "own": list(paths["figures"]["own"]),
+        "times": list(paths["figures"]["count"]),
+        "cells": cells_of(sums["paths"], rows, with_totals=False),
     }
 
 
-def flames(recording: Recording, digest: Digest, names: Names) -> Iterator[Content]:
-    if any(digest.sampled_paths.times):
-        kinds = {
-            _native.CODE_KERNEL: "kernel",
-            _native.CODE_PYTHON: "script",
-            _native.CODE_JIT: "script",
-            _native.CODE_CUT: "other",
-        }
-        settings = recording._facts().run["stacks"]
-        yield {
-            **_flame(
-                digest.sampled_paths, digest.sampled_tree, digest.sampled_labels, kinds, names
-            ),
-            "id": "samples",
-            "title": "Sampled stacks",
-            "event": plain_text.printable(settings["event"] or ""),
-        }
-    if any(digest.call_paths.own):
-        mpi = {_native.LABEL_MPI: "mpi"}
-        flame = _flame(digest.call_paths, digest.call_tree, digest.labels, mpi, names)
+def whole_weight(sums: _native.ProfileSums) -> int:
+    paths = sums["paths"]["entries"]
+    return paths["figures"]["total"][0] if paths else 0
+
+
+def flames(recording: Recording, slices: _native.Slices, names: Names) -> Iterator[Content]:
+    if flame := _flame(slices["samples"], _SAMPLED_KINDS, names):
+        event = plain_text.printable(state_of(recording).facts.run["stacks"]["event"] or "")
+        yield {**flame, "id": "samples", "title": "Sampled stacks", "event": event}
+    if whole_weight(slices["calls"]) and (flame := _flame(slices["calls"], _TRACED_KINDS, names)):
         cells = None if is_folded(recording) else flame["cells"]
         yield {**flame, "id": "calls", "title": "Traced calls", "cells": cells}

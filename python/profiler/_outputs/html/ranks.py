@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from profiler import _native
 from profiler._base import plain_text
-from profiler._outputs.html.digest import Content, Digest
+from profiler._outputs.html.digest import Content, cells_of
 from profiler._probes.mpi import Mpi, mpi_facts_of
-from profiler._recordings.recording import Recording
+from profiler._recordings.recording import Recording, state_of
 
 _WIDEST_MATRIX = 128
 _MOST_EVENTS = 16
@@ -33,19 +34,18 @@ def _figure(title: str, kind: str, values: dict[int, float | None], ranks: list[
     return {"title": title, "kind": kind, "values": [values.get(rank) for rank in ranks]}
 
 
-def ranks(recording: Recording, digest: Digest) -> Content | None:
+def ranks(recording: Recording, sums: _native.DigestSums, ids: dict[int, int]) -> Content | None:
     mpi = recording.mpi if recording.mpi and recording.mpi.per_rank else None
-    own = recording.ranks if recording._is_launch else {}
+    own = recording.ranks if state_of(recording).is_launch else {}
     numbers = sorted({*own, *(mpi.per_rank if mpi else ())})
     if len(numbers) < 2 and not (mpi and mpi.pairs):
         return None
     figures = []
     if mpi:
         inside = _figure("seconds in MPI", "seconds", {**mpi.seconds}, numbers)
-        rows = {digest.rank_ids[r]: row for row, r in enumerate(numbers) if r in digest.rank_ids}
-        figures.append(
-            {**inside, "cells": digest.ranks.cells(rows) if mpi_facts_of(mpi).has_bytes else None}
-        )
+        rows = {ids[rank]: row for row, rank in enumerate(numbers) if rank in ids}
+        cells = cells_of(sums, rows, with_totals=False) if mpi_facts_of(mpi).has_bytes else None
+        figures.append({**inside, "cells": cells})
         figures.append(
             _figure("seconds waiting for late senders", "seconds", mpi.late_sender_seconds, numbers)
         )

@@ -1,250 +1,216 @@
-"""The tables of the page.
-
-The rows are of the whole run, and come from the same sums as the text report's. A column's `figure`
-tells static/tables.js how to work it out for a span. A column without one is left out there.
-"""
+"""The tables of the page: the results' own, with the digest's sums for a span."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from profiler import _native
 from profiler._base import plain_text
-from profiler._base.spread import Spread, spread_of
-from profiler._outputs.html.digest import Book, Content, Digest
+from profiler._counters.counts import metrics_of
+from profiler._counters.totals_table import totals_table
+from profiler._outputs.html.digest import Content, cells_of, ids_of
+from profiler._outputs.html.flames import whole_weight
 from profiler._outputs.html.names import Names
 from profiler._outputs.html.summary import StackFacts
 from profiler._outputs.html.timeline import is_folded
 from profiler._probes import mpi_text, regions_text
-from profiler._probes.calls import Function, calls_facts
-from profiler._probes.calls_text import call_caveats, no_calls
-from profiler._probes.mpi import Mpi, mpi_facts_of
-from profiler._probes.regions import Region, RegionCounts, row_of, sums_of
-from profiler._recordings.recording import Recording
+from profiler._probes.calls import calls_facts
+from profiler._probes.calls_text import call_caveats, figure_columns, no_calls
+from profiler._probes.mpi import mpi_facts_of
+from profiler._probes.mpi_facts import MpiFacts
+from profiler._probes.mpi_tables import functions_table
+from profiler._probes.region_sums import Sums
+from profiler._probes.regions import sums_of
+from profiler._probes.regions_table import rank_spreads, wide
+from profiler._recordings.recording import Recording, state_of
+from profiler._tables import as_page, kinds
+from profiler._tables.spread_columns import spread_columns
+from profiler._tables.table import Column, Mapped, Table
 
 #: Of the events of regions and functions. Each is a column.
 _MOST_EVENTS = 16
+_SPREAD = "imbalance", Column("max_rank", kinds.ID, title="most on rank")
+_SOURCE = Column("source", kinds.NAME)
+#: The sums of the digest that give these columns of regions and of functions for a span.
+_TIMES = {"calls": "times", "seconds": "total", "seconds.exclusive": "own"}
+
+#: The name, the file or else the module, and the line.
+_Identity = tuple[str, str, int]
 
 
-def _column(title: str, kind: str, figure: str | None = None) -> Content:
-    return {"title": title, "kind": kind, "figure": figure}
-
-
-_SPREAD = [_column("imbalance", "share"), _column("most on rank", "id")]
-
-
-def _spread(spread: Spread | None) -> list[object]:
-    return [spread.imbalance, spread.max_rank] if spread else [None, None]
-
-
-def _spread_of(region: Region, ranks: Iterable[int], is_own: bool) -> list[object]:
-    """A rank that never entered it has spent 0 s in it."""
-    times: dict[int, float | None] = dict.fromkeys(ranks, 0.0)
-    for rank, part in region.per_rank.items():
-        times[rank] = (part.exclusive if is_own else part).seconds
-    return _spread(spread_of(times))
-
-
-def _count(value: float | None, status: str) -> object:
-    """A number, or a pair of what to sort by and what to show."""
-    if value is None:
-        return [None, status]
-    is_plain = status == "exact" and isinstance(value, int) and value < 2**53
-    return value if is_plain else [value, "~" * (status == "estimated") + plain_text.number(value)]
-
-
-def _counts(counts: RegionCounts, keys: list[str]) -> list[object]:
-    totals, status = (counts.totals, counts.status) if keys else ({}, {})
-    return [_count(totals.get(key), status.get(key, "-")) for key in keys]
-
-
-def _event_columns(regions: list[Region], prefix: str) -> tuple[list[str], list[Content]]:
-    units = dict([*regions[0].units.items()][:_MOST_EVENTS])
-    return [*units], [
-        _column(prefix + plain_text.heading(*pair), "count") for pair in units.items()
-    ]
-
-
-def _events(recording: Recording) -> Content:
-    status, units, coverage = recording.status, recording.units, recording.coverage
-    spread = recording.spread if recording._is_launch else {}
-    rows = [
-        [
-            plain_text.printable(key),
-            _count(value, status[key]),
-            plain_text.printable(units[key]),
-            value / recording.seconds if value is not None and recording.seconds else None,
-            status[key],
-            None if value is None else coverage[key],
-            *(_spread(spread[key]) if spread else ()),
-        ]
-        for key, value in recording.totals.items()
-    ]
-    columns = [
-        _column("event", "text", "same"),
-        _column("count", "count", "count"),
-        _column("unit", "text", "same"),
-        _column("per second", "rate", "rate"),
-        _column("status", "text"),
-        _column("counted", "share"),
-        *(_SPREAD if spread else ()),
-    ]
-    metrics = [
-        {"name": plain_text.printable(key), "inputs": metric.inputs, "factor": metric.factor}
-        for key, metric in recording._metrics().items()
-    ]
-    return {"id": "events", "title": "Events", "columns": columns, "rows": rows, "metrics": metrics}
-
-
-def _timed(recording: Recording, book: Book, rows: dict[int, int]) -> Content | None:
-    return None if is_folded(recording) else book.cells(rows)
-
-
-def _regions(
-    recording: Recording, digest: Digest, names: Names, ranks: set[int]
-) -> tuple[Content, list[int]]:
-    known = recording.regions
-    ids = [id_ for id_ in digest.regions.ids if digest.labels[id_].name in known]
-    shown = [known[digest.labels[id_].name] for id_ in ids]
-    keys, events = _event_columns(shown or [*known.values()], "")
-    rows = [
-        [
-            *(names.number(region.name), region.calls, region.seconds, region.exclusive.seconds),
-            *_counts(region, keys),
-            *(_spread_of(region, ranks, is_own=False) if ranks else ()),
-        ]
-        for region in shown
-    ]
-    columns = [
-        _column("region", "name", "same"),
-        _column("calls", "count", "times"),
-        _column("seconds", "seconds", "total"),
-        _column("exclusive", "seconds", "own"),
-        *events,
-        *(_SPREAD if ranks else ()),
-    ]
-    table = {"id": "regions", "title": "Regions", "columns": columns, "rows": rows, "order": 2}
-    cells = _timed(recording, digest.regions, {id_: row for row, id_ in enumerate(ids)})
-    return {**table, "cells": cells, "more": len(known) - len(rows)}, [*map(row_of, shown)]
-
-
-def _functions(
-    recording: Recording, digest: Digest, names: Names, ranks: set[int]
-) -> tuple[Content, list[int]]:
-    known = {(f.name, f.file or "", f.line or 0): f for f in recording.calls.values()}
-    shown: list[Function] = []
-    places: dict[int, int] = {}
-    for id_ in (*digest.functions.ids, *digest.mpi_calls.ids):
-        label = digest.labels[id_]
-        if function := known.get((label.name, label.file, label.line)):
-            places[id_] = len(shown)
-            shown.append(function)
-    keys, events = _event_columns([*(shown or known.values())], "own ")
-    rows = [
-        [
-            *(names.number(f.name), f.calls, f.exclusive.seconds, f.seconds),
-            *_counts(f.exclusive, keys),
-            *(_spread_of(f, ranks, is_own=True) if ranks else ()),
-            names.number(plain_text.place(f.file, f.line)),
-        ]
-        for f in shown
-    ]
-    columns = [
-        _column("function", "name", "same"),
-        _column("calls", "count", "times"),
-        _column("own s", "seconds", "own"),
-        _column("total s", "seconds", "total"),
-        *events,
-        *(_SPREAD if ranks else ()),
-        _column("source", "name", "same"),
-    ]
+def _identities(sums: _native.ProfileSums) -> dict[int, _Identity]:
+    """Of the functions that the page has room for, by their ids."""
+    names = sums["names"]
+    if not names:
+        return {}
     return {
-        "id": "functions",
-        "title": "Traced functions",
-        "columns": columns,
-        "rows": rows,
-        "order": 2,
-        "cells": _timed(recording, digest.functions, places),
-        "moreCells": _timed(recording, digest.mpi_calls, places),
-        "more": len(known) - len(rows),
-        "flame": "calls",
-    }, [*map(row_of, shown)]
+        id_: (names["name"][id_], names["file"][id_] or names["module"][id_], names["line"][id_])
+        for id_ in ids_of(sums["functions"])
+    }
 
 
-def _sampled(stacks: StackFacts, digest: Digest, names: Names) -> Content:
-    book, labels = digest.sampled_functions, digest.sampled_labels
-    whole = sum(digest.sampled_paths.own) or 1
-    rows: list[list[object]] = []
-    places: dict[int, int] = {}
-    for id_, own, total, samples in zip(book.ids, book.own, book.total, book.times, strict=True):
-        label = labels[id_]
-        if id_ and label.kind != _native.CODE_CUT:
-            places[id_] = len(rows)
-            origin = map(
-                names.number,
-                (plain_text.place(label.module), plain_text.place(label.file, label.line)),
-            )
-            rows.append([names.number(label.name), own / whole, total / whole, samples, *origin])
-    columns = [
-        _column("function", "name", "same"),
-        _column("own", "share", "own"),
-        _column("total", "share", "total"),
-        _column("samples", "count", "times"),
-        _column("module", "name", "same"),
-        _column("source", "name", "same"),
-    ]
-    table = {"id": "sampled", "title": "Sampled functions", "columns": columns, "rows": rows}
-    more = stacks.functions - len(rows)
-    return {**table, "order": 1, "cells": book.cells(places), "flame": "samples", "more": more}
+def _choose(
+    keys: Iterable[object], wanted: Mapping[int, object]
+) -> tuple[list[int], dict[int, int]]:
+    """The rows whose `keys` are wanted, and for each id the place of its row among those."""
+    ids: dict[object, list[int]] = {}
+    for id_, key in wanted.items():
+        ids.setdefault(key, []).append(id_)
+    found = [(row, key) for row, key in enumerate(keys) if key in ids]
+    places = {id_: place for place, (_, key) in enumerate(found) for id_ in ids[key]}
+    return [row for row, _ in found], places
 
 
-def _mpi_calls(recording: Recording, mpi: Mpi, digest: Digest, names: Names) -> Content:
-    rows = []
-    for name, call in mpi.calls.items():
-        times = {r: own[name].seconds if name in own else 0.0 for r, own in mpi.per_rank.items()}
-        figures = call.calls, call.seconds, *_spread(spread_of(times)), call.late_sender_seconds
-        rows.append([names.number(name), *figures, call.bytes_sent, call.bytes_received])
-    columns = [
-        _column("function", "name", "same"),
-        _column("calls", "count", "times"),
-        _column("seconds", "seconds", "own"),
-        *_SPREAD,
-        _column("for late senders", "seconds"),
-        _column("sent (B)", "count"),
-        _column("received (B)", "count"),
-    ]
-    order = {name: row for row, name in enumerate(mpi.calls)}
-    labels = {id_: digest.labels[id_].name for id_ in digest.mpi_calls.ids}
-    places = {id_: order[name] for id_, name in labels.items() if name in order}
-    table = {"id": "mpi", "title": "MPI calls", "columns": columns, "rows": rows, "order": 2}
-    return {**table, "cells": _timed(recording, digest.mpi_calls, places)}
+class _Tables:
+    def __init__(self, recording: Recording, slices: _native.Slices, names: Names) -> None:
+        self._recording, self._slices, self._names = recording, slices, names
+        processes = state_of(recording).sites.processes
+        ranks = {*recording.ranks, *(process["rank"] for process in processes)}
+        self._ranks = ranks if len(ranks) > 1 else set()
+        self._spread = _SPREAD if self._ranks else ()
+
+    def _traced_cells(self, sums: _native.ProfileSums, rows: dict[int, int]) -> Content | None:
+        return None if is_folded(self._recording) else cells_of(sums["functions"], rows)
+
+    def events(self) -> Content:
+        recording = self._recording
+        table = totals_table(recording).with_columns(spread_columns(recording.spread.values()))
+        spread = _SPREAD if state_of(recording).is_launch else ()
+        table = table.select("event", "count", "unit", "rate", "status", "coverage", *spread)
+        return {
+            **as_page.content(table, self._names.number, {"count": "count", "rate": "rate"}),
+            "id": "events",
+            "title": "Events",
+            "metrics": [
+                {"name": plain_text.printable(key), "inputs": one.inputs, "factor": one.factor}
+                for key, one in metrics_of(recording).items()
+            ],
+        }
+
+    def regions(self, sums: Sums) -> tuple[Content, list[int]]:
+        """With the rows of `sums` that it shows."""
+        digest = self._slices["regions"]
+        wanted = {id_: name for id_, (name, _, _) in _identities(digest).items()}
+        shown, places = _choose(sums.first("name"), wanted)
+        table = wide(sums).take(shown)
+        if self._ranks:
+            spreads = rank_spreads(sums, shown, self._ranks, "inclusive")
+            table = table.with_columns(spread_columns(spreads))
+        exclusive = table.column("seconds.exclusive")._replace(title="exclusive")
+        events = [*sums.events()][:_MOST_EVENTS]
+        table = table.select("name", "calls", "seconds", exclusive, *events, *self._spread)
+        return {
+            **as_page.content(table, self._names.number, _TIMES),
+            "id": "regions",
+            "title": "Regions",
+            "order": 2,
+            "cells": self._traced_cells(digest, places),
+            "more": len(sums) - len(shown),
+        }, shown
+
+    def functions(self, sums: Sums) -> tuple[Content, list[int]]:
+        """With the rows of `sums` that it shows."""
+        digest, table = self._slices["calls"], wide(sums)
+        keys = zip(table["name"], table["file"], table["line"], strict=True)
+        shown, places = _choose(keys, _identities(digest))
+        table = table.take(shown)
+        table = table.with_columns(
+            {_SOURCE: Mapped(plain_text.place, table["file"], table["line"])}
+        )
+        if self._ranks:
+            spreads = rank_spreads(sums, shown, self._ranks, "exclusive")
+            table = table.with_columns(spread_columns(spreads))
+        figures = figure_columns(table, [*sums.events()][:_MOST_EVENTS])
+        table = table.select("name", *figures, *self._spread, _SOURCE)
+        return {
+            **as_page.content(table, self._names.number, _TIMES),
+            "id": "functions",
+            "title": "Traced functions",
+            "order": 2,
+            "cells": self._traced_cells(digest, places),
+            "more": len(sums) - len(shown),
+            "flame": "calls",
+        }, shown
+
+    def sampled(self, stacks: StackFacts) -> Content:
+        digest = self._slices["samples"]
+        sums, names = digest["functions"]["entries"], digest["names"]
+        whole = whole_weight(digest) or 1
+        rows: list[tuple[object, ...]] = []
+        places = {}
+        for at, id_ in enumerate(ids_of(digest["functions"])):
+            if sums and names and id_ and names["code"][id_] != _native.CODE_CUT:
+                places[id_] = len(rows)
+                shares = sums["figures"]["own"][at] / whole, sums["figures"]["total"][at] / whole
+                module = plain_text.place(names["module"][id_])
+                source = plain_text.place(names["file"][id_], names["line"][id_])
+                rows.append(
+                    (names["name"][id_], *shares, sums["figures"]["count"][at], module, source)
+                )
+        columns = [
+            Column("function", kinds.NAME),
+            Column("own", kinds.SHARE),
+            Column("total", kinds.SHARE),
+            Column("samples", kinds.COUNT),
+            Column("module", kinds.NAME),
+            _SOURCE,
+        ]
+        figures = {"own": "own", "total": "total", "samples": "times"}
+        return {
+            **as_page.content(Table.of_rows(columns, rows), self._names.number, figures),
+            "id": "sampled",
+            "title": "Sampled functions",
+            "order": 1,
+            "cells": cells_of(digest["functions"], places),
+            "more": stacks.functions - len(rows),
+            "flame": "samples",
+        }
+
+    def mpi_calls(self, mpi: MpiFacts) -> Content:
+        digest, rows = self._slices["calls"], {name: row for row, name in enumerate(mpi.calls)}
+        places = {
+            id_: rows[name]
+            for id_, (name, _, _) in _identities(digest).items()
+            if name in rows and digest["names"] and digest["names"]["code"][id_] == _native.CODE_MPI
+        }
+        traffic = "late_sender_seconds", "bytes_sent", "bytes_received"
+        table = functions_table(mpi).select("function", "calls", "seconds", *_SPREAD, *traffic)
+        return {
+            **as_page.content(table, self._names.number, {"calls": "times", "seconds": "own"}),
+            "id": "mpi",
+            "title": "MPI calls",
+            "order": 2,
+            "cells": self._traced_cells(digest, places),
+        }
 
 
 def tables(
-    recording: Recording, digest: Digest, names: Names, stacks: StackFacts | None
+    recording: Recording, slices: _native.Slices, names: Names, stacks: StackFacts | None
 ) -> tuple[list[Content], list[str]]:
     """With what their figures leave out."""
-    processes = recording._sites.processes
-    ranks = {*recording.ranks, *(process["rank"] for process in processes)}
-    ranks = ranks if len(ranks) > 1 else set()
-    found = [_events(recording)] * bool(recording.totals)
-    regions: list[int] = []
-    if recording.regions:
-        table, regions = _regions(recording, digest, names, ranks)
+    of, state = _Tables(recording, slices, names), state_of(recording)
+    processes = state.sites.processes
+    found = [of.events()] if recording.totals else []
+    regions = sums_of(recording.regions)
+    shown: list[int] = []
+    if regions:
+        table, shown = of.regions(regions)
         found.append(table)
-    notes = list(regions_text.region_caveats(sums_of(recording.regions), regions, processes))
+    notes = list(regions_text.region_caveats(regions, shown, processes))
     if stacks:
-        found += [_sampled(stacks, digest, names)] * any(digest.sampled_paths.times)
+        if slices["samples"]["paths"]["entries"]:
+            found.append(of.sampled(stacks))
         notes += stacks.notes
-    if recording._has_calls and recording.calls:
-        table, functions = _functions(recording, digest, names, ranks)
-        found.append(table)
-        notes += call_caveats(sums_of(recording.calls), functions, processes)
-    elif recording._has_calls:
+    if state.has_calls:
         calls = calls_facts(recording.calls)
-        notes.append(no_calls(calls.settings, calls.has_losses))
+        if calls.sums:
+            table, shown = of.functions(calls.sums)
+            found.append(table)
+            notes += call_caveats(calls.sums, shown, processes)
+        else:
+            notes.append(no_calls(calls.settings, calls.has_losses))
     if (mpi := recording.mpi) and mpi.per_rank:
-        found.append(_mpi_calls(recording, mpi, digest, names))
+        found.append(of.mpi_calls(mpi_facts_of(mpi)))
         notes += mpi_text.mpi_caveats(mpi_facts_of(mpi))
     elif mpi:
         notes.append(mpi_text.NO_MPI)

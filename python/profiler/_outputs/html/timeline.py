@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
+from profiler import _native
 from profiler._base import plain_text
 from profiler._outputs.html.axis import MOST_SERIES, Axis
-from profiler._outputs.html.digest import Content, Digest, Label, Lanes
+from profiler._outputs.html.digest import Content
 from profiler._outputs.html.names import Names
 from profiler._probes.mpi import mpi_facts_of
 from profiler._probes.region_sums import mpi_functions
-from profiler._recordings.recording import Recording
+from profiler._recordings.recording import Recording, state_of
 
 _RATE_UNITS = {"ns": ("CPUs", 1e-9), "Joules": ("W", 1.0), "": ("/s", 1.0)}
 
@@ -27,6 +28,17 @@ class Stuck(NamedTuple):
     name: str
     begin: int
     end: int
+
+
+class Bar(NamedTuple):
+    """It may join several visits, and then has the name of the longest."""
+
+    name: str
+    begin: int
+    end: int
+    busy_ns: int
+    longest_ns: int
+    visits: int
 
 
 def stuck_calls(recording: Recording, axis: Axis) -> list[Stuck]:
@@ -42,76 +54,90 @@ def stuck_calls(recording: Recording, axis: Axis) -> list[Stuck]:
     ]
 
 
-def _rounded(values: list[float], factor: float, digits: int) -> list[float | None]:
+def _rounded(values: Sequence[float], factor: float, digits: int) -> list[float | None]:
     """A row gives the same value to all the bins that it covers, so few are distinct."""
     known = {v: float(f"{v * factor:.{digits}g}") for v in set(values) if math.isfinite(v * factor)}
     return [*map(known.get, values)]
 
 
-def _series(recording: Recording, digest: Digest) -> Iterator[Content]:
-    folders = [own._facts() for own in recording.ranks.values()]
-    size = len(digest.bins[0]) // max(len(digest.series), 1)
-    for index, (folder, place) in enumerate(digest.series):
-        counts, doubts, *rates = (bins[index * size : (index + 1) * size] for bins in digest.bins)
-        if place >= len(folders[folder].keys) or all(map(math.isnan, rates[0])):
+def _rates(bins: _native.Bins) -> tuple[list[float], list[float], list[float]]:
+    """The mean, the lowest and the highest of each bin, per second. NaN if it is not counted."""
+    mean, low, high = ([math.nan] * len(bins["count"]) for _ in range(3))
+    for at in compress(range(len(mean)), bins["is_counted"]):
+        mean[at] = bins["count"][at] / bins["spread_ns"][at] * 1e9
+        low[at], high[at] = bins["lowest"][at] * 1e9, bins["highest"][at] * 1e9
+    return mean, low, high
+
+
+def _series(recording: Recording, digest: _native.Digest) -> Iterator[Content]:
+    folders = [state_of(own).facts for own in recording.ranks.values()]
+    for series in digest["rates"]["series"]:
+        folder, place, bins = series["folder"], series["column"], series["bins"]
+        if place >= len(folders[folder].keys) or not any(bins["is_counted"]):
             continue
         column = folders[folder].run["columns"][place]
         scale, unit = column["scale"] or 1, column["unit"] or ""
         rate_unit, factor = _RATE_UNITS.get(unit, (f"{unit}/s", 1.0))
-        mean, low, high = (_rounded(values, scale * factor, 4) for values in rates)
+        mean, low, high = (_rounded(values, scale * factor, 4) for values in _rates(bins))
         yield {
             "name": plain_text.printable(folders[folder].keys[place]),
             "unit": plain_text.printable(rate_unit),
-            "counts": _rounded(counts, scale, 7),
-            "doubts": _rounded(doubts, scale, 3),
+            "counts": _rounded(bins["count"], scale, 7),
+            "doubts": _rounded(bins["doubt"], scale, 3),
             "mean": mean,
             "low": low,
             "high": high,
         }
 
 
-def _row(bars: list[tuple[int, ...]], names: list[int]) -> Content:
+def _bars(bars: _native.Bars | None, sums: _native.ProfileSums) -> list[Bar]:
+    if not bars or not sums["names"]:
+        return []
+    names = map(sums["names"]["name"].__getitem__, bars["function"])
+    figures = bars["begin"], bars["end"], bars["busy_ns"], bars["longest_ns"], bars["visits"]
+    return list(map(Bar, names, *figures))
+
+
+def _row(bars: list[Bar], names: Names) -> Content:
     """In a form that compresses well. static/lanes.js undoes it."""
-    ends = [0, *(bar[1] for bar in bars)]
+    ends = [0, *(bar.end for bar in bars)]
     return {
-        "gaps": [bar[0] - before for bar, before in zip(bars, ends, strict=False)],
-        "lengths": [end - begin for begin, end, *_ in bars],
-        "idle": [end - begin - busy for begin, end, busy, *_ in bars],
-        "longest": [longest * (visits > 1) for _, _, _, longest, visits, _ in bars],
-        "visits": [bar[4] for bar in bars],
-        "names": names,
+        "gaps": [bar.begin - before for bar, before in zip(bars, ends, strict=False)],
+        "lengths": [bar.end - bar.begin for bar in bars],
+        "idle": [bar.end - bar.begin - bar.busy_ns for bar in bars],
+        "longest": [bar.longest_ns if bar.visits > 1 else 0 for bar in bars],
+        "visits": [bar.visits for bar in bars],
+        "names": [names.number(bar.name) for bar in bars],
     }
 
 
-def _titles(owners: list[tuple[int, ...]]) -> Iterator[str]:
+def _titles(owners: list[tuple[int, int, int]]) -> Iterator[str]:
     """Each with as much as it takes to tell it from the others."""
     threads_of_rank = Counter(rank for rank, _, _ in owners)
     has_processes = len({pid for _, pid, _ in owners}) > 1
     for rank, pid, tid in owners:
         thread = "main thread" if tid == pid else f"thread {tid}"
         if rank >= 0:
-            yield f"rank {rank}" + f", thread {tid}" * (threads_of_rank[rank] > 1)
+            yield f"rank {rank}, thread {tid}" if threads_of_rank[rank] > 1 else f"rank {rank}"
         else:
-            yield f"process {pid}, " * has_processes + thread
+            yield f"process {pid}, {thread}" if has_processes else thread
 
 
 def _lanes(
-    kind: str, lanes: Lanes, labels: list[Label], names: Names, stuck: list[Stuck]
+    kind: str, lanes: _native.Lanes, sums: _native.ProfileSums, names: Names, stuck: list[Stuck]
 ) -> Content:
-    found, rest = [], iter(lanes.bars)
+    found = []
     last_calls = {(call.rank, call.tid): call for call in stuck}
-    for first in range(0, len(lanes.rows), lanes.depth):
-        rank, pid, tid, _ = lanes.rows[first]
+    for lane in lanes["lanes"]:
+        rank, pid, tid = lane["owner"]["rank"], lane["owner"]["pid"], lane["owner"]["tid"]
         rows = []
-        for *_, size in lanes.rows[first : first + lanes.depth]:
-            bars = list(islice(rest, size))
-            numbers = [names.number(labels[bar[5]].name) for bar in bars]
+        for row in lane["rows"]:
+            bars = _bars(row["bars"], sums)
             if call := last_calls.get((rank, tid)):
-                begin = max(call.begin, bars[-1][1] if bars else 0)
+                begin = max(call.begin, bars[-1].end if bars else 0)
                 end = max(begin, call.end)
-                bars.append((begin, end, end - begin, end - begin, 1, 0))
-                numbers.append(names.number(call.name))
-            rows.append(_row(bars, numbers))
+                bars.append(Bar(call.name, begin, end, end - begin, end - begin, 1))
+            rows.append(_row(bars, names))
         while rows and not rows[-1]["names"]:
             rows.pop()
         if rows:
@@ -120,15 +146,15 @@ def _lanes(
     titles = _titles([owner for owner, _ in found])
     return {
         "kind": kind,
-        "grain": lanes.grain_ns,
+        "grain": lanes["grain_ns"],
         "lanes": [{"title": t, "rows": rows} for t, (_, rows) in zip(titles, found, strict=True)],
     }
 
 
-def _notes(recording: Recording, digest: Digest, axis: Axis) -> Iterator[str]:
+def _notes(recording: Recording, digest: _native.Digest, axis: Axis) -> Iterator[str]:
     if axis.start_ns > axis.origin_ns:
         yield "The axis starts at the earliest row that was kept."
-    if len(digest.series) == MOST_SERIES < len(recording.totals):
+    if len(digest["rates"]["series"]) == MOST_SERIES < len(recording.totals):
         yield f"Only the first {MOST_SERIES} events have rates here."
     if is_folded(recording):
         yield (
@@ -136,38 +162,38 @@ def _notes(recording: Recording, digest: Digest, axis: Axis) -> Iterator[str]:
             "and their figures are always of the whole run."
         )
     kinds = {
-        "regions": digest.region_lanes,
-        "calls": digest.call_lanes,
-        "MPI calls": digest.mpi_lanes,
+        "regions": digest["traced"]["region_lanes"],
+        "calls": digest["traced"]["call_lanes"],
+        "MPI calls": digest["traced"]["mpi_lanes"],
     }
     for kind, lanes in kinds.items():
-        if lanes.left_out:
-            yield (
-                f"The {kind} of {plain_text.plural(lanes.left_out, 'more thread')} are in the "
-                "figures, but are not drawn." + " --rank shows any one rank." * recording._is_launch
-            )
-        if lanes.is_too_deep:
-            yield f"Only the outer {lanes.depth} levels of {kind} are drawn."
+        if lanes["left_out"]:
+            more = plain_text.plural(lanes["left_out"], "more thread")
+            note = f"The {kind} of {more} are in the figures, but are not drawn."
+            yield f"{note} --rank shows any one rank." if state_of(recording).is_launch else note
+        if lanes["is_too_deep"]:
+            yield f"Only the outer {lanes['most_depth']} levels of {kind} are drawn."
 
 
 def is_folded(recording: Recording) -> bool:
-    return any(p["run"]["probe"]["calls"]["is_folded"] for p in recording._sites.processes)
+    return any(p["run"]["probe"]["calls"]["is_folded"] for p in state_of(recording).sites.processes)
 
 
 def timeline(
-    recording: Recording, digest: Digest, axis: Axis, names: Names, stuck: list[Stuck]
+    recording: Recording, digest: _native.Digest, axis: Axis, names: Names, stuck: list[Stuck]
 ) -> Content:
+    traced, slices = digest["traced"], digest["slices"]
     return {
         "start": axis.start_ns - axis.origin_ns,
         "length": axis.length_ns,
         "bin": axis.step_ns << axis.bin_shift,
-        "slice": digest.slice_ns,
+        "slice": slices["length_ns"],
         "ranks": len(recording.ranks),
         "series": list(_series(recording, digest)),
         "groups": [
-            _lanes("regions", digest.region_lanes, digest.labels, names, []),
-            _lanes("MPI", digest.mpi_lanes, digest.labels, names, stuck),
-            _lanes("calls", digest.call_lanes, digest.labels, names, []),
+            _lanes("regions", traced["region_lanes"], slices["regions"], names, []),
+            _lanes("MPI", traced["mpi_lanes"], slices["calls"], names, stuck),
+            _lanes("calls", traced["call_lanes"], slices["calls"], names, []),
         ],
         "stuck": [call._replace(name=plain_text.printable(call.name))._asdict() for call in stuck],
         "notes": list(_notes(recording, digest, axis)),

@@ -50,8 +50,8 @@ class Host(NamedTuple):
 HOST = Host()
 
 
-def column(name, unit=None):
-    return fields(name, _3=unit, _7=3, _10=fields(_4=zigzag(1)))
+def column(name, unit=None, generic=None):
+    return fields(name, generic, _3=unit, _7=3, _10=fields(_4=zigzag(1)))
 
 
 def probing(*, calls=False, folded=False, readings=False, mpi=False, scope="process"):

@@ -165,7 +165,7 @@ def write(
     totals = frame(STACK_TALLY, fields(*(counts | dict(tally)).values()))
     write_sampler(
         folder,
-        column("task-clock", "ns"),
+        column("task-clock", "ns", generic="task-clock"),
         [[0, end_ns, end_ns, 0, end_ns]],
         host=host,
         period=0,

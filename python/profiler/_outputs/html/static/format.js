@@ -51,6 +51,7 @@ function doubtfulRate(rate, doubt) {
 
 const FORMATS = {
   count: (value) => fixed(value, Number.isInteger(value) ? 0 : 3),
+  value: fixed,
   seconds: (value) => fixed(value, 6),
   share: percent,
   rate: brief,

@@ -73,18 +73,16 @@ class Span {
   }
 
   /** The own and the total amount and the number of times, for each of `count` rows. */
-  sums(count, ...books) {
+  sums(count, cells) {
     const [own, total, times] = [0, 1, 2].map(() => new Float64Array(count));
     const [first, end] = [this.from / this.timeline.slice, this.to / this.timeline.slice];
-    for (const cells of books.filter(Boolean)) {
-      for (let at = 0, row = 0, slice = 0; at < cells.rows.length; at++) {
-        row += cells.rows[at];
-        slice += cells.slices[at];
-        if (slice < first || slice >= end) continue;
-        own[row] += cells.own[at];
-        total[row] += cells.total[at];
-        times[row] += cells.times[at];
-      }
+    for (let at = 0, row = 0, slice = 0; at < cells.rows.length; at++) {
+      row += cells.rows[at];
+      slice += cells.slices[at];
+      if (slice < first || slice >= end) continue;
+      own[row] += cells.own[at];
+      total[row] += cells.total[at] ?? 0;
+      times[row] += cells.times[at];
     }
     return { own, total, times };
   }

@@ -75,8 +75,8 @@ class Table {
 
   /** Those that had anything in the span. */
   spanRows() {
-    const { id, rows, columns, cells, moreCells } = this.content;
-    const sums = this.span.sums(rows.length, cells, moreCells);
+    const { id, rows, columns, cells } = this.content;
+    const sums = this.span.sums(rows.length, cells);
     for (const call of id === "mpi" ? this.span.stuckCalls() : []) {
       sums.own[rows.findIndex(([name]) => name === call.name)] += call.time;
     }
