@@ -1,15 +1,16 @@
 """Passes the rows of a stream to a format."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from profiler._cli.formats import Format
 from profiler._counters.counts import metrics_of
 from profiler._counters.summary import facts_of
-from profiler._measure.stream import Row, Stream
+from profiler._measure.stream import Row, Stream, next_batch
 
 
 def _batches(stream: Stream) -> Iterator[list[Row]]:
-    return filter(None, iter(stream._next_batch, None))
+    return filter(None, iter(partial(next_batch, stream), None))
 
 
 def _with_metrics(stream: Stream) -> Iterator[list[Row]]:

@@ -4,6 +4,7 @@ from profiler._base import plain_text
 from profiler._counters import summary_text
 from profiler._counters.counts import by_text
 from profiler._counters.samples import Samples
+from profiler._counters.summary import facts_of
 
 _ROWS_AT_EACH_END = 5
 
@@ -35,7 +36,7 @@ def sample_blocks(data: Samples) -> list[plain_text.Block]:
         *rows,
         plain_text.wrap(", ".join(summary_text.metrics(data).values())),
     ]
-    if data._facts().has_stacks:
-        taken = data._facts().native["stacks"]["samples"]
+    if facts_of(data).has_stacks:
+        taken = facts_of(data).native["stacks"]["samples"]
         lines.append(f"{plain_text.plural(taken, 'sample')} of call stacks: see .stacks")
     return [*filter(None, [*lines, *estimated, *summary_text.caveats(data)])]

@@ -107,3 +107,8 @@ class Stream(Summary, Iterator[Row]):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def next_batch(stream: Stream) -> list[Row] | None:
+    """The rows that have come, which may be none. None at the end."""
+    return stream._next_batch()

@@ -1,22 +1,24 @@
-"""Samples and regions as HDF5: a group for each table, with a dataset for each column."""
+"""A recording as HDF5: a group for each table, with a dataset for each column."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy
 
-from profiler._base import checks
+from profiler._base import checks, progress
 from profiler._base.errors import missing_extra
 from profiler._counters.numpy_columns import value_columns
+from profiler._counters.samples import Samples, columns_of
+from profiler._counters.summary import facts_of
 from profiler._counters.totals_table import totals_table
+from profiler._outputs import tables
 from profiler._outputs.exports.drafts import new_file
+from profiler._recordings.recording import Recording, state_of, take_samples
+from profiler._tables import as_hdf5
 from profiler._tables.as_hdf5 import link_name, valid_text
-
-if TYPE_CHECKING:
-    from profiler._counters.samples import Samples
 
 
 @contextlib.contextmanager
@@ -37,19 +39,7 @@ def _set_attributes(target: Any, attributes: dict[str, Any]) -> None:
             target.attrs[key] = valid_text(value) if isinstance(value, str) else value
 
 
-def write_table(file: Any, name: str, columns: dict[str, list[Any]]) -> None:
-    import h5py
-
-    group = file.create_group(name, track_order=True)
-    for heading, values in columns.items():
-        if heading in ("region", "function", "file") or heading.endswith(".status"):
-            data = numpy.array([valid_text(value or "") for value in values], h5py.string_dtype())
-        else:
-            data = numpy.array(values, float if None in values else None)
-        group[link_name(heading)] = data
-
-
-def write_samples(file: Any, samples: Samples, with_metrics: bool) -> None:
+def _write_samples(file: Any, samples: Samples, with_metrics: bool) -> None:
     import shlex
 
     facts = ("host", "cpu", "kernel", "start_time", "returncode", "complete", "seconds", "missed")
@@ -57,13 +47,29 @@ def write_samples(file: Any, samples: Samples, with_metrics: bool) -> None:
     _set_attributes(file, {name: getattr(samples, name) for name in (*facts, "sample_period")})
 
     # If earlier rows were rotated away, the first holds their counts too.
-    rows = slice(int(bool(samples._facts().progress["starts_late"])), None)
+    rows = slice(int(bool(facts_of(samples).progress["starts_late"])), None)
     group = file.create_group("samples", track_order=True)
     group["time"] = numpy.asarray(samples.times)[rows]
-    values = value_columns(samples._columns, samples._facts().scales())
+    values = value_columns(columns_of(samples), facts_of(samples).scales())
     totals = totals_table(samples).select("event", "unit", "status", "count", "coverage", "note")
     for (key, *figures), column in zip(totals.rows(), values, strict=True):
         attributes = zip(("unit", "status", "total", "coverage", "note"), figures, strict=True)
         _set_attributes(group.create_dataset(link_name(key), data=column[rows]), dict(attributes))
     for key, column in samples.row_metrics().items() if with_metrics else ():
         group[link_name(key)] = column[rows]
+
+
+def write_recording(recording: Recording, path: str, options: tables.TableOptions) -> None:
+    state = state_of(recording)
+    with create(path) as file:
+        for rank, own in progress.each("", recording.ranks.items()):
+            place = file.create_group(f"ranks/{rank}") if state.is_launch else file
+            _write_samples(place, take_samples(own), options.with_metrics)
+        for name, table in (
+            tables.of_probes(recording, options) | tables.of_mpi(recording)
+        ).items():
+            if name != "functions" or state.has_calls:
+                as_hdf5.write(file, name, table)
+        file.attrs["complete"] = recording.complete
+        if state.is_launch:
+            file.update(tables.absent_ranks(recording))

@@ -269,6 +269,12 @@ def read(path: Path, differences: bool, keeps_rows: bool = True) -> Recording:
     return alone
 
 
+def take_samples(recording: Recording) -> Samples:
+    """Its `samples`, which it then forgets, so that only one rank's need be in memory."""
+    samples, recording._samples = recording.samples, None
+    return samples
+
+
 def warn_of_problems(path: str, problems: list[str]) -> None:
     if problems:
         warn(f"{path} is not whole. {' '.join(problems)} The rest was read.")

@@ -20,6 +20,7 @@ from profiler._cli import formats, tables
 from profiler._cli.options import values
 from profiler._cli.terminal import Output, complain
 from profiler._counters import replay
+from profiler._outputs.tables import TableOptions
 
 
 def _wants_calls(arguments: argparse.Namespace) -> bool | None:
@@ -50,8 +51,22 @@ def _as_folded(arguments: argparse.Namespace) -> list[str]:
         return print_folded(arguments.recording, output.write_data, *options)
 
 
+def _table(arguments: argparse.Namespace) -> str | None:
+    for flag in _TABLES:
+        if getattr(arguments, name := flag.removeprefix("--").replace("-", "_")):
+            return name
+    return "regions" if arguments.per_thread or arguments.per_rank else None
+
+
 def _as_table(name: str, arguments: argparse.Namespace) -> list[str]:
-    is_complete = getattr(tables, f"write_{name}")(arguments)
+    options = TableOptions(arguments.per_thread, arguments.per_rank, arguments.metrics)
+    if name == "csv":
+        is_complete = tables.write_csv(
+            arguments.recording, arguments.output, options, _table(arguments)
+        )
+    else:
+        write = tables.write_json if name == "json" else tables.write_hdf5
+        is_complete = write(arguments.recording, arguments.output, options)
     return [] if is_complete else ["`perfloom report` tells why."]
 
 
