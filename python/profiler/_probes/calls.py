@@ -17,12 +17,12 @@ class Function(Region):
     @property
     def file(self) -> str | None:
         """Its source, or the program or library of a native function. None for Python's C."""
-        file: str | None = self._sums.first("file")[self._row]
+        file: str | None = self._sums.first_of("file", self._row)
         return file
 
     @property
     def line(self) -> int | None:
-        return self._sums.first("line")[self._row] or None
+        return self._sums.first_of("line", self._row) or None
 
     def _blocks(self) -> list[Block]:
         from profiler._probes.calls_text import function_blocks

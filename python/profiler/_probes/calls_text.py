@@ -12,10 +12,10 @@ from profiler._probes.region_sums import Sums
 from profiler._probes.regions_table import wide
 from profiler._probes.regions_text import count_caveats
 from profiler._tables import as_text, kinds
-from profiler._tables.table import Column, Mapped, Table
+from profiler._tables.table import Column, Mapped, Table, largest
 
-#: The column that each order goes by.
-ORDERS = {"own": "seconds.exclusive", "total": "seconds", "calls": "calls"}
+#: The sum that each order goes by.
+_ORDERS = {"own": "exclusive", "total": "inclusive", "calls": "calls"}
 
 
 def no_calls(settings: _native.CallSettings, has_losses: bool) -> str:
@@ -74,9 +74,8 @@ def function_blocks(
     most: int | None = None,
     order: str = "own",
 ) -> list[plain_text.Block]:
-    table = wide(sums)
-    shown = table.largest(most, ORDERS[order])
-    lines: list[plain_text.Block] = [_grid(table.take(shown), [*sums.events()])]
+    shown = largest(most, sums.sum(_ORDERS[order]))
+    lines: list[plain_text.Block] = [_grid(wide(sums).take(shown), [*sums.events()])]
     if len(shown) < len(sums):
         lines.append(f"... and {plain_text.plural(len(sums) - len(shown), 'more function')}")
     return [*lines, *map(plain_text.wrap, call_caveats(sums, shown, processes))]

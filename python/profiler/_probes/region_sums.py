@@ -9,7 +9,7 @@ from profiler._counters.counts import unique_keys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
+    from collections.abc import Iterable, Iterator
     from typing import Any, Literal, TypeAlias
 
     Noun: TypeAlias = Literal["region", "function"]
@@ -132,7 +132,6 @@ class Sums:
     def __init__(self, parts: Parts, members: array[int], starts: array[int]) -> None:
         self.parts = parts
         self._members, self._starts = members, starts
-        self._firsts: dict[str, list[Any]] = {}
         self._sums: dict[str, array[int]] = {}
         self._totals: dict[tuple[str, Share], _native.TotalColumns] = {}
         self._rows_by_name: dict[str, int] | None = None
@@ -175,12 +174,14 @@ class Sums:
         numbers = set(map(self.parts["process"].__getitem__, self._members))
         return self.parts.events_in(sorted(numbers))
 
-    def first(self, key: str) -> Sequence[Any]:
+    def first_of(self, key: str, row: int) -> Any:
         """For a column in which the parts of a row agree."""
-        if key not in self._firsts:
-            firsts = map(self._members.__getitem__, self._starts[:-1])
-            self._firsts[key] = list(map(self.parts[key].__getitem__, firsts))
-        return self._firsts[key]
+        return self.parts[key][self._members[self._starts[row]]]
+
+    def first(self, key: str) -> list[Any]:
+        """The same for all rows."""
+        column, members = self.parts[key], self._members
+        return [column[members[start]] for start in self._starts[:-1]]
 
     def sum(self, key: str) -> array[int]:
         if key not in self._sums:
@@ -214,10 +215,10 @@ class Sums:
 
     def unique_names(self) -> list[str]:
         """For the rows of `by_name`. Functions that share a name are "NAME (FILE:LINE)"."""
-        names = list(self.first("name"))
+        names = self.first("name")
         repeats = [row for row in range(1, len(names)) if names[row] == names[row - 1]]
         for row in {*repeats, *(row - 1 for row in repeats)}:
-            names[row] += f" ({self.first('file')[row]}:{self.first('line')[row]})"
+            names[row] += f" ({self.first_of('file', row)}:{self.first_of('line', row)})"
         return names
 
     def rows_by_name(self) -> dict[str, int]:

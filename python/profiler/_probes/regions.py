@@ -85,7 +85,7 @@ class Region(Shown, RegionCounts):
 
     @property
     def name(self) -> str:
-        name: str = self._sums.first("name")[self._row]
+        name: str = self._sums.first_of("name", self._row)
         return name
 
     @property

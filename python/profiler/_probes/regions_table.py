@@ -39,6 +39,10 @@ def _names(whole: Sums, rows: Sums) -> Sequence[str]:
     return [by_part[rows.members(row)[0]] for row in range(len(rows))]
 
 
+def _first(sums: Sums, key: str) -> Mapped:
+    return Mapped(partial(sums.first_of, key), range(len(sums)))
+
+
 def _seconds(sums: Sums, share: Share) -> Mapped:
     return Mapped(seconds_from, sums.sum(share), sums.sum("is_measured"))
 
@@ -80,13 +84,13 @@ def wide(whole: Sums, by: Sequence[str] = ()) -> Table:
     """
     sums, noun = whole.split(*by), whole.parts.noun
     columns: dict[Column, Values] = {
-        Column("name", kinds.NAME, title=noun): sums.first("name"),
+        Column("name", kinds.NAME, title=noun): _first(sums, "name"),
         Column(noun, kinds.NAME): partial(_names, whole, sums),
     }
     columns |= {Column(key, kinds.ID): partial(sums.first, key) for key in by}
     if noun == "function":
-        columns[Column("file", kinds.TEXT)] = lambda: Mapped(lambda f: f or "", sums.first("file"))
-        columns[Column("line", kinds.ID)] = partial(sums.first, "line")
+        columns[Column("file", kinds.TEXT)] = Mapped(lambda file: file or "", _first(sums, "file"))
+        columns[Column("line", kinds.ID)] = _first(sums, "line")
     for key in "calls", "unfinished":
         columns[Column(key, kinds.COUNT)] = partial(sums.sum, key)
     for share, suffix in SUFFIXES.items():

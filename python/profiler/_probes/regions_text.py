@@ -11,6 +11,7 @@ from profiler._probes.region_sums import Sums
 from profiler._probes.regions import RegionCounts, problems_of
 from profiler._probes.regions_table import SUFFIXES, wide
 from profiler._tables import as_text
+from profiler._tables.table import largest
 
 
 def _grid(sums: Sums, rows: list[int]) -> plain_text.Grid:
@@ -30,7 +31,7 @@ def _grid(sums: Sums, rows: list[int]) -> plain_text.Grid:
 
 
 def _listed(sums: Sums, rows: list[int]) -> str:
-    return plain_text.listed([plain_text.short(sums.first("name")[row]) for row in rows])
+    return plain_text.listed([plain_text.short(sums.first_of("name", row)) for row in rows])
 
 
 def _is_counted_twice(sums: Sums, row: int) -> bool:
@@ -114,7 +115,7 @@ def region_blocks(
     sums: Sums, processes: list[_native.ProcessRegions], most: int | None = None
 ) -> list[plain_text.Block]:
     """The longest come first."""
-    shown = wide(sums).largest(most, "seconds")
+    shown = largest(most, sums.sum("inclusive"))
     lines: list[plain_text.Block] = [_grid(sums, shown)] if shown else []
     if not shown and not any(process["problems"] for process in processes):
         lines.append("No region was entered.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from profiler._base import plain_text
@@ -40,11 +41,18 @@ class Mapped(Sequence[Any]):
         return len(self._inputs[0])
 
     def __getitem__(self, row: Any) -> Any:
-        cells = [values[row] for values in self._inputs]
+        cells = map(itemgetter(row), self._inputs)
         return Mapped(self._function, *cells) if isinstance(row, slice) else self._function(*cells)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self._function, *self._inputs)
+
+
+def largest(most: int | None, values: Sequence[float]) -> list[int]:
+    """The places of the largest values, or with None of all. The largest come first, and equal ones
+    keep their order."""
+    count = len(values) if most is None else most
+    return heapq.nlargest(count, range(len(values)), key=values.__getitem__)
 
 
 class Table:
@@ -95,10 +103,12 @@ class Table:
 
     def with_columns(self, more: Mapping[Column, Values]) -> Table:
         """They come last. One with a key that is there already replaces that column."""
-        added = {column.key: column for column in more}
-        table = self.select(*(column for column in self.columns if column.key not in added), *more)
-        table._declared |= added
-        table._values |= {column.key: values for column, values in more.items()}
+        added = {column.key for column in more}
+        kept = {
+            c: partial(self.__getitem__, k) for k, c in self._declared.items() if k not in added
+        }
+        table = Table({**kept, **more})
+        table.columns = [*self.without(*added).columns, *more]
         return table
 
     def take(self, rows: Sequence[int]) -> Table:
@@ -106,13 +116,8 @@ class Table:
         return self._derived(lambda key: Mapped(self[key].__getitem__, rows))
 
     def largest(self, most: int | None, key: str) -> list[int]:
-        """The numbers of the rows with the largest values, or with None of all, the largest first.
-
-        Equal ones keep their order, and a missing value counts as 0.
-        """
-        values = [value or 0 for value in self[key]]
-        count = len(values) if most is None else most
-        return heapq.nlargest(count, range(len(values)), key=values.__getitem__)
+        """A missing value counts as 0."""
+        return largest(most, [value or 0 for value in self[key]])
 
     def top(self, most: int | None, key: str) -> Table:
         return self.take(self.largest(most, key))

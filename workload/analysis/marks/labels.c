@@ -48,6 +48,11 @@ int loom_labels_take(struct loom_labels *labels, const struct loom_frame *frame)
 
 size_t loom_labels_find(struct loom_labels *labels, uint32_t id)
 {
+    /* A probe numbers its names in turn, and in a large map each look-up misses the cache. */
+    const struct loom_label *known = labels->list.items;
+    size_t guess = known ? id - known->id : 0;
+    if (known && guess < labels->list.count && known[guess].id == id)
+        return guess;
     size_t index = loom_map_get(&labels->by_id, id);
     return index != LOOM_ABSENT ? index : add(labels, &(struct loom_label){id, strdup("(lost)")});
 }
