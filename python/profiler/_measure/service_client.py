@@ -12,7 +12,7 @@ from profiler import _native
 from profiler._base import checks, folder_layout, rank_environment
 from profiler._base.errors import ArgumentError, DaemonError, Lines, RecordingError
 from profiler._base.shortages import remedy
-from profiler._counters.summary import Facts, Summary
+from profiler._counters.summary import Facts, Summary, facts_of
 from profiler._measure.daemon_client import DAEMON, Measurement
 from profiler._measure.stream import Stream
 
@@ -56,10 +56,10 @@ class Job(Summary):
     def _after(self, stream: Stream) -> Job:
         error = self.error
         with stream:
-            facts = stream.wait()._facts().native
+            facts = facts_of(stream.wait()).native
         # The service knows more, unless it has stopped or the name has been used again.
         for known in jobs():
-            if known.name == self.name and known._known.native["started"] == facts["started"]:
+            if known.name == self.name and facts_of(known).native["started"] == facts["started"]:
                 return known
         return Job(
             {"name": self.name, "output": self.path, "error": error, "runs": 0, "facts": facts}

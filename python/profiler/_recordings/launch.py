@@ -10,7 +10,7 @@ from profiler._base import progress, rank_environment
 from profiler._base.absent_ranks import MOST_LISTED, Absent
 from profiler._base.errors import ArgumentError, RecordingError
 from profiler._counters.counts import add_up, is_counted
-from profiler._counters.summary import Facts, facts_of
+from profiler._counters.summary import Facts, facts_of, is_intact
 from profiler._probes.probe_streams import Sites
 from profiler._recordings.recording import Recording, part_of, read_folder
 
@@ -127,7 +127,7 @@ class Launch(Recording):
                 f"{path} has no rank. Its folders rank-N have been removed, so record again."
             )
         recordings = self._ranks.values()
-        facts = _merge({rank: recording._facts() for rank, recording in self._ranks.items()})
+        facts = _merge({rank: facts_of(recording) for rank, recording in self._ranks.items()})
         sites = Sites([site for recording in recordings for site in recording._sites.sites])
         super().__init__(path, facts, sites, differences)
         counts = (
@@ -174,7 +174,7 @@ class Launch(Recording):
 
         ranks_by_problem = {str(error): [rank] for rank, error in self._unreadable.items()}
         for rank, recording in self._ranks.items():
-            for problem in recording._facts().problems:
+            for problem in facts_of(recording).problems:
                 ranks_by_problem.setdefault(problem, []).append(rank)
         problems = [
             f"{plain_text.named_ranks(ranks).capitalize()}: {problem}"
@@ -194,7 +194,7 @@ class Launch(Recording):
     @property
     def _is_intact(self) -> bool:
         ranks = self._ranks.values()
-        return len(ranks) == self._size and all(rank._is_intact for rank in ranks)
+        return len(ranks) == self._size and all(is_intact(rank) for rank in ranks)
 
     def _sample_blocks(self) -> list[Block]:
         from profiler._recordings.launch_text import rank_blocks

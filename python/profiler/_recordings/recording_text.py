@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from profiler._base import plain_text, rank_environment
+from profiler._counters.summary import facts_of
 from profiler._recordings.recording import Recording
 
 
@@ -11,7 +12,7 @@ def _state(recording: Recording) -> str:
         return "complete"
     if recording.problems:
         return "incomplete: see below"
-    if recording._facts().end:
+    if facts_of(recording).end:
         return "incomplete: the program crashed or was killed, and all up to then is here"
     return "incomplete: it is still being written, or its recorder was killed"
 
@@ -29,7 +30,7 @@ def _clocks(recording: Recording) -> str:
 
 def contents(recording: Recording, rows: int) -> str:
     """For a launch, `rows` does not matter."""
-    header, ranks = recording._facts().native["header"], recording.ranks
+    header, ranks = facts_of(recording).native["header"], recording.ranks
     if recording._is_launch:
         content = plain_text.plural(len(ranks) + len(recording.absent_ranks), "rank")
     else:
@@ -40,7 +41,7 @@ def contents(recording: Recording, rows: int) -> str:
 
 def heading(recording: Recording, content: str) -> list[list[str]]:
     """Pairs of a label and a text, which is not yet printable."""
-    header, ranks = recording._facts().native["header"], recording.ranks
+    header, ranks = facts_of(recording).native["header"], recording.ranks
     facts = [["Recording", content]]
     if recording.host:
         started = datetime.fromtimestamp(recording.start_time).astimezone()

@@ -13,6 +13,7 @@ from pathlib import Path
 from profiler._base.errors import ProfilerError, ProfilerWarning
 from profiler._base.plain_text import wrap
 from profiler._counters.catalogue import check_event
+from profiler._counters.summary import facts_of
 from profiler._measure.profiler import profiler
 
 _SHELL = ["/bin/sh", "-c", ":"]
@@ -108,7 +109,7 @@ def _try_overflow() -> tuple[bool, str]:
 
 def _try_stacks() -> tuple[bool, str]:
     try:
-        settings = profiler(_SHELL, ["page-faults"]).run(stacks=True)._facts().run["stacks"]
+        settings = facts_of(profiler(_SHELL, ["page-faults"]).run(stacks=True)).run["stacks"]
     except ProfilerError as error:
         return False, str(error)
     mode = "with the kernel's frames" if settings["modes"] & 2 else "in user mode"

@@ -27,6 +27,7 @@ from profiler._counters import summary_text
 from profiler._counters.catalogue import describe_probe_refusals, refusals_of
 from profiler._counters.columns import Columns
 from profiler._counters.samples import Samples
+from profiler._counters.summary import facts_of
 from profiler._measure.stream import Stream
 from profiler._probes.calls_text import no_calls
 
@@ -93,7 +94,7 @@ def _detach(arguments: argparse.Namespace, output: str) -> int:
 
 
 def _say_notices(stream: Stream, said: set[str]) -> None:
-    for loss in stream._facts().native["losses"]:
+    for loss in facts_of(stream).native["losses"]:
         if loss["is_notice"] and loss["message"] not in said:
             said.add(loss["message"])
             complain(plain_text.printable(loss["message"]))
@@ -102,7 +103,7 @@ def _say_notices(stream: Stream, said: set[str]) -> None:
 def _drain(stream: Stream) -> bool:
     """Returns whether all was written. It tells of a failure at once, and lets the target run."""
     said: set[str] = set()
-    traces = stream._facts().run["probe"]["calls"]["is_wanted"]
+    traces = facts_of(stream).run["probe"]["calls"]["is_wanted"]
     try:
         while stream._next_columns():
             stream._measurement.check_recording()
@@ -164,15 +165,15 @@ def _say_what_was_written(
     """Of a launch's ranks only the first speaks, and those that failed or lost something."""
     rank, path = rank_environment.rank(), checks.recording_path(output)
     _say_if_probes_failed([stream._folder])
-    has_losses = bool(stream._facts().problems)
+    has_losses = bool(facts_of(stream).problems)
     if rank and stream.returncode in (None, 0, -signal.SIGTERM) and not has_losses:
         return
     _say_caveats(arguments, summary_text.caveats(stream), stream._folder, has_losses)
     facts = plain_text.duration(stream.seconds) + summary_text.ticks(stream)
     facts += f", {summary_text.ending(stream)}"
-    if stream._facts().has_stacks:
+    if facts_of(stream).has_stacks:
         facts += (
-            f", {plain_text.plural(stream._facts().native['stacks']['samples'], 'stack sample')}"
+            f", {plain_text.plural(facts_of(stream).native['stacks']['samples'], 'stack sample')}"
         )
     label = rank_environment.label()
     wrote = f"{label.capitalize()} wrote" if label else "Wrote"
@@ -184,7 +185,7 @@ def _say_what_was_written(
 def _without_rows(stream: Stream) -> Samples:
     if not _drain(stream):
         raise RecordingError("No more runs are made, as they could not be written.")
-    return Samples(stream._facts(), Columns(), differences=True)
+    return Samples(facts_of(stream), Columns(), differences=True)
 
 
 def _record_repeats(arguments: argparse.Namespace, output: str, **options: Any) -> int:

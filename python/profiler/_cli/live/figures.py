@@ -4,7 +4,7 @@ from profiler._base import plain_text
 from profiler._cli.live.history import Moment
 from profiler._counters import summary_text
 from profiler._counters.counts import by_text
-from profiler._counters.summary import Summary
+from profiler._counters.summary import Summary, facts_of
 
 _NARROWEST = 12
 
@@ -32,7 +32,7 @@ class Lines:
         headings = _headings(start)
         self._widths = [max(len(heading), _NARROWEST) for heading in headings]
         self._missed = start.missed
-        refusals = {key: column["reason"] or "" for key, column, _ in start._events()}
+        refusals = {key: column["reason"] or "" for key, column, _ in facts_of(start).events()}
         notes = [f"# {names}: unsupported: {why}" for names, why in by_text(refusals) if why]
         self.heading = "\n".join([*map(plain_text.printable, notes), self._join(headings)]) + "\n"
 

@@ -12,7 +12,7 @@ from profiler._cli.live.history import SHORTEST_STEP, History
 from profiler._cli.live.screen import Screen
 from profiler._cli.live.spool import Spool
 from profiler._cli.terminal import Output, complain
-from profiler._counters.summary import Summary
+from profiler._counters.summary import Summary, facts_of
 from profiler._measure.stream import Stream
 from profiler.service import Job
 
@@ -66,7 +66,7 @@ class Watch:
         has_more = True
         while has_more:
             has_more = self._receive()
-            if self._history.advance(self._stream._facts()):
+            if self._history.advance(facts_of(self._stream)):
                 self._output.write(lines.line(self._history.moment()))
             if _has_no_reader(self._output):
                 self.quit()
@@ -102,7 +102,7 @@ class Watch:
                     drawn_at = time.monotonic()
                 if not self._receive():
                     return
-                has_news |= self._history.advance(self._stream._facts())
+                has_news |= self._history.advance(facts_of(self._stream))
         if spool:
             spool.let_through()
             complain(

@@ -10,7 +10,7 @@ from profiler._base.absent_ranks import Absent
 from profiler._base.errors import ArgumentError
 from profiler._counters import replay
 from profiler._counters.replay import Replay
-from profiler._counters.summary import Facts, Summary
+from profiler._counters.summary import Facts, Summary, facts_of
 from profiler._outputs.exports.stacks import CallFeed, StackFeed, weight_for
 from profiler._probes.probe_streams import Site, Sites, batches
 from profiler._probes.regions import problems_of
@@ -96,8 +96,8 @@ class Source(Summary):
         sites = self._sites = recording._sites
         sizes = [process["mpi_size"] for process in sites.in_mpi]
         self.problems = recording.problems
-        self._of_folders = [own._facts() for own in recording.ranks.values()]
-        self._of_all = recording._facts()
+        self._of_folders = [facts_of(own) for own in recording.ranks.values()]
+        self._of_all = facts_of(recording)
         if recording._is_launch:
             self.hosts = {site.rank: site.header["host"] or "" for site in sites.sites}
             sizes.append(len(self.hosts) + len(recording.absent_ranks))
