@@ -1,8 +1,8 @@
-"""Results as DataFrames. A tidy one has a row for each observation, and always the same columns."""
+"""Rows of counts as DataFrames. A tidy one has a row for each observation."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy
 import pandas
@@ -10,26 +10,25 @@ from numpy.typing import NDArray
 
 from profiler._counters.numpy_columns import coverage_columns, rates, value_columns
 from profiler._counters.replay import read_rows
-from profiler._recordings.recording import Recording
-
-if TYPE_CHECKING:
-    from profiler._counters.samples import Samples
+from profiler._counters.samples import Samples, columns_of, has_differences
+from profiler._counters.summary import facts_of
+from profiler._probes.probe_streams import Sites
+from profiler._tables.as_pandas import STATUS
 
 _EXACT, _ESTIMATED, _NOT_COUNTED, _UNSUPPORTED = range(4)
-_STATUS = pandas.CategoricalDtype(["exact", "estimated", "not-counted", "unsupported"])
 
 
 def wide_samples(data: Samples) -> pandas.DataFrame:
-    values = value_columns(data._columns, data._facts().scales())
+    values = value_columns(columns_of(data), facts_of(data).scales())
     index = pandas.Index(numpy.array(data.times), name="time")
-    return pandas.DataFrame(dict(zip(data._facts().keys, values, strict=True)), index=index)
+    return pandas.DataFrame(dict(zip(facts_of(data).keys, values, strict=True)), index=index)
 
 
 def _statuses(data: Samples, values: NDArray[Any], coverage: NDArray[Any]) -> NDArray[Any]:
     """A value is as doubtful as any interval that it holds."""
     is_missing = numpy.isnan(values)
     is_doubtful = (coverage < 1) | is_missing
-    if data._differences:
+    if has_differences(data):
         is_doubtful[1:] |= is_missing[:-1]
     else:
         is_doubtful = numpy.logical_or.accumulate(is_doubtful)
@@ -37,16 +36,19 @@ def _statuses(data: Samples, values: NDArray[Any], coverage: NDArray[Any]) -> ND
 
 
 def tidy_samples(data: Samples, rank: int | None = None) -> pandas.DataFrame:
-    facts, times = data._facts(), numpy.asarray(data.times)
+    facts, times = facts_of(data), numpy.asarray(data.times)
     shape = len(times), len(facts.keys)
     value, rate, coverage = (numpy.empty(shape) for _ in range(3))
     status = numpy.empty(shape, numpy.int8)
-    counts, shares = value_columns(data._columns, facts.scales()), coverage_columns(data._columns)
+    counts, shares = (
+        value_columns(columns_of(data), facts.scales()),
+        coverage_columns(columns_of(data)),
+    )
     for i, (overall, own, share) in enumerate(
         zip(data.status.values(), counts, shares, strict=False)  # Without rows, none are stored.
     ):
         value[:, i], coverage[:, i] = own, share
-        rate[:, i] = rates(times, own, data._differences)
+        rate[:, i] = rates(times, own, has_differences(data))
         status[:, i] = _UNSUPPORTED if overall == "unsupported" else _statuses(data, own, share)
     if facts.progress["starts_late"]:
         rate[:1] = numpy.nan  # The first row holds the counts of those that are gone.
@@ -63,18 +65,18 @@ def tidy_samples(data: Samples, rank: int | None = None) -> pandas.DataFrame:
         "value": value.ravel(),
         "rate": rate.ravel(),
         "unit": for_each_row([*data.units.values()]),
-        "status": pandas.Categorical.from_codes(status.ravel(), dtype=_STATUS),
+        "status": pandas.Categorical.from_codes(status.ravel(), dtype=STATUS),
         "coverage": coverage.ravel(),
     }
     return pandas.DataFrame(columns, copy=False)
 
 
-def launch_samples(launch: Recording, tidy: bool) -> pandas.DataFrame:
+def launch_samples(sites: Sites, differences: bool, tidy: bool) -> pandas.DataFrame:
     """The times count from the earliest rank's start, as those of spans and stacks do."""
-    sites, frames = launch._sites, []
+    frames = []
     origin_ns = sites.origin_ns
     for site in sites.sites:
-        data = read_rows(site.folder, launch._differences, keeps_rows=True)
+        data = read_rows(site.folder, differences, keeps_rows=True)
         late = sites.seconds_late(site, origin_ns)
         if tidy:
             frame = tidy_samples(data, site.rank)

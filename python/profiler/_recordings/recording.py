@@ -170,7 +170,9 @@ class Recording(Shown, Summary):
         require_extra("to_pandas()", "pandas")
         from profiler._outputs.dataframes import launch_samples
 
-        return launch_samples(self, tidy) if self._is_launch else self.samples.to_pandas(tidy=tidy)
+        if self._is_launch:
+            return launch_samples(self._state.sites, self._differences, tidy)
+        return self.samples.to_pandas(tidy=tidy)
 
     def plot(
         self,
