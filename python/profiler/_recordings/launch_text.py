@@ -40,7 +40,7 @@ def _totals_grid(recording: Recording) -> plain_text.Grid:
     return grid
 
 
-def _endings(recording: Recording) -> dict[str, Sequence[int]]:
+def ranks_by_ending(recording: Recording) -> dict[str, Sequence[int]]:
     """The rarest first."""
     present: dict[str, list[int]] = {}
     for rank, own in recording.ranks.items():
@@ -71,7 +71,7 @@ def _ranks_table(recording: Recording, chosen: Iterable[int]) -> Table:
 def rank_blocks(
     recording: Recording, most: int | None = plain_text.MOST_SHOWN
 ) -> list[plain_text.Block]:
-    endings = _endings(recording)
+    endings = ranks_by_ending(recording)
     count = sum(map(len, endings.values()))
     # A row for each of a crowd of absent ranks would say no more than their range does.
     shown = [

@@ -44,15 +44,12 @@ def _flame(sums: _native.ProfileSums, kinds: dict[int, str], names: Names) -> Co
     }
 
 
-def whole_weight(sums: _native.ProfileSums) -> int:
-    paths = sums["paths"]["entries"]
-    return paths["figures"]["total"][0] if paths else 0
-
-
 def flames(recording: Recording, slices: _native.Slices, names: Names) -> Iterator[Content]:
     if flame := _flame(slices["samples"], _SAMPLED_KINDS, names):
         event = plain_text.printable(state_of(recording).facts.run["stacks"]["event"] or "")
         yield {**flame, "id": "samples", "title": "Sampled stacks", "event": event}
-    if whole_weight(slices["calls"]) and (flame := _flame(slices["calls"], _TRACED_KINDS, names)):
+    paths = slices["calls"]["paths"]["entries"]
+    has_time = paths and any(paths["figures"]["own"])
+    if has_time and (flame := _flame(slices["calls"], _TRACED_KINDS, names)):
         cells = None if is_folded(recording) else flame["cells"]
         yield {**flame, "id": "calls", "title": "Traced calls", "cells": cells}

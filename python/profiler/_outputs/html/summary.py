@@ -12,15 +12,18 @@ from profiler._base import checks, plain_text
 from profiler._counters import summary_text
 from profiler._counters.counts import by_text
 from profiler._outputs.html.digest import Content
-from profiler._recordings.launch_text import _endings
-from profiler._recordings.recording import Recording
+from profiler._recordings.launch_text import ranks_by_ending
+from profiler._recordings.recording import Recording, state_of
 from profiler._recordings.recording_text import contents, heading
 from profiler._stacks import hotspots_text
+from profiler._stacks.function_table import function_table
 from profiler._stacks.paths import Paths
 from profiler._stacks.source import Source
+from profiler._tables.table import Table
 
 _MOST_NOTES = 200
 _LONGEST_COMMAND = 2000
+_OF_FUNCTIONS = "name", "file", "module", "line", "own", "total", "own_samples"
 
 
 def _unwrapped(text: str) -> str:
@@ -30,18 +33,20 @@ def _unwrapped(text: str) -> str:
 class StackFacts(NamedTuple):
     title: str
     notes: list[str]
-    functions: int
+    functions: Table
     last_ns: int
 
     @staticmethod
     def of(recording: Recording) -> StackFacts | None:
-        if not recording._facts().has_stacks:
+        state = state_of(recording)
+        if not state.facts.has_stacks:
             return None
         # Not the recording's own, which would stay in memory while the digest reads them again.
-        paths = Paths(Source(recording._facts(), recording.problems, recording._sites))
+        paths = Paths(Source(state.facts, recording.problems, state.sites))
         said = _unwrapped(hotspots_text.title(paths, "Stacks")).removeprefix("Stacks: ")
-        damage = hotspots_text.damage(paths)
-        return StackFacts(said, damage, paths.function_count, paths.extent["last_ns"])
+        lazy = function_table(paths, paths.hottest(None))
+        functions = Table({lazy.column(key): lazy[key] for key in _OF_FUNCTIONS})
+        return StackFacts(said, hotspots_text.damage(paths), functions, paths.extent["last_ns"])
 
 
 def _name(path: str) -> str:
@@ -53,12 +58,14 @@ def _name(path: str) -> str:
 
 def _facts(recording: Recording, rows: int, stacks: StackFacts | None) -> Iterator[list[str]]:
     command = shlex.join(recording.command)
-    if plain_text.short(command) != plain_text.printable(command):
-        yield ["Command", command[:_LONGEST_COMMAND] + "…" * (len(command) > _LONGEST_COMMAND)]
+    if len(command) > _LONGEST_COMMAND:
+        yield ["Command", f"{command[:_LONGEST_COMMAND]}…"]
+    elif plain_text.short(command) != plain_text.printable(command):
+        yield ["Command", command]
     yield from heading(recording, f"{_name(recording.path)}, {contents(recording, rows)}")
     yield ["Time", summary_text.times(recording)]
-    if recording._is_launch:
-        endings = ((how, ranks) for how, ranks in _endings(recording).items() if ranks)
+    if state_of(recording).is_launch:
+        endings = ((how, ranks) for how, ranks in ranks_by_ending(recording).items() if ranks)
         yield [
             "End",
             "; ".join(f"{plain_text.named_ranks(ranks)}: {how}" for how, ranks in endings),
@@ -80,7 +87,7 @@ def _totals(recording: Recording) -> Iterator[Content]:
             text = f"{plain_text.number(value)} {plain_text.printable(units[key])}".rstrip()
         yield {
             "name": plain_text.printable(key),
-            "value": "~" * (status[key] == "estimated") + text,
+            "value": f"~{text}" if status[key] == "estimated" else text,
             "status": status[key],
         }
 
@@ -92,7 +99,7 @@ def _metrics(recording: Recording) -> Iterator[Content]:
     uses = Counter(words for _, words in said.values())
     for key, (value, words) in said.items():
         yield {
-            "name": words + f" ({plain_text.printable(key)})" * (uses[words] > 1),
+            "name": f"{words} ({plain_text.printable(key)})" if uses[words] > 1 else words,
             "value": value,
         }
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from profiler import _native
 from profiler._base import plain_text
 from profiler._counters.counts import metrics_of
 from profiler._counters.totals_table import totals_table
 from profiler._outputs.html.digest import Content, cells_of, ids_of
-from profiler._outputs.html.flames import whole_weight
 from profiler._outputs.html.names import Names
 from profiler._outputs.html.summary import StackFacts
 from profiler._outputs.html.timeline import is_folded
@@ -30,23 +30,33 @@ from profiler._tables.table import Column, Mapped, Table
 #: Of the events of regions and functions. Each is a column.
 _MOST_EVENTS = 16
 _SPREAD = "imbalance", Column("max_rank", kinds.ID, title="most on rank")
-_SOURCE = Column("source", kinds.NAME)
+_MODULE, _SOURCE = Column("module", kinds.NAME), Column("source", kinds.NAME)
 #: The sums of the digest that give these columns of regions and of functions for a span.
 _TIMES = {"calls": "times", "seconds": "total", "seconds.exclusive": "own"}
 
-#: The name, the file or else the module, and the line.
-_Identity = tuple[str, str, int]
+
+class _Function(NamedTuple):
+    name: str
+    file: str
+    module: str
+    line: int
 
 
-def _identities(sums: _native.ProfileSums) -> dict[int, _Identity]:
-    """Of the functions that the page has room for, by their ids."""
+def _functions(sums: _native.ProfileSums) -> dict[int, _Function]:
+    """Those that the page has room for, by their ids."""
     names = sums["names"]
     if not names:
         return {}
     return {
-        id_: (names["name"][id_], names["file"][id_] or names["module"][id_], names["line"][id_])
+        id_: _Function(
+            names["name"][id_], names["file"][id_], names["module"][id_], names["line"][id_]
+        )
         for id_ in ids_of(sums["functions"])
     }
+
+
+def _with_source(table: Table) -> Table:
+    return table.with_columns({_SOURCE: Mapped(plain_text.place, table["file"], table["line"])})
 
 
 def _choose(
@@ -90,7 +100,7 @@ class _Tables:
     def regions(self, sums: Sums) -> tuple[Content, list[int]]:
         """With the rows of `sums` that it shows."""
         digest = self._slices["regions"]
-        wanted = {id_: name for id_, (name, _, _) in _identities(digest).items()}
+        wanted = {id_: region.name for id_, region in _functions(digest).items()}
         shown, places = _choose(sums.first("name"), wanted)
         table = wide(sums).take(shown)
         if self._ranks:
@@ -112,11 +122,12 @@ class _Tables:
         """With the rows of `sums` that it shows."""
         digest, table = self._slices["calls"], wide(sums)
         keys = zip(table["name"], table["file"], table["line"], strict=True)
-        shown, places = _choose(keys, _identities(digest))
-        table = table.take(shown)
-        table = table.with_columns(
-            {_SOURCE: Mapped(plain_text.place, table["file"], table["line"])}
-        )
+        # The file of a native function is its module.
+        wanted = {
+            id_: (f.name, f.file or f.module, f.line) for id_, f in _functions(digest).items()
+        }
+        shown, places = _choose(keys, wanted)
+        table = _with_source(table.take(shown))
         if self._ranks:
             spreads = rank_spreads(sums, shown, self._ranks, "exclusive")
             table = table.with_columns(spread_columns(spreads))
@@ -133,45 +144,35 @@ class _Tables:
         }, shown
 
     def sampled(self, stacks: StackFacts) -> Content:
-        digest = self._slices["samples"]
-        sums, names = digest["functions"]["entries"], digest["names"]
-        whole = whole_weight(digest) or 1
-        rows: list[tuple[object, ...]] = []
-        places = {}
-        for at, id_ in enumerate(ids_of(digest["functions"])):
-            if sums and names and id_ and names["code"][id_] != _native.CODE_CUT:
-                places[id_] = len(rows)
-                shares = sums["figures"]["own"][at] / whole, sums["figures"]["total"][at] / whole
-                module = plain_text.place(names["module"][id_])
-                source = plain_text.place(names["file"][id_], names["line"][id_])
-                rows.append(
-                    (names["name"][id_], *shares, sums["figures"]["count"][at], module, source)
-                )
-        columns = [
-            Column("function", kinds.NAME),
-            Column("own", kinds.SHARE),
-            Column("total", kinds.SHARE),
-            Column("samples", kinds.COUNT),
-            Column("module", kinds.NAME),
-            _SOURCE,
-        ]
-        figures = {"own": "own", "total": "total", "samples": "times"}
+        digest, table = self._slices["samples"], stacks.functions
+        columns = table["name"], table["file"], table["module"], table["line"]
+        keys = (
+            _Function(n, f or "", m or "", line or 0)
+            for n, f, m, line in zip(*columns, strict=True)
+        )
+        shown, places = _choose(keys, _functions(digest))
+        table = _with_source(table.take(shown))
+        table = table.with_columns({_MODULE: Mapped(plain_text.place, table["module"])})
+        name = Column("name", kinds.NAME, title="function")
+        table = table.select(name, "own", "total", "own_samples", _MODULE, _SOURCE)
+        figures = {"own": "own", "total": "total", "own_samples": "times"}
         return {
-            **as_page.content(Table.of_rows(columns, rows), self._names.number, figures),
+            **as_page.content(table, self._names.number, figures),
             "id": "sampled",
             "title": "Sampled functions",
             "order": 1,
             "cells": cells_of(digest["functions"], places),
-            "more": stacks.functions - len(rows),
+            "more": len(stacks.functions) - len(shown),
             "flame": "samples",
         }
 
     def mpi_calls(self, mpi: MpiFacts) -> Content:
         digest, rows = self._slices["calls"], {name: row for row, name in enumerate(mpi.calls)}
+        names = digest["names"]
         places = {
-            id_: rows[name]
-            for id_, (name, _, _) in _identities(digest).items()
-            if name in rows and digest["names"] and digest["names"]["code"][id_] == _native.CODE_MPI
+            id_: rows[function.name]
+            for id_, function in _functions(digest).items()
+            if function.name in rows and names and names["code"][id_] == _native.CODE_MPI
         }
         traffic = "late_sender_seconds", "bytes_sent", "bytes_received"
         table = functions_table(mpi).select("function", "calls", "seconds", *_SPREAD, *traffic)
