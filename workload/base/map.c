@@ -2,10 +2,13 @@
 
 #include <stdlib.h>
 
-static bool grow(struct loom_map *map)
+bool loom_map_reserve(struct loom_map *map, size_t extra)
 {
-    struct loom_map larger = {.capacity = map->capacity ? 2 * map->capacity : 16,
-                              .count = map->count};
+    struct loom_map larger = {.capacity = map->capacity ? map->capacity : 16, .count = map->count};
+    while (larger.capacity < 2 * (map->count + extra))
+        larger.capacity *= 2;
+    if (larger.capacity == map->capacity)
+        return true;
     larger.entries = calloc(larger.capacity, sizeof *larger.entries);
     if (!larger.entries)
         return false;
@@ -19,7 +22,7 @@ static bool grow(struct loom_map *map)
 
 bool loom_map_set(struct loom_map *map, uint64_t key, size_t value)
 {
-    if (2 * map->count >= map->capacity && !grow(map))
+    if (2 * map->count >= map->capacity && !loom_map_reserve(map, 1))
         return false;
     struct loom_map_entry *entry = loom_map_place(map, key);
     map->count += !entry->value_plus_one;

@@ -46,6 +46,9 @@ static inline size_t loom_map_get(const struct loom_map *map, uint64_t key)
     return map->count ? loom_map_place(map, key)->value_plus_one - 1 : LOOM_ABSENT;
 }
 
+/* Makes room for so many more keys at once, which is faster than growing. */
+bool loom_map_reserve(struct loom_map *map, size_t extra);
+
 bool loom_map_set(struct loom_map *map, uint64_t key, size_t value);
 void loom_map_remove(struct loom_map *map, uint64_t key);
 void loom_map_free(struct loom_map *map);

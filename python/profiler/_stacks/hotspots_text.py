@@ -114,6 +114,8 @@ def _origins(functions: list[Function], spare: int, room: int) -> list[list[str]
     modules = [_module(function, max(fair // 2, _SHORTEST_ORIGIN)) for function in functions]
     if not any(function.file for function in functions):
         return [["module"], *([_module(function, fair)] for function in functions)]
+    if not any(modules):
+        return [["source"], *([_source(function, fair)] for function in functions)]
     left = fair - 2 - max(map(len, ["module", *modules]))
     if left >= min(_SHORTEST_ORIGIN, max(len(_source(f, room)) for f in functions)):
         pairs = zip(modules, functions, strict=True)

@@ -6,7 +6,7 @@ import heapq
 from typing import Any, Literal
 
 from profiler import _native
-from profiler._stacks.profile import Profile, once, without_caches
+from profiler._stacks.profile import Profile, indexes_where, once, without_caches
 
 #: The ids of tasks, a region's name, or a span of time.
 Filter = frozenset[int] | str | tuple[int, int]
@@ -69,9 +69,7 @@ class Paths:
         return weight / (self.weight or 1)
 
     def rows_of(self, functions: set[int]) -> list[int]:
-        if not functions:
-            return []
-        return [row for row, function in enumerate(self.sums["function"]) if function in functions]
+        return indexes_where(functions.__contains__, self.sums["function"]) if functions else []
 
     @once
     def _placeholders(self) -> set[int]:
@@ -99,7 +97,7 @@ class Paths:
         if most is not None and among is None and rows:
             # Only these can be among the first, so only they need be sorted.
             least = heapq.nlargest(most + len(self._placeholders), columns[0])[-1]
-            rows = [row for row, value in enumerate(columns[0]) if value >= least]
+            rows = indexes_where(least.__le__, columns[0])
         rows = [row for row in rows if row not in self._placeholders]
         keys, functions = self.profile.keys, self.sums["function"]
         rows.sort(key=lambda row: keys[functions[row]])

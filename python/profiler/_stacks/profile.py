@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from profiler import _native
@@ -12,7 +13,7 @@ from profiler._probes.probe_streams import Sites, batches
 from profiler._stacks.weights import Weight
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from functools import cached_property
 
     once = cached_property
@@ -39,6 +40,11 @@ def without_caches(owner: object) -> dict[str, object]:
     """Its state, for pickling."""
     kind = type(owner)
     return {k: v for k, v in vars(owner).items() if not isinstance(getattr(kind, k, None), once)}
+
+
+def indexes_where(test: Callable[[int], bool], values: Sequence[int]) -> list[int]:
+    """With a built-in `test`, no Python runs for each value."""
+    return [*compress(range(len(values)), map(test, values))]
 
 
 class Profile:
@@ -89,7 +95,7 @@ class Profile:
 
     def functions_with(self, code: int) -> set[int]:
         codes = self.legend["functions"]["code"]
-        return {function for function, own in enumerate(codes) if own == code}
+        return set(indexes_where(code.__eq__, codes))
 
     @once
     def cuts(self) -> set[int]:

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "workload/analysis/marks/visitor.h"
+#include "workload/analysis/stacks/id_map.h"
 
 struct thread {
     uint32_t task;
@@ -13,7 +14,7 @@ struct thread {
     uint64_t overhead_ns;
     uint64_t slice_start_ns;
     uint64_t slice_end_ns;
-    struct loom_map samples; /* by stack, the index of the latest */
+    struct loom_id_map samples; /* by stack, the index of the latest */
 };
 
 struct loom_call_paths {
@@ -67,7 +68,7 @@ static void add(struct loom_call_paths *paths, struct thread *thread, uint64_t t
     if (!thread->stack)
         return;
     struct loom_list samples = loom_profile_samples(paths->profile);
-    size_t index = loom_map_get(&thread->samples, thread->stack);
+    size_t index = loom_id_map_get(&thread->samples, thread->stack);
     struct loom_stack_sample *latest =
         index == LOOM_ABSENT ? NULL : LOOM_AT(struct loom_stack_sample, samples, index);
     if (latest && latest->time_ns >= thread->slice_start_ns) {
@@ -77,8 +78,9 @@ static void add(struct loom_call_paths *paths, struct thread *thread, uint64_t t
         return;
     }
     struct loom_stack_sample sample = {time_ns, weight, count, thread->task, thread->stack};
-    paths->table->is_out_of_memory |= !loom_profile_add(paths->profile, sample) ||
-                                      !loom_map_set(&thread->samples, thread->stack, samples.count);
+    paths->table->is_out_of_memory |=
+        !loom_profile_add(paths->profile, sample) ||
+        !loom_id_map_set(&thread->samples, thread->stack, samples.count);
 }
 
 /* Gives the time up to `time_ns`, which is in the thread's slice or at its end, to its path. */
@@ -184,7 +186,7 @@ static void end_process(struct loom_visitor *visitor)
 {
     struct loom_call_paths *paths = (struct loom_call_paths *)visitor;
     LOOM_EACH(struct thread, thread, paths->threads)
-        loom_map_free(&thread->samples);
+        loom_id_map_free(&thread->samples);
     loom_list_free(&paths->threads);
     loom_list_free(&paths->places);
 }
@@ -258,7 +260,7 @@ void loom_call_paths_forget(struct loom_call_paths *paths)
             ids[id] = loom_intern_stack(table, ids[stacks[id].callers], stacks[id].place);
     LOOM_EACH(struct thread, thread, paths->threads) {
         thread->stack = ids[thread->stack];
-        loom_map_free(&thread->samples);
+        loom_id_map_free(&thread->samples);
     }
     loom_profile_drop_samples(paths->profile);
     loom_list_free(&old);

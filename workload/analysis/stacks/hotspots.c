@@ -35,10 +35,10 @@ struct links {
     uint32_t sibling;
     uint32_t namesake; /* the next branch of its function */
     uint32_t leaf;
-    uint32_t sum; /* these two are indexes */
-    uint32_t call;
-    bool is_outermost; /* no caller, however far, is the same function */
-    bool is_outermost_call;
+    uint32_t sum;        /* an index */
+    uint32_t outer_call; /* the nearest caller that is the same function, and an outermost call */
+    bool is_outermost;   /* no caller, however far, is the same function */
+    bool is_outermost_call; /* nor is any the same function under the same caller */
 };
 
 struct loom_hotspots {
@@ -56,7 +56,7 @@ static const struct loom_branch *branch_at(const struct loom_hotspots *hotspots,
     return LOOM_AT(struct loom_branch, hotspots->tree.branches.items, index);
 }
 
-static bool link_branch(struct loom_hotspots *hotspots, uint32_t index, struct loom_map *calls)
+static bool link_branch(struct loom_hotspots *hotspots, uint32_t index)
 {
     const struct loom_branch *branch = branch_at(hotspots, index);
     struct loom_branch *sum = loom_id_map_item(&hotspots->sums_by_function, branch->function,
@@ -70,22 +70,32 @@ static bool link_branch(struct loom_hotspots *hotspots, uint32_t index, struct l
     hotspots->first_branches[links->sum] = index;
     links->sibling = hotspots->links[branch->parent].child;
     hotspots->links[branch->parent].child = index;
-    if (!branch->parent)
-        return true;
-    uint64_t key = branch_at(hotspots, branch->parent)->function << 32 | branch->function;
-    size_t call = loom_map_get(calls, key);
-    links->call = call == LOOM_ABSENT ? index : (uint32_t)call;
-    return call != LOOM_ABSENT || loom_map_set(calls, key, index);
+    return true;
 }
 
-/* `open` counts how often each function and each call is on the way from the root. */
-static void enter(struct loom_hotspots *hotspots, uint32_t index, uint32_t (*open)[2])
+static bool is_within_same_call(const struct loom_hotspots *hotspots, uint32_t index)
+{
+    uint64_t caller = branch_at(hotspots, branch_at(hotspots, index)->parent)->function;
+    for (uint32_t at = index; (at = hotspots->links[at].outer_call);) {
+        uint64_t parent = branch_at(hotspots, at)->parent;
+        if (parent && branch_at(hotspots, parent)->function == caller)
+            return true;
+    }
+    return false;
+}
+
+/* `open` has for each function its innermost branch on the way from the root that is an outermost
+ * call, or 0. */
+static void enter(struct loom_hotspots *hotspots, uint32_t index, uint32_t *open)
 {
     const struct loom_branch *branch = branch_at(hotspots, index);
     struct links *links = &hotspots->links[index];
     struct loom_branch *sum = LOOM_AT(struct loom_branch, hotspots->sums.items, links->sum);
-    links->is_outermost = open[links->sum][0]++ == 0;
-    links->is_outermost_call = open[links->call][1]++ == 0 && branch->parent;
+    links->outer_call = open[links->sum];
+    links->is_outermost = !links->outer_call;
+    links->is_outermost_call = !is_within_same_call(hotspots, index);
+    if (links->is_outermost_call)
+        open[links->sum] = index;
     sum->is_called |= branch->is_called;
     sum->own_weight += branch->own_weight;
     sum->own_count += branch->own_count;
@@ -93,15 +103,14 @@ static void enter(struct loom_hotspots *hotspots, uint32_t index, uint32_t (*ope
     sum->total_count += links->is_outermost ? branch->total_count : 0;
 }
 
-static void walk(struct loom_hotspots *hotspots, uint32_t (*open)[2])
+static void walk(struct loom_hotspots *hotspots, uint32_t *open)
 {
     const struct links *links = hotspots->links;
     for (uint32_t at = links[0].child; at;) {
         enter(hotspots, at, open);
         uint32_t next = links[at].child;
         for (; at && !next; at = (uint32_t)branch_at(hotspots, at)->parent) {
-            open[links[at].sum][0]--;
-            open[links[at].call][1]--;
+            open[links[at].sum] = links[at].outer_call;
             next = links[at].sibling;
         }
         at = next;
@@ -112,14 +121,13 @@ static bool add_up(struct loom_hotspots *hotspots)
 {
     size_t count = hotspots->tree.branches.items.count;
     const struct loom_list *leaves = &hotspots->tree.leaves;
-    struct loom_map calls = {0};
-    uint32_t(*open)[2] = calloc(count, sizeof *open);
+    uint32_t *open = calloc(count, sizeof *open);
     hotspots->links = calloc(count, sizeof(struct links));
     hotspots->first_branches = calloc(count, sizeof(uint32_t));
     hotspots->next_leaves = calloc(leaves->count + 1, sizeof(uint32_t));
     bool has_room = open && hotspots->links && hotspots->first_branches && hotspots->next_leaves;
     for (uint32_t i = 1; has_room && i < count; i++)
-        has_room = link_branch(hotspots, i, &calls);
+        has_room = link_branch(hotspots, i);
     for (uint32_t i = 1; has_room && i <= leaves->count; i++) {
         struct links *links = &hotspots->links[LOOM_AT(struct loom_leaf, *leaves, i - 1)->branch];
         hotspots->next_leaves[i] = links->leaf;
@@ -127,7 +135,6 @@ static bool add_up(struct loom_hotspots *hotspots)
     }
     if (has_room)
         walk(hotspots, open);
-    loom_map_free(&calls);
     free(open);
     return has_room;
 }

@@ -183,9 +183,24 @@ static void merge_samples(struct loom_profile *profile, const struct loom_alignm
     profile->merged_samples = count;
 }
 
+/* Only for the first folder: the others mostly have the same names and stacks. */
+static void reserve_table(struct loom_profile *profile)
+{
+    struct loom_stack_table *table = &profile->table;
+    if (table->by_content.count)
+        return;
+    size_t count = 0;
+    LOOM_EACH(struct loom_stack_names, names, profile->names)
+        count += names->functions.count + names->places.count;
+    size_t stacks = profile->stack_rows.size / (LOOM_STACK_WIDTH * sizeof(uint64_t));
+    table->is_out_of_memory |= !loom_map_reserve(&table->by_content, count) ||
+                               !loom_map_reserve(&table->stack_ids, stacks);
+}
+
 int loom_profile_end_folder(struct loom_profile *profile, uint64_t rank,
                             struct loom_alignment *alignment, struct loom_error *error)
 {
+    reserve_table(profile);
     LOOM_EACH(struct loom_stack_names, names, profile->names)
         merge_all_but_places(profile, names, rank);
     LOOM_EACH(struct loom_stack_names, names, profile->names)

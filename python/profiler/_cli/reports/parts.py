@@ -85,7 +85,8 @@ def _by_time(recording: Recording, paths: Paths, step: float | None) -> Iterator
         first_ns = min(base_ns, first_ns)  # A path has the time of its last call.
     starts = _span_starts(first_ns, paths.extent["last_ns"], base_ns, step)
     if is_traced:
-        paths = Paths(TracedCalls(state.sites, starts))
+        # The first may start before the clock did, and is what comes before the others.
+        paths = Paths(TracedCalls(state.sites, starts[1:] or range(0)))
     for start_ns in starts:
         end_ns = min(start_ns + starts.step, selection.end_ns)
         if end_ns > paths.extent["first_ns"]:
