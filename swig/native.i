@@ -73,6 +73,8 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(trace_selection_(new|drop_threads|add_.*|.*_region)|(mark_reader|timeline|profile)_select)$";
 %rename(digest_of) loom_digest_of;
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
+    "^loom_(cut_operations_(new|watch|finish)|exporter_leave_out)$";
 %rename(remedy) loom_remedy;
 %rename(masked) loom_python_masked;
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_folder_(make_way|put_in_place|remove)$";
@@ -122,6 +124,7 @@ HANDLE(Subset, loom_subset, loom_subset_new)
 %newobject loom_subset_between;
 %newobject loom_subset_of_tasks;
 HANDLE(MarkReader, loom_mark_reader, loom_mark_reader_open)
+HANDLE(CutOperations, loom_cut_operations, loom_cut_operations_new)
 HANDLE(Selection, loom_trace_selection, loom_trace_selection_new)
 HANDLE(Timeline, loom_timeline, loom_timeline_new)
 HANDLE(Traffic, loom_traffic, loom_traffic_open)
@@ -162,6 +165,7 @@ STRUCT_RESULT(loom_legend)
 %include "workload/analysis/stream/replay.h"
 %include "workload/analysis/marks/reader.h"
 %include "workload/analysis/mpi/traffic.h"
+%include "workload/analysis/mpi/cut_operations.h"
 %include "workload/analysis/stacks/subset.h"
 %include "workload/analysis/stacks/region_filter.h"
 %include "workload/analysis/stacks/hotspots.h"

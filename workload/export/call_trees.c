@@ -18,6 +18,7 @@ struct thread {
     uint32_t tid;
     struct loom_tree tree;
     struct loom_list volumes; /* by node, up to the last that has a message */
+    struct loom_map clipped;  /* the nodes with a selection's bound between two of their readings */
 };
 
 struct forest {
@@ -75,7 +76,13 @@ static void visit(struct loom_visitor *visitor, const struct loom_moment *moment
     thread->tid = moment->tid;
     thread->tree.width = 1 + forest->table->width - LOOM_ROW_GROUPS;
     thread->tree.overhead_ns = moment->overhead_ns;
+    size_t left = thread->tree.current;
     loom_tree_take(&thread->tree, &step, moment->now);
+    if (moment->is_bound && !moment->has_reading) {
+        bool leaves = step.kind == LOOM_MARK_END || step.kind == LOOM_MARK_RETURN;
+        size_t node = leaves ? left : thread->tree.current;
+        loom_exporter_require(&forest->exporter, loom_map_set(&thread->clipped, node, 0));
+    }
 }
 
 /* Leaves the readings with the nodes that took them, and their sum with the root. Returns whether
@@ -119,19 +126,25 @@ static bool total_node(struct forest *forest, const struct loom_tree *tree, size
                                     totals) == 0;
 }
 
-static bool put_counts(struct forest *forest, const struct loom_tree *tree, struct loom_bytes *out)
+static bool put_counts(struct forest *forest, const struct thread *thread, struct loom_bytes *out)
 {
+    const struct loom_tree *tree = &thread->tree;
     struct loom_list whole = {0};
     struct loom_list own = {0};
     bool has_memory = total_node(forest, tree, 0, &whole);
     memset(loom_tree_own(tree, 0), 0, tree->width * sizeof(uint64_t));
     for (size_t index = 0; has_memory && index < tree->nodes.count; index++) {
         has_memory = total_node(forest, tree, index, &own);
+        bool is_read = forest->run->probe.calls.has_readings ||
+                       !LOOM_AT(struct loom_node, tree->nodes, index)->is_call;
+        bool is_unknown = is_read && loom_map_get(&thread->clipped, index) != LOOM_ABSENT;
         for (size_t i = 0; has_memory && i < own.count; i++) {
             double scale = LOOM_AT(struct loom_column, forest->run->columns, i)->scale;
             double count =
                 (scale != 0 ? scale : 1) *
                 count_of(LOOM_AT(struct loom_total, own, i), LOOM_AT(struct loom_total, whole, i));
+            if (is_unknown)
+                count = NAN;
             loom_bytes_append(out, &count, sizeof count);
         }
     }
@@ -158,7 +171,7 @@ static bool reap(struct forest *forest, const struct thread *thread)
             volume.sent, volume.received};
         loom_bytes_append(&paths->nodes, fields, sizeof fields);
     }
-    return !paths->nodes.failed && (!has_readings || put_counts(forest, tree, &paths->counts));
+    return !paths->nodes.failed && (!has_readings || put_counts(forest, thread, &paths->counts));
 }
 
 static void end_process(struct loom_visitor *visitor)
@@ -170,6 +183,7 @@ static void end_process(struct loom_visitor *visitor)
             loom_exporter_require(&forest->exporter, reap(forest, thread));
         loom_tree_free(&thread->tree);
         loom_list_free(&thread->volumes);
+        loom_map_free(&thread->clipped);
     }
     loom_list_free(&forest->threads);
     loom_label_ids_end_process(&forest->label_ids);

@@ -57,6 +57,11 @@ void loom_exporter_renumber_rank(struct loom_exporter *exporter, unsigned rank)
         *slot = rank;
 }
 
+void loom_exporter_leave_out(struct loom_exporter *exporter, const struct loom_cut_operations *cut)
+{
+    exporter->cut_operations = cut;
+}
+
 void loom_exporter_begin_folder(struct loom_exporter *exporter, struct loom_mark_reader *reader,
                                 struct loom_timeline *timeline, int rank)
 {
@@ -155,6 +160,9 @@ static void put_row(struct loom_exporter *exporter, const struct loom_facts *fac
     uint64_t time =
         facts->started.monotonic_ns + (elapsed > 0 && elapsed < 0x1p63 ? (uint64_t)elapsed : 0);
     time = loom_align(&exporter->alignment, time);
+    if (!exporter->row_ns && facts->span.begin_ns)
+        exporter->row_ns =
+            loom_align(&exporter->alignment, facts->started.monotonic_ns + facts->span.begin_ns);
     exporter->rows++;
     exporter->row_before_ns = exporter->row_ns;
     if (time > exporter->row_ns)

@@ -5,6 +5,7 @@
 #define LOOM_EXPORT_EXPORTER_H
 
 #include "workload/analysis/marks/reader.h"
+#include "workload/analysis/mpi/cut_operations.h"
 #include "workload/analysis/stacks/profile.h"
 #include "workload/analysis/stream/timeline.h"
 
@@ -36,6 +37,9 @@ void loom_exporter_expect_ranks(struct loom_exporter *exporter, unsigned count);
 /* Where absent ranks are left out, all other calls take places in place of ranks. This gives the
  * rank at the next place. */
 void loom_exporter_renumber_rank(struct loom_exporter *exporter, unsigned rank);
+
+/* For a selection, in a format whose readers match messages themselves. It borrows `cut`. */
+void loom_exporter_leave_out(struct loom_exporter *exporter, const struct loom_cut_operations *cut);
 
 /* Comes before the mark reader's first read, and once the timeline has its columns. The timeline's
  * rows must be cumulative. The mark reader borrows the exporter, and its alignment holds for the

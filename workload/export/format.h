@@ -30,7 +30,8 @@ struct loom_exporter {
     uint64_t monotonic_ns;         /* one moment, on the common clock and on the wall */
     uint64_t realtime_ns;
     struct loom_list remarks;
-    struct loom_profile *profile; /* or NULL */
+    const struct loom_cut_operations *cut_operations; /* or NULL */
+    struct loom_profile *profile;                     /* or NULL */
 
     /* Of the folder. */
     int32_t folder_rank;

@@ -16,7 +16,7 @@ from profiler._counters.summary_text import record_with
 from profiler._measure.stream import Stream
 from profiler._outputs import tables
 from profiler._outputs.tables import TableOptions
-from profiler._recordings.recording import Recording, read, state_of
+from profiler._recordings.recording import Recording, opened, state_of
 from profiler._tables import as_csv, as_json
 from profiler._tables.table import Table
 
@@ -31,10 +31,15 @@ def _output(path: str) -> Iterator[Output]:
         yield stack.enter_context(Output(path, fd))
 
 
-def _open(folder: str) -> Replay:
-    replay = Replay(folder, differences=True)
+def _open(folder: str, span: tuple[int, int] | None = None) -> Replay:
+    replay = Replay(folder, True, span)
     replay.join()
     return replay
+
+
+def _rows_of(recording: Recording) -> Replay:
+    (site,) = state_of(recording).sites.sites
+    return _open(site.folder, site.rows_span)
 
 
 def _write_rows(replay: Replay, writer: formats.Format) -> bool:
@@ -96,18 +101,22 @@ def _ranks_as_csv(recording: Recording, path: str, options: TableOptions) -> Non
         for rank, own in progress.each("", ranks.items()):
             writer.rank = rank
             if not output.has_failed:
-                _write_rows(_open(state_of(own).sites.sites[0].folder), writer)
+                _write_rows(_rows_of(own), writer)
     for remark in formats.remarks(recording):
         complain(remark)
 
 
-def write_csv(source: str, path: str, options: TableOptions, table: str | None) -> bool:
+def write_csv(source: str | Recording, path: str, options: TableOptions, table: str | None) -> bool:
     """The rows, unless `table` is "regions", "calls", "stacks", "mpi_calls" or "mpi_pairs"."""
-    if table is None and folder_layout.rank_folders(source) is None:
-        replay = _open(source)
+    if isinstance(source, Recording):
+        is_launch = state_of(source).is_launch
+    else:
+        is_launch = folder_layout.rank_folders(source) is not None
+    if table is None and not is_launch:
+        replay = _rows_of(source) if isinstance(source, Recording) else _open(source)
         with _output(path) as output:
             return _write_rows(replay, formats.Csv(output, options.with_metrics))
-    recording = read(source, differences=True, keeps_rows=False)
+    recording = opened(source, differences=True, keeps_rows=False)
     if table is None:
         _ranks_as_csv(recording, path, options)
     else:
@@ -123,11 +132,11 @@ def _records(named: dict[str, Table]) -> dict[str, Any]:
 def _rank_as_json(own: Recording, records: dict[str, Any], writer: formats.Json) -> None:
     (site,) = state_of(own).sites.sites
     writer.rank, writer.tables, writer.problems = site.rank, records, own.regions.problems
-    _write_rows(_open(site.folder), writer)
+    _write_rows(_rows_of(own), writer)
 
 
-def write_json(source: str, path: str, options: TableOptions) -> bool:
-    recording = read(source, differences=True, keeps_rows=False)
+def write_json(source: str | Recording, path: str, options: TableOptions) -> bool:
+    recording = opened(source, differences=True, keeps_rows=False)
     _point_to_stacks(recording)
     records = _records(tables.of_probes(recording, options) | tables.of_mpi(recording))
     with _output(path) as output:
@@ -147,12 +156,12 @@ def write_json(source: str, path: str, options: TableOptions) -> bool:
     return recording.complete
 
 
-def write_hdf5(source: str, path: str, options: TableOptions) -> bool:
+def write_hdf5(source: str | Recording, path: str, options: TableOptions) -> bool:
     from profiler._outputs import hdf5
 
     if path == "-":
         raise ArgumentError("HDF5 can't go to standard output. Name a file with -o.")
-    recording = read(source, differences=True)
+    recording = opened(source, differences=True)
     _point_to_stacks(recording)
     hdf5.write_recording(recording, path, options)
     return recording.complete

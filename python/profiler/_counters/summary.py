@@ -74,6 +74,12 @@ class Facts:
             total["count"] = total["raw"]
         return facts
 
+    def without_events(self) -> Facts:
+        native = self.native.copy()
+        native["run"] = {**self.run, "columns": []}
+        native["progress"] = {**self.progress, "totals": []}
+        return Facts(native)
+
     def scales(self) -> list[float]:
         return [column["scale"] for column in self.run["columns"]]
 

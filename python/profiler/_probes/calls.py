@@ -7,8 +7,11 @@ from profiler._probes.regions import ByName, Region
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from profiler import _native
     from profiler._base.plain_text import Block
+    from profiler._probes.probe_streams import Sites
 
 
 class Function(Region):
@@ -38,7 +41,9 @@ class CallsFacts:
         processes: list[_native.ProcessRegions],
         settings: _native.CallSettings,
         has_losses: bool,
+        sites: Sites | None = None,
     ) -> None:
+        self.sites = sites
         self.processes, self.settings, self.has_losses = processes, settings, has_losses
         self.sums = Sums.by_name(processes, "function")
 
@@ -56,6 +61,14 @@ class Calls(ByName[Function]):
 
     def _sums(self) -> Sums:
         return self._facts.sums
+
+    def _sites(self) -> Sites | None:
+        return self._facts.sites
+
+    def _of(self, sites: Sites) -> Any:
+        return Calls(
+            CallsFacts(sites.processes, self._facts.settings, self._facts.has_losses, sites)
+        )
 
     @property
     def overhead_seconds(self) -> float:

@@ -84,6 +84,8 @@ def function_blocks(
 def call_blocks(
     calls: CallsFacts, most: int | None = plain_text.MOST_SHOWN, order: str = "own"
 ) -> list[plain_text.Block]:
+    if not calls.sums and calls.sites and calls.sites.selection:
+        return ["No call is selected."]
     if not calls.sums:
         return [plain_text.wrap(no_calls(calls.settings, calls.has_losses))]
     return function_blocks(calls.sums, calls.processes, most, order)

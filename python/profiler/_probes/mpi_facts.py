@@ -77,7 +77,8 @@ class MpiFacts:
                 pair["messages"], pair["bytes"], self._waited(pair["late_ns"], pair["unsure"])
             )
             for pair in (self.traffic.flows["pairs"] if self.has_bytes else ())
-            if pair["messages"]
+            # With a selection, a rank may wait for a message that is sent only later.
+            if pair["messages"] or pair["late_ns"]
         }
 
     def _waited(self, late_ns: int, is_unsure: int = False) -> float | None:
@@ -88,7 +89,10 @@ class MpiFacts:
         # After damage, a call may seem open only because its return is lost.
         unfinished = 0 if process["problems"] else part.unfinished
         if unfinished and self.has_bytes and not process["end_is_known"]:
-            time_ns += max(end_ns - part.until_ns, 0)
+            since_ns = part.until_ns
+            if selection := self.sites.selection:
+                since_ns, end_ns = max(since_ns, selection.begin_ns), min(end_ns, selection.end_ns)
+            time_ns += max(end_ns - since_ns, 0)
         return MpiCall(part.calls, time_ns / 1e9, none, none, self._waited(0), unfinished)
 
     def _tally(self) -> dict[int, dict[str, MpiCall]]:
@@ -106,6 +110,13 @@ class MpiFacts:
             rank: {name: _add_up(calls) for name, calls in parts[rank].items()}
             for rank in sorted(parts)
         }
+
+    @property
+    def ranks(self) -> set[int]:
+        """Those that called MPI. With a selection, some may have no calls in it."""
+        if self.sites.selection:
+            return {process["mpi_rank"] for process in self.sites.in_mpi}
+        return set(self.per_rank)
 
     def _over_all_ranks(self) -> dict[str, MpiCall]:
         parts: dict[str, list[MpiCall]] = {}

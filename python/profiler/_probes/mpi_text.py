@@ -98,8 +98,8 @@ def _about_ranks(mpi: MpiFacts) -> Iterator[str]:
     for name, ranks in stuck.items():
         counted = "It counts up to then" if mpi.has_bytes else "That call's time is left out"
         yield f"{name} had not returned on {plain_text.named_ranks(ranks)} at the end. {counted}."
-    if len(mpi.per_rank) < mpi.size:
-        others = Absent(mpi.size, mpi.per_rank)
+    if len(present := mpi.ranks) < mpi.size:
+        others = Absent(mpi.size, present)
         yield (
             f"The MPI calls of {plain_text.named_ranks(others)} are not here, so it is unknown how "
             "late their messages were."
@@ -123,7 +123,8 @@ def _about_messages(mpi: MpiFacts) -> Iterator[str]:
             "Some calls were rotated away or are damaged. The figures are too low, and late "
             "senders can't be found."
         )
-    pairs = [p for p in flows["pairs"] if {p["sender"], p["receiver"]} <= mpi.per_rank.keys()]
+    ranks = mpi.ranks
+    pairs = [p for p in flows["pairs"] if {p["sender"], p["receiver"]} <= ranks]
     for count, text in (
         (sum(pair["unreceived"] for pair in pairs), "had no recorded receive."),
         (sum(pair["unsent"] for pair in pairs), "had no recorded send."),
@@ -151,7 +152,7 @@ def mpi_caveats(mpi: MpiFacts) -> list[str]:
 
 def mpi_blocks(mpi: MpiFacts, most: int | None = plain_text.MOST_SHOWN) -> list[Block]:
     if not mpi.per_rank:
-        return [plain_text.wrap(NO_MPI)]
+        return ["No MPI call is selected." if mpi.ranks else plain_text.wrap(NO_MPI)]
     sections: list[list[Block]] = [
         _by_function(mpi, most),
         _by_rank(mpi, most),

@@ -36,6 +36,8 @@ def batches(reader: _native.MarkReader, folder: str = "") -> Iterator[_native.Ma
 class Site:
     """One folder of streams: a rank's, or the recording's own."""
 
+    #: With a span, folded marks can't be selected. It then has none, and refuses to read them.
+    lacks_times = False
     #: Of the rows that are selected, in nanoseconds since its start.
     rows_span: tuple[int, int] | None = None
 
@@ -48,6 +50,14 @@ class Site:
         self._is_of_launch = rank is not None
         self.processes = self.read(self.mark_reader())
         self._has_functions = True
+
+    def unselected(self) -> Site:
+        return self
+
+    @property
+    def handle(self) -> _native.Selection | None:
+        """Of what is selected."""
+        return None
 
     def forget_functions(self) -> None:
         """They take most of its memory."""
@@ -144,6 +154,9 @@ class Sites:
     @property
     def in_mpi(self) -> list[_native.ProcessRegions]:
         return [process for process in self.processes if process["mpi_size"]]
+
+    def unselected(self) -> Sites:
+        return self
 
     @property
     def is_folded(self) -> bool:

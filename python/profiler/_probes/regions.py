@@ -12,7 +12,7 @@ from profiler._counters.counts import Counts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import ItemsView, Iterator, ValuesView
+    from collections.abc import ItemsView, Iterable, Iterator, ValuesView
     from typing import Any, NamedTuple, TypeVar
 
     import pandas
@@ -39,6 +39,8 @@ else:
     Span = namedtuple("Span", "name begin end pid tid rank")
     Span.__doc__ = "One entry of a region. Its times are seconds since the earliest start."
 
+_NEEDS_RECORDING = "Only a recording keeps each entry. Give regions() an output."
+
 
 def seconds_from(time_ns: int, is_measured: int) -> float | None:
     return time_ns / 1e9 if is_measured else None
@@ -63,6 +65,11 @@ class RegionCounts(Counts):
             return "no entry of the region has ended."
         if self._sums.was_left_open(self._row):
             return "it was still open when its process ended, with no last reading of the counters."
+        if self._sum("is_clipped"):
+            return (
+                "the selection begins or ends inside it, where the counters were not read. Select "
+                "a span that holds more of it."
+            )
         processes = (self._sums.parts.processes[n] for n in self._sums.processes_of(self._row))
         problems = (problem for process in processes for problem in process["problems"])
         return next(problems, "") or (
@@ -168,6 +175,12 @@ class ByName(Shown, Mapping[str, View]):
     def _sums(self) -> Sums:
         raise NotImplementedError
 
+    def _sites(self) -> Sites | None:
+        raise NotImplementedError
+
+    def _of(self, sites: Sites) -> Self:
+        raise NotImplementedError
+
     def _view(self, sums: Sums, row: int) -> View:
         if row not in sums.views:
             sums.views[row] = self._view_type(sums, row)
@@ -189,6 +202,27 @@ class ByName(Shown, Mapping[str, View]):
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
+
+    def select(
+        self,
+        *,
+        thread: int | str | Iterable[int | str] | None = None,
+        process: int | str | Iterable[int | str] | None = None,
+        rank: int | Iterable[int] | None = None,
+        region: str | None = None,
+        begin: float | None = None,
+        end: float | None = None,
+    ) -> Self:
+        """What meets all conditions, which are those of `Stacks.select`. It reads the recording.
+
+        An entry that reaches beyond them is clipped, and counts as a call where it begins.
+        """
+        from profiler._probes.selected_streams import narrowed
+
+        if (sites := self._sites()) is None:
+            raise ArgumentError(_NEEDS_RECORDING)
+        names = {"thread": thread, "process": process, "rank": rank, "region": region}
+        return self._of(narrowed(sites, **names, begin=begin, end=end))
 
     def to_pandas(
         self, *, per_thread: bool = False, per_rank: bool = False, tidy: bool = False
@@ -234,6 +268,12 @@ class Regions(ByName[Region]):
     def _sums(self) -> Sums:
         return self._facts().sums
 
+    def _sites(self) -> Sites | None:
+        return self._facts().sites
+
+    def _of(self, sites: Sites) -> Any:
+        return Regions(RegionsFacts(sites.processes, sites))
+
     def _all(self) -> dict[str, Region]:
         sums = self._sums()
         return {name: self._view(sums, row) for name, row in sums.rows_by_name().items()}
@@ -257,7 +297,7 @@ class Regions(ByName[Region]):
 
         sites = self._facts().sites
         if sites is None:
-            raise ArgumentError("Only a recording keeps each entry. Give regions() an output.")
+            raise ArgumentError(_NEEDS_RECORDING)
         origin_ns = sites.origin_ns
         ranks = {(s.rank, p["run"]["pid"]): p["rank"] for s in sites.sites for p in s.processes}
         return (

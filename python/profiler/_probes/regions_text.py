@@ -52,6 +52,7 @@ def _examples(sums: Sums, rows: Sequence[int], totals: list[_native.TotalColumns
     columns = [
         map(sums.processes_of, rows),
         map(sums.was_left_open, rows),
+        map(bool, map(sums.sum("is_clipped").__getitem__, rows)),
         map(bool, map(sums.sum("is_measured").__getitem__, rows)),
         *(map(total["status"].__getitem__, rows) for total in totals),
         *(map(bool, map(total["count"].__getitem__, rows)) for total in totals),

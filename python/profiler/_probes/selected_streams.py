@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from profiler import _native
 from profiler._base import progress
 from profiler._base.errors import ArgumentError
 from profiler._probes.clock_alignment import Clocks
 from profiler._probes.probe_streams import Site, Sites, batches
-from profiler._probes.selection import FOLDED, FOREVER_NS, Selection, are_folded
+from profiler._probes.selection import FOLDED, FOREVER_NS, Choices, Selection, are_folded
 
 
 class SelectedSite(Site):
@@ -15,18 +17,20 @@ class SelectedSite(Site):
 
     def __init__(self, whole: Site, selection: Selection, clocks: Clocks) -> None:
         vars(self).update(vars(whole))
-        self.whole, self.selection, self._clocks = whole, selection, clocks
+        self._whole, self.selection, self._clocks = whole, selection, clocks
         self._handles: list[_native.Selection] = []
         self.rows_span = self._row_time(selection.begin_ns), self._row_time(selection.end_ns)
         if not selection.has_rows:
             self.rows_span = 0, 0
-        #: If so, it has no regions, and whatever reads its marks is refused.
         self.lacks_times = selection.has_span and are_folded(whole.processes)
         self._has_functions = not self.lacks_times
         self.processes = [] if self.lacks_times else self.read(self.mark_reader())
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_handles": []}
+
+    def unselected(self) -> Site:
+        return self._whole
 
     def _row_time(self, time_ns: int) -> int:
         local_ns = self._clocks.to_local(self.header["clock"], time_ns)
@@ -35,13 +39,13 @@ class SelectedSite(Site):
     def _find_region(
         self, handle: _native.Selection, name: str, outer: _native.Selection | None
     ) -> None:
-        reader = self.whole.mark_reader(self._clocks)
+        reader = self._whole.mark_reader(self._clocks)
         if outer:
             _native.mark_reader_select(reader, outer)
         _native.trace_selection_find_region(handle, reader, name)
         for _ in batches(reader, self.folder):
             pass
-        for region, pid, tid, since_ns in self.whole.endless_entries(self._clocks):
+        for region, pid, tid, since_ns in self._whole.endless_entries(self._clocks):
             if region == name and not outer:
                 _native.trace_selection_add_entry(handle, pid, tid, since_ns, FOREVER_NS)
         _native.trace_selection_end_region(handle)
@@ -72,7 +76,7 @@ class SelectedSite(Site):
     ) -> _native.MarkReader:
         if self.lacks_times:
             raise ArgumentError(FOLDED)
-        reader = self.whole.mark_reader(self._clocks, with_spans)
+        reader = self._whole.mark_reader(self._clocks, with_spans)
         _native.mark_reader_select(reader, self.handle)
         return reader
 
@@ -82,15 +86,18 @@ class SelectedSites(Sites):
 
     def __init__(self, whole: Sites, sites: list[Site], selection: Selection) -> None:
         super().__init__(sites)
-        self.whole, self.selection, self._clocks = whole, selection, whole.clocks
+        self._whole, self.selection, self._clocks = whole, selection, whole.clocks
 
     @property
     def clocks(self) -> Clocks:
         return self._clocks
 
+    def unselected(self) -> Sites:
+        return self._whole
+
     def each_alone(self) -> list[SelectedSites]:
         """As the ranks of a launch have them."""
-        return [SelectedSites(self.whole, [site], self.selection) for site in self.sites]
+        return [SelectedSites(self._whole, [site], self.selection) for site in self.sites]
 
 
 def select_sites(whole: Sites, selection: Selection) -> SelectedSites:
@@ -98,3 +105,13 @@ def select_sites(whole: Sites, selection: Selection) -> SelectedSites:
     return SelectedSites(
         whole, [SelectedSite(s, selection, whole.clocks) for s in sites], selection
     )
+
+
+def narrowed(sites: Sites, **conditions: Any) -> SelectedSites:
+    """For regions and calls. It takes the arguments of `Stacks.select`."""
+    whole = sites.unselected()
+    choices = Choices(whole, whole.origin_ns)
+    selection = (sites.selection or Selection()).narrowed(choices, **conditions)
+    if selection.has_span and are_folded(whole.processes):
+        raise ArgumentError(FOLDED)
+    return select_sites(whole, selection)

@@ -25,6 +25,10 @@ FOLDED = (
     "The recording's calls and regions are folded, so it does not say when each ran. Record again "
     "without --no-timeline."
 )
+NO_ROWS = (
+    "The rows of counts and their totals are left out: they count all threads together, and know "
+    "no regions."
+)
 _MOST_NAMED = 12
 _KERNELS_NAME_BYTES = 15
 

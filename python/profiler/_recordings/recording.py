@@ -48,6 +48,11 @@ class RecordingState:
         return self.selection is None or self.selection.has_rows
 
     @property
+    def lacks_times(self) -> bool:
+        """True if it is a span of a recording whose calls and regions are folded."""
+        return any(site.lacks_times for site in self.sites.sites)
+
+    @property
     def ranks(self) -> set[int]:
         """Also those in the folder of their launcher. Of a part, only the selected ones."""
         if self.selection and self.selection.tasks is not None:
@@ -108,6 +113,8 @@ class Recording(Shown, Summary):
     def _part(self, sites: SelectedSites) -> Recording:
         (site,) = sites.sites
         facts = facts_of(read_rows(site.folder, self._differences, False, site.rows_span))
+        if not sites.selection.has_rows:
+            facts = facts.without_events()
         part = Recording(self.path, facts, sites, self._differences)
         part._source = self._stack_source()
         return part
@@ -144,7 +151,7 @@ class Recording(Shown, Summary):
         if self._calls is None:
             processes = [p for site in self._sites.sites for p in site.with_functions()]
             settings = self._facts().run["probe"]["calls"]
-            self._calls = Calls(CallsFacts(processes, settings, bool(self.problems)))
+            self._calls = Calls(CallsFacts(processes, settings, bool(self.problems), self._sites))
         return self._calls
 
     @property
@@ -269,6 +276,11 @@ def read(path: Path, differences: bool, keeps_rows: bool = True) -> Recording:
     alone = read_folder(folders[0], differences, keeps_rows)
     alone.path = name
     return alone
+
+
+def opened(source: str | Recording, differences: bool, keeps_rows: bool = True) -> Recording:
+    """A folder is read. A selected part has been read already."""
+    return source if isinstance(source, Recording) else read(source, differences, keeps_rows)
 
 
 def take_samples(recording: Recording) -> Samples:

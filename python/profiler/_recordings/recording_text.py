@@ -4,7 +4,7 @@ from datetime import datetime
 
 from profiler._base import plain_text, rank_environment
 from profiler._counters.summary import facts_of
-from profiler._recordings.recording import Recording
+from profiler._recordings.recording import Recording, state_of
 
 
 def _state(recording: Recording) -> str:
@@ -33,6 +33,8 @@ def contents(recording: Recording, rows: int) -> str:
     header, ranks = facts_of(recording).native["header"], recording.ranks
     if recording._is_launch:
         content = plain_text.plural(len(ranks) + len(recording.absent_ranks), "rank")
+    elif not state_of(recording).has_rows:
+        return _state(recording)
     else:
         label = rank_environment.label_of(header["rank"], header["rank_count"])
         content = f"{label}, " * bool(label) + plain_text.plural(rows, "row")
@@ -43,6 +45,8 @@ def heading(recording: Recording, content: str) -> list[list[str]]:
     """Pairs of a label and a text, which is not yet printable."""
     header, ranks = facts_of(recording).native["header"], recording.ranks
     facts = [["Recording", content]]
+    if selection := state_of(recording).selection:
+        facts.append(["Selected", ", ".join(selection.words)])
     if recording.host:
         started = datetime.fromtimestamp(recording.start_time).astimezone()
         others = len({own.host for own in ranks.values()}) - 1

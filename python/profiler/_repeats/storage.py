@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from profiler import _native
@@ -103,20 +103,26 @@ def save(series: Series, path: checks.Path) -> str:
     return folders.path
 
 
-def read(path: str, differences: bool, figures: Figures | None = None) -> Series:
+def read(
+    path: str,
+    differences: bool,
+    figures: Figures | None = None,
+    narrow: Callable[[recording.Recording], recording.Recording] | None = None,
+) -> Series:
     """With `figures`, the runs are added to those, and keep neither their rows nor their functions.
 
-    They are read again if they are asked for.
+    They are read again if they are asked for. `narrow` gives the part of each that is wanted.
     """
     runs: dict[int, recording.Recording] = {}
     unreadable, marked = [], folder_layout.numbered(path, _INTERRUPTED)
     for number in progress.each("Reading runs", folder_layout.run_numbers(path)):
         try:
             folder = folder_layout.run_folder(path, number)
-            run = runs[number] = recording.read(folder, differences, keeps_rows=not figures)
+            run = recording.read(folder, differences, keeps_rows=not figures)
         except RecordingError as error:
             unreadable.append(f"Run {number}: {error}")
             continue
+        runs[number] = run = narrow(run) if narrow else run
         if figures:
             # Whether any other run counts is known only at the end.
             if has_succeeded(run) and not was_interrupted(run) and number not in marked:

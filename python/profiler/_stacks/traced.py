@@ -5,7 +5,7 @@ from __future__ import annotations
 from profiler import _native
 from profiler._base import progress
 from profiler._probes.probe_streams import Sites, batches
-from profiler._probes.selected_streams import SelectedSites, select_sites
+from profiler._probes.selected_streams import select_sites
 from profiler._probes.selection import Selection
 from profiler._stacks.profile import Profile
 from profiler._stacks.weights import CALLS
@@ -36,7 +36,7 @@ class TracedCalls(Profile):
 
     @property
     def whole_sites(self) -> Sites:
-        return self.sites.whole if isinstance(self.sites, SelectedSites) else self.sites
+        return self.sites.unselected()
 
     def in_region(self, name: str) -> TracedCalls:
         selection = self.sites.selection or Selection()

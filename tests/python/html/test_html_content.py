@@ -252,7 +252,7 @@ def test_the_command_replaces_the_file_and_says_what_it_wrote():
     [
         ("absent.loom --html out.html", "absent.loom"),
         ("run.loom run.loom --html out.html", "one recording"),
-        ("run.loom --by thread --html out.html", "only --rank and --run apply"),
+        ("run.loom --by thread --html out.html", "only the options that select apply"),
         ("run.loom --html -", "standard output"),
         ("run.loom --html nowhere/out.html", "No such file or directory"),
         ("--html run.loom", "no plain file"),

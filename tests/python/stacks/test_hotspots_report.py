@@ -330,6 +330,6 @@ def test_a_report_needs_no_numpy(path):
 
 def test_a_span_past_the_end_says_so(path, report):
     write(path, HITS)
-    said = "No stack was sampled after 100 s. Give an earlier --from."
+    said = "Nothing is selected: the recording ends at 0.2 s. Give an earlier --from."
     assert said in report("--from", "100")
     assert not [line for line in report("--from", "100ms") if "earlier --from" in line]

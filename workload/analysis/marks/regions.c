@@ -17,7 +17,8 @@ LOOM_SCHEMA(loom_region,
     LOOM_FIELD(9, TEXT, loom_region, file),
     LOOM_FIELD(10, UNSIGNED, loom_region, line),
     LOOM_FIELD(11, UNSIGNED, loom_region, kind),
-    LOOM_FIELD(12, UNSIGNED, loom_region, until_ns));
+    LOOM_FIELD(12, UNSIGNED, loom_region, until_ns),
+    LOOM_FIELD(13, UNSIGNED, loom_region, is_clipped));
 
 LOOM_SCHEMA(loom_process_regions,
     LOOM_STRUCT(1, loom_run, loom_process_regions, run),

@@ -23,6 +23,7 @@ struct loom_region {
     uint64_t until_ns; /* up to when an unfinished entry is counted */
     uint64_t stray_ends;
     uint64_t is_measured;        /* 0 if there was neither an end nor a cut */
+    uint64_t is_clipped;         /* a selection's bound lies between two of its readings */
     struct loom_share inclusive; /* while at least one entry of the name was open */
     struct loom_share exclusive; /* while the latest open entry was one of them */
 };

@@ -412,6 +412,7 @@ static int report_walker(struct loom_track *track, const struct loom_walker *wal
             .until_ns = account->until_ns,
             .stray_ends = account->stray_ends,
             .is_measured = account->is_measured,
+            .is_clipped = track->clipper.intervals && account->unread_ns[LOOM_SUM_INCLUSIVE],
         };
         if (fill_share(&region->inclusive, table, account, LOOM_SUM_INCLUSIVE, walker->width) < 0 ||
             fill_share(&region->exclusive, table, account, LOOM_SUM_EXCLUSIVE, walker->width) < 0)

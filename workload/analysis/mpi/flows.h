@@ -40,9 +40,10 @@ struct loom_pair {
     uint64_t late_ns;
     uint64_t unreceived;
     uint64_t unsent;
-    uint64_t unsure; /* receives whose send can't be found */
-    uint64_t early;  /* that seem to have arrived before they were sent */
-    int64_t lead_ns; /* the most by which one did; INT64_MIN if none has both ends */
+    uint64_t unsure;  /* receives whose send can't be found */
+    uint64_t early;   /* that seem to have arrived before they were sent */
+    int64_t lead_ns;  /* the most by which one did; INT64_MIN if none has both ends */
+    bool lacks_sends; /* as `unsent` says, but also outside a selection */
 };
 
 /* A message of which both ends were recorded. */

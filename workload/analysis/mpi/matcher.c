@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 
+#include "workload/analysis/marks/selection.h"
 #include "workload/base/keyed.h"
 
 struct wait {
+    uint64_t until_ns;
     uint64_t late_ns;
     size_t pair; /* whose message was the latest so far */
 };
@@ -71,17 +73,17 @@ static void charge_wait(struct loom_matcher *matcher, struct loom_pair *pair,
                         const struct loom_end_point *receive, uint64_t sent_ns)
 {
     uint64_t until = sent_ns < receive->end_ns ? sent_ns : receive->end_ns;
-    uint64_t late_ns = until > receive->begin_ns ? until - receive->begin_ns : 0;
+    uint64_t late_ns = loom_intervals_overlap(receive->intervals, receive->begin_ns, until);
     struct loom_pair *pairs = matcher->flows.pairs.items;
     struct wait alone = {0};
     struct wait *wait =
         receive->wait ? LOOM_AT(struct wait, matcher->waits, receive->wait - 1) : &alone;
-    if (late_ns <= wait->late_ns)
+    if (!late_ns || until <= wait->until_ns)
         return;
     account_of(matcher, receive)->late_ns += late_ns - wait->late_ns;
     pairs[wait->pair].late_ns -= wait->late_ns;
     pair->late_ns += late_ns;
-    *wait = (struct wait){late_ns, (size_t)(pair - pairs)};
+    *wait = (struct wait){until, late_ns, (size_t)(pair - pairs)};
 }
 
 static void deliver(struct loom_matcher *matcher, struct loom_pair *pair,
@@ -91,7 +93,7 @@ static void deliver(struct loom_matcher *matcher, struct loom_pair *pair,
     if (lead_ns > pair->lead_ns)
         pair->lead_ns = lead_ns;
     charge_wait(matcher, pair, receive, send->posted_ns);
-    if (receive->role == LOOM_ROLE_PEEK)
+    if (receive->role == LOOM_ROLE_PEEK || send->is_unselected)
         return;
     pair->early += lead_ns > 0;
     struct loom_delivery *delivery =
@@ -101,6 +103,15 @@ static void deliver(struct loom_matcher *matcher, struct loom_pair *pair,
         *delivery =
             (struct loom_delivery){send->sender,    send->receiver,  send->tag, send->bytes,
                                    send->posted_ns, receive->end_ns, send->id,  receive->id};
+}
+
+/* A message is selected where it is sent, or else, if that is not recorded, where it arrives. */
+static void count_message(struct loom_pair *pair, const struct loom_end_point *end)
+{
+    if (end->is_unselected)
+        return;
+    pair->messages++;
+    pair->bytes += end->bytes;
 }
 
 static void match_channel(struct loom_matcher *matcher, const struct loom_end_point *first,
@@ -115,19 +126,18 @@ static void match_channel(struct loom_matcher *matcher, const struct loom_end_po
     if (matcher->flows.pairs.count > known)
         *pair = (struct loom_pair){first->sender, first->receiver, .lead_ns = INT64_MIN};
     const struct loom_end_point *receives = first;
-    for (; receives < end && receives->role == LOOM_ROLE_SEND; receives++) {
-        pair->messages++;
-        pair->bytes += receives->bytes;
-    }
+    for (; receives < end && receives->role == LOOM_ROLE_SEND; receives++)
+        count_message(pair, receives);
     uint64_t sent = (uint64_t)(receives - first);
     uint64_t received = 0;
     for (const struct loom_end_point *receive = receives; receive < end; receive++)
         if (receive->role == LOOM_ROLE_RECEIVE && ++received > sent) {
-            pair->unsent++;
-            pair->messages++;
-            pair->bytes += receive->bytes;
+            pair->lacks_sends = true;
+            pair->unsent += !receive->is_unselected;
+            count_message(pair, receive);
         }
-    pair->unreceived += sent > received ? sent - received : 0;
+    for (uint64_t i = received; i < sent; i++)
+        pair->unreceived += !first[i].is_unselected;
 
     /* A rank that was killed lacks its last sends or receives. If one that finished lacks any, as
      * after a truncation, nothing says which. */
@@ -138,6 +148,9 @@ static void match_channel(struct loom_matcher *matcher, const struct loom_end_po
     const struct loom_end_point *send = first;
     for (const struct loom_end_point *receive = receives; receive < end; receive++)
         if (is_unsure) {
+            if (receive->is_unselected &&
+                !loom_intervals_overlap(receive->intervals, receive->begin_ns, receive->end_ns))
+                continue;
             account_of(matcher, receive)->is_unsure = true;
             pair->unsure += receive->role == LOOM_ROLE_RECEIVE;
         } else if (send < receives) {
@@ -173,7 +186,7 @@ bool loom_matcher_is_sure(const struct loom_matcher *matcher, uint64_t sender, u
         return false;
     const struct loom_pair *pair = LOOM_AT(struct loom_pair, matcher->flows.pairs, index);
     bool was_killed = loom_map_get(&matcher->states, sender) == LOOM_RANK_IS_RECORDED;
-    return !pair->unsure && (!pair->unsent || was_killed);
+    return !pair->unsure && (!pair->lacks_sends || was_killed);
 }
 
 void loom_matcher_settle_all(struct loom_matcher *matcher)

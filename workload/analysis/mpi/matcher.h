@@ -23,13 +23,15 @@ struct loom_end_point {
     uint64_t posted_ns;
     uint64_t order; /* among those that were posted in one call */
     uint64_t bytes;
-    uint64_t id; /* for its delivery */
+    uint64_t id;        /* for its delivery */
+    bool is_unselected; /* it is matched like any other, but adds to no figure */
 
     /* Of the call that got the message. */
     uint64_t begin_ns;
     uint64_t end_ns;
     uint32_t account;
     uint32_t wait; /* from loom_matcher_share_wait(), if it got several; otherwise 0 */
+    const struct loom_list *intervals; /* in which its wait counts; NULL for all time */
 };
 
 /* One whose stream has ended was not killed, though it may have exited without MPI_Finalize. */

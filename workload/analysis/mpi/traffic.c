@@ -107,7 +107,8 @@ static bool address(struct loom_traffic *traffic, struct loom_end_point *end,
     int32_t own = loom_communicators_rank(moment->communicators);
     int32_t peer = communicator ? loom_communicator_peer(communicator, message->peer) : -1;
     if (!communicator || own < 0 || peer < 0) {
-        traffic->matcher.flows.foreign += message->kind != LOOM_MPI_PROBED;
+        traffic->matcher.flows.foreign +=
+            message->kind != LOOM_MPI_PROBED && !moment->is_unselected;
         return false;
     }
     bool sends = message->kind == LOOM_MPI_SEND;
@@ -116,6 +117,8 @@ static bool address(struct loom_traffic *traffic, struct loom_end_point *end,
     end->receiver = (uint32_t)(sends ? peer : own);
     end->tag = message->tag;
     end->bytes = message->bytes;
+    end->is_unselected = moment->is_unselected;
+    end->intervals = moment->intervals;
     return true;
 }
 
@@ -149,8 +152,10 @@ static void take_message(struct loom_traffic *traffic, struct call *call,
 {
     enum loom_message_kind kind = message->kind;
     struct loom_mpi_account *account = account_at(traffic, call->account);
-    account->sent += loom_flow_sent(message);
-    account->received += loom_flow_received(message);
+    if (!moment->is_unselected) {
+        account->sent += loom_flow_sent(message);
+        account->received += loom_flow_received(message);
+    }
     if (kind == LOOM_MPI_COLLECTIVE || kind == LOOM_MPI_COLLECTIVE_DONE || kind == LOOM_MPI_SENT ||
         kind == LOOM_MPI_TRANSFER)
         return;
@@ -178,8 +183,8 @@ static void take_message(struct loom_traffic *traffic, struct call *call,
 void loom_traffic_take(struct loom_traffic *traffic, const struct loom_moment *moment, uint64_t id)
 {
     enum loom_mark kind = moment->step->kind;
-    if (kind != LOOM_MARK_MESSAGE &&
-        (moment->label->kind != LOOM_LABEL_MPI || !loom_is_of_call(kind)))
+    bool is_mpi_call = moment->label->kind == LOOM_LABEL_MPI && loom_is_of_call(kind);
+    if (moment->is_bound || (kind != LOOM_MARK_MESSAGE && !is_mpi_call))
         return;
     while (traffic->threads.count <= moment->thread_index && !traffic->matcher.is_out_of_memory)
         require(traffic, loom_list_add(&traffic->threads, sizeof(struct thread)));
@@ -251,8 +256,8 @@ struct loom_traffic *loom_traffic_open(bool with_deliveries, bool has_several_wo
         loom_fail_memory(error);
         return NULL;
     }
-    traffic->visitor =
-        (struct loom_visitor){.visit = visit, .end_process = end_process, .wants_sums = true};
+    traffic->visitor = (struct loom_visitor){
+        .visit = visit, .end_process = end_process, .wants_sums = true, .wants_unselected = true};
     traffic->matcher.keeps_deliveries = with_deliveries;
     traffic->has_several_worlds = has_several_worlds;
     traffic->rank = LOOM_MPI_NOBODY;

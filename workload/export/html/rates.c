@@ -128,6 +128,8 @@ void loom_rates_take(struct loom_rates *rates, const struct loom_facts *facts, s
     if (column >= rates->columns.count)
         return;
     struct column *last = LOOM_AT(struct column, rates->columns, column);
+    if (!last->has_row && facts->span.begin_ns)
+        last->time_ns = rates->exporter->row_before_ns;
     /* If earlier rows are gone, the first holds their counts too. */
     if (last->bins && (last->has_row || !facts->progress.starts_late)) {
         double gain = (double)(int64_t)((uint64_t)count - (uint64_t)last->count);

@@ -106,7 +106,8 @@ static void put_message(struct trace *trace, struct loom_otf2_thread *thread,
                         const struct loom_moment *moment)
 {
     struct loom_message message;
-    if (trace->rank >= 0 &&
+    const struct loom_cut_operations *cut = trace->exporter.cut_operations;
+    if (trace->rank >= 0 && !(cut && loom_cut_operations_have(cut, moment)) &&
         loom_otf2_translate(&trace->output.definitions.communicators, moment, &message))
         loom_location_put_message(thread, moment->now[0], &message);
 }

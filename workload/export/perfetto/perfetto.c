@@ -162,6 +162,10 @@ static void put_step(struct perfetto *trace, struct thread *thread,
 static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
 {
     struct perfetto *trace = (struct perfetto *)visitor;
+    if (moment->is_unselected) {
+        loom_traffic_take(trace->traffic, moment, 0);
+        return;
+    }
     struct thread *thread =
         loom_exporter_slot(&trace->exporter, &trace->threads, moment->thread_index, sizeof *thread);
     if (!thread)
@@ -257,7 +261,7 @@ struct loom_exporter *loom_exporter_open_perfetto(int fd, bool with_arrows,
         return NULL;
     }
     *trace = (struct perfetto){
-        {{begin_process, visit, end_process},
+        {{begin_process, visit, end_process, .wants_unselected = with_arrows},
          begin_folder,
          put_count,
          end_folder,

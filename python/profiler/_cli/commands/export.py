@@ -4,6 +4,7 @@ examples:
   perfloom export run.loom --format csv -o run.csv
   perfloom export run.loom --regions -o regions.csv
   perfloom export run.loom --format otf2 -o trace/
+  perfloom export run.loom --from 2s --to 5s -o run.pftrace
   perfloom export run.loom --format folded | flamegraph.pl > run.svg
 """
 
@@ -17,10 +18,12 @@ from profiler._base import progress
 from profiler._base.errors import ArgumentError, ProfilerWarning
 from profiler._base.plain_text import printable
 from profiler._cli import formats, tables
-from profiler._cli.options import values
+from profiler._cli.options import selecting, values
 from profiler._cli.terminal import Output, complain
-from profiler._counters import replay
 from profiler._outputs.tables import TableOptions
+from profiler._probes.selection import FOLDED, NO_ROWS
+from profiler._recordings.recording import Recording, state_of
+from profiler._recordings.selection import why_empty
 
 
 def _wants_calls(arguments: argparse.Namespace) -> bool | None:
@@ -116,10 +119,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="each thread's regions, functions and stacks apart",
     )
     parser.add_argument("--per-rank", action="store_true", help="each rank's likewise")
-    parser.add_argument("--rank", type=values.count, metavar="N", help="this rank alone")
-    parser.add_argument(
-        "--run", dest="run_number", type=values.count, metavar="N", help="of repeats, this run"
-    )
+    selecting.add_arguments(parser)
+
+
+def _check_part(part: Recording, name: str, arguments: argparse.Namespace) -> None:
+    """No export may pass off figures as selected that are not."""
+    state, table = state_of(part), _table(arguments) if name == "csv" else None
+    if not state.has_rows and name in ("csv", "json", "hdf5") and table is None:
+        raise ArgumentError(
+            f"{name} has the rows of counts, which count all threads together, and know no "
+            "regions. Select only a span, or export --regions, --calls or --stacks as csv."
+        )
+    # Whatever else needs the marks reads them again, which is refused there.
+    if state.lacks_times and (table == "regions" or name in ("json", "hdf5", "cubex", "pstats")):
+        raise ArgumentError(FOLDED)
+    if remark := why_empty(part):
+        raise ArgumentError(remark)
+    if not state.has_rows and name in ("otf2", "perfetto"):
+        complain(NO_ROWS)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -129,9 +146,11 @@ def run(arguments: argparse.Namespace) -> int:
             f"Say which format to write, as in --format csv: {', '.join(_FORMATS)}."
         )
     given = arguments.recording
-    arguments.recording = replay.locate(given, arguments.rank, arguments.run_number)
     with warnings.catch_warnings(record=True) as caught, progress.Work(f"Export as {name}"):
         warnings.simplefilter("always", ProfilerWarning)
+        arguments.recording = selecting.locate(given, arguments)
+        if isinstance(arguments.recording, Recording):
+            _check_part(arguments.recording, name, arguments)
         problems = _FORMATS[name](arguments)
     for warning in caught:
         complain(printable(str(warning.message)))

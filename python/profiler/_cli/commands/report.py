@@ -4,7 +4,8 @@ examples:
   perfloom report run.loom
   perfloom report run.loom --html run.html
   perfloom report run.loom --rank 3
-  perfloom report run.loom --by thread --from 2s --to 5s
+  perfloom report run.loom --from 2s --to 5s
+  perfloom report run.loom --by thread
   perfloom report run.loom --callers malloc
   perfloom report mpiprof.stats.*.json
 """
@@ -15,19 +16,23 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 from profiler._base import folder_layout, plain_text, progress
 from profiler._base.errors import ArgumentError
 from profiler._cli import formats
-from profiler._cli.options import values
+from profiler._cli.options import selecting, values
 from profiler._cli.terminal import Output, complain, short_path
 from profiler._counters import replay
+from profiler._counters.summary import facts_of
 from profiler._probes.calls import calls_facts
 from profiler._probes.calls_text import call_blocks
 from profiler._probes.regions import regions_facts
 from profiler._probes.regions_text import region_blocks
-from profiler._recordings.recording import Recording, read, state_of
+from profiler._probes.selection import FOLDED, NO_ROWS
+from profiler._recordings.recording import Recording, opened, state_of
 from profiler._recordings.recording_text import contents, heading
+from profiler._recordings.selection import why_empty
 
 _GROUPINGS = {
     "thread": "threads",
@@ -61,13 +66,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="how many functions and ranks to show, or 0 for all; "
         f"by default {plain_text.MOST_SHOWN}",
     )
-    parser.add_argument("--rank", type=values.count, metavar="N", help="show this rank alone")
-    parser.add_argument(
-        "--run", dest="run_number", type=values.count, metavar="N", help="of repeats, show this run"
-    )
     parser.add_argument(
         "--html", metavar="FILE", help="write a page to explore in a browser, which works offline"
     )
+    selecting.add_arguments(parser)
     _add_stack_arguments(parser)
 
 
@@ -100,19 +102,6 @@ def _add_stack_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="with one of those two, show the traced calls even if there are sampled stacks",
     )
-    for what in ("thread", "process"):
-        stacks.add_argument(
-            f"--{what}", action="append", metavar="ID|NAME", help=f"only this {what}; repeatable"
-        )
-    stacks.add_argument("--region", metavar="NAME", help="only while this region was open")
-    for option, name in (("--from", "start"), ("--to", "end")):
-        stacks.add_argument(
-            option,
-            dest=name,
-            type=values.duration("s"),
-            metavar="TIME",
-            help=f"the {name} of a span, such as 1.5s after the measurement began",
-        )
     stacks.add_argument(
         "--no-inline",
         action="store_true",
@@ -122,7 +111,8 @@ def _add_stack_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _heading(recording: Recording, content: str = "") -> list[str]:
     if not content:
-        rows = 0 if recording._is_launch else len(recording.samples)
+        state = state_of(recording)
+        rows = len(recording.samples) if state.has_rows and not state.is_launch else 0
         content = f"{recording.path}, {contents(recording, rows)}"
     facts = heading(recording, content)
     return [*map(plain_text.printable, plain_text.align(facts, "<<"))]
@@ -132,7 +122,11 @@ def _write_samples(recording: Recording, output: Output, most: int | None) -> No
     from profiler._counters.sparklines import sparklines
     from profiler._recordings.launch_text import rank_blocks
 
-    if recording._is_launch:
+    if not state_of(recording).has_rows:
+        said = [NO_ROWS, *facts_of(recording).problems]
+        output.write("\n".join(["", *map(plain_text.wrap, said), ""]))
+        return
+    if state_of(recording).is_launch:
         output.write(f"\n{plain_text.as_text(rank_blocks(recording, most))}\n")
         return
     width = min(shutil.get_terminal_size((100, 24)).columns, 120)
@@ -144,15 +138,18 @@ def _write_samples(recording: Recording, output: Output, most: int | None) -> No
 def _tables(recording: Recording, most: int | None, order: str) -> Iterator[str]:
     from profiler._recordings.launch_text import describe_spread
 
-    regions = regions_facts(recording.regions)
-    ranks = {*recording.ranks, *(process["rank"] for process in regions.processes)}
+    state, regions = state_of(recording), regions_facts(recording.regions)
+    if state.lacks_times:
+        yield plain_text.wrap(FOLDED)
+        return
+    ranks = state.ranks
     if regions.has_news:
         yield plain_text.as_text(region_blocks(regions.sums, regions.processes))
     if recording.regions and len(ranks) > 1:
         yield describe_spread(recording.regions, ranks, "region", None)
-    if recording._has_calls:
+    if state.has_calls:
         yield plain_text.as_text(call_blocks(calls_facts(recording.calls), most, order))
-    if recording._has_calls and recording.calls and len(ranks) > 1:
+    if state.has_calls and recording.calls and len(ranks) > 1:
         yield describe_spread(recording.calls, ranks, "function", most)
     if recording.mpi:
         from profiler._probes.mpi import mpi_facts_of
@@ -161,68 +158,82 @@ def _tables(recording: Recording, most: int | None, order: str) -> Iterator[str]
         yield plain_text.as_text(mpi_blocks(mpi_facts_of(recording.mpi), most))
 
 
-def _is_about_stacks(arguments: argparse.Namespace) -> bool:
-    """The rest of a report would not heed these options, so it is left out."""
-    names = "callers", "by", "thread", "process", "region", "start", "end"
-    return any(getattr(arguments, name) is not None for name in names)
-
-
-def _selected(recording: Recording, arguments: argparse.Namespace) -> Recording:
-    from profiler._recordings.selection import select
-
-    conditions = {name: getattr(arguments, name) for name in ("thread", "process", "region", "end")}
-    conditions["begin"] = arguments.start
-    is_whole = all(value is None for value in conditions.values())
-    return recording if is_whole else select(recording, **conditions)
+def _has_view(arguments: argparse.Namespace) -> bool:
+    """Such a report has nothing else."""
+    return arguments.by is not None or arguments.callers is not None
 
 
 def _path_sections(recording: Recording, arguments: argparse.Namespace) -> list[str]:
-    has_view = arguments.by is not None or arguments.callers is not None
-    if not has_view and not state_of(recording).facts.has_stacks:
-        if _is_about_stacks(arguments) or arguments.no_inline:
+    if not _has_view(arguments) and not state_of(recording).facts.has_stacks:
+        if arguments.no_inline:
             raise ArgumentError(
-                f"{recording.path} has no sampled stacks, which these options are for. Record it "
+                f"{recording.path} has no sampled stacks, which --no-inline is for. Record it "
                 "with `perfloom record -g`."
             )
         return []
     from profiler._cli.reports.hotspots import sections
 
-    return [*sections(_selected(recording, arguments), arguments, _is_about_stacks(arguments))]
+    # The totals say what the samples leave out.
+    is_alone = _has_view(arguments) or not state_of(recording).has_rows
+    return [*sections(recording, arguments, is_alone)]
 
 
 def _is_about_all_runs(path: str, arguments: argparse.Namespace) -> bool:
     picks_one = arguments.run_number is not None or arguments.rank is not None
-    needs_one = picks_one or _is_about_stacks(arguments) or arguments.no_inline
+    needs_one = picks_one or _has_view(arguments) or arguments.no_inline
     return not needs_one and folder_layout.has_repeats(replay.find(path))
 
 
-def _report_repeats(path: str, most: int | None, order: str, output: Output) -> None:
+def _part_of_run(run: Recording, arguments: argparse.Namespace) -> Recording:
+    part = selecting.narrowed(run, arguments)
+    if state_of(part).lacks_times:
+        raise ArgumentError(FOLDED)
+    return part
+
+
+def _report_repeats(
+    path: str, most: int | None, arguments: argparse.Namespace, output: Output
+) -> None:
     from profiler._cli.reports.repeat_report import sections
     from profiler._repeats import storage
     from profiler._repeats.figures import Figures
     from profiler._repeats.keys import Keys
 
     figures = Figures(Keys())
-    series = storage.read(replay.find(path), differences=True, figures=figures)
+    series = storage.read(
+        replay.find(path),
+        differences=True,
+        figures=figures,
+        narrow=partial(_part_of_run, arguments=arguments),
+    )
     state = "complete" if series.complete else "incomplete: see below"
     content = f"{series.path}, {plain_text.plural(len(series.runs), 'run')}, {state}"
     first = series.runs[0]
     assert isinstance(first, Recording)
     one = f"For one run: perfloom report {short_path(path)} --run {series.numbers[0]}"
-    parts = ["\n".join(_heading(first, content)), *sections(figures, most, order), one]
+    if all(isinstance(run, Recording) and why_empty(run) for run in series.runs):
+        body = [plain_text.wrap(why_empty(first) or "")]
+    else:
+        body = [*sections(figures, most, arguments.sort, state_of(first).has_rows)]
+    parts = ["\n".join(_heading(first, content)), *body, one]
     output.write("\n\n".join(parts) + "\n")
 
 
 def _report(path: str, arguments: argparse.Namespace, output: Output) -> None:
     most = plain_text.MOST_SHOWN if arguments.limit is None else arguments.limit or None
     if _is_about_all_runs(path, arguments):
-        _report_repeats(path, most, arguments.sort, output)
+        _report_repeats(path, most, arguments, output)
         return
-    folder = replay.locate(path, arguments.rank, arguments.run_number)
-    recording = read(folder, differences=True)
+    recording = opened(selecting.locate(path, arguments), differences=True)
+    state = state_of(recording)
+    if state.lacks_times and not state.facts.has_stacks:
+        raise ArgumentError(FOLDED)
+    if remark := why_empty(recording):
+        output.write("\n".join([*_heading(recording), "", plain_text.wrap(remark), ""]))
+        return
     tables = _path_sections(recording, arguments)
     output.write("\n".join([*_heading(recording), ""]))
-    if not _is_about_stacks(arguments):
+    if not _has_view(arguments):
         _write_samples(recording, output, most)
         tables[:0] = _tables(recording, most, arguments.sort)
     for table in tables:
@@ -236,15 +247,17 @@ def _write_page(arguments: argparse.Namespace) -> None:
     if others or os.path.isfile(path):
         raise ArgumentError("--html is for one recording. Name one NAME.loom folder.")
     is_sorted = arguments.sort != "own" or arguments.limit is not None
-    if is_sorted or arguments.no_inline or _is_about_stacks(arguments):
+    if is_sorted or arguments.no_inline or _has_view(arguments):
         raise ArgumentError(
-            "With --html, only --rank and --run apply. Leave out the other options, and select, "
-            "search and sort in the page."
+            "With --html, only the options that select apply. Leave out the others, and search "
+            "and sort in the page."
         )
     if arguments.html in ("", "-"):
         raise ArgumentError("The page can't go to standard output. Name a file: --html run.html")
-    folder = replay.locate(path, arguments.rank, arguments.run_number)
-    size, is_complete = write_html(folder, arguments.html)
+    part = selecting.locate(path, arguments)
+    if isinstance(part, Recording) and (remark := why_empty(part)):
+        raise ArgumentError(remark)
+    size, is_complete = write_html(part, arguments.html)
     complain(
         f"Wrote {short_path(arguments.html)}: {size / 1e6:.1f} MB. Open it in a browser."
         + " The recording is incomplete, and the page tells why." * (not is_complete)
@@ -252,7 +265,7 @@ def _write_page(arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.calls and arguments.by is None and arguments.callers is None:
+    if arguments.calls and not _has_view(arguments):
         raise ArgumentError("--calls is for --by and --callers. Add one, or leave it out.")
     if arguments.html is not None:
         _write_page(arguments)
@@ -267,9 +280,9 @@ def run(arguments: argparse.Namespace) -> int:
         if mpiprof_report.wants(arguments.recording):
             if arguments.rank is not None:
                 raise ArgumentError("--rank is for a recording. Name that rank's file instead.")
-            if _is_about_stacks(arguments):
+            if _has_view(arguments) or selecting.has_conditions(arguments):
                 raise ArgumentError(
-                    "These files have no stacks. Give a recording made with -g or --calls."
+                    "These files have no stacks or times. Give a recording made with -g or --calls."
                 )
             output.write(mpiprof_report.describe(arguments.recording) + "\n")
         elif others:

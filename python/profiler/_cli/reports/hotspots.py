@@ -126,7 +126,7 @@ def sections(recording: Recording, arguments: argparse.Namespace, is_alone: bool
     source, stacks = stack_source_of(recording), recording.stacks
     assert source
     assert stacks is not None
-    start = arguments.start
+    start = arguments.begin
     if start and not stacks.samples and not source.stacks().select(begin=start).samples:
         yield f"No stack was sampled after {seconds_text(start)} s. Give an earlier --from."
     yield from _stack_sections(recording, paths_of(stacks), arguments)

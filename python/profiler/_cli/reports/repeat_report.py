@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy
 
 from profiler._base import plain_text
+from profiler._probes.selection import NO_ROWS
 from profiler._repeats import repeats_text
 from profiler._repeats.figures import Figures
 from profiler._tables import kinds
@@ -43,9 +44,9 @@ def _table(figures: Figures, kind: str, most: int | None, order: str) -> Iterato
         yield f"  and {more:,} more; -n 0 shows all"
 
 
-def sections(figures: Figures, most: int | None, order: str) -> Iterator[str]:
+def sections(figures: Figures, most: int | None, order: str, has_rows: bool) -> Iterator[str]:
     series = figures.series
-    yield repeats_text.describe_repeats(series)
+    yield repeats_text.describe_repeats(series) if has_rows else plain_text.wrap(NO_ROWS)
     for kind in _TABLES:
         if table := "\n".join(_table(figures, kind, most, order)):
             yield table

@@ -18,6 +18,7 @@ from profiler._outputs.exports.locations import Group, Location, condense
 from profiler._outputs.exports.source import FEW_RANKS, Process, Source
 from profiler._outputs.exports.stacks import pointer_to_stacks
 from profiler._outputs.exports.trees import Forest, Label, Paths, Tree
+from profiler._recordings.recording import Recording
 
 _BLOCK = 512  # Of a tar archive.
 _MAIN_THREAD = "Master thread"
@@ -259,7 +260,7 @@ def _add_member(file: BufferedRandom, name: str, pieces: Iterable[bytes]) -> Non
     file.seek(0, os.SEEK_END)
 
 
-def write_cubex(recording: str, path: str, shows_absent: bool = True) -> list[str]:
+def write_cubex(recording: str | Recording, path: str, shows_absent: bool = True) -> list[str]:
     """`shows_absent` gives a location also to each rank that is not in the recording."""
     source = Source(recording)
     forest, profile, facts = Forest(source), _Profile(), source.facts

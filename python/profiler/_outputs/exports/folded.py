@@ -5,6 +5,7 @@ from collections.abc import Callable
 from profiler import _native
 from profiler._outputs.exports.drafts import explained, new_file
 from profiler._outputs.exports.source import Source
+from profiler._recordings.recording import Recording
 
 _PIECE_BYTES = 1 << 20
 
@@ -15,7 +16,7 @@ def _export(source: Source, fd: int, per_rank: bool, per_thread: bool) -> list[s
 
 
 def write_folded(
-    recording: str,
+    recording: str | Recording,
     path: str,
     per_rank: bool = False,
     per_thread: bool = False,
@@ -27,7 +28,7 @@ def write_folded(
 
 
 def print_folded(
-    recording: str,
+    recording: str | Recording,
     write: Callable[[str], None],
     per_rank: bool,
     per_thread: bool,

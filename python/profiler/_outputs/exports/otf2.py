@@ -10,6 +10,7 @@ from profiler._base import paths
 from profiler._base.errors import ArgumentError, ProfilerError
 from profiler._outputs.exports.drafts import draft_beside, explained, full_path
 from profiler._outputs.exports.source import Source
+from profiler._recordings.recording import Recording
 
 LIBRARY = paths.inside("lib/libperfloom-otf2.so")
 
@@ -72,7 +73,7 @@ def _remove(draft: str, has_failed: bool) -> None:
     shutil.rmtree(draft, ignore_errors=True)
 
 
-def write_otf2(recording: str, anchor: str) -> list[str]:
+def write_otf2(recording: str | Recording, anchor: str) -> list[str]:
     """`anchor` is such as DIR/traces.otf2. DIR is created if need be, and may hold other things."""
     source = Source(recording, timeline_for="OTF2")
     source.leave_out_crowd()
@@ -84,7 +85,9 @@ def write_otf2(recording: str, anchor: str) -> list[str]:
         with explained(stem + ending):
             _require_room(stem)
             os.makedirs(draft)
-            problems = source.export(_native.exporter_open_otf2(LIBRARY, draft))
+            exporter = _native.exporter_open_otf2(LIBRARY, draft)
+            source.leave_out_cut_operations(exporter)
+            problems = source.export(exporter)
             has_failed = False
             _require_room(stem)
             _swap_in(draft, stem)

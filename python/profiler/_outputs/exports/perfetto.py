@@ -3,9 +3,10 @@
 from profiler import _native
 from profiler._outputs.exports.drafts import new_file
 from profiler._outputs.exports.source import Source
+from profiler._recordings.recording import Recording
 
 
-def write_perfetto(recording: str, path: str) -> list[str]:
+def write_perfetto(recording: str | Recording, path: str) -> list[str]:
     source = Source(recording, timeline_for="Perfetto")
     with new_file(path) as file:
         exporter = _native.exporter_open_perfetto(file.fileno(), source.has_matched_messages)

@@ -3,11 +3,12 @@
 from profiler import _native
 from profiler._outputs.exports.drafts import new_file
 from profiler._outputs.exports.source import Source
+from profiler._recordings.recording import Recording
 
 _UNITS = {"ns": "nanoseconds"}
 
 
-def write_pprof(recording: str, path: str, calls: bool | None = None) -> list[str]:
+def write_pprof(recording: str | Recording, path: str, calls: bool | None = None) -> list[str]:
     source = Source(recording, paths_for="pprof", calls=calls)
     weight = source.weight
     assert weight

@@ -11,6 +11,7 @@ from profiler._outputs.exports.drafts import new_file
 from profiler._outputs.exports.source import Source
 from profiler._outputs.exports.stacks import pointer_to_stacks
 from profiler._outputs.exports.trees import Forest, Label, Paths
+from profiler._recordings.recording import Recording
 
 #: The file, the line and the name.
 Function = tuple[str, int, str]
@@ -114,13 +115,15 @@ class _Profile:
 
 
 def _remedy(source: Source) -> str:
+    if source.is_part:
+        return "Select more of it."
     run = source.facts["run"]
     was_traced = run["probe"]["calls"]["is_wanted"]
     pointer = f"{pointer_to_stacks(source.path)} " if source.has_stacks else ""
     return pointer + ("`perfloom report` tells why." if was_traced else record_with(run, "--calls"))
 
 
-def write_pstats(recording: str, path: str) -> list[str]:
+def write_pstats(recording: str | Recording, path: str) -> list[str]:
     source = Source(recording)
     with new_file(path) as file:
         # Among calls, a region would come between a function and its callers.

@@ -14,7 +14,7 @@ from profiler._counters.summary import Facts, Summary, facts_of
 from profiler._outputs.exports.stacks import CallFeed, StackFeed, weight_for
 from profiler._probes.probe_streams import Site, Sites, batches
 from profiler._probes.regions import problems_of
-from profiler._recordings.recording import Recording, read
+from profiler._recordings.recording import Recording, read, state_of
 from profiler._stacks.weights import CALLS
 
 #: This many absent ranks keep their places, however few are present.
@@ -48,13 +48,16 @@ class Source(Summary):
 
     def __init__(
         self,
-        recording: str,
+        recording: str | Recording,
         timeline_for: str | None = None,
         paths_for: str | None = None,
         known: Recording | None = None,
         calls: bool | None = None,
     ) -> None:
-        self.path = replay.locate(recording)
+        #: Whether it is a selected part, and not a folder.
+        self.is_part = isinstance(recording, Recording)
+        self._read = recording if isinstance(recording, Recording) else known
+        self.path = recording.path if isinstance(recording, Recording) else replay.locate(recording)
         self._timeline_for = timeline_for
         self._known = known
         #: Whole once the processes have been read.
@@ -67,13 +70,16 @@ class Source(Summary):
         self._places: dict[int, int] = {}
         self._sites: Sites | None = None
         self._of_folders: list[Facts] = []
+        #: The exporter borrows it.
+        self._cut: _native.CutOperations | None = None
         self._of_all: Facts | None = None
-        if not known and folder_layout.rank_folders(self.path) is None:
+        if not self._read and folder_layout.rank_folders(self.path) is None:
             self._open(self.path)
             if self._facts().run["probe"]["has_mpi"]:
                 self._look_ahead()
         else:
-            self._open(self._look_ahead().sites[0].folder)
+            site = self._look_ahead().sites[0]
+            self._open(site.folder, site.rows_span)
         #: Of the first folder.
         self.facts = self._facts().native
         self._check(self.facts["run"])
@@ -84,26 +90,26 @@ class Source(Summary):
         self.call_feed = CallFeed() if self.weight is CALLS else None
         self._only_stacks = bool(self.weight and not self.call_feed)
 
-    def _open(self, folder: str) -> None:
-        self._replay = Replay(folder, differences=False)
+    def _open(self, folder: str, span: tuple[int, int] | None = None) -> None:
+        self._replay = Replay(folder, False, span)
         self._replay.join()
 
     def _look_ahead(self) -> Sites:
         """Only the whole recording tells who is which rank, and how the clocks differ."""
         from profiler._base.plain_text import named_ranks
 
-        recording = self._known or read(self.path, differences=False, keeps_rows=False)
-        sites = self._sites = recording._sites
+        recording = self._read or read(self.path, differences=False, keeps_rows=False)
+        sites = self._sites = state_of(recording).sites
         sizes = [process["mpi_size"] for process in sites.in_mpi]
         self.problems = recording.problems
         self._of_folders = [facts_of(own) for own in recording.ranks.values()]
         self._of_all = facts_of(recording)
-        if recording._is_launch:
+        if state_of(recording).is_launch:
             self.hosts = {site.rank: site.header["host"] or "" for site in sites.sites}
             sizes.append(len(self.hosts) + len(recording.absent_ranks))
         self.rank_count = min(max(sizes, default=0), rank_environment.MOST_RANKS)
         # One rank's folder is not expected to hold the others.
-        if not recording._is_launch and not sites.sites[0].header["rank_count"]:
+        if not state_of(recording).is_launch and not sites.sites[0].header["rank_count"]:
             present = {process["mpi_rank"] for process in sites.in_mpi}
             if absent := Absent(self.rank_count, present):
                 self.problems.append(
@@ -112,7 +118,7 @@ class Source(Summary):
                 )
         if not self.problems and not recording.complete:
             cut = [rank for rank, own in recording.ranks.items() if not own.complete]
-            who = f" of {named_ranks(cut)}" if recording._is_launch else ""
+            who = f" of {named_ranks(cut)}" if state_of(recording).is_launch else ""
             self.problems.append(f"The program{who} {CUT_SHORT}")
         return sites
 
@@ -153,6 +159,19 @@ class Source(Summary):
     def has_matched_messages(self) -> bool:
         return bool(self._sites and self._sites.in_mpi and self._sites.traffic().is_matched)
 
+    def leave_out_cut_operations(self, exporter: _native.Exporter) -> None:
+        """For a format whose readers match the ends of messages themselves."""
+        if not (self.is_part and self._sites and self._sites.in_mpi):
+            return
+        cut = self._cut = _native.cut_operations_new()
+        for site in progress.each("matching messages", self._sites.sites):
+            reader = self._sites.mark_reader(site)
+            _native.cut_operations_watch(cut, reader)
+            for _ in batches(reader, site.folder):
+                pass
+        _native.cut_operations_finish(cut)
+        _native.exporter_leave_out(exporter, cut)
+
     def _ranks_in(self, site: Site) -> dict[_Key, int]:
         """Where no process has started MPI, the rank is the first one that left marks."""
         ranks = {_key(p): p["mpi_rank"] for p in site.processes if p["mpi_size"]}
@@ -165,11 +184,11 @@ class Source(Summary):
         self, exporter: _native.Exporter, site: Site | None, stacks: StackFeed | None
     ) -> Iterator[Process]:
         timeline = self._replay.timeline
-        ranks = self._ranks_in(site) if site else {}
+        ranks = self._ranks_in(site.unselected()) if site else {}
         own = site.rank if site and self.hosts else None
         sites = self._sites
         reader = (
-            sites.mark_reader(site)
+            sites.mark_reader(site.unselected() if self._only_stacks else site)
             if sites and site
             else _native.mark_reader_open(self.path, False)
         )
@@ -185,7 +204,7 @@ class Source(Summary):
                     place = self._places.get(rank, rank)
                     _native.exporter_name_rank(exporter, *key, place, key in here)
             if stacks:
-                stacks.take(self._replay.path)
+                stacks.take(self._replay.path, site)
             if self.call_feed:
                 self.call_feed.watch(reader, own or 0)
             for found in () if self._only_stacks else batches(reader, self._replay.path):
@@ -220,7 +239,7 @@ class Source(Summary):
                 yield from self._read_folder(exporter, first, stacks)
                 for site in filter(None, others):
                     work.advance()
-                    self._open(site.folder)
+                    self._open(site.folder, site.rows_span)
                     yield from self._read_folder(exporter, site, stacks)
             if stacks:
                 stacks.finish(self._of_all or self._facts())

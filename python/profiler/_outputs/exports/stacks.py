@@ -7,6 +7,7 @@ from profiler._base.errors import ArgumentError, warn
 from profiler._counters.columns import Columns
 from profiler._counters.replay import Replay
 from profiler._counters.summary import Facts
+from profiler._probes.probe_streams import Site
 from profiler._stacks.weights import CALLS, Weight, sampled_weight, wants_calls
 
 
@@ -53,7 +54,7 @@ class StackFeed:
         self._path, self._exporter = path, exporter
         self._profile = _native.profile_new()
 
-    def take(self, folder: str) -> None:
+    def take(self, folder: str, site: Site | None) -> None:
         """A reading of its own, as the samples must be known before the calls among them."""
         replay = Replay(folder, differences=False)
         _native.timeline_keep_stacks(replay.timeline, self._profile)
@@ -63,6 +64,8 @@ class StackFeed:
                     replay.receive(Columns())
         finally:
             replay.close(None)
+        if site and (selection := site.handle):
+            _native.profile_select(self._profile, selection)
         _native.exporter_take_stacks(self._exporter, self._profile, replay.timeline)
 
     def finish(self, facts: Facts) -> None:

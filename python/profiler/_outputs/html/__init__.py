@@ -17,15 +17,15 @@ from profiler._outputs.html.ranks import ranks
 from profiler._outputs.html.summary import StackFacts, summary
 from profiler._outputs.html.tables import tables
 from profiler._outputs.html.timeline import stuck_calls, timeline
-from profiler._recordings.recording import read
+from profiler._recordings.recording import Recording, opened
 
 
-def write_html(folder: str, path: str) -> tuple[int, bool]:
+def write_html(source: str | Recording, path: str) -> tuple[int, bool]:
     """Returns the size of the page, and whether the recording is complete."""
     library = page.chart_library()
     with new_file(path) as file:
         with Work("Adding up"):
-            recording = read(folder, differences=False, keeps_rows=False)
+            recording = opened(source, differences=False, keeps_rows=False)
             stacks = StackFacts.of(recording)
             axis = Axis(recording, stacks.last_ns if stacks else 0)
         with Work("Reducing"):

@@ -45,6 +45,9 @@ class Axis:
         if all(own.rotated for own in recording.ranks.values()):
             start_ns = max(start_ns, min(self._aligned(s, _first_row_ns(s)) for s in sites.sites))
         self.end_ns = max(start_ns + 1, last_sample_ns + 1, *self._ends())
+        if selection := sites.selection:
+            start_ns = min(max(start_ns, selection.begin_ns), self.end_ns - 1)
+            self.end_ns = max(min(self.end_ns, selection.end_ns), start_ns + 1)
 
         threads = len(sites.sites) + sum(
             len(set(all_values(process, "tid"))) for process in sites.processes

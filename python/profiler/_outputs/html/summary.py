@@ -12,12 +12,14 @@ from profiler._base import checks, plain_text
 from profiler._counters import summary_text
 from profiler._counters.counts import by_text
 from profiler._outputs.html.digest import Content
+from profiler._probes.selection import NO_ROWS, Selection
 from profiler._recordings.launch_text import ranks_by_ending
 from profiler._recordings.recording import Recording, state_of
 from profiler._recordings.recording_text import contents, heading
 from profiler._stacks import hotspots_text
 from profiler._stacks.function_table import function_table
 from profiler._stacks.paths import Paths
+from profiler._stacks.selection import narrowed
 from profiler._stacks.source import Source
 from profiler._tables.table import Table
 
@@ -42,7 +44,8 @@ class StackFacts(NamedTuple):
         if not state.facts.has_stacks:
             return None
         # Not the recording's own, which would stay in memory while the digest reads them again.
-        paths = Paths(Source(state.facts, recording.problems, state.sites))
+        source = Source(state.facts, recording.problems, state.sites.unselected())
+        paths = narrowed(source, Paths(source), state.selection or Selection())
         said = _unwrapped(hotspots_text.title(paths, "Stacks")).removeprefix("Stacks: ")
         lazy = function_table(paths, paths.hottest(None))
         functions = Table({lazy.column(key): lazy[key] for key in _OF_FUNCTIONS})
@@ -63,7 +66,8 @@ def _facts(recording: Recording, rows: int, stacks: StackFacts | None) -> Iterat
     elif plain_text.short(command) != plain_text.printable(command):
         yield ["Command", command]
     yield from heading(recording, f"{_name(recording.path)}, {contents(recording, rows)}")
-    yield ["Time", summary_text.times(recording)]
+    if state_of(recording).has_rows:
+        yield ["Time", summary_text.times(recording)]
     if state_of(recording).is_launch:
         endings = ((how, ranks) for how, ranks in ranks_by_ending(recording).items() if ranks)
         yield [
@@ -106,6 +110,8 @@ def _metrics(recording: Recording) -> Iterator[Content]:
 
 def _notes(recording: Recording) -> Iterator[str]:
     yield from recording.problems
+    if not state_of(recording).has_rows:
+        yield NO_ROWS
     if recording.missed:
         yield (
             f"{plain_text.plural(recording.missed, 'tick')} produced no row. The totals are whole, "

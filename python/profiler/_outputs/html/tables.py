@@ -74,8 +74,7 @@ def _choose(
 class _Tables:
     def __init__(self, recording: Recording, slices: _native.Slices, names: Names) -> None:
         self._recording, self._slices, self._names = recording, slices, names
-        processes = state_of(recording).sites.processes
-        ranks = {*recording.ranks, *(process["rank"] for process in processes)}
+        ranks = state_of(recording).ranks
         self._ranks = ranks if len(ranks) > 1 else set()
         self._spread = _SPREAD if self._ranks else ()
 
