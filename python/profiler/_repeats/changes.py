@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from profiler._counters.summary import facts_of
 from profiler._repeats import significance
 from profiler._repeats.figures import ABSENT, EXACT, Figures
-from profiler._repeats.keys import Key, looked_up
+from profiler._repeats.keys import Key, is_among
 from profiler._repeats.mismatches import mismatches
 from profiler._repeats.rank_counts import ranks_in
 from profiler._repeats.series import Series
@@ -153,7 +153,7 @@ class Changes:
         return numpy.compress(is_wanted[self.rows], self.rows)
 
     def has_verdict(self, *verdicts: Verdict) -> NDArray[Any]:
-        return looked_up([verdict in verdicts for verdict in _VERDICTS], self._verdicts)
+        return is_among(self._verdicts, _VERDICTS, verdicts)
 
     def is_of_scheduler(self) -> NDArray[Any]:
         events = [

@@ -161,7 +161,7 @@ class Figures:
         return Means(runs, mean, varies)
 
     def statistic(self, row: int) -> Statistic:
-        status, unit = self.status.item(row), self.keys.units.texts[self.keys.unit.item(row)]
+        status, unit = self.status.item(row), self.keys.units[self.keys.unit.item(row)]
         if status == ABSENT:
             return Statistic([], unit)
         values: list[float | None] = [None] * len(self.series.runs)

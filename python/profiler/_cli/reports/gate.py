@@ -38,7 +38,7 @@ def _matches(key: Key, pattern: str) -> bool:
 
 
 def _matching(keys: Keys, pattern: str) -> NDArray[Any]:
-    named = (figure for figure in keys.figures.texts if pattern.endswith(f":{figure}"))
+    named = (figure for figure in keys.figures if pattern.endswith(f":{figure}"))
     is_match = keys.has_figure(*_MAIN_FIGURES, *named)
     for row in numpy.flatnonzero(is_match):
         is_match[row] = _matches(keys[int(row)], pattern)
