@@ -127,7 +127,7 @@ class Changes:
 
     def __getitem__(self, row: int) -> Change:
         a, b = self.a.statistic(row), self.b.statistic(row)
-        return Change(self.keys[row], a, b, _VERDICTS[self._verdicts[row]])
+        return Change(self.keys[row], a, b, _VERDICTS[self._verdicts.item(row)])
 
     def _in_order(self) -> NDArray[Any]:
         """A's rows, and then B's others. Those of whole runs are the first of each."""

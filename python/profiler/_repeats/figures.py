@@ -13,40 +13,59 @@ from profiler._base import progress
 from profiler._counters.summary import facts_of
 from profiler._probes import regions_table
 from profiler._probes.regions import sums_of
-from profiler._recordings.recording import Recording, forget_stacks, state_of
+from profiler._recordings.recording import Recording, forget_stacks, stack_source_of, state_of
 from profiler._repeats.keys import KINDS, Keys, appended
 from profiler._repeats.rank_counts import ranks_in
 from profiler._repeats.series import Run, Series
 from profiler._repeats.statistic import PRECEDENCE, Statistic
-from profiler._stacks.function_table import function_table
 from profiler._stacks.hotspots import paths_of
+from profiler._stacks.paths import Paths
+from profiler._stacks.profile import Profile
 from profiler._tables import kinds
-from profiler._tables.table import Column, Table
+from profiler._tables.table import Column, Mapped, Table, Values
 
 ESTIMATED, EXACT = PRECEDENCE.index("estimated"), PRECEDENCE.index("exact")
 #: In place of a status, for a row that no run has.
 ABSENT = len(PRECEDENCE)
 
 
-def _tables(run: Run) -> Iterator[tuple[str, Table]]:
-    """For each kind a table with the column "name", of which the figures are selected.
+def _sampled_functions(run: Run) -> tuple[list[str], NDArray[Any], NDArray[Any]]:
+    """Their names, and their own and total weights. The stacks are freed on return."""
+    if isinstance(run, Recording):
+        profile: Profile | None = stack_source_of(run)
+        forget_stacks(run)
+    else:
+        profile = paths_of(run.stacks).profile if run.stacks else None
+    if profile is None:
+        return [], numpy.empty(0), numpy.empty(0)
+    sums = Paths(profile).sums
+    functions = numpy.array(sums["function"], int)
+    is_real = ~numpy.isin(functions, [0, *profile.cuts])
+    own, total = numpy.array([sums["own_weight"], sums["total_weight"]], float)[:, is_real]
+    return [profile.names[function] for function in functions[is_real]], own, total
 
-    Sampled functions have weights and not shares, which would move with the other functions.
-    """
+
+def _sampled_table(run: Run) -> Table:
+    """The hottest first. It has weights and not shares, which move with the other functions."""
+    names, own, total = _sampled_functions(run)
+    unit = facts_of(run).run["stacks"]["unit"] or ""
+    by_name = numpy.array(sorted(range(len(names)), key=names.__getitem__), int)
+    order = by_name[numpy.lexsort((-total[by_name], -own[by_name]))]
+    columns: dict[Column, Values] = {Column("name", kinds.NAME): [names[row] for row in order]}
+    for key, weights in ("own", own), ("total", total):
+        columns[Column(key, kinds.COUNT, unit)] = Mapped(int, weights[order].data)
+    return Table(columns).without("name")
+
+
+def _tables(run: Run) -> Iterator[tuple[str, Table]]:
+    """For each kind a table with the column "name", of which the figures are selected."""
     if isinstance(run, Recording):
         for sums in sums_of(run.regions), sums_of(run.calls):
             kind = sums.parts.noun
             times = ["seconds.exclusive", "seconds"] if kind == "function" else ["seconds"]
             seconds = (Column(key, kinds.SECONDS, "s") for key in times)
             yield kind, regions_table.wide(sums).select(*seconds, "calls", *sums.events())
-    if stacks := run.stacks:
-        unit = facts_of(run).run["stacks"]["unit"] or ""
-        paths = paths_of(stacks)
-        table = function_table(paths, paths.hottest(None))
-        weights = {
-            Column(key, kinds.COUNT, unit): table[f"{key}_weight"] for key in ("own", "total")
-        }
-        yield "sampled", table.with_columns(weights).select(*weights)
+    yield "sampled", _sampled_table(run)
 
 
 def _would_show(run: Run, kind: str) -> bool:
@@ -111,8 +130,6 @@ class Figures:
                 if column.status:
                     status = numpy.fromiter(map(PRECEDENCE.index, table[column.status]), numpy.int8)
                 numpy.minimum.at(self.status, rows, status)
-        if isinstance(run, Recording):
-            forget_stacks(run)
 
     def add_rest(self, series: Series) -> None:
         """The runs that count and were not added, and the figures of whole runs."""

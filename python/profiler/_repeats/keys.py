@@ -58,8 +58,8 @@ class Keys:
         return len(self.kind)
 
     def __getitem__(self, row: int) -> Key:
-        name, figure = self.names[self.name[row]], self.figures[self.figure[row]]
-        return Key(KINDS[self.kind[row]], name, figure)
+        name, figure = self.names[self.name.item(row)], self.figures[self.figure.item(row)]
+        return Key(KINDS[self.kind.item(row)], name, figure)
 
     def has_kind(self, *kinds: str) -> NDArray[Any]:
         return is_among(self.kind, KINDS, kinds)

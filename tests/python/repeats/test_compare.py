@@ -1,5 +1,6 @@
 """`perfloom compare` on real recordings."""
 
+import gc
 import json
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from stack_helpers import each_fault
 from profiler import Change, ProfilerWarning, compare, profiler
 from profiler._cli.main import main
 from profiler._repeats.rank_counts import ranks_in
+from profiler._stacks.profile import Profile
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 FAULTS = "page-faults"
@@ -189,6 +191,22 @@ def test_sampled_functions_are_compared_by_weight_and_not_by_share(callers):
     assert once["sampled", "compare", "total"].verdict == "unknown"
     unsampled = profiler(callers("faults", 400, "split"), [FAULTS]).repeat(2)
     assert rows(compare(unsampled, a))["sampled", "three_quarters", "total"].verdict == "only-b"
+
+
+def test_the_stacks_of_each_run_are_freed_without_the_collector(callers):
+    def profiles():
+        return sum(isinstance(one, Profile) for one in gc.get_objects())
+
+    profiler(callers("faults", 400, "split"), [FAULTS]).repeat(2, stacks=each_fault()).save("a")
+    gc.disable()
+    try:
+        before = profiles()
+        comparison = compare("a", "a")
+        assert profiles() == before
+    finally:
+        gc.enable()
+    assert ("sampled", "three_quarters", "own") in rows(comparison)
+    assert "three_quarters" in comparison.a.runs[0].stacks
 
 
 def test_traced_functions_are_compared_and_names_stay_text(command):

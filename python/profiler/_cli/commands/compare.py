@@ -71,17 +71,22 @@ def _side(side: Series) -> dict[str, object]:
     return {"path": side.path, **facts, "runs": len(side.used), "complete": side.complete}
 
 
-def _statistic(figure: Statistic) -> dict[str, object]:
-    return {key: getattr(figure, key) for key in ("mean", "deviation", "runs", "status")}
+def _statistic(of: Statistic) -> dict[str, object]:
+    return {"mean": of.mean, "deviation": of.deviation, "runs": of.runs, "status": of.status}
 
 
 def _row(change: Change) -> dict[str, object]:
     return {
-        **{name: getattr(change, name) for name in ("kind", "name", "figure")},
+        "kind": change.kind,
+        "name": change.name,
+        "figure": change.figure,
         "unit": change.a.unit,
         "a": _statistic(change.a),
         "b": _statistic(change.b),
-        **{n: getattr(change, n) for n in ("difference", "relative", "interval", "verdict")},
+        "difference": change.difference,
+        "relative": change.relative,
+        "interval": change.interval,
+        "verdict": change.verdict,
     }
 
 
@@ -112,6 +117,7 @@ def _write_json(output: Output, changes: Changes, gate: Gate | None) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from profiler._cli.allocator import unmap_large_blocks
     from profiler._cli.reports.gate import Gate
     from profiler._repeats.comparison import FLOOR, changes_of, compare
     from profiler._repeats.comparison_text import comparison_blocks
@@ -121,6 +127,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ArgumentError("--gate chooses the rows for --fail-above. Add --fail-above 5%.")
     if floor is None:
         floor = FLOOR if limit is None else min(FLOOR, limit)
+    unmap_large_blocks()
     changes = changes_of(compare(arguments.a, arguments.b, floor=floor))
     gate = None if limit is None else Gate(changes, limit, arguments.gate)
     with Output("-") as output:
