@@ -10,9 +10,9 @@ _MOST_EVENTS = 50
 
 def _event_row(event: EventInfo) -> list[str]:
     marks = [
-        "user mode only" * event.user_only,
-        "machine-wide" * event.machine_wide,
-        plural(len(event.unit_masks), "unit mask") * bool(event.unit_masks),
+        "user mode only" if event.user_only else "",
+        "machine-wide" if event.machine_wide else "",
+        plural(len(event.unit_masks), "unit mask") if event.unit_masks else "",
     ]
     cells = event.name, event.pmu, event.unit, ", ".join(filter(None, marks)), event.description
     return [*map(printable, cells)]

@@ -12,7 +12,7 @@ from profiler._base.errors import ArgumentError, RecordingError
 from profiler._counters.counts import add_up, is_counted
 from profiler._counters.summary import Facts, facts_of, is_intact
 from profiler._probes.probe_streams import Sites
-from profiler._recordings.recording import Recording, part_of, read_folder
+from profiler._recordings.recording import Recording, part_of, read_folder, state_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -128,7 +128,9 @@ class Launch(Recording):
             )
         recordings = self._ranks.values()
         facts = _merge({rank: facts_of(recording) for rank, recording in self._ranks.items()})
-        sites = Sites([site for recording in recordings for site in recording._sites.sites])
+        sites = Sites(
+            [site for recording in recordings for site in state_of(recording).sites.sites]
+        )
         super().__init__(path, facts, sites, differences)
         counts = (
             *(site.header["rank_count"] for site in sites.sites),

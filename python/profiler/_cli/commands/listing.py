@@ -42,11 +42,11 @@ def _is_usable(event: EventInfo) -> bool:
 def _line(event: EventInfo, label: str, width: int, is_usable: bool) -> str:
     marks = [
         *(f"or {alias}" for alias in event.aliases if not alias.startswith("PERF_COUNT_")),
-        f"in {event.unit}" * (event.unit not in ("", "ns")),
-        "user mode only" * event.user_only,
-        "machine-wide" * event.machine_wide,
-        "needs a unit mask" * (is_usable and not event.supported),
-        "unsupported" * (not is_usable),
+        f"in {event.unit}" if event.unit not in ("", "ns") else "",
+        "user mode only" if event.user_only else "",
+        "machine-wide" if event.machine_wide else "",
+        "needs a unit mask" if is_usable and not event.supported else "",
+        "unsupported" if not is_usable else "",
     ]
     remarks = ", ".join(filter(None, marks))
     text = f"{event.description} [{remarks}]" if remarks else event.description
