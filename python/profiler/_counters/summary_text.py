@@ -52,7 +52,8 @@ def ticks(summary: Summary) -> str:
         return ""
     lost = f", {plural(summary.lost, 'sample')} lost" if summary.lost else ""
     throttled = ", throttled" if summary.throttled else ""
-    return f", every {step}, {plural(summary.missed, 'tick')} missed{lost}{throttled}"
+    whole = " in the whole run" if (lost or throttled) and facts_of(summary).span else ""
+    return f", every {step}, {plural(summary.missed, 'tick')} missed{lost}{throttled}{whole}"
 
 
 def times(summary: Summary) -> str:

@@ -16,6 +16,7 @@ from profiler._base import plain_text
 from profiler._base.errors import ArgumentError
 from profiler._probes.probe_streams import Sites
 from profiler._probes.region_sums import Parts, all_values
+from profiler._probes.stack_streams import read_profile
 
 #: One id or name, or several.
 Names = int | str | Iterable[int | str]
@@ -53,18 +54,31 @@ class Choices:
     #: What its tasks have.
     content = "regions or calls"
 
+    def sampled_tasks(self) -> list[_native.Task]:
+        """Each has the rank of its folder."""
+        assert self.sites
+        profile = read_profile(self.sites)
+        return _native.subset_legend(_native.subset_new(profile))["tasks"][1:]
+
     def tasks(self) -> list[Task]:
-        """Marks have no names of threads, but a process's first is named after its program."""
-        found: dict[Task, None] = {}
-        for site in self.sites.sites if self.sites else ():
+        """The threads that have marks. Only samples tell their names. Without those, a process
+        and its first thread are named after its program."""
+        assert self.sites
+        sampled: dict[tuple[int, int, int], list[tuple[str, str]]] = {}
+        for task in self.sampled_tasks():
+            names = task["name"] or "", task["process_name"] or ""
+            sampled.setdefault((task["rank"], task["pid"], task["tid"]), []).append(names)
+        found = []
+        for site in self.sites.sites:
             for process in site.with_functions():
                 run, pid = process["run"], process["header"]["pid"]
                 command = run["argv"] or run["pid_argv"]
                 program = os.path.basename(command[0]) if command else ""
                 for tid in dict.fromkeys(all_values(process, "tid")):
-                    name = program if tid == pid else ""
-                    found[Task(site.rank, process["rank"], pid, tid, name, program)] = None
-        return list(found)
+                    own = program if tid == pid else "", program
+                    for names in [own, *sampled.get((site.rank, pid, tid), ())]:
+                        found.append(Task(site.rank, process["rank"], pid, tid, *names))
+        return found
 
 
 class Selection(NamedTuple):

@@ -13,7 +13,7 @@ from profiler._counters.totals_table import totals_table
 from profiler._probes.calls import Calls
 from profiler._probes.regions import Regions, sums_of
 from profiler._probes.regions_table import rank_spreads, wide
-from profiler._recordings.recording import Recording
+from profiler._recordings.recording import Recording, state_of
 from profiler._tables import as_text, kinds
 from profiler._tables.spread_columns import spread_columns
 from profiler._tables.table import Column, Mapped, Table
@@ -95,6 +95,9 @@ def rank_blocks(
         notes += [
             f"{plain_text.named_ranks(ranks)}: {how}" for how, ranks in endings.items() if ranks
         ]
+    if span := state_of(recording).facts.span:
+        rows = plain_text.plural(span["rows"], "row")
+        notes.append(f"The totals are of the {rows} in the span, which cover each rank's seconds.")
     notes += filter(None, [", ".join(summary_text.metrics(recording).values())])
     problems = recording.problems[: len(recording.problems) - len(recording.regions.problems)]
     return [

@@ -155,10 +155,6 @@ class Recording(Shown, Summary):
         return self._calls
 
     @property
-    def _has_calls(self) -> bool:
-        return self._state.has_calls
-
-    @property
     def problems(self) -> list[str]:
         """What is damaged in it, and what failed while it was written."""
         return self._facts().problems + self.regions.problems
@@ -208,7 +204,7 @@ class Recording(Shown, Summary):
         blocks = [printable(self.path), *self._sample_blocks()]
         if regions_facts(self.regions).has_news:
             blocks += "", *self.regions._blocks()
-        if self._has_calls:
+        if self._state.has_calls:
             blocks += "", *self.calls._blocks()
         if self.mpi:
             blocks += "", *self.mpi._blocks()

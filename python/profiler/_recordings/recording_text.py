@@ -18,7 +18,7 @@ def _state(recording: Recording) -> str:
 
 
 def _clocks(recording: Recording) -> str:
-    clocks = recording._sites.clocks
+    clocks = state_of(recording).sites.clocks
     measured, closeness = len(clocks.doubts_ns), max(clocks.doubts_ns.values(), default=0) / 1e9
     ways = [
         f"{measured:,} aligned by messages to within {plain_text.duration(closeness)}"
@@ -31,7 +31,7 @@ def _clocks(recording: Recording) -> str:
 def contents(recording: Recording, rows: int) -> str:
     """For a launch, `rows` does not matter."""
     header, ranks = facts_of(recording).native["header"], recording.ranks
-    if recording._is_launch:
+    if state_of(recording).is_launch:
         content = plain_text.plural(len(ranks) + len(recording.absent_ranks), "rank")
     elif not state_of(recording).has_rows:
         return _state(recording)
@@ -55,6 +55,6 @@ def heading(recording: Recording, content: str) -> list[list[str]]:
         facts.append(
             ["Machine", f"{header['cpu_count']} x {recording.cpu}, Linux {recording.kernel}"]
         )
-    if len(recording._sites.clocks) > 1:
+    if len(state_of(recording).sites.clocks) > 1:
         facts.append(["Clocks", _clocks(recording)])
     return facts

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from profiler import _native
 from profiler._probes.selected_streams import SelectedSites, select_sites
 from profiler._probes.selection import Choices, Selection, Task, seconds_text
 from profiler._recordings.recording import Recording, part_of, stack_source_of, state_of
@@ -15,13 +16,16 @@ class _RecordingChoices(Choices):
     def __init__(self, recording: Recording) -> None:
         sites = state_of(recording).sites
         super().__init__(sites, sites.origin_ns)
-        self._recording = recording
+        self._source = stack_source_of(recording)
+
+    def sampled_tasks(self) -> list[_native.Task]:
+        return self._source.legend["tasks"][1:] if self._source else []
 
     def tasks(self) -> list[Task]:
-        """Samples come last, since theirs are the names to offer."""
+        """With the threads that have only samples."""
         from profiler._stacks.selection import SampledChoices
 
-        source = stack_source_of(self._recording)
+        source = self._source
         return [*super().tasks(), *(SampledChoices(source).tasks() if source else ())]
 
 

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from profiler import _native
-from profiler._base import progress
-from profiler._base.errors import RecordingError
-from profiler._counters.columns import Columns
-from profiler._counters.replay import Replay
 from profiler._counters.summary import Facts
 from profiler._probes.probe_streams import Sites
+from profiler._probes.stack_streams import UNMOVED, read_profile
 from profiler._stacks.profile import Profile, once, without_caches
 from profiler._stacks.weights import sampled_weight
 
@@ -16,29 +13,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from profiler._probes.selection import Selection
     from profiler._stacks.hotspots import Stacks
-
-_UNMOVED: _native.Alignment = {"clock": 0, "local_ns": 0, "offset_ns": 0, "drift": 0.0}
-
-
-def _read(sites: Sites) -> _native.Profile:
-    profile = _native.profile_new()
-    for site in progress.each("", sites.sites):
-        replay = Replay(site.folder, differences=False)
-        _native.timeline_keep_stacks(replay.timeline, profile)
-        try:
-            with replay.work("reading stacks"):
-                while replay.is_open:
-                    replay.receive(Columns())
-        finally:
-            replay.close(None)
-        if site.start_ns not in (0, Facts.of(replay.timeline).native["started"]["monotonic_ns"]):
-            raise RecordingError(
-                f"{site.folder} has been recorded anew since it was loaded, and its stacks had not "
-                "been read. Load it again, or the earlier one, whose name ends in .old."
-            )
-        alignment, *_ = *sites.clocks.alignments([site.header["clock"]]), _UNMOVED
-        _native.profile_end_folder(profile, site.rank, alignment)
-    return profile
 
 
 class Source(Profile):
@@ -52,7 +26,7 @@ class Source(Profile):
     @staticmethod
     def of_run(facts: Facts, profile: _native.Profile) -> Source:
         source = Source(facts, facts.problems)
-        _native.profile_end_folder(profile, 0, _UNMOVED)
+        _native.profile_end_folder(profile, 0, UNMOVED)
         source.handle = profile
         return source
 
@@ -64,10 +38,10 @@ class Source(Profile):
 
     def read(self) -> _native.Profile:
         if self.sites and not self._dump:
-            return _read(self.sites)
+            return read_profile(self.sites)
         profile = _native.profile_new()
         _native.profile_restore(profile, self._dump)
-        _native.profile_end_folder(profile, self.sites.sites[0].rank if self.sites else 0, _UNMOVED)
+        _native.profile_end_folder(profile, self.sites.sites[0].rank if self.sites else 0, UNMOVED)
         return profile
 
     @once

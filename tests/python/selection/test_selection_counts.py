@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy
 import pytest
 from builder.core import MS, PID, Probe, column, probing, write_rows
+from builder.stacks import Entry, Hit, Task, write
 from export_readers import Cube
 from selecting import exporting
 from streams import BEGIN, CALL, NOTE, REGION_END, RETURN, varints
@@ -118,3 +119,10 @@ def test_regions_without_a_recording_have_no_times():
         pass
     with pytest.raises(ArgumentError, match="Give regions\\(\\) an output"):
         result.select(begin=0)
+
+
+def test_threads_go_by_the_names_that_their_samples_have():
+    worker = Task(tid=PID + 1, name="worker")
+    entries = [Entry("read", 1, 2), Entry("solve", 1, 3, worker)]
+    found = load(write(Path("run.loom"), [Hit(2, "run", task=worker)], regions=entries)).regions
+    assert list(found.select(thread="worker")) == ["solve"]

@@ -6,12 +6,14 @@ import random
 from pathlib import Path
 
 import pytest
+from builder.core import MS, PID, Probe, probing, write_rows
 from builder.ranks import COLLECTIVE, POST, RECEIVED, SEND, SENT, Rank, message, write_ring
 from export_readers import Trace
 from exported import needs_otf2, otf2
 from exported_mpi import field, matched
 from helpers import perfloom, unwrapped
 from selecting import exporting
+from streams import BEGIN, COMMUNICATOR, REGION_END, fields
 
 from profiler import load
 from profiler._recordings.selection import select
@@ -95,3 +97,31 @@ def test_spans_that_partition_a_job_add_up_to_it(seed):
             found = (getattr(part.mpi, table).get(key) for part in parts)
             assert tuple(map(sum, zip(*filter(None, found), strict=True))) == pytest.approx(whole)
     assert sum(part.totals["page-faults"] or 0 for part in parts) == job.totals["page-faults"]
+
+
+def test_a_call_that_never_returned_is_clipped_too():
+    rank = Rank(0, 1)
+    rank.call("MPI_Barrier", 10, 12)
+    rank.call("MPI_Barrier", 30, None)
+    rank.write("run.loom", is_killed=True)
+    job = load("run.loom")
+    for begin, end, calls, ms, unfinished in [
+        (0, 0.020, 1, 2, 0),
+        (0.020, 0.050, 1, 20, 1),
+        (0.050, 0.060, 0, 10, 1),
+    ]:
+        call = select(job, begin=begin, end=end).mpi.calls["MPI_Barrier"]
+        assert (call.calls, call.unfinished) == (calls, unfinished)
+        assert call.seconds == pytest.approx(ms / 1000)
+
+
+def test_a_rank_is_selected_in_the_folder_of_its_launcher():
+    write_rows(Path("run.loom"), [10 * MS], [1])
+    for number in 0, 1:
+        probe = Probe(probing(mpi=True), pid=PID + number)
+        probe.add(COMMUNICATOR, fields(1, 1, _4=number, _6=[fields(0, 2, 2)]))
+        head = 8 * probe.name(f"of rank {number}")
+        probe.marks([(MS, head + BEGIN), (2 * MS, head + REGION_END)], tid=PID + number)
+        probe.write("run.loom")
+    result = perfloom("export", "run.loom", "--format", "csv", "--regions", "--rank", "1")
+    assert [row["region"] for row in csv.DictReader(result.stdout.splitlines())] == ["of rank 1"]

@@ -92,6 +92,7 @@ def test_ranks_are_compared_in_the_span():
     write_ring("run.loom", 2, 20)
     said = report("--from", "20ms", "--to", "60ms")
     assert "page-faults 8 " in said
+    assert "The totals are of the 8 rows in the span" in said
     assert "MPI_Sendrecv 20 " in said
 
 
