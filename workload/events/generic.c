@@ -4,7 +4,6 @@
 
 #include <strings.h>
 
-#include "workload/base/text.h"
 #include "workload/events/spelling.h"
 
 /* clang-format off */
@@ -84,31 +83,6 @@ const struct loom_generic *loom_generic_named(const char *name)
             if (strcasecmp(name, *known) == 0)
                 return &EVENTS[i];
     return NULL;
-}
-
-int loom_lookup_generic(struct loom_lookup *lookup, const char *name)
-{
-    const char *bare = loom_after_prefix(name, "perf::");
-    if (bare)
-        name = bare;
-    const struct loom_generic *generic = loom_generic_named(name);
-    if (generic) {
-        struct perf_event_attr attr = {.type = generic->type, .config = generic->config};
-        return loom_lookup_place(lookup, &attr, NULL);
-    }
-
-    uint64_t code;
-    char number[LOOM_MAX_NAME + 3] = "0x";
-    const char *digits = loom_after_prefix(name, "r0x");
-    digits = digits ? digits : loom_after_prefix(name, "r");
-    if (!digits)
-        return 0;
-    loom_append(number, sizeof number, "%s", digits);
-    if (!loom_parse_number(number, &code))
-        return 0;
-    lookup->event->raw_code = true;
-    struct perf_event_attr attr = {.type = PERF_TYPE_RAW, .config = code};
-    return loom_lookup_place(lookup, &attr, NULL);
 }
 
 void loom_visit_generic(const struct loom_visitor *visitor)

@@ -58,7 +58,7 @@ static void forget_sources(struct loom_event *event)
 static int add_term(struct loom_lookup *lookup, const char *name, int64_t weight)
 {
     lookup->weight = weight;
-    int status = loom_lookup_any(lookup, name);
+    int status = loom_lookup_native(lookup, name);
     return status == -EINVAL ? 0 : status;
 }
 

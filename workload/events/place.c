@@ -1,9 +1,12 @@
-/* Decides which PMUs and CPUs count an encoded event. It reads sysfs and opens nothing. */
+/* How a family ends a lookup: it rejects the name, or has it decided here which PMUs and CPUs count
+ * the encoded event. That reads sysfs and opens nothing. */
+#include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "workload/base/text.h"
-#include "workload/events/generic.h"
+#include "workload/events/encoding.h"
 #include "workload/events/spelling.h"
 
 /* Where a generic event's config names the core PMU that is to count it. */
@@ -25,7 +28,7 @@ static bool needs_pebs(struct loom_machine *machine, const struct loom_source *s
         return false;
     struct perf_event_attr listed;
     return (is_load && source->attr.config1) ||
-           (loom_sysfs_encode_alias(machine, core, is_load ? "mem-loads" : "mem-stores", &listed) &&
+           (loom_encode_alias(machine, core, is_load ? "mem-loads" : "mem-stores", &listed) &&
             (listed.config & INTEL_CODE_MASK) == code);
 }
 
@@ -79,7 +82,7 @@ static struct perf_event_attr generic_on(struct loom_machine *machine, const str
     /* Arm PMUs accept a type in the config only since Linux 6.6, and their own names always. */
     const struct loom_generic *known = loom_generic_of(generic->type, generic->config);
     struct perf_event_attr attr = {0};
-    if (known && known->arm_name && loom_sysfs_encode_alias(machine, pmu, known->arm_name, &attr))
+    if (known && known->arm_name && loom_encode_alias(machine, pmu, known->arm_name, &attr))
         return attr;
     attr = *generic;
     attr.config |= (uint64_t)pmu->type << PMU_TYPE_SHIFT;
@@ -136,6 +139,17 @@ static enum loom_source_kind kind_of(uint32_t type, const struct loom_pmu *pmu)
         type == PERF_TYPE_BREAKPOINT || (pmu && strcmp(pmu->name, "msr") == 0))
         return LOOM_SOURCE_SOFTWARE;
     return pmu ? LOOM_SOURCE_OTHER : LOOM_SOURCE_CORE;
+}
+
+int loom_lookup_invalid(struct loom_lookup *lookup, const char *format, ...)
+{
+    char problem[sizeof lookup->error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(problem, sizeof problem, format, arguments);
+    va_end(arguments);
+    return loom_fail(lookup->error, LOOM_FAULT_UNKNOWN_EVENT, EINVAL,
+                     "'%s' is not a valid event: %s", lookup->event->name, problem);
 }
 
 int loom_lookup_place(struct loom_lookup *lookup, const struct perf_event_attr *attr,

@@ -1,45 +1,10 @@
 /* Splits a name into its prefix, event and modifiers, and offers it to each family in turn. */
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "workload/base/text.h"
 #include "workload/events/spelling.h"
-
-int loom_lookup_invalid(struct loom_lookup *lookup, const char *format, ...)
-{
-    char problem[sizeof lookup->error->message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(problem, sizeof problem, format, arguments);
-    va_end(arguments);
-    return loom_fail(lookup->error, LOOM_FAULT_UNKNOWN_EVENT, EINVAL,
-                     "'%s' is not a valid event: %s", lookup->event->name, problem);
-}
-
-int loom_lookup_any(struct loom_lookup *lookup, const char *name)
-{
-    static int (*const families[])(struct loom_lookup *, const char *) = {
-        loom_lookup_generic, loom_lookup_papi,       loom_lookup_breakpoint,  loom_lookup_sysfs,
-        loom_lookup_libpfm,  loom_lookup_tracepoint, loom_lookup_sysfs_alias,
-    };
-    int status = 0;
-    for (size_t i = 0; i < LOOM_COUNT(families) && status == 0; i++)
-        status = families[i](lookup, name);
-    return status;
-}
-
-void loom_visit_names(struct loom_machine *machine, const char *wish,
-                      const struct loom_visitor *visitor)
-{
-    loom_visit_generic(visitor);
-    loom_visit_libpfm(visitor);
-    loom_visit_sysfs(machine, visitor);
-    loom_visit_papi(strcasestr(wish, "papi") != NULL, visitor);
-    if (strchr(wish, ':'))
-        loom_visit_tracepoints(machine, visitor);
-}
 
 /* As in perf, h is the hypervisor and H the host. perf's P is left out, because UP and GP are unit
  * masks of Intel's. */
@@ -133,7 +98,9 @@ int loom_event_resolve_in(struct loom_event *event, struct loom_machine *machine
     struct loom_lookup lookup = {machine, event, error, 1};
     if (event->precision > LOOM_MAX_PRECISION)
         return loom_lookup_invalid(&lookup, "the highest precision is :ppp.");
-    int status = *bare ? loom_lookup_any(&lookup, bare) : 0;
+    int status = *bare ? loom_lookup_papi(&lookup, bare) : 0;
+    if (status == 0 && *bare)
+        status = loom_lookup_native(&lookup, bare);
     if (status == 0)
         return unknown(&lookup, bare);
     check_modes(event);

@@ -14,9 +14,8 @@ struct loom_lookup {
 
 /* Each of these takes a name without its modifiers. It returns 1 if the name is of its family (the
  * event then has sources or a reason), 0 if it is not, or -errno. */
-int loom_lookup_any(struct loom_lookup *lookup, const char *name);
-int loom_lookup_generic(struct loom_lookup *lookup, const char *name);
 int loom_lookup_papi(struct loom_lookup *lookup, const char *name);
+int loom_lookup_native(struct loom_lookup *lookup, const char *name); /* generic, or those below */
 int loom_lookup_breakpoint(struct loom_lookup *lookup, const char *name);
 int loom_lookup_sysfs(struct loom_lookup *lookup, const char *name);
 int loom_lookup_sysfs_alias(struct loom_lookup *lookup, const char *name);
@@ -30,10 +29,6 @@ int loom_lookup_place(struct loom_lookup *lookup, const struct perf_event_attr *
 
 /* The event was placed on each kind of core in turn, from `term` on: makes one term of those. */
 void loom_lookup_join_cores(struct loom_lookup *lookup, unsigned term);
-
-/* Encodes a PMU's named event into `attr`. False if the PMU has none of that name. */
-bool loom_sysfs_encode_alias(struct loom_machine *machine, const struct loom_pmu *pmu,
-                             const char *alias, struct perf_event_attr *attr);
 
 /* Whether libpfm4 has a table for this CPU's cores whose name matches one of `patterns`, which are
  * separated by spaces. */

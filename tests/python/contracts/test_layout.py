@@ -1,7 +1,10 @@
 """What a move of files could break in silence."""
 
+import graphlib
+import re
 import runpy
 
+import pytest
 from helpers import CHECKOUT, output_of, python
 
 #: Each adds to the time of `import profiler`.
@@ -35,3 +38,35 @@ def test_a_folder_of_c_uses_only_those_above_it_in_the_list():
     order = [*folders]
     for place, (folder, used) in enumerate(folders.items()):
         assert not {*used} & {*order[place:]}, folder
+
+
+def _includes(folder):
+    return {
+        path.name: re.findall(rf'#include "{folder}/(\w+\.h)"', path.read_text())
+        for path in (CHECKOUT / folder).glob("*.[ch]")
+    }
+
+
+def _calls(folder):
+    """For each .c file, the others whose functions it names."""
+    texts = {
+        path.name: re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL)
+        for path in (CHECKOUT / folder).glob("*.c")
+    }
+    definition = re.compile(r"^(?!static)\w[^;{}=#]*?\b(loom_\w+)\([^;{}]*\)\n\{", re.MULTILINE)
+    homes = {name: file for file, text in texts.items() for name in definition.findall(text)}
+    return {
+        file: {homes.get(name) for name in re.findall(r"(?<!struct )\bloom_\w+", text)}
+        - {file, None}
+        for file, text in texts.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("uses", "exempt"),
+    [(_includes, set()), (_calls, {"workload/probe", "workload/analysis/marks"})],
+)
+def test_the_files_of_a_folder_of_c_form_no_circle(uses, exempt):
+    assert len(uses("workload/events")["sysfs.c"]) > 1
+    for folder in runpy.run_path(str(CHECKOUT / "sources.bzl"))["FOLDERS"].keys() - exempt:
+        graphlib.TopologicalSorter(uses(folder)).prepare()  # raises CycleError

@@ -1,4 +1,4 @@
-/* The known names that are nearest to a misspelt one. */
+/* The known names: all of them, and those that are nearest to a misspelt one. */
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -88,6 +88,17 @@ static void consider(void *context, const struct loom_name *known)
     search->best[place].distance = distance;
     snprintf(search->best[place].name, sizeof search->best[place].name, "%s", name);
     search->count = smaller(search->count + 1, MOST_SUGGESTIONS);
+}
+
+void loom_visit_names(struct loom_machine *machine, const char *wish,
+                      const struct loom_visitor *visitor)
+{
+    loom_visit_generic(visitor);
+    loom_visit_libpfm(visitor);
+    loom_visit_sysfs(machine, visitor);
+    loom_visit_papi(strcasestr(wish, "papi") != NULL, visitor);
+    if (strchr(wish, ':'))
+        loom_visit_tracepoints(machine, visitor);
 }
 
 void loom_suggest(struct loom_machine *machine, const char *name, char *text, size_t size)
