@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "daemon/client/address.h"
-#include "daemon/roster.h"
+#include "daemon/job_table.h"
 #include "workload/base/files.h"
 
 #define PAUSE_WITHOUT_DESCRIPTORS (100 * LOOM_MILLISECOND)
@@ -24,7 +24,7 @@ struct service {
     int signals;
     int exporter; /* its pid, or 0 */
     uint64_t accept_at;
-    struct loom_roster roster;
+    struct loom_job_table table;
     struct pollfd watched[WATCH_PEERS + LOOM_MAX_PEERS + LOOM_MAX_JOBS];
 };
 
@@ -33,11 +33,11 @@ static void attend_signals(struct service *service)
     struct signalfd_siginfo received;
     while (read(service->signals, &received, sizeof received) > 0)
         if (received.ssi_signo != SIGCHLD)
-            loom_roster_stop(&service->roster);
+            loom_job_table_stop(&service->table);
     for (int pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;) {
         if (pid == service->exporter) {
             service->exporter = 0;
-            service->roster.metrics = NULL;
+            service->table.metrics = NULL;
         }
     }
 }
@@ -46,40 +46,40 @@ static void accept_peer(struct service *service)
 {
     int socket = accept4(service->listener, NULL, NULL, SOCK_CLOEXEC);
     if (socket >= 0)
-        loom_roster_admit(&service->roster, socket);
+        loom_job_table_admit(&service->table, socket);
     else if (errno == EMFILE || errno == ENFILE)
         service->accept_at = loom_now() + PAUSE_WITHOUT_DESCRIPTORS;
 }
 
 static void step(struct service *service)
 {
-    struct loom_roster *roster = &service->roster;
-    size_t peer_count = roster->peer_count;
-    size_t job_count = roster->job_count;
+    struct loom_job_table *table = &service->table;
+    size_t peer_count = table->peer_count;
+    size_t job_count = table->job_count;
     struct pollfd *peers = service->watched + WATCH_PEERS;
     struct pollfd *jobs = peers + peer_count;
     bool accepts = loom_now() >= service->accept_at;
     service->watched[WATCH_SIGNALS] = (struct pollfd){service->signals, POLLIN};
     service->watched[WATCH_LISTENER] = (struct pollfd){accepts ? service->listener : -1, POLLIN};
     for (size_t i = 0; i < peer_count; i++)
-        peers[i] = loom_channel_watch(&roster->peers[i].channel);
+        peers[i] = loom_channel_watch(&table->peers[i].channel);
     /* Only those that run: poll() refuses more entries than the limit on descriptors. */
     size_t running = 0;
     for (size_t i = 0; i < job_count; i++)
-        if (loom_hosted_runs(roster->jobs[i]))
-            jobs[running++] = loom_channel_watch(&roster->jobs[i]->worker);
+        if (loom_service_job_runs(table->jobs[i]))
+            jobs[running++] = loom_channel_watch(&table->jobs[i]->worker);
     poll(service->watched, WATCH_PEERS + peer_count + running,
          loom_poll_timeout(accepts ? LOOM_NEVER : service->accept_at));
 
     if (service->watched[WATCH_SIGNALS].revents)
         attend_signals(service);
     for (size_t i = 0, watched = 0; i < job_count; i++)
-        if (loom_hosted_runs(roster->jobs[i]) && jobs[watched++].revents)
-            loom_roster_attend_job(roster, roster->jobs[i]);
+        if (loom_service_job_runs(table->jobs[i]) && jobs[watched++].revents)
+            loom_job_table_attend_job(table, table->jobs[i]);
     for (size_t i = 0; i < peer_count; i++)
         if (peers[i].revents & ~POLLOUT)
-            loom_roster_attend_peer(roster, &roster->peers[i]);
-    loom_roster_sweep(roster);
+            loom_job_table_attend_peer(table, &table->peers[i]);
+    loom_job_table_sweep(table);
     if (service->watched[WATCH_LISTENER].revents)
         accept_peer(service);
 }
@@ -128,14 +128,14 @@ static int prepare(struct service *service, const struct loom_service_options *o
     service->exporter = options->metrics ? start_exporter(options->exporter) : 0;
     if (service->exporter < 0 || chdir("/") < 0)
         return loom_fail_system(error, errno, "start the service");
-    service->roster.metrics = options->metrics;
+    service->table.metrics = options->metrics;
     loom_close_all_but((int[]){service->listener, lock}, 2);
 
     /* Each recording and each target gets its own client's mask. */
     umask(0);
-    getrlimit(RLIMIT_NOFILE, &service->roster.files);
+    getrlimit(RLIMIT_NOFILE, &service->table.files);
     setrlimit(RLIMIT_NOFILE,
-              &(struct rlimit){service->roster.files.rlim_max, service->roster.files.rlim_max});
+              &(struct rlimit){service->table.files.rlim_max, service->table.files.rlim_max});
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
@@ -153,7 +153,7 @@ int loom_service_run(const struct loom_service_options *options, struct loom_err
     if (service.listener < 0)
         return service.listener;
     int status = prepare(&service, options, lock, error);
-    while (status == 0 && (!service.roster.is_stopping || loom_roster_running(&service.roster)))
+    while (status == 0 && (!service.table.is_stopping || loom_job_table_running(&service.table)))
         step(&service);
 
     unlink(options->socket_path);

@@ -15,7 +15,7 @@
 
 static void observe(void *context, const struct loom_frame *frame)
 {
-    struct loom_hosted *job = context;
+    struct loom_service_job *job = context;
     loom_recording_write(job->recording, frame);
     if (loom_is_of_stacks(frame->kind))
         return;
@@ -23,8 +23,8 @@ static void observe(void *context, const struct loom_frame *frame)
     if (frame->kind == LOOM_RECORD_ROWS)
         job->has_rows = true;
     else
-        loom_put_frame(loom_hosted_has_started(job) ? &job->closing : &job->opening, frame->kind,
-                       frame->payload, frame->size);
+        loom_put_frame(loom_service_job_has_started(job) ? &job->closing : &job->opening,
+                       frame->kind, frame->payload, frame->size);
 }
 
 /* As far as the service may: only root gets beyond its own hard limits, or below its niceness. */
@@ -68,8 +68,8 @@ static _Noreturn void work(int socket, const struct loom_call *call, const int s
     _exit(0);
 }
 
-static int start_worker(struct loom_hosted *job, const struct loom_call *call, const int stdio[3],
-                        int client, const struct rlimit *files)
+static int start_worker(struct loom_service_job *job, const struct loom_call *call,
+                        const int stdio[3], int client, const struct rlimit *files)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -89,10 +89,11 @@ static int start_worker(struct loom_hosted *job, const struct loom_call *call, c
     return code ? -code : loom_channel_send(&job->worker, -1);
 }
 
-struct loom_hosted *loom_hosted_new(const struct loom_call *call, const int stdio[3], int client,
-                                    const struct rlimit *files, struct loom_error *error)
+struct loom_service_job *loom_service_job_new(const struct loom_call *call, const int stdio[3],
+                                              int client, const struct rlimit *files,
+                                              struct loom_error *error)
 {
-    struct loom_hosted *job = calloc(1, sizeof *job);
+    struct loom_service_job *job = calloc(1, sizeof *job);
     if (!job) {
         loom_fail_memory(error);
         return NULL;
@@ -112,22 +113,23 @@ struct loom_hosted *loom_hosted_new(const struct loom_call *call, const int stdi
             return job;
         loom_fail_system(error, -status, "start the job");
     }
-    loom_hosted_free(job);
+    loom_service_job_free(job);
     return NULL;
 }
 
 /* A target that suspends its process group suspends the worker too, which then would never obey.
  * Once the worker has been reaped, its pid may be a stranger's. */
-static void wake(const struct loom_hosted *job)
+static void wake(const struct loom_service_job *job)
 {
     siginfo_t state;
     if (waitid(P_PID, (id_t)job->worker_pid, &state, WEXITED | WNOHANG | WNOWAIT) == 0)
         kill(-job->worker_pid, SIGCONT);
 }
 
-void loom_hosted_command(struct loom_hosted *job, enum loom_request_kind kind, uint64_t number)
+void loom_service_job_command(struct loom_service_job *job, enum loom_request_kind kind,
+                              uint64_t number)
 {
-    if (!loom_hosted_runs(job))
+    if (!loom_service_job_runs(job))
         return;
     if (kind == LOOM_MESSAGE_STOP)
         wake(job);
@@ -135,7 +137,7 @@ void loom_hosted_command(struct loom_hosted *job, enum loom_request_kind kind, u
     loom_channel_send(&job->worker, -1);
 }
 
-static void report_death(struct loom_hosted *job)
+static void report_death(struct loom_service_job *job)
 {
     loom_fail(&job->error, LOOM_FAULT_DAEMON, ECONNRESET,
               "The job's sampler ended before the job did. If nobody killed it, or stopped the "
@@ -147,7 +149,7 @@ static void report_death(struct loom_hosted *job)
     loom_bytes_free(&payload);
 }
 
-void loom_hosted_attend(struct loom_hosted *job)
+void loom_service_job_attend(struct loom_service_job *job)
 {
     static uint8_t buffer[64 << 10];
     job->news.size = 0;
@@ -161,14 +163,14 @@ void loom_hosted_attend(struct loom_hosted *job)
 
     bool has_ended = loom_timeline_stage(job->timeline) == LOOM_STAGE_ENDED;
     if (has_ended)
-        loom_hosted_command(job, LOOM_MESSAGE_RELEASE, 0);
+        loom_service_job_command(job, LOOM_MESSAGE_RELEASE, 0);
     if (has_ended || job->error.code) {
         loom_recording_close(job->recording);
         loom_channel_close(&job->worker);
     }
 }
 
-void loom_hosted_catch_up(const struct loom_hosted *job, struct loom_bytes *out)
+void loom_service_job_catch_up(const struct loom_service_job *job, struct loom_bytes *out)
 {
     loom_bytes_append(out, job->opening.data, job->opening.size);
     struct loom_part part = {1, loom_timeline_table(job->timeline)->tick_rows};
@@ -177,17 +179,18 @@ void loom_hosted_catch_up(const struct loom_hosted *job, struct loom_bytes *out)
     loom_bytes_append(out, job->closing.data, job->closing.size);
 }
 
-void loom_hosted_describe(const struct loom_hosted *job, struct loom_bytes *out)
+void loom_service_job_describe(const struct loom_service_job *job, struct loom_bytes *out)
 {
     struct loom_error error = job->error;
     if (!error.code)
         loom_recording_check(job->recording, &error);
     struct loom_job_status status = {job->name, job->output, error.code ? error.message : NULL,
-                                     loom_hosted_runs(job), *loom_timeline_facts(job->timeline)};
+                                     loom_service_job_runs(job),
+                                     *loom_timeline_facts(job->timeline)};
     loom_put_record(out, LOOM_MESSAGE_JOB, &loom_job_status_schema, &status);
 }
 
-void loom_hosted_free(struct loom_hosted *job)
+void loom_service_job_free(struct loom_service_job *job)
 {
     if (!job)
         return;

@@ -31,7 +31,7 @@ static size_t count_names(int fd)
     return names;
 }
 
-static bool leave(const struct loom_layout *layout)
+static bool leave(const struct loom_unwind_rule *rule)
 {
     enum { START = 0x1000, WORDS = 32 };
     uint64_t stack[WORDS];
@@ -41,8 +41,9 @@ static bool leave(const struct loom_layout *layout)
     for (size_t i = 0; i < LOOM_REGISTERS; i++)
         context.registers[i] = START + sizeof stack / 4;
     uint64_t cfa;
-    REQUIRE(!loom_layout_has_record(layout) || loom_layout_frame_pointer(layout));
-    return loom_layout_find_cfa(layout, &context, &cfa) && loom_layout_leave(layout, &context, cfa);
+    REQUIRE(!loom_unwind_rule_has_record(rule) || loom_unwind_rule_frame_pointer(rule));
+    return loom_unwind_rule_find_cfa(rule, &context, &cfa) &&
+           loom_unwind_rule_leave(rule, &context, cfa);
 }
 
 static size_t count_frames(int fd)
@@ -51,9 +52,9 @@ static size_t count_frames(int fd)
     size_t frames = 0;
     elf_version(EV_CURRENT);
     for (uint64_t offset = 0; offset < CODE_END; offset += STEP) {
-        const struct loom_spot *spot = loom_image_spot(&image, offset);
-        REQUIRE(spot->function_start <= spot->address || !spot->address);
-        frames += spot->layout && leave(spot->layout);
+        const struct loom_code_address *code_address = loom_image_code_at(&image, offset);
+        REQUIRE(code_address->function_start <= code_address->address || !code_address->address);
+        frames += code_address->rule && leave(code_address->rule);
     }
     free_image(&image);
     return frames;

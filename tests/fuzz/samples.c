@@ -32,39 +32,41 @@ static char specimen[4096];
 static uint64_t inode;
 static dev_t device;
 
-void __wrap_loom_namer_add(struct loom_namer *namer, const struct loom_sample *sample,
-                           const struct loom_strand *thread, const struct loom_walk *walk,
-                           enum loom_reach reach)
+void __wrap_loom_symbolizer_add(struct loom_symbolizer *symbolizer,
+                                const struct loom_sample *sample,
+                                const struct loom_target_thread *thread,
+                                const struct loom_stack_walk *walk, enum loom_stack_end stack_end)
 {
-    REQUIRE(!namer && reach <= LOOM_REACH_CHAIN_ENDS);
+    REQUIRE(!symbolizer && stack_end <= LOOM_STACK_END_OF_CHAIN);
     REQUIRE(thread->tid == sample->tid && thread->process->pid == sample->pid);
     REQUIRE(walk->count >= 1 && walk->count <= LOOM_MAX_STACK_DEPTH);
     for (size_t i = 0; i < walk->count; i++)
-        REQUIRE(walk->spots[i]->code <= LOOM_CODE_PYTHON);
+        REQUIRE(walk->code_addresses[i]->code <= LOOM_CODE_PYTHON);
     seen.samples++;
     seen.deepest = walk->count > seen.deepest ? walk->count : seen.deepest;
 }
 
-void __wrap_loom_namer_settle(struct loom_namer *namer, struct loom_spot *unnamed,
-                              struct loom_spot *named)
+void __wrap_loom_symbolizer_settle(struct loom_symbolizer *symbolizer,
+                                   struct loom_code_address *unnamed,
+                                   struct loom_code_address *named)
 {
-    (void)namer, (void)named;
+    (void)symbolizer, (void)named;
     free(unnamed);
 }
 
-void __wrap_loom_namer_note(struct loom_namer *namer, const char *text)
+void __wrap_loom_symbolizer_note(struct loom_symbolizer *symbolizer, const char *text)
 {
-    REQUIRE(!namer && text[0]);
+    REQUIRE(!symbolizer && text[0]);
 }
 
 /* In place of the map of a JIT compiler, which would have to lie in /tmp. */
-struct loom_spot *__real_loom_compiled_spot(struct loom_compilers *compilers,
-                                            struct loom_compiled *compiled, uint64_t address);
-struct loom_spot *__wrap_loom_compiled_spot(struct loom_compilers *compilers,
-                                            struct loom_compiled *compiled, uint64_t address)
+struct loom_code_address *__real_loom_jit_code_at(struct loom_jit_shared *jit_shared,
+                                                  struct loom_jit_code *jit, uint64_t address);
+struct loom_code_address *__wrap_loom_jit_code_at(struct loom_jit_shared *jit_shared,
+                                                  struct loom_jit_code *jit, uint64_t address)
 {
-    static struct loom_spot trampoline = {LOOM_CODE_PYTHON};
-    return address & 0x10 ? &trampoline : __real_loom_compiled_spot(compilers, compiled, address);
+    static struct loom_code_address trampoline = {LOOM_CODE_PYTHON};
+    return address & 0x10 ? &trampoline : __real_loom_jit_code_at(jit_shared, jit, address);
 }
 
 static uint64_t pair(uint64_t first, uint64_t second)
@@ -118,14 +120,14 @@ static void pass_through_rings(struct loom_collector *collector, struct input in
 {
     static uint64_t data[RINGS][RING_BYTES / 8];
     struct perf_event_mmap_page controls[RINGS] = {0};
-    struct loom_outlet all[RINGS];
-    struct loom_list outlets = {all, RINGS};
+    struct loom_cpu_ring all[RINGS];
+    struct loom_list rings = {all, RINGS};
     for (size_t i = 0; i < RINGS; i++) {
         controls[i].data_head = controls[i].data_tail = RING_BYTES - 64;
-        all[i] = (struct loom_outlet){.ring = {.control = &controls[i],
-                                               .data = (const uint8_t *)data[i],
-                                               .size = RING_BYTES,
-                                               .tail = controls[i].data_tail}};
+        all[i] = (struct loom_cpu_ring){.ring = {.control = &controls[i],
+                                                 .data = (const uint8_t *)data[i],
+                                                 .size = RING_BYTES,
+                                                 .tail = controls[i].data_tail}};
     }
     for (uint64_t time = 1; input.left; time++) {
         uint64_t words[LONGEST_RECORD] = {0};
@@ -134,15 +136,15 @@ static void pass_through_rings(struct loom_collector *collector, struct input in
             make_record(words, choice, take_bytes(&input, 8 * take_number(&input, 1)), time);
         struct perf_event_mmap_page *control = &controls[choice >> 7];
         if (control->data_head + 8 * count > control->data_tail + RING_BYTES || time % 4 == 0) {
-            loom_outlets_drain(&outlets, UINT64_MAX, take_copy, collector);
-            loom_family_sweep(&collector->family);
+            loom_rings_drain(&rings, UINT64_MAX, take_copy, collector);
+            loom_sampled_tasks_sweep(&collector->tasks);
         }
         if (control->data_head + 8 * count > control->data_tail + RING_BYTES)
             continue;
         for (size_t i = 0; i < count; i++, control->data_head += 8)
             data[choice >> 7][control->data_head % RING_BYTES / 8] = words[i];
     }
-    loom_outlets_drain(&outlets, UINT64_MAX, take_copy, collector);
+    loom_rings_drain(&rings, UINT64_MAX, take_copy, collector);
     for (size_t i = 0; i < RINGS; i++)
         loom_bytes_free(&all[i].ring.straightened);
 }
@@ -163,7 +165,7 @@ static void evaluate(struct input input)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct loom_library library;
+    static struct loom_image_cache cache;
     struct stat file;
     if (!inode) {
         REQUIRE(realpath(SPECIMEN, specimen) && stat(specimen, &file) == 0);
@@ -178,14 +180,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                            .period = mode & PERIOD};
     struct loom_collector collector;
     loom_collector_init(&collector, NULL, &settings);
-    collector.family.library = library;
+    collector.tasks.cache = cache;
     pass_through_rings(&collector, input);
     loom_collector_end(&collector);
-    library = collector.family.library;
-    LOOM_EACH_ENTRY(entry, library.images)
-        free_spots(&((struct loom_image *)loom_map_entry_pointer(entry))->spots);
-    free_spots(&collector.walk.kernel_spots);
-    free_spots(&collector.family.compilers.spots);
+    cache = collector.tasks.cache;
+    LOOM_EACH_ENTRY(entry, cache.images)
+        free_spots(&((struct loom_image *)loom_map_entry_pointer(entry))->code_addresses);
+    free_spots(&collector.walk.kernel_addresses);
+    free_spots(&collector.tasks.jit_shared.code_addresses);
     evaluate(input);
     return 0;
 }

@@ -25,10 +25,11 @@ int __wrap_loom_read_text(int folder, char *text, size_t size, const char *forma
     return 0;
 }
 
-void __wrap_loom_namer_settle(struct loom_namer *namer, struct loom_spot *unnamed,
-                              struct loom_spot *named)
+void __wrap_loom_symbolizer_settle(struct loom_symbolizer *symbolizer,
+                                   struct loom_code_address *unnamed,
+                                   struct loom_code_address *named)
 {
-    (void)namer, (void)named;
+    (void)symbolizer, (void)named;
     free(unnamed);
 }
 
@@ -102,10 +103,10 @@ static bool parse_offsets(char *text)
 
 static bool parse_status(char *text)
 {
-    struct loom_compilers compilers = {.round = 1};
-    struct loom_compiled *compiled = loom_compiled_new(NO_PID, 0, NULL);
-    REQUIRE(text && loom_compiled_spot(&compilers, compiled, 1));
-    loom_compiled_end(&compilers, compiled, false);
+    struct loom_jit_shared jit_shared = {.round = 1};
+    struct loom_jit_code *jit = loom_jit_code_new(NO_PID, 0, NULL);
+    REQUIRE(text && loom_jit_code_at(&jit_shared, jit, 1));
+    loom_jit_code_end(&jit_shared, jit, false);
     return true;
 }
 

@@ -7,8 +7,8 @@ extern "C" {
 #include <dwarf.h>
 
 #include "workload/stacks/expression.h"
-#include "workload/stacks/family.h"
 #include "workload/stacks/sample.h"
+#include "workload/stacks/sampled_tasks.h"
 }
 
 TEST(Map, AgreesWithAnotherWhileKeysComeAndGo)
@@ -31,20 +31,20 @@ TEST(Map, AgreesWithAnotherWhileKeysComeAndGo)
     }
 }
 
-TEST(Space, ALaterMappingReplacesWhatItOverlaps)
+TEST(AddressSpace, ALaterMappingReplacesWhatItOverlaps)
 {
-    loom_space space{};
-    loom_library library{};
+    loom_address_space space{};
+    loom_image_cache cache{};
     std::map<uint64_t, uint64_t> offsets;
     std::mt19937 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp)
     for (uint64_t step = 0; step < 2000; step++) {
         uint64_t start = random() % 200;
         loom_mapped_file mapped{0, start, start + random() % 20, 1000 * step, 0, 0, "//anon"};
-        loom_space_map(&space, &library, &mapped);
+        loom_address_space_map(&space, &cache, &mapped);
         for (uint64_t address = start; address < mapped.end; address++)
             offsets[address] = mapped.offset + address - start;
         for (uint64_t address = 0; address < 225; address++) {
-            const loom_mapping *found = loom_space_find(&space, address);
+            const loom_mapping *found = loom_address_space_find(&space, address);
             ASSERT_EQ(found != nullptr, offsets.count(address) == 1);
             ASSERT_TRUE(!found || found->offset + address - found->start == offsets[address]);
         }
@@ -52,18 +52,18 @@ TEST(Space, ALaterMappingReplacesWhatItOverlaps)
     loom_bytes_free(&space.mappings);
 }
 
-TEST(Family, ProcessesOutsideThePidNamespaceAreNotTakenForOne)
+TEST(SampledTasks, ProcessesOutsideThePidNamespaceAreNotTakenForOne)
 {
     for (int pid : {0, -1}) {
-        Owned<loom_family, loom_family_end> family;
+        Owned<loom_sampled_tasks, loom_sampled_tasks_end> tasks;
         loom_mapped_file mapped{pid, 100, 200, 0, 0, 0, "//anon"};
-        loom_family_name(&family, pid, pid, "one", true);
-        loom_family_map(&family, mapped);
-        loom_family_fork(&family, 1 << 23, 1 << 23, pid, pid);
-        EXPECT_EQ(family.threads.count, 0U);
-        const loom_strand *another = loom_family_find(&family, pid, pid);
+        loom_sampled_tasks_name(&tasks, pid, pid, "one", true);
+        loom_sampled_tasks_map(&tasks, mapped);
+        loom_sampled_tasks_fork(&tasks, 1 << 23, 1 << 23, pid, pid);
+        EXPECT_EQ(tasks.threads.count, 0U);
+        const loom_target_thread *another = loom_sampled_tasks_find(&tasks, pid, pid);
         EXPECT_STREQ(another->name, "");
-        EXPECT_EQ(loom_space_find(&another->process->space, 150), nullptr);
+        EXPECT_EQ(loom_address_space_find(&another->process->space, 150), nullptr);
     }
 }
 

@@ -4,13 +4,13 @@
 
 #include "workload/base/process.h"
 
-static size_t count_of(const struct loom_space *space)
+static size_t count_of(const struct loom_address_space *space)
 {
     return space->mappings.size / sizeof(struct loom_mapping);
 }
 
 /* The index of the first that ends after `address`. */
-static size_t search(const struct loom_space *space, uint64_t address)
+static size_t search(const struct loom_address_space *space, uint64_t address)
 {
     const struct loom_mapping *all = (const void *)space->mappings.data;
     size_t low = 0;
@@ -24,14 +24,15 @@ static size_t search(const struct loom_space *space, uint64_t address)
     return low;
 }
 
-struct loom_mapping *loom_space_find(const struct loom_space *space, uint64_t address)
+struct loom_mapping *loom_address_space_find(const struct loom_address_space *space,
+                                             uint64_t address)
 {
     struct loom_mapping *all = (void *)space->mappings.data;
     size_t index = search(space, address);
     return index < count_of(space) && all[index].start <= address ? &all[index] : NULL;
 }
 
-static void put(struct loom_space *space, const struct loom_mapping *mapped)
+static void put(struct loom_address_space *space, const struct loom_mapping *mapped)
 {
     struct loom_mapping pieces[3];
     if (mapped->start >= mapped->end || !loom_bytes_reserve(&space->mappings, sizeof pieces))
@@ -64,10 +65,10 @@ static bool is_file(const struct loom_image *image)
     return image && image->is_elf;
 }
 
-static struct loom_mapping mapping_of(struct loom_library *library,
+static struct loom_mapping mapping_of(struct loom_image_cache *cache,
                                       const struct loom_mapped_file *mapped)
 {
-    struct loom_image *image = loom_library_find(library, mapped);
+    struct loom_image *image = loom_image_cache_find(cache, mapped);
     return (struct loom_mapping){mapped->start,
                                  mapped->end,
                                  mapped->offset,
@@ -77,7 +78,7 @@ static struct loom_mapping mapping_of(struct loom_library *library,
 }
 
 /* Puts the part of `whole` that `origin` overlaps. */
-static void put_moved(struct loom_space *space, const struct loom_mapping *whole,
+static void put_moved(struct loom_address_space *space, const struct loom_mapping *whole,
                       struct loom_origin origin)
 {
     struct loom_mapping part = *whole;
@@ -90,7 +91,7 @@ static void put_moved(struct loom_space *space, const struct loom_mapping *whole
 }
 
 /* Lists the text that `mapping` is about to take the place of. */
-static void find_origins(const struct loom_space *space, const struct loom_mapping *mapping,
+static void find_origins(const struct loom_address_space *space, const struct loom_mapping *mapping,
                          struct loom_list *origins)
 {
     const struct loom_mapping *all = (const void *)space->mappings.data;
@@ -106,23 +107,23 @@ static void find_origins(const struct loom_space *space, const struct loom_mappi
     }
 }
 
-static void recover(struct loom_mapping *mapping, struct loom_library *library,
+static void recover(struct loom_mapping *mapping, struct loom_image_cache *cache,
                     const struct loom_mapped_file *mapped)
 {
-    struct loom_image *image = loom_library_recover(library, mapped);
+    struct loom_image *image = loom_image_cache_recover(cache, mapped);
     if (image)
         *mapping = (struct loom_mapping){mapping->start, mapping->end, mapping->offset, image};
 }
 
-void loom_space_map(struct loom_space *space, struct loom_library *library,
-                    const struct loom_mapped_file *mapped)
+void loom_address_space_map(struct loom_address_space *space, struct loom_image_cache *cache,
+                            const struct loom_mapped_file *mapped)
 {
-    struct loom_mapping mapping = mapping_of(library, mapped);
+    struct loom_mapping mapping = mapping_of(cache, mapped);
     struct loom_list origins = {0};
     /* Now, as the process may not last until its first sample is read. */
-    const struct loom_mapping *earlier = loom_space_find(space, mapping.start);
+    const struct loom_mapping *earlier = loom_address_space_find(space, mapping.start);
     if (mapping.missing_inode && !(earlier && earlier->image == space->program))
-        recover(&mapping, library, mapped);
+        recover(&mapping, cache, mapped);
     if (!is_file(mapping.image))
         find_origins(space, &mapping, &origins);
     if (!count_of(space)) /* The kernel maps it first. */
@@ -133,23 +134,24 @@ void loom_space_map(struct loom_space *space, struct loom_library *library,
     loom_list_free(&origins);
 }
 
-int loom_space_read(struct loom_space *space, struct loom_library *library, int pid, int tid)
+int loom_address_space_read(struct loom_address_space *space, struct loom_image_cache *cache,
+                            int pid, int tid)
 {
     struct loom_list maps = {0};
     int status = loom_maps_read(&maps, pid, tid);
     if (!maps.count)
         return status < 0 ? status : -ESRCH;
-    struct loom_origin program = loom_moved_program(library, pid, tid);
+    struct loom_origin program = loom_moved_program(cache, pid, tid);
     space->program = program.image;
-    loom_mounts_visit(&library->mounts, tid);
+    loom_mounts_visit(&cache->mounts, tid);
     LOOM_EACH(const struct loom_mapped_file, mapped, maps) {
         if (mapped->is_data)
             continue;
-        struct loom_mapping mapping = mapping_of(library, mapped);
+        struct loom_mapping mapping = mapping_of(cache, mapped);
         put(space, &mapping);
         if (is_file(mapping.image))
             continue;
-        put_moved(space, &mapping, loom_moved_library(library, &maps, mapped));
+        put_moved(space, &mapping, loom_moved_library(cache, &maps, mapped));
         put_moved(space, &mapping, program);
     }
     loom_maps_free(&maps);
@@ -157,42 +159,42 @@ int loom_space_read(struct loom_space *space, struct loom_library *library, int 
 }
 
 /* For a process whose memory can't be read: whether the rest of the library is still around it. */
-static bool is_still_loaded(const struct loom_origin *origin, struct loom_library *library, int pid,
-                            int tid, uint64_t address)
+static bool is_still_loaded(const struct loom_origin *origin, struct loom_image_cache *cache,
+                            int pid, int tid, uint64_t address)
 {
     struct loom_list maps = {0};
     loom_maps_read(&maps, pid, tid);
     const struct loom_mapped_file *mapped = loom_maps_find(&maps, address);
     struct loom_origin now =
-        mapped ? loom_moved_library(library, &maps, mapped) : (struct loom_origin){0};
+        mapped ? loom_moved_library(cache, &maps, mapped) : (struct loom_origin){0};
     loom_maps_free(&maps);
     return now.is_loaded && now.image == origin->image &&
            now.start - now.offset == origin->start - origin->offset;
 }
 
-static bool is_moved(const struct loom_origin *origin, struct loom_library *library, int pid,
+static bool is_moved(const struct loom_origin *origin, struct loom_image_cache *cache, int pid,
                      int tid, uint64_t address)
 {
     enum loom_likeness likeness = loom_moved_compare(origin, tid, address);
     if (likeness != LOOM_LIKENESS_UNKNOWN)
         return likeness == LOOM_LIKENESS_SAME;
-    return origin->is_loaded || is_still_loaded(origin, library, pid, tid, address);
+    return origin->is_loaded || is_still_loaded(origin, cache, pid, tid, address);
 }
 
-void loom_mapping_settle(struct loom_mapping *mapping, struct loom_library *library, int pid,
+void loom_mapping_settle(struct loom_mapping *mapping, struct loom_image_cache *cache, int pid,
                          int tid, uint64_t address)
 {
     struct loom_origin origin = mapping->origin;
     tid = loom_living_thread(pid, tid);
     /* Two libraries may begin with the same page, so a file of its own comes first. */
     if (mapping->missing_inode && !origin.is_loaded)
-        recover(mapping, library,
+        recover(mapping, cache,
                 &(struct loom_mapped_file){.pid = pid,
                                            .start = address,
                                            .inode = mapping->missing_inode,
                                            .generation = mapping->generation,
                                            .tid = tid});
-    if (mapping->origin.image && is_moved(&origin, library, pid, tid, address)) {
+    if (mapping->origin.image && is_moved(&origin, cache, pid, tid, address)) {
         mapping->image = origin.image;
         mapping->offset = origin.offset + (mapping->start - origin.start);
     }

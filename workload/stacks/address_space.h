@@ -18,18 +18,20 @@ struct loom_mapping {
 
 /* Ready for use when zeroed. The kernel tells of no unmapping, so a mapping stays until another
  * takes its place. */
-struct loom_space {
+struct loom_address_space {
     struct loom_bytes mappings; /* in order */
     struct loom_image *program; /* or NULL */
 };
 
-void loom_space_map(struct loom_space *space, struct loom_library *library,
-                    const struct loom_mapped_file *mapped);
+void loom_address_space_map(struct loom_address_space *space, struct loom_image_cache *cache,
+                            const struct loom_mapped_file *mapped);
 
 /* Adds what /proc shows. Returns 0 or -errno, which is ESRCH if the thread has ended. */
-int loom_space_read(struct loom_space *space, struct loom_library *library, int pid, int tid);
+int loom_address_space_read(struct loom_address_space *space, struct loom_image_cache *cache,
+                            int pid, int tid);
 
-struct loom_mapping *loom_space_find(const struct loom_space *space, uint64_t address);
+struct loom_mapping *loom_address_space_find(const struct loom_address_space *space,
+                                             uint64_t address);
 
 static inline bool loom_mapping_is_settled(const struct loom_mapping *mapping)
 {
@@ -37,7 +39,7 @@ static inline bool loom_mapping_is_settled(const struct loom_mapping *mapping)
 }
 
 /* Decides what it is, now that a thread has been at `address` in it. */
-void loom_mapping_settle(struct loom_mapping *mapping, struct loom_library *library, int pid,
+void loom_mapping_settle(struct loom_mapping *mapping, struct loom_image_cache *cache, int pid,
                          int tid, uint64_t address);
 
 #endif

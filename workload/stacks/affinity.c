@@ -2,26 +2,26 @@
 
 #include "workload/stacks/rings.h"
 
-void loom_courtesy_init(struct loom_courtesy *courtesy, pthread_t other)
+void loom_affinity_init(struct loom_affinity *affinity, pthread_t other)
 {
-    *courtesy = (struct loom_courtesy){{pthread_self(), other}};
-    sched_getaffinity(0, sizeof courtesy->allowed, &courtesy->allowed);
-    courtesy->chosen = courtesy->allowed;
+    *affinity = (struct loom_affinity){{pthread_self(), other}};
+    sched_getaffinity(0, sizeof affinity->allowed, &affinity->allowed);
+    affinity->chosen = affinity->allowed;
 }
 
-void loom_courtesy_move(struct loom_courtesy *courtesy, const struct loom_list *outlets)
+void loom_affinity_move(struct loom_affinity *affinity, const struct loom_list *rings)
 {
-    cpu_set_t quiet = courtesy->allowed;
-    LOOM_EACH(struct loom_outlet, outlet, *outlets) {
-        if (outlet->was_busy)
-            CPU_CLR((size_t)outlet->cpu, &quiet);
-        outlet->was_busy = false;
+    cpu_set_t quiet = affinity->allowed;
+    LOOM_EACH(struct loom_cpu_ring, cpu_ring, *rings) {
+        if (cpu_ring->was_busy)
+            CPU_CLR((size_t)cpu_ring->cpu, &quiet);
+        cpu_ring->was_busy = false;
     }
     if (!CPU_COUNT(&quiet))
-        quiet = courtesy->allowed;
-    if (CPU_EQUAL(&quiet, &courtesy->chosen))
+        quiet = affinity->allowed;
+    if (CPU_EQUAL(&quiet, &affinity->chosen))
         return;
-    courtesy->chosen = quiet;
-    for (size_t i = 0; i < LOOM_COUNT(courtesy->threads); i++)
-        pthread_setaffinity_np(courtesy->threads[i], sizeof quiet, &quiet);
+    affinity->chosen = quiet;
+    for (size_t i = 0; i < LOOM_COUNT(affinity->threads); i++)
+        pthread_setaffinity_np(affinity->threads[i], sizeof quiet, &quiet);
 }

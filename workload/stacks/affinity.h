@@ -8,15 +8,15 @@
 
 #include "workload/base/containers.h"
 
-struct loom_courtesy {
+struct loom_affinity {
     pthread_t threads[2];
     cpu_set_t allowed; /* empty where there are too many CPUs for it */
     cpu_set_t chosen;
 };
 
-void loom_courtesy_init(struct loom_courtesy *courtesy, pthread_t other);
+void loom_affinity_init(struct loom_affinity *affinity, pthread_t other);
 
 /* To the CPUs whose rings have been quiet since the last call, or to all if there is none. */
-void loom_courtesy_move(struct loom_courtesy *courtesy, const struct loom_list *outlets);
+void loom_affinity_move(struct loom_affinity *affinity, const struct loom_list *rings);
 
 #endif

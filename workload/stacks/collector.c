@@ -30,30 +30,31 @@ struct task_record {
     int32_t pid, parent_pid, tid, parent_tid;
 };
 
-void loom_collector_init(struct loom_collector *collector, struct loom_namer *namer,
+void loom_collector_init(struct loom_collector *collector, struct loom_symbolizer *symbolizer,
                          const struct loom_stack_settings *settings)
 {
-    *collector = (struct loom_collector){namer, settings->period, loom_kernel_clock_offset()};
-    collector->family.compilers =
-        (struct loom_compilers){namer, settings->asks_python != 0, .round = 1};
-    collector->walk.compilers = &collector->family.compilers;
-    collector->walk.library = &collector->family.library;
+    *collector = (struct loom_collector){symbolizer, settings->period, loom_kernel_clock_offset()};
+    collector->tasks.jit_shared =
+        (struct loom_jit_shared){symbolizer, settings->asks_python != 0, .round = 1};
+    collector->walk.jit_shared = &collector->tasks.jit_shared;
+    collector->walk.cache = &collector->tasks.cache;
     collector->walk.follows_frame_pointers = settings->unwinding == LOOM_UNWINDING_FRAME_POINTERS;
 }
 
 static void take_sample(struct loom_collector *collector, const struct perf_event_header *record)
 {
     struct loom_sample sample;
-    struct loom_strand *thread = loom_sample_parse(record, collector->period, &sample)
-                                     ? loom_family_find(&collector->family, sample.pid, sample.tid)
-                                     : NULL;
+    struct loom_target_thread *thread =
+        loom_sample_parse(record, collector->period, &sample)
+            ? loom_sampled_tasks_find(&collector->tasks, sample.pid, sample.tid)
+            : NULL;
     if (!thread) {
         collector->tally.lost++;
         return;
     }
     sample.time_ns += collector->clock_offset;
-    enum loom_reach reach = loom_walk(&collector->walk, thread->process, &sample);
-    loom_namer_add(collector->namer, &sample, thread, &collector->walk, reach);
+    enum loom_stack_end stack_end = loom_unwind(&collector->walk, thread->process, &sample);
+    loom_symbolizer_add(collector->symbolizer, &sample, thread, &collector->walk, stack_end);
 }
 
 static void take_mapping(struct loom_collector *collector, const struct mmap_record *record)
@@ -70,7 +71,7 @@ static void take_mapping(struct loom_collector *collector, const struct mmap_rec
                                       .wall_ns = loom_clock(CLOCK_REALTIME) - age,
                                       .tid = record->tid,
                                       .is_shared = record->flags & MAP_SHARED};
-    loom_family_map(&collector->family, mapped);
+    loom_sampled_tasks_map(&collector->tasks, mapped);
 }
 
 void loom_collector_take(void *context, const struct perf_event_header *record)
@@ -86,19 +87,19 @@ void loom_collector_take(void *context, const struct perf_event_header *record)
         take_mapping(collector, (const void *)record);
         break;
     case PERF_RECORD_COMM:
-        loom_family_name(&collector->family, comm->pid, comm->tid, comm->name,
-                         record->misc & PERF_RECORD_MISC_COMM_EXEC);
+        loom_sampled_tasks_name(&collector->tasks, comm->pid, comm->tid, comm->name,
+                                record->misc & PERF_RECORD_MISC_COMM_EXEC);
         break;
     case PERF_RECORD_FORK:
-        loom_family_fork(&collector->family, task->pid, task->tid, task->parent_pid,
-                         task->parent_tid);
+        loom_sampled_tasks_fork(&collector->tasks, task->pid, task->tid, task->parent_pid,
+                                task->parent_tid);
         break;
     case PERF_RECORD_EXIT:
-        loom_family_exit(&collector->family, task->tid);
+        loom_sampled_tasks_exit(&collector->tasks, task->tid);
         break;
     case PERF_RECORD_LOST:
         collector->tally.lost += loom_ring_lost(record);
-        collector->family.losses++;
+        collector->tasks.losses++;
         break;
     case PERF_RECORD_THROTTLE:
         collector->tally.throttled++;
@@ -114,16 +115,16 @@ void loom_collector_end(struct loom_collector *collector)
     snprintf(note, sizeof note,
              "This user may not read what the process %d has mapped, so its functions are "
              "[unknown]. That needs CAP_SYS_PTRACE%s.",
-             collector->family.hidden_pid, geteuid() ? ", which root has" : "");
-    if (collector->family.hidden_pid)
-        loom_namer_note(collector->namer, note);
-    const struct loom_compilers *compilers = &collector->family.compilers;
-    if (compilers->has_python && compilers->removes_python_maps)
-        loom_namer_note(
-            collector->namer,
+             collector->tasks.hidden_pid, geteuid() ? ", which root has" : "");
+    if (collector->tasks.hidden_pid)
+        loom_symbolizer_note(collector->symbolizer, note);
+    const struct loom_jit_shared *jit_shared = &collector->tasks.jit_shared;
+    if (jit_shared->has_python && jit_shared->removes_python_maps)
+        loom_symbolizer_note(
+            collector->symbolizer,
             "Python's functions come from its perf trampoline, which --python turned on. "
             "That slows calls, can crash a program that recurses deeply or has small "
             "thread stacks, and can overwrite the files of one that closes all its "
             "descriptors.");
-    loom_family_end(&collector->family);
+    loom_sampled_tasks_end(&collector->tasks);
 }

@@ -81,48 +81,51 @@ static bool is_sigreturn(const struct loom_image *image, uint64_t offset)
     return found && memcmp(found, code, sizeof code) == 0;
 }
 
-static void find_layout(struct loom_image *image, struct loom_spot *spot, uint64_t offset)
+static void find_rule(struct loom_image *image, struct loom_code_address *code_address,
+                      uint64_t offset)
 {
     if (is_sigreturn(image, offset)) {
-        spot->layout = loom_layout_of_sigreturn();
+        code_address->rule = loom_unwind_rule_of_sigreturn();
         return;
     }
-    spot->layout = loom_layout_at(image->eh_frame, spot->address);
-    if (spot->layout) {
-        spot->function_start = loom_starts_last(&image->starts, spot->address);
+    code_address->rule = loom_unwind_rule_at(image->eh_frame, code_address->address);
+    if (code_address->rule) {
+        code_address->function_start = loom_starts_last(&image->starts, code_address->address);
         return;
     }
     if (image->has_debug_frame) {
         image->has_debug_frame = false;
         image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
     }
-    spot->layout = loom_layout_at(dwarf_getcfi(image->dwarf), spot->address);
-    if (!spot->layout && loom_plt_holds(image->elf, spot->address))
-        spot->layout = loom_layout_at_entry();
+    code_address->rule = loom_unwind_rule_at(dwarf_getcfi(image->dwarf), code_address->address);
+    if (!code_address->rule && loom_plt_holds(image->elf, code_address->address))
+        code_address->rule = loom_unwind_rule_at_entry();
 }
 
-struct loom_spot *loom_image_spot(struct loom_image *image, uint64_t offset)
+struct loom_code_address *loom_image_code_at(struct loom_image *image, uint64_t offset)
 {
-    struct loom_spot *spot = loom_map_get_pointer(&image->spots, offset);
-    if (spot)
-        return spot;
+    struct loom_code_address *code_address = loom_map_get_pointer(&image->code_addresses, offset);
+    if (code_address)
+        return code_address;
     if (!image->is_read)
         read_file(image);
-    spot = malloc(sizeof *spot);
-    if (!spot || !loom_map_set_pointer(&image->spots, offset, spot)) {
-        free(spot);
+    code_address = malloc(sizeof *code_address);
+    if (!code_address || !loom_map_set_pointer(&image->code_addresses, offset, code_address)) {
+        free(code_address);
         return NULL;
     }
     const struct loom_segment *segment = find_segment(image, offset);
     uint64_t address = segment ? offset - segment->offset + segment->address : offset;
-    *spot = (struct loom_spot){LOOM_CODE_NATIVE, image, address, address};
+    *code_address = (struct loom_code_address){LOOM_CODE_NATIVE, image, address, address};
     if (!segment || image->is_foreign)
-        return spot;
-    find_layout(image, spot, offset);
-    spot->is_outermost = spot->layout ? spot->layout->is_outermost
-                                      : image->entry && address - image->entry < ENTRY_BYTES;
+        return code_address;
+    find_rule(image, code_address, offset);
+    code_address->is_outermost = code_address->rule
+                                     ? code_address->rule->is_outermost
+                                     : image->entry && address - image->entry < ENTRY_BYTES;
     /* A handler returns to the very start of the signal's code, which is what has the name. */
-    if (spot->layout && spot->layout->is_signal && address == spot->function_start)
-        spot->function_start = ++spot->address;
-    return spot;
+    if (code_address->rule && code_address->rule->is_signal &&
+        address == code_address->function_start)
+        code_address->function_start = ++code_address->address;
+    return code_address;
 }

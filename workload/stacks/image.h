@@ -33,11 +33,11 @@ struct loom_image {
     struct loom_list segments;
     struct loom_starts starts;
     Dwarf_CFI *eh_frame;
-    bool has_debug_frame;  /* that is yet to be read */
-    Dwarf *dwarf;          /* for that */
-    struct loom_map spots; /* by offset */
+    bool has_debug_frame;           /* that is yet to be read */
+    Dwarf *dwarf;                   /* for that */
+    struct loom_map code_addresses; /* by offset */
 
-    /* These are the naming thread's. */
+    /* These are the symbolizer's. */
     uint32_t module;
     bool has_told; /* of its debug information's problem */
     struct loom_binary *binary;
@@ -53,6 +53,6 @@ bool loom_image_is_intact(const struct loom_image *image);
 const struct loom_list *loom_image_segments(struct loom_image *image);
 
 /* `offset` is in the file. NULL if out of memory. */
-struct loom_spot *loom_image_spot(struct loom_image *image, uint64_t offset);
+struct loom_code_address *loom_image_code_at(struct loom_image *image, uint64_t offset);
 
 #endif

@@ -18,12 +18,12 @@
 #define MOST_COPIED_BYTES (64 << 20)
 
 /* Takes over `fd`, which may be -errno. `root` may be NULL. */
-static struct loom_image *add(struct loom_library *library, uint64_t key, const char *path,
+static struct loom_image *add(struct loom_image_cache *cache, uint64_t key, const char *path,
                               const char *root, int fd)
 {
     struct loom_image *image = malloc(sizeof *image);
     char *plain = strndup(path, loom_path_length(path));
-    if (!image || !plain || !loom_map_set_pointer(&library->images, key, image)) {
+    if (!image || !plain || !loom_map_set_pointer(&cache->images, key, image)) {
         free(image);
         free(plain);
         loom_close(&fd);
@@ -52,11 +52,11 @@ static int copy_vdso(void)
     return fd < 0 ? -ENOENT : fd;
 }
 
-static struct loom_image *find_vdso(struct loom_library *library, bool is_ours)
+static struct loom_image *find_vdso(struct loom_image_cache *cache, bool is_ours)
 {
     uint64_t key = loom_hash_text(is_ours, "[vdso]");
-    struct loom_image *image = loom_map_get_pointer(&library->images, key);
-    return image ? image : add(library, key, "[vdso]", NULL, is_ours ? copy_vdso() : -ENOENT);
+    struct loom_image *image = loom_map_get_pointer(&cache->images, key);
+    return image ? image : add(cache, key, "[vdso]", NULL, is_ours ? copy_vdso() : -ENOENT);
 }
 
 /* A copy of a program's text starts with its header too, and lacks the table of sections. */
@@ -74,13 +74,13 @@ static bool is_whole_elf(int fd)
 
 /* What the target has mounted, it is likely to unmount, and an open file would make that fail.
  * Returns whether the descriptor is now that of a copy. */
-static bool let_go_of_mount(struct loom_library *library, const struct loom_mapped_file *mapped,
-                            struct loom_reached *found)
+static bool let_go_of_mount(struct loom_image_cache *cache, const struct loom_mapped_file *mapped,
+                            struct loom_opened_file *found)
 {
     uint64_t size = (uint64_t)found->file.st_size;
     if (!mapped->wall_ns || loom_after_prefix(mapped->path, "/memfd:") ||
-        library->copied_bytes + size > MOST_COPIED_BYTES ||
-        !loom_mounts_is_new(&library->mounts, found->fd))
+        cache->copied_bytes + size > MOST_COPIED_BYTES ||
+        !loom_mounts_is_new(&cache->mounts, found->fd))
         return false;
     struct stat after;
     int copy = memfd_create("image", MFD_CLOEXEC);
@@ -90,7 +90,7 @@ static bool let_go_of_mount(struct loom_library *library, const struct loom_mapp
         loom_close(&copy);
         return false;
     }
-    library->copied_bytes += size;
+    cache->copied_bytes += size;
     close(found->fd);
     found->fd = copy;
     return true;
@@ -118,35 +118,36 @@ static bool have_same_bytes(int one, int other)
     return are_same;
 }
 
-static struct loom_image *adopt(struct loom_library *library, const struct loom_mapped_file *mapped,
-                                struct loom_reached found, bool is_same_inode)
+static struct loom_image *adopt(struct loom_image_cache *cache,
+                                const struct loom_mapped_file *mapped,
+                                struct loom_opened_file found, bool is_same_inode)
 {
     uint64_t key = loom_file_version(&found.file);
-    struct loom_image *image = loom_map_get_pointer(&library->images, key);
+    struct loom_image *image = loom_map_get_pointer(&cache->images, key);
     bool is_elf = image ? image->is_elf : is_whole_elf(found.fd);
     if (image || (!is_elf && (mapped->is_data || is_nameless(mapped)))) {
         close(found.fd);
         if (!image && !mapped->is_data)
-            loom_map_set(&library->fileless, key_of_inode(mapped), 0);
+            loom_map_set(&cache->fileless, key_of_inode(mapped), 0);
         return image;
     }
     /* A program that runs from a new copy each time, as runc does, would fill the memory. */
     uint64_t size_key = loom_hash_text((uint64_t)found.file.st_size, mapped->path);
-    image = loom_map_get_pointer(&library->by_size, size_key);
+    image = loom_map_get_pointer(&cache->by_size, size_key);
     if (image && loom_image_is_intact(image) && have_same_bytes(image->fd, found.fd)) {
         close(found.fd);
         return image;
     }
-    const char *root = found.root ? found.root : loom_mounts_visit(&library->mounts, mapped->tid);
-    bool is_copy = let_go_of_mount(library, mapped, &found);
-    image = add(library, key, mapped->path, root, found.fd);
+    const char *root = found.root ? found.root : loom_mounts_visit(&cache->mounts, mapped->tid);
+    bool is_copy = let_go_of_mount(cache, mapped, &found);
+    image = add(cache, key, mapped->path, root, found.fd);
     if (image)
         image->is_elf = is_elf;
     if (image && (is_copy || is_nameless(mapped)))
-        loom_map_set_pointer(&library->by_size, size_key, image);
+        loom_map_set_pointer(&cache->by_size, size_key, image);
     /* While the file is open, no other can get its inode. */
     if (image && is_same_inode && !is_copy)
-        loom_map_set_pointer(&library->by_inode, key_of_inode(mapped), image);
+        loom_map_set_pointer(&cache->by_inode, key_of_inode(mapped), image);
     return image;
 }
 
@@ -157,31 +158,32 @@ static bool is_anonymous(const char *path)
            loom_after_prefix(path, "/SYSV");
 }
 
-struct loom_image *loom_library_find(struct loom_library *library,
-                                     const struct loom_mapped_file *mapped)
+struct loom_image *loom_image_cache_find(struct loom_image_cache *cache,
+                                         const struct loom_mapped_file *mapped)
 {
     if (strcmp(mapped->path, "[vdso]") == 0)
-        return find_vdso(library, mapped->start > UINT32_MAX);
+        return find_vdso(cache, mapped->start > UINT32_MAX);
     uint64_t inode = key_of_inode(mapped);
     if (is_anonymous(mapped->path) ||
-        (is_nameless(mapped) && loom_map_get(&library->fileless, inode) != LOOM_ABSENT))
+        (is_nameless(mapped) && loom_map_get(&cache->fileless, inode) != LOOM_ABSENT))
         return NULL;
-    const struct loom_image *held = loom_map_get_pointer(&library->by_inode, inode);
-    struct loom_reached found = loom_reach_file(&library->mounts, mapped, held ? held->fd : -1);
+    const struct loom_image *held = loom_map_get_pointer(&cache->by_inode, inode);
+    struct loom_opened_file found =
+        loom_mapped_file_open(&cache->mounts, mapped, held ? held->fd : -1);
     if (found.fd >= 0)
-        return adopt(library, mapped, found, true);
+        return adopt(cache, mapped, found, true);
     /* A loader maps privately. A JIT compiler shares, to write its code through another mapping. */
     if (mapped->is_shared && is_nameless(mapped)) {
-        loom_map_set(&library->fileless, inode, 0);
+        loom_map_set(&cache->fileless, inode, 0);
         return NULL;
     }
     uint64_t key = loom_hash_text(0, mapped->path);
-    struct loom_image *image = loom_map_get_pointer(&library->images, key);
-    return image ? image : add(library, key, mapped->path, NULL, -found.code);
+    struct loom_image *image = loom_map_get_pointer(&cache->images, key);
+    return image ? image : add(cache, key, mapped->path, NULL, -found.code);
 }
 
 /* Many processes may have the same file, as after an upgrade of a library. */
-static struct loom_image *adopt_rebuilt(struct loom_library *library,
+static struct loom_image *adopt_rebuilt(struct loom_image_cache *cache,
                                         const struct loom_mapped_file *mapped, int fd)
 {
     size_t size = 0;
@@ -189,22 +191,22 @@ static struct loom_image *adopt_rebuilt(struct loom_library *library,
     const void *bytes = elf ? elf_rawfile(elf, &size) : NULL;
     uint64_t key = loom_blend(loom_blend(mapped->device, mapped->inode), crc32_z(0, bytes, size));
     key = loom_hash_text(key, mapped->path);
-    struct loom_image *image = loom_map_get_pointer(&library->images, key);
-    struct loom_reached twin =
-        elf && !image ? loom_reach_twin(mapped, elf) : (struct loom_reached){-1};
+    struct loom_image *image = loom_map_get_pointer(&cache->images, key);
+    struct loom_opened_file twin = elf && !image ? loom_mapped_file_open_same_build(mapped, elf)
+                                                 : (struct loom_opened_file){-1};
     elf_end(elf);
     if (image || twin.fd >= 0) {
         close(fd);
-        return image ? image : adopt(library, mapped, twin, false);
+        return image ? image : adopt(cache, mapped, twin, false);
     }
-    image = add(library, key, mapped->path, loom_mounts_visit(&library->mounts, mapped->tid), fd);
+    image = add(cache, key, mapped->path, loom_mounts_visit(&cache->mounts, mapped->tid), fd);
     if (image)
         image->is_from_memory = true;
     return image;
 }
 
-struct loom_image *loom_library_recover(struct loom_library *library,
-                                        const struct loom_mapped_file *mapped)
+struct loom_image *loom_image_cache_recover(struct loom_image_cache *cache,
+                                            const struct loom_mapped_file *mapped)
 {
     struct loom_list maps = {0};
     struct loom_image *image = NULL;
@@ -215,10 +217,10 @@ struct loom_image *loom_library_recover(struct loom_library *library,
         struct loom_mapped_file again = *now;
         again.generation = mapped->generation;
         again.wall_ns = mapped->wall_ns;
-        image = loom_library_find(library, &again);
+        image = loom_image_cache_find(cache, &again);
         int fd = image && image->fd < 0 ? loom_memory_rebuild(&maps, now) : -1;
         if (fd >= 0)
-            image = adopt_rebuilt(library, now, fd);
+            image = adopt_rebuilt(cache, now, fd);
     }
     loom_maps_free(&maps);
     return image && image->fd >= 0 ? image : NULL;

@@ -1,4 +1,4 @@
-/* perfloom-stacks samples, unwinds and names call stacks for perfloomd. See ../unwinder.h. */
+/* perfloom-stacks samples, unwinds and names call stacks for perfloomd. See sampler/unwinder.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -20,12 +20,12 @@
 /* Within this time, samples are read. */
 #define ROUND_MS 20
 
-/* After this many rings of the bell in a round, we look every millisecond instead. Its ring then
- * fills up, and the target stops paying for wake-ups. */
-#define MOST_RINGS 32
+/* After this many wake-ups for mappings in a round, we look every millisecond instead. Their ring
+ * then fills up, and the target stops paying for wake-ups. */
+#define MOST_WAKEUPS 32
 
 static struct loom_stack_order order;
-static struct loom_taps taps;
+static struct loom_sampling_events events;
 static struct loom_collector collector;
 static uintptr_t page_size;
 
@@ -91,56 +91,56 @@ static void answer(bool is_first, const struct loom_error *error)
 static bool open_and_answer(void)
 {
     struct loom_error error = {0};
-    struct loom_namer *namer = NULL;
-    if (receive_order(&error) == 0 && loom_taps_open(&taps, &order, &error) == 0 &&
-        !(namer = loom_namer_start(SOCKET)))
+    struct loom_symbolizer *symbolizer = NULL;
+    if (receive_order(&error) == 0 && loom_sampling_events_open(&events, &order, &error) == 0 &&
+        !(symbolizer = loom_symbolizer_start(SOCKET)))
         loom_fail_system(&error, EAGAIN, "start the thread that names the stacks");
-    loom_collector_init(&collector, namer, &order.settings);
-    loom_mounts_read(&collector.family.library.mounts);
-    answer(true, namer ? NULL : &error);
-    return namer != NULL;
+    loom_collector_init(&collector, symbolizer, &order.settings);
+    loom_mounts_read(&collector.tasks.cache.mounts);
+    answer(true, symbolizer ? NULL : &error);
+    return symbolizer != NULL;
 }
 
 static void drain(uint64_t until_ns)
 {
-    collector.family.compilers.round++;
-    loom_outlets_drain(&taps.outlets, until_ns, loom_collector_take, &collector);
+    collector.tasks.jit_shared.round++;
+    loom_rings_drain(&events.rings, until_ns, loom_collector_take, &collector);
 }
 
 /* Until perfloomd has closed its end, or the names can't be written. */
 static void collect(void)
 {
-    struct loom_courtesy courtesy;
-    loom_courtesy_init(&courtesy, loom_namer_thread(collector.namer));
+    struct loom_affinity affinity;
+    loom_affinity_init(&affinity, loom_symbolizer_thread(collector.symbolizer));
     size_t count = 1;
-    struct pollfd watched[1 + taps.outlets.count + taps.bell.outlets.count];
+    struct pollfd watched[1 + events.rings.count + events.wakeup.rings.count];
     watched[0] = (struct pollfd){SOCKET, POLLIN};
-    LOOM_EACH(struct loom_outlet, outlet, taps.outlets)
-        watched[count++] = (struct pollfd){outlet->fd, POLLIN};
-    size_t without_bell = count;
-    LOOM_EACH(struct loom_outlet, outlet, taps.bell.outlets)
-        watched[count++] = (struct pollfd){outlet->fd, POLLIN};
-    unsigned rings = 0;
-    bool has_rung = false;
+    LOOM_EACH(struct loom_cpu_ring, cpu_ring, events.rings)
+        watched[count++] = (struct pollfd){cpu_ring->fd, POLLIN};
+    size_t without_wakeup = count;
+    LOOM_EACH(struct loom_cpu_ring, cpu_ring, events.wakeup.rings)
+        watched[count++] = (struct pollfd){cpu_ring->fd, POLLIN};
+    unsigned wakeups = 0;
+    bool has_woken = false;
     for (uint64_t swept_at = loom_now(), round_at = 0;;) {
-        /* The bell may be a moment ahead of the record that it rang for. */
-        bool is_deaf = rings >= MOST_RINGS;
-        if (poll(watched, is_deaf ? without_bell : count, has_rung ? 1 : ROUND_MS) > 0 &&
+        /* A wake-up may be a moment ahead of the record that it is for. */
+        bool is_polling = wakeups >= MOST_WAKEUPS;
+        if (poll(watched, is_polling ? without_wakeup : count, has_woken ? 1 : ROUND_MS) > 0 &&
             watched[0].revents)
             return;
-        has_rung = is_deaf || loom_bell_clear(&taps.bell);
-        rings += has_rung;
+        has_woken = is_polling || loom_mmap_wakeup_clear(&events.wakeup);
+        wakeups += has_woken;
         uint64_t now = loom_now();
         drain(now - collector.clock_offset);
         if (now - round_at < ROUND_MS * LOOM_MILLISECOND)
             continue;
         round_at = now;
-        rings = 0;
-        loom_courtesy_move(&courtesy, &taps.outlets);
-        if (!loom_namer_commit(collector.namer, &collector.tally))
+        wakeups = 0;
+        loom_affinity_move(&affinity, &events.rings);
+        if (!loom_symbolizer_commit(collector.symbolizer, &collector.tally))
             return;
         if (now - swept_at > LOOM_SECOND) {
-            loom_family_sweep(&collector.family);
+            loom_sampled_tasks_sweep(&collector.tasks);
             swept_at = now;
         }
     }
@@ -156,20 +156,20 @@ int main(int argc, char **argv)
     prepare_process();
     if (!open_and_answer() || recv(SOCKET, &(char){0}, 1, 0) != 1)
         return 1;
-    loom_taps_start(&taps);
-    LOOM_EACH(char *, note, taps.notes)
-        loom_namer_note(collector.namer, *note);
+    loom_sampling_events_start(&events);
+    LOOM_EACH(char *, note, events.notes)
+        loom_symbolizer_note(collector.symbolizer, *note);
     /* Now, in case the process does not last until its first sample is read. */
-    LOOM_EACH(int, thread, taps.threads)
-        loom_family_find(&collector.family, (int)order.pid, *thread);
+    LOOM_EACH(int, thread, events.threads)
+        loom_sampled_tasks_find(&collector.tasks, (int)order.pid, *thread);
     if (!order.starts_at_exec)
         answer(false, NULL);
     collect();
 
-    loom_taps_stop(&taps);
+    loom_sampling_events_stop(&events);
     drain(LOOM_NEVER);
-    loom_taps_read(&taps, &collector.tally);
+    loom_sampling_events_read(&events, &collector.tally);
     loom_collector_end(&collector);
     collector.tally.has_ended = true;
-    return !loom_namer_commit(collector.namer, &collector.tally);
+    return !loom_symbolizer_commit(collector.symbolizer, &collector.tally);
 }

@@ -33,7 +33,7 @@ enum trust {
 struct search {
     const struct loom_mapped_file *mapped;
     int tid;
-    struct loom_reached result;
+    struct loom_opened_file result;
 };
 
 static bool has_identity(const struct search *search, const char *path, enum trust trust)
@@ -76,7 +76,7 @@ static bool has_changed(const struct search *search, int fd, enum trust trust)
 __attribute__((format(printf, 3, 4))) static bool try_path(struct search *search, enum trust trust,
                                                            const char *format, ...)
 {
-    struct loom_reached *result = &search->result;
+    struct loom_opened_file *result = &search->result;
     if (result->fd >= 0)
         return true;
     char path[2 * PATH_MAX];
@@ -148,8 +148,8 @@ static bool try_inode(struct search *search, const struct loom_mounts *mounts)
     return is_found;
 }
 
-struct loom_reached loom_reach_file(struct loom_mounts *mounts,
-                                    const struct loom_mapped_file *mapped, int held)
+struct loom_opened_file loom_mapped_file_open(struct loom_mounts *mounts,
+                                              const struct loom_mapped_file *mapped, int held)
 {
     struct search search = {mapped, mapped->tid, {-1, ENOENT}};
     if (try_process(&search) ||
@@ -183,7 +183,8 @@ static bool is_twin(Elf *one, Elf *other)
     return true;
 }
 
-static void try_twin(struct loom_reached *result, Elf *image, const char *folder, const char *name)
+static void try_twin(struct loom_opened_file *result, Elf *image, const char *folder,
+                     const char *name)
 {
     char path[2 * PATH_MAX];
     snprintf(path, sizeof path, "%s/%.*s", folder, (int)loom_path_length(name), name);
@@ -196,9 +197,10 @@ static void try_twin(struct loom_reached *result, Elf *image, const char *folder
     elf_end(elf);
 }
 
-struct loom_reached loom_reach_twin(const struct loom_mapped_file *mapped, Elf *image)
+struct loom_opened_file loom_mapped_file_open_same_build(const struct loom_mapped_file *mapped,
+                                                         Elf *image)
 {
-    struct loom_reached result = {-1, ENOENT};
+    struct loom_opened_file result = {-1, ENOENT};
     char folder[32];
     snprintf(folder, sizeof folder, "/proc/%d/root", mapped->tid);
     try_twin(&result, image, folder, mapped->path);

@@ -8,7 +8,7 @@
 
 #include "workload/stacks/mounts.h"
 
-struct loom_reached {
+struct loom_opened_file {
     int fd;   /* or -1 */
     int code; /* why not */
     struct stat file;
@@ -16,11 +16,12 @@ struct loom_reached {
 };
 
 /* `held` is a descriptor that was found for the same inode before, or -1. */
-struct loom_reached loom_reach_file(struct loom_mounts *mounts,
-                                    const struct loom_mapped_file *mapped, int held);
+struct loom_opened_file loom_mapped_file_open(struct loom_mounts *mounts,
+                                              const struct loom_mapped_file *mapped, int held);
 
 /* Opens another file of the same build as `image`, which is from the memory of `mapped`: one that
  * has been installed again, or the library that it was copied from. */
-struct loom_reached loom_reach_twin(const struct loom_mapped_file *mapped, Elf *image);
+struct loom_opened_file loom_mapped_file_open_same_build(const struct loom_mapped_file *mapped,
+                                                         Elf *image);
 
 #endif

@@ -13,10 +13,10 @@
 #define SPARE_DESCRIPTORS 512
 
 #define TURN_NS 300000
-#define RESET_ON_FORK 1 /* so that the naming thread takes the usual turns */
+#define RESET_ON_FORK 1 /* so that the symbolizer takes the usual turns */
 
 /* It stays open until the process ends. */
-static bool open_event(struct loom_bell *bell, struct loom_site site, bool starts_at_exec)
+static bool open_event(struct loom_mmap_wakeup *wakeup, struct loom_site site, bool starts_at_exec)
 {
     struct loom_event event = {.modes = LOOM_MODE_USER};
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
@@ -30,9 +30,9 @@ static bool open_event(struct loom_bell *bell, struct loom_site site, bool start
     int fd = loom_event_open(&event, &attr, site);
     if (fd < 0)
         return fd == -ESRCH;
-    LOOM_EACH(struct loom_outlet, outlet, bell->outlets)
-        if (outlet->cpu == site.cpu)
-            ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, outlet->fd);
+    LOOM_EACH(struct loom_cpu_ring, cpu_ring, wakeup->rings)
+        if (cpu_ring->cpu == site.cpu)
+            ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu_ring->fd);
     return true;
 }
 
@@ -54,23 +54,23 @@ static void wake_promptly(void)
     syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
-void loom_bell_open(struct loom_bell *bell, const char *cpus, const struct loom_list *sites,
-                    bool starts_at_exec)
+void loom_mmap_wakeup_open(struct loom_mmap_wakeup *wakeup, const char *cpus,
+                           const struct loom_list *sites, bool starts_at_exec)
 {
     if (4 * sites->count + SPARE_DESCRIPTORS > (size_t)sysconf(_SC_OPEN_MAX) ||
-        !loom_outlets_open_eager(&bell->outlets, cpus))
+        !loom_rings_open_eager(&wakeup->rings, cpus))
         return;
     wake_promptly();
     LOOM_EACH(const struct loom_site, site, *sites)
-        if (!open_event(bell, *site, starts_at_exec))
+        if (!open_event(wakeup, *site, starts_at_exec))
             return;
 }
 
-bool loom_bell_clear(struct loom_bell *bell)
+bool loom_mmap_wakeup_clear(struct loom_mmap_wakeup *wakeup)
 {
     bool has_rung = false;
-    LOOM_EACH(struct loom_outlet, outlet, bell->outlets)
-        while (loom_ring_next(&outlet->ring))
+    LOOM_EACH(struct loom_cpu_ring, cpu_ring, wakeup->rings)
+        while (loom_ring_next(&cpu_ring->ring))
             has_rung = true;
     return has_rung;
 }

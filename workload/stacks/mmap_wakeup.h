@@ -6,17 +6,17 @@
 
 #include "workload/events/open.h"
 
-/* It never rings when zeroed. */
-struct loom_bell {
-    struct loom_list outlets;
+/* It never wakes us when zeroed. */
+struct loom_mmap_wakeup {
+    struct loom_list rings;
 };
 
 /* `sites` are struct loom_site, with CPUs from the range list `cpus`. Where descriptors or locked
- * memory are short, it stays silent, and mappings are seen with the next samples. */
-void loom_bell_open(struct loom_bell *bell, const char *cpus, const struct loom_list *sites,
-                    bool starts_at_exec);
+ * memory are short, it does nothing, and mappings are seen with the next samples. */
+void loom_mmap_wakeup_open(struct loom_mmap_wakeup *wakeup, const char *cpus,
+                           const struct loom_list *sites, bool starts_at_exec);
 
-/* Returns whether it has rung since the last call. */
-bool loom_bell_clear(struct loom_bell *bell);
+/* Returns whether it has woken us since the last call. */
+bool loom_mmap_wakeup_clear(struct loom_mmap_wakeup *wakeup);
 
 #endif

@@ -42,7 +42,7 @@ static uint64_t entry_point(int tid)
 }
 
 /* All of it may have been moved, so that no mapping tells of its file. */
-struct loom_origin loom_moved_program(struct loom_library *library, int pid, int tid)
+struct loom_origin loom_moved_program(struct loom_image_cache *cache, int pid, int tid)
 {
     char link[32], path[PATH_MAX] = "";
     struct stat file;
@@ -52,7 +52,7 @@ struct loom_origin loom_moved_program(struct loom_library *library, int pid, int
         return (struct loom_origin){0};
     struct loom_mapped_file mapped = {
         .pid = pid, .inode = file.st_ino, .path = path, .device = file.st_dev, .tid = tid};
-    struct loom_image *image = loom_library_find(library, &mapped);
+    struct loom_image *image = loom_image_cache_find(cache, &mapped);
     const struct loom_segment *first = image ? loom_image_segments(image)->items : NULL;
     if (!first || image->is_foreign)
         return (struct loom_origin){0};
@@ -60,11 +60,11 @@ struct loom_origin loom_moved_program(struct loom_library *library, int pid, int
 }
 
 /* Of the file that `part` maps, if its start was loaded at `base`. It must overlap `mapped`. */
-static struct loom_origin text_beside(struct loom_library *library,
+static struct loom_origin text_beside(struct loom_image_cache *cache,
                                       const struct loom_mapped_file *mapped,
                                       const struct loom_mapped_file *part, uint64_t base)
 {
-    struct loom_image *image = part->is_shared ? NULL : loom_library_find(library, part);
+    struct loom_image *image = part->is_shared ? NULL : loom_image_cache_find(cache, part);
     struct loom_origin text = image ? text_of(image, base) : (struct loom_origin){0};
     return text.start < mapped->end && text.end > mapped->start ? text : (struct loom_origin){0};
 }
@@ -85,20 +85,20 @@ static const struct loom_mapped_file *neighbour(const struct loom_list *maps,
     return NULL;
 }
 
-struct loom_origin loom_moved_library(struct loom_library *library, const struct loom_list *maps,
+struct loom_origin loom_moved_library(struct loom_image_cache *cache, const struct loom_list *maps,
                                       const struct loom_mapped_file *mapped)
 {
     struct loom_origin text = {0};
     const struct loom_mapped_file *below = neighbour(maps, mapped, -1);
     const struct loom_mapped_file *head = below ? loom_maps_head(maps, below) : NULL;
     if (head)
-        text = text_beside(library, mapped, head, head->start);
+        text = text_beside(cache, mapped, head, head->start);
     if (text.image)
         return text;
     /* Where text and headers are one segment, the start of the file has been moved too. */
     const struct loom_mapped_file *above = neighbour(maps, mapped, 1);
     if (above && above->offset)
-        text = text_beside(library, mapped, above, mapped->start);
+        text = text_beside(cache, mapped, above, mapped->start);
     text.is_loaded = false;
     return text;
 }

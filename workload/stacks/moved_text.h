@@ -17,10 +17,10 @@ struct loom_origin {
 };
 
 /* The text of the program that a thread runs. */
-struct loom_origin loom_moved_program(struct loom_library *library, int pid, int tid);
+struct loom_origin loom_moved_program(struct loom_image_cache *cache, int pid, int tid);
 
 /* The text of the library in whose place `mapped`, one of `maps`, lies. */
-struct loom_origin loom_moved_library(struct loom_library *library, const struct loom_list *maps,
+struct loom_origin loom_moved_library(struct loom_image_cache *cache, const struct loom_list *maps,
                                       const struct loom_mapped_file *mapped);
 
 /* Compares the memory around `address` with the file. */

@@ -75,17 +75,19 @@ static struct loom_function kernel_function(struct loom_names *names, uint64_t a
                                   module_named(names, bracketed)};
 }
 
-static struct loom_function jit_function(struct loom_names *names, const struct loom_spot *spot,
+static struct loom_function jit_function(struct loom_names *names,
+                                         const struct loom_code_address *code_address,
                                          char text[LOOM_MAX_FUNCTION_NAME])
 {
-    bool is_python = spot->code == LOOM_CODE_PYTHON;
+    bool is_python = code_address->code == LOOM_CODE_PYTHON;
     snprintf(text, LOOM_MAX_FUNCTION_NAME, "%s",
-             !spot->name ? "[unnamed JIT code]"
-                         : spot->name + (is_python ? strlen(LOOM_PYTHON_PREFIX) : 0));
+             !code_address->name
+                 ? "[unnamed JIT code]"
+                 : code_address->name + (is_python ? strlen(LOOM_PYTHON_PREFIX) : 0));
     char *file = is_python ? strchr(text, ':') : NULL;
     if (file)
         *file++ = '\0';
-    return (struct loom_function){0, text, spot->code,
+    return (struct loom_function){0, text, code_address->code,
                                   module_named(names, is_python ? "[python]" : "[jit]"),
                                   loom_intern_file(&names->table, file)};
 }
@@ -121,14 +123,16 @@ static bool starts_thread(const char *name)
     return false;
 }
 
-static size_t describe_native(struct loom_names *names, struct loom_spot *spot, uint32_t *places)
+static size_t describe_native(struct loom_names *names, struct loom_code_address *code_address,
+                              uint32_t *places)
 {
     struct loom_stack_table *table = &names->table;
-    struct loom_image *image = spot->image;
+    struct loom_image *image = code_address->image;
     if (!image->module)
         open_image(names, image);
     struct loom_scope_line lines[LOOM_MAX_INLINED] = {{0}};
-    size_t count = image->binary ? loom_binary_describe(image->binary, spot->address, lines) : 1;
+    size_t count =
+        image->binary ? loom_binary_describe(image->binary, code_address->address, lines) : 1;
     if (image->binary && !loom_image_is_intact(image)) {
         note_file(names,
                   "%.600s was overwritten while it was being read, so some of its functions "
@@ -152,11 +156,11 @@ static size_t describe_native(struct loom_names *names, struct loom_spot *spot, 
             "%.600s was read from its process's memory, as the file was out of reach, so only "
             "its exported functions have names.%s",
             image->path, geteuid() ? " Keep the file or a descriptor of it, or run as root." : "");
-    spot->starts_thread = lines[0].function && starts_thread(lines[0].function);
+    code_address->starts_thread = lines[0].function && starts_thread(lines[0].function);
 
     char unnamed[320];
     snprintf(unnamed, sizeof unnamed, "%.255s+%#" PRIx64, basename(image->path),
-             spot->function_start);
+             code_address->function_start);
     for (size_t i = 0; i < count; i++) {
         const struct loom_scope_line *line = &lines[i];
         struct loom_function function = {0,
@@ -172,39 +176,40 @@ static size_t describe_native(struct loom_names *names, struct loom_spot *spot, 
     return count;
 }
 
-static uint32_t describe_other(struct loom_names *names, const struct loom_spot *spot)
+static uint32_t describe_other(struct loom_names *names,
+                               const struct loom_code_address *code_address)
 {
     char text[LOOM_MAX_FUNCTION_NAME];
     struct loom_function function = {.name = "[unknown]"};
-    if (spot->code == LOOM_CODE_KERNEL)
-        function = kernel_function(names, spot->address);
-    else if (spot->code != LOOM_CODE_NATIVE)
-        function = jit_function(names, spot, text);
-    bool may_change = spot->code == LOOM_CODE_JIT && !spot->name;
+    if (code_address->code == LOOM_CODE_KERNEL)
+        function = kernel_function(names, code_address->address);
+    else if (code_address->code != LOOM_CODE_NATIVE)
+        function = jit_function(names, code_address, text);
+    bool may_change = code_address->code == LOOM_CODE_JIT && !code_address->name;
     uint32_t id = (may_change ? loom_add_function : loom_intern_function)(&names->table, function);
     return loom_intern_place(&names->table, (struct loom_place){0, id, function.file});
 }
 
-bool loom_names_describe(struct loom_names *names, struct loom_spot *spot)
+bool loom_names_describe(struct loom_names *names, struct loom_code_address *code_address)
 {
-    if (spot->place_count)
+    if (code_address->place_count)
         return true;
     uint32_t places[LOOM_MAX_INLINED];
     size_t count = 1;
-    if (spot->image)
-        count = describe_native(names, spot, places);
+    if (code_address->image)
+        count = describe_native(names, code_address, places);
     else
-        places[0] = describe_other(names, spot);
-    spot->places = count ? malloc(count * sizeof *places) : NULL;
-    if (!spot->places)
+        places[0] = describe_other(names, code_address);
+    code_address->places = count ? malloc(count * sizeof *places) : NULL;
+    if (!code_address->places)
         return false;
-    memcpy(spot->places, places, count * sizeof *places);
-    spot->place_count = (uint32_t)count;
+    memcpy(code_address->places, places, count * sizeof *places);
+    code_address->place_count = (uint32_t)count;
     return true;
 }
 
-bool loom_names_replace(struct loom_names *names, const struct loom_spot *unnamed,
-                        struct loom_spot *named, struct loom_bytes *out)
+bool loom_names_replace(struct loom_names *names, const struct loom_code_address *unnamed,
+                        struct loom_code_address *named, struct loom_bytes *out)
 {
     if (!loom_names_describe(names, named))
         return false;

@@ -1,4 +1,4 @@
-/* From spots to the places and stacks of a table. It is the naming thread's. */
+/* From code addresses to the places and stacks of a table. It is the symbolizer's. */
 #ifndef LOOM_STACKS_NAMES_H
 #define LOOM_STACKS_NAMES_H
 
@@ -16,12 +16,12 @@ struct loom_names {
     struct loom_list notes; /* about what could not be named */
 };
 
-/* Gives the spot its places, unless it has them. False if out of memory. */
-bool loom_names_describe(struct loom_names *names, struct loom_spot *spot);
+/* Gives the address its places, unless it has them. False if out of memory. */
+bool loom_names_describe(struct loom_names *names, struct loom_code_address *code_address);
 
-/* Appends a record by which the function of the JIT's spot `unnamed` becomes that of `named`. */
-bool loom_names_replace(struct loom_names *names, const struct loom_spot *unnamed,
-                        struct loom_spot *named, struct loom_bytes *out);
+/* Appends a record by which the function of the JIT's address `unnamed` becomes that of `named`. */
+bool loom_names_replace(struct loom_names *names, const struct loom_code_address *unnamed,
+                        struct loom_code_address *named, struct loom_bytes *out);
 
 /* Unless it is there already. */
 void loom_names_note(struct loom_names *names, const char *text);

@@ -22,7 +22,7 @@
 #define SAMPLES_A_RING 32            /* a sample takes the room of a full copy */
 #define FEWEST_SAMPLES_A_RING 4
 
-static int open_ring(struct loom_outlet *outlet, size_t size, size_t watermark)
+static int open_ring(struct loom_cpu_ring *cpu_ring, size_t size, size_t watermark)
 {
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
                                    .config = PERF_COUNT_SW_DUMMY,
@@ -32,35 +32,36 @@ static int open_ring(struct loom_outlet *outlet, size_t size, size_t watermark)
                                    .use_clockid = 1,
                                    .clockid = CLOCK_MONOTONIC};
     struct loom_event event = {.modes = LOOM_MODE_USER};
-    outlet->fd = loom_event_open(&event, &attr, (struct loom_site){0, outlet->cpu, -1});
-    int status = outlet->fd < 0 ? outlet->fd : loom_ring_open(&outlet->ring, outlet->fd, size);
-    return status == 0 && outlet->ring.size < size ? -EPERM : status;
+    cpu_ring->fd = loom_event_open(&event, &attr, (struct loom_site){0, cpu_ring->cpu, -1});
+    int status =
+        cpu_ring->fd < 0 ? cpu_ring->fd : loom_ring_open(&cpu_ring->ring, cpu_ring->fd, size);
+    return status == 0 && cpu_ring->ring.size < size ? -EPERM : status;
 }
 
-static int open_rings(struct loom_list *outlets, size_t size, size_t watermark)
+static int open_rings(struct loom_list *rings, size_t size, size_t watermark)
 {
     int status = 0;
-    LOOM_EACH(struct loom_outlet, outlet, *outlets)
+    LOOM_EACH(struct loom_cpu_ring, cpu_ring, *rings)
         if (status == 0)
-            status = open_ring(outlet, size, watermark);
-    LOOM_EACH(struct loom_outlet, outlet, *outlets) {
+            status = open_ring(cpu_ring, size, watermark);
+    LOOM_EACH(struct loom_cpu_ring, cpu_ring, *rings) {
         if (status < 0) {
-            loom_ring_close(&outlet->ring);
-            loom_close(&outlet->fd);
+            loom_ring_close(&cpu_ring->ring);
+            loom_close(&cpu_ring->fd);
         }
     }
     return status;
 }
 
-static bool list_cpus(struct loom_list *outlets, const char *cpus)
+static bool list_cpus(struct loom_list *rings, const char *cpus)
 {
     struct loom_list numbers = {0};
     bool is_whole = cpus && loom_parse_ranges(cpus, &numbers);
     LOOM_EACH(int, cpu, numbers) {
-        struct loom_outlet *outlet = loom_list_add(outlets, sizeof *outlet);
-        is_whole &= outlet != NULL;
-        if (outlet)
-            *outlet = (struct loom_outlet){*cpu, -1};
+        struct loom_cpu_ring *cpu_ring = loom_list_add(rings, sizeof *cpu_ring);
+        is_whole &= cpu_ring != NULL;
+        if (cpu_ring)
+            *cpu_ring = (struct loom_cpu_ring){*cpu, -1};
     }
     loom_list_free(&numbers);
     return is_whole;
@@ -78,10 +79,10 @@ static uint64_t choose_copy(const struct loom_stack_settings *settings, size_t r
                                      : fitting;
 }
 
-int loom_outlets_open(struct loom_list *outlets, const char *cpus,
-                      struct loom_stack_settings *settings, struct loom_error *error)
+int loom_rings_open(struct loom_list *rings, const char *cpus, struct loom_stack_settings *settings,
+                    struct loom_error *error)
 {
-    if (!list_cpus(outlets, cpus))
+    if (!list_cpus(rings, cpus))
         return loom_fail_memory(error);
     struct rlimit limit = {0};
     getrlimit(RLIMIT_MEMLOCK, &limit);
@@ -89,12 +90,12 @@ int loom_outlets_open(struct loom_list *outlets, const char *cpus,
     setrlimit(RLIMIT_MEMLOCK, &limit);
 
     size_t size = LARGEST_RING;
-    while (size > USUAL_ALLOWANCE && size * outlets->count > ALL_RINGS)
+    while (size > USUAL_ALLOWANCE && size * rings->count > ALL_RINGS)
         size /= 2;
     settings->most_ring_bytes = size;
     for (; size >= SMALLEST_RING && size >= FEWEST_SAMPLES_A_RING * choose_copy(settings, size);
          size /= 2) {
-        int status = open_rings(outlets, size, size / 4);
+        int status = open_rings(rings, size, size / 4);
         if (status == -EPERM || status == -ENOMEM)
             continue;
         if (status < 0)
@@ -110,45 +111,45 @@ int loom_outlets_open(struct loom_list *outlets, const char *cpus,
                      size >= SMALLEST_RING ? " A smaller copy of the stack needs less." : "");
 }
 
-bool loom_outlets_open_eager(struct loom_list *outlets, const char *cpus)
+bool loom_rings_open_eager(struct loom_list *rings, const char *cpus)
 {
-    if (list_cpus(outlets, cpus) && open_rings(outlets, (size_t)sysconf(_SC_PAGESIZE), 1) == 0)
+    if (list_cpus(rings, cpus) && open_rings(rings, (size_t)sysconf(_SC_PAGESIZE), 1) == 0)
         return true;
-    loom_list_free(outlets);
+    loom_list_free(rings);
     return false;
 }
 
 /* Returns whether it has a record that is due. */
-static bool peek(struct loom_outlet *outlet, uint64_t until_ns)
+static bool peek(struct loom_cpu_ring *cpu_ring, uint64_t until_ns)
 {
-    if (!outlet->next && (outlet->next = loom_ring_next(&outlet->ring)))
-        outlet->next_ns = loom_record_time(outlet->next);
-    return outlet->next && outlet->next_ns < until_ns;
+    if (!cpu_ring->next && (cpu_ring->next = loom_ring_next(&cpu_ring->ring)))
+        cpu_ring->next_ns = loom_record_time(cpu_ring->next);
+    return cpu_ring->next && cpu_ring->next_ns < until_ns;
 }
 
 /* Restores a heap, with the earliest first, below `at`. */
-static void sink(struct loom_outlet **heap, size_t count, size_t at)
+static void sink(struct loom_cpu_ring **heap, size_t count, size_t at)
 {
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
         child += child + 1 < count && heap[child + 1]->next_ns < heap[child]->next_ns;
         if (heap[at]->next_ns <= heap[child]->next_ns)
             return;
-        struct loom_outlet *later = heap[at];
+        struct loom_cpu_ring *later = heap[at];
         heap[at] = heap[child];
         heap[child] = later;
     }
 }
 
-void loom_outlets_drain(struct loom_list *outlets, uint64_t until_ns,
-                        void (*take)(void *context, const struct perf_event_header *record),
-                        void *context)
+void loom_rings_drain(struct loom_list *rings, uint64_t until_ns,
+                      void (*take)(void *context, const struct perf_event_header *record),
+                      void *context)
 {
-    struct loom_outlet *heap[outlets->count + 1];
+    struct loom_cpu_ring *heap[rings->count + 1];
     size_t count = 0;
-    LOOM_EACH(struct loom_outlet, outlet, *outlets) {
-        if (peek(outlet, until_ns)) {
-            outlet->was_busy = true;
-            heap[count++] = outlet;
+    LOOM_EACH(struct loom_cpu_ring, cpu_ring, *rings) {
+        if (peek(cpu_ring, until_ns)) {
+            cpu_ring->was_busy = true;
+            heap[count++] = cpu_ring;
         }
     }
     for (size_t at = count / 2; at--;)

@@ -6,28 +6,29 @@
 #include "workload/sampler/unwinder.h"
 #include "workload/stacks/mmap_wakeup.h"
 
-struct loom_taps {
+struct loom_sampling_events {
     struct loom_stack_order *order;
     struct loom_machine machine;
     struct loom_event event;
     bool is_clock;
     int cgroup;
-    struct loom_list outlets;
+    struct loom_list rings;
     struct loom_list threads;
     struct loom_list opened;
-    struct loom_bell bell;
+    struct loom_mmap_wakeup wakeup;
     bool tells_losses;
     struct loom_list notes;
 };
 
 /* Completes the settings of `order`, which it borrows. Nothing is ever closed: the process ends. */
-int loom_taps_open(struct loom_taps *taps, struct loom_stack_order *order,
-                   struct loom_error *error);
+int loom_sampling_events_open(struct loom_sampling_events *events, struct loom_stack_order *order,
+                              struct loom_error *error);
 
-void loom_taps_start(const struct loom_taps *taps);
-void loom_taps_stop(const struct loom_taps *taps);
+void loom_sampling_events_start(const struct loom_sampling_events *events);
+void loom_sampling_events_stop(const struct loom_sampling_events *events);
 
 /* Completes `tally` with what the events themselves have counted. */
-void loom_taps_read(const struct loom_taps *taps, struct loom_stack_tally *tally);
+void loom_sampling_events_read(const struct loom_sampling_events *events,
+                               struct loom_stack_tally *tally);
 
 #endif

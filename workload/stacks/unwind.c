@@ -3,47 +3,47 @@
 #include <stdlib.h>
 
 struct walker {
-    struct loom_walk *walk;
-    struct loom_relative *process;
+    struct loom_stack_walk *walk;
+    struct loom_target_process *process;
     struct loom_context *context;
     bool knows_stack_pointer;
     int tid;
 };
 
-static bool push(struct loom_walk *walk, struct loom_spot *spot)
+static bool push(struct loom_stack_walk *walk, struct loom_code_address *code_address)
 {
-    if (!spot || walk->count == LOOM_MAX_STACK_DEPTH)
+    if (!code_address || walk->count == LOOM_MAX_STACK_DEPTH)
         return false;
-    walk->spots[walk->count++] = spot;
+    walk->code_addresses[walk->count++] = code_address;
     return true;
 }
 
-static struct loom_spot *kernel_spot(struct loom_walk *walk, uint64_t address)
+static struct loom_code_address *kernel_address(struct loom_stack_walk *walk, uint64_t address)
 {
-    struct loom_spot *spot = loom_map_get_pointer(&walk->kernel_spots, address);
-    if (spot)
-        return spot;
-    spot = malloc(sizeof *spot);
-    if (!spot || !loom_map_set_pointer(&walk->kernel_spots, address, spot)) {
-        free(spot);
+    struct loom_code_address *code_address = loom_map_get_pointer(&walk->kernel_addresses, address);
+    if (code_address)
+        return code_address;
+    code_address = malloc(sizeof *code_address);
+    if (!code_address || !loom_map_set_pointer(&walk->kernel_addresses, address, code_address)) {
+        free(code_address);
         return NULL;
     }
-    *spot = (struct loom_spot){LOOM_CODE_KERNEL, .address = address};
-    return spot;
+    *code_address = (struct loom_code_address){LOOM_CODE_KERNEL, .address = address};
+    return code_address;
 }
 
 /* NULL unless it is code. */
-static struct loom_spot *user_spot(const struct walker *walker, uint64_t address)
+static struct loom_code_address *user_address(const struct walker *walker, uint64_t address)
 {
-    struct loom_mapping *mapping = loom_space_find(&walker->process->space, address);
+    struct loom_mapping *mapping = loom_address_space_find(&walker->process->space, address);
     if (!mapping)
         return NULL;
     if (!loom_mapping_is_settled(mapping))
-        loom_mapping_settle(mapping, walker->walk->library, walker->process->pid, walker->tid,
+        loom_mapping_settle(mapping, walker->walk->cache, walker->process->pid, walker->tid,
                             address);
     if (mapping->image)
-        return loom_image_spot(mapping->image, address - mapping->start + mapping->offset);
-    return loom_compiled_spot(walker->walk->compilers, walker->process->compiled, address);
+        return loom_image_code_at(mapping->image, address - mapping->start + mapping->offset);
+    return loom_jit_code_at(walker->walk->jit_shared, walker->process->jit, address);
 }
 
 /* A record is the caller's frame pointer and then the return address. */
@@ -89,104 +89,107 @@ static bool leave_trampoline(struct walker *walker, bool is_innermost)
     return found == *usual;
 }
 
-static bool find_cfa(struct walker *walker, const struct loom_layout *layout, uint64_t *cfa)
+static bool find_cfa(struct walker *walker, const struct loom_unwind_rule *rule, uint64_t *cfa)
 {
     if (walker->knows_stack_pointer)
-        return loom_layout_find_cfa(layout, walker->context, cfa);
-    if (!loom_layout_has_record(layout))
+        return loom_unwind_rule_find_cfa(rule, walker->context, cfa);
+    if (!loom_unwind_rule_has_record(rule))
         return false;
     *cfa = walker->context->registers[LOOM_FP] -
-           (uint64_t)(int64_t)loom_layout_frame_pointer(layout)->offset;
+           (uint64_t)(int64_t)loom_unwind_rule_frame_pointer(rule)->offset;
     return walker->knows_stack_pointer = true;
 }
 
-static bool leave(struct walker *walker, const struct loom_spot *spot, bool is_innermost)
+static bool leave(struct walker *walker, const struct loom_code_address *code_address,
+                  bool is_innermost)
 {
     uint64_t *registers = walker->context->registers;
-    if (spot->code == LOOM_CODE_PYTHON && walker->knows_stack_pointer)
+    if (code_address->code == LOOM_CODE_PYTHON && walker->knows_stack_pointer)
         return leave_trampoline(walker, is_innermost);
-    if (!spot->layout) {
+    if (!code_address->rule) {
         /* On arm64 a frame may go on above its record. */
         walker->knows_stack_pointer = !LOOM_HAS_LINK_REGISTER;
         return leave_by_record(walker, registers[LOOM_FP]);
     }
     uint64_t cfa;
     uint64_t top = registers[LOOM_SP];
-    return find_cfa(walker, spot->layout, &cfa) &&
-           loom_layout_leave(spot->layout, walker->context, cfa) &&
-           (registers[LOOM_SP] > top || spot->layout->is_signal ||
+    return find_cfa(walker, code_address->rule, &cfa) &&
+           loom_unwind_rule_leave(code_address->rule, walker->context, cfa) &&
+           (registers[LOOM_SP] > top || code_address->rule->is_signal ||
             (is_innermost && registers[LOOM_SP] == top));
 }
 
 /* Whether the frame pointer is this frame's own. In a prologue, and in a leaf that needs no frame,
  * it is still a caller's, and following it would skip one. */
-static bool owns_record(struct walker *walker, const struct loom_spot *spot)
+static bool owns_record(struct walker *walker, const struct loom_code_address *code_address)
 {
-    if (!spot->layout)
+    if (!code_address->rule)
         return true;
-    const struct loom_recipe *saved = loom_layout_frame_pointer(spot->layout);
+    const struct loom_register_rule *saved = loom_unwind_rule_frame_pointer(code_address->rule);
     uint64_t cfa;
-    if (!loom_layout_has_record(spot->layout))
+    if (!loom_unwind_rule_has_record(code_address->rule))
         return false;
     return saved->operations ||
-           (loom_layout_find_cfa(spot->layout, walker->context, &cfa) &&
+           (loom_unwind_rule_find_cfa(code_address->rule, walker->context, &cfa) &&
             cfa + (uint64_t)(int64_t)saved->offset == walker->context->registers[LOOM_FP]);
 }
 
 /* It stops at a function that keeps no frame pointer: what comes after that is made up. */
-static enum loom_reach follow_chain(struct walker *walker, struct loom_chain chain)
+static enum loom_stack_end follow_chain(struct walker *walker, struct loom_chain chain)
 {
     for (size_t i = 1; i < chain.count; i++) {
-        struct loom_spot *spot = user_spot(walker, (chain.addresses[i] & LOOM_ADDRESS_MASK) - 1);
-        if (!push(walker->walk, spot))
+        struct loom_code_address *code_address =
+            user_address(walker, (chain.addresses[i] & LOOM_ADDRESS_MASK) - 1);
+        if (!push(walker->walk, code_address))
             break;
-        if (spot->is_outermost)
-            return LOOM_REACH_WHOLE;
-        if (spot->layout && !loom_layout_has_record(spot->layout))
+        if (code_address->is_outermost)
+            return LOOM_STACK_END_WHOLE;
+        if (code_address->rule && !loom_unwind_rule_has_record(code_address->rule))
             break;
     }
-    return LOOM_REACH_CHAIN_ENDS;
+    return LOOM_STACK_END_OF_CHAIN;
 }
 
-static enum loom_reach walk_user(struct walker *walker, const struct loom_sample *sample)
+static enum loom_stack_end walk_user(struct walker *walker, const struct loom_sample *sample)
 {
-    static struct loom_spot unmapped;
-    struct loom_walk *walk = walker->walk;
+    static struct loom_code_address unmapped;
+    struct loom_stack_walk *walk = walker->walk;
     const uint64_t *registers = walker->context->registers;
     uint64_t first_pointer = registers[LOOM_FP];
     for (bool was_interrupted = true;;) {
         /* A return address may already belong to the next line, or the next function. */
-        struct loom_spot *spot = user_spot(walker, registers[LOOM_PC] - !was_interrupted);
-        if (!spot && !walk->count)
+        struct loom_code_address *code_address =
+            user_address(walker, registers[LOOM_PC] - !was_interrupted);
+        if (!code_address && !walk->count)
             push(walk, &unmapped);
-        if (!push(walk, spot) || sample->abi != PERF_SAMPLE_REGS_ABI_64)
-            return LOOM_REACH_CUT;
-        if (spot->is_outermost)
-            return LOOM_REACH_WHOLE;
+        if (!push(walk, code_address) || sample->abi != PERF_SAMPLE_REGS_ABI_64)
+            return LOOM_STACK_END_CUT;
+        if (code_address->is_outermost)
+            return LOOM_STACK_END_WHOLE;
         if (walk->follows_frame_pointers && registers[LOOM_FP] == first_pointer &&
-            owns_record(walker, spot))
+            owns_record(walker, code_address))
             return follow_chain(walker, sample->user);
-        if (!leave(walker, spot, was_interrupted))
-            return walker->context->has_overrun && sample->is_copy_full ? LOOM_REACH_TOO_DEEP
-                                                                        : LOOM_REACH_CUT;
-        was_interrupted = spot->layout && spot->layout->is_signal;
+        if (!leave(walker, code_address, was_interrupted))
+            return walker->context->has_overrun && sample->is_copy_full ? LOOM_STACK_END_TOO_DEEP
+                                                                        : LOOM_STACK_END_CUT;
+        was_interrupted = code_address->rule && code_address->rule->is_signal;
     }
 }
 
-enum loom_reach loom_walk(struct loom_walk *walk, struct loom_relative *process,
-                          struct loom_sample *sample)
+enum loom_stack_end loom_unwind(struct loom_stack_walk *walk, struct loom_target_process *process,
+                                struct loom_sample *sample)
 {
     walk->count = 0;
     for (size_t i = 0; i < sample->kernel.count; i++)
-        push(walk, kernel_spot(walk, sample->kernel.addresses[i] - (i > 0)));
+        push(walk, kernel_address(walk, sample->kernel.addresses[i] - (i > 0)));
     if (sample->abi == PERF_SAMPLE_REGS_ABI_NONE) {
         if (!walk->count)
-            push(walk, kernel_spot(walk, 0));
-        return LOOM_REACH_WHOLE;
+            push(walk, kernel_address(walk, 0));
+        return LOOM_STACK_END_WHOLE;
     }
     /* Until exec returns, the registers are of a program that is gone, and so are its frames. */
     if (process->is_in_exec && walk->count && !sample->context.stack_size)
-        return LOOM_REACH_WHOLE;
+        return LOOM_STACK_END_WHOLE;
     process->is_in_exec = false;
     return walk_user(&(struct walker){walk, process, &sample->context, true, sample->tid}, sample);
 }

@@ -4,7 +4,7 @@
 
 #include "workload/stacks/image.h"
 
-void free_spots(struct loom_map *spots);
+void free_spots(struct loom_map *code_addresses);
 
 /* All but its path and its descriptor. */
 void free_image(struct loom_image *image);

@@ -1,6 +1,6 @@
 /* The service's jobs and clients, and what the clients ask of the jobs. */
-#ifndef LOOM_DAEMON_ROSTER_H
-#define LOOM_DAEMON_ROSTER_H
+#ifndef LOOM_DAEMON_JOB_TABLE_H
+#define LOOM_DAEMON_JOB_TABLE_H
 
 #include "daemon/service_job.h"
 
@@ -18,12 +18,12 @@ struct loom_peer {
         LOOM_PEER_AWAITING_EXIT,
         LOOM_PEER_SERVED, /* to be closed once all is sent */
     } state;
-    struct loom_hosted *job;
+    struct loom_service_job *job;
 };
 
 /* Both arrays have the oldest first. Zero it, and set the last two fields. */
-struct loom_roster {
-    struct loom_hosted *jobs[LOOM_MAX_JOBS + LOOM_MAX_FINISHED_JOBS];
+struct loom_job_table {
+    struct loom_service_job *jobs[LOOM_MAX_JOBS + LOOM_MAX_FINISHED_JOBS];
     size_t job_count;
     struct loom_peer peers[LOOM_MAX_PEERS];
     size_t peer_count;
@@ -37,18 +37,18 @@ struct loom_roster {
 };
 
 /* Takes over `socket`. */
-void loom_roster_admit(struct loom_roster *roster, int socket);
+void loom_job_table_admit(struct loom_job_table *table, int socket);
 
-/* These two may end jobs and peers, but only loom_roster_sweep() moves any in the arrays. */
-void loom_roster_attend_peer(struct loom_roster *roster, struct loom_peer *peer);
-void loom_roster_attend_job(struct loom_roster *roster, struct loom_hosted *job);
+/* These two may end jobs and peers, but only loom_job_table_sweep() moves any in the arrays. */
+void loom_job_table_attend_peer(struct loom_job_table *table, struct loom_peer *peer);
+void loom_job_table_attend_job(struct loom_job_table *table, struct loom_service_job *job);
 
 /* Sends what waits, and removes what is finished. */
-void loom_roster_sweep(struct loom_roster *roster);
+void loom_job_table_sweep(struct loom_job_table *table);
 
 /* Stops every job, and accepts no more. */
-void loom_roster_stop(struct loom_roster *roster);
+void loom_job_table_stop(struct loom_job_table *table);
 
-size_t loom_roster_running(const struct loom_roster *roster);
+size_t loom_job_table_running(const struct loom_job_table *table);
 
 #endif
