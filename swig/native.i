@@ -65,7 +65,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(gauge_(open|report|stop)|mark_reader_(open|align|read)|traffic_(open|watch|deliver|finish))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(exporter_(open_.*|.*_ranks?|.*_folder|check|take_.*|remark|finish|close)|forest_open)$";
+    "^loom_(exporter_(open_.*|.*_ranks?|.*_folder|check|take_.*|remark|finish|close))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_client_(open|call|receive|start|signal|stop|hold|is_holding|close)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -106,9 +106,10 @@ struct type {};
 HANDLE(CallPaths, loom_call_paths, loom_call_paths_new)
 HANDLE(Client, loom_client, loom_client_open)
 %newobject loom_client_call;
-HANDLE(Exporter, loom_exporter, loom_forest_open)
+HANDLE(Exporter, loom_exporter, loom_exporter_open_call_trees)
 %newobject loom_exporter_open_digest;
 %newobject loom_exporter_open_folded;
+%newobject loom_exporter_open_null;
 %newobject loom_exporter_open_otf2;
 %newobject loom_exporter_open_perfetto;
 %newobject loom_exporter_open_pprof;

@@ -60,21 +60,21 @@ static PyObject *from_threads(const struct loom_list *threads)
 {
     PyObject *list = PyList_New(0);
     for (size_t i = 0; list && i < threads->count; i++) {
-        const struct loom_paths *paths = LOOM_AT(struct loom_paths, *threads, i);
-        append(&list, Py_BuildValue("KNN", (unsigned long long)paths->tid,
-                                    from_bytes(&paths->nodes), from_bytes(&paths->counts)));
+        const struct loom_thread_tree *tree = LOOM_AT(struct loom_thread_tree, *threads, i);
+        append(&list, Py_BuildValue("KNN", (unsigned long long)tree->tid, from_bytes(&tree->nodes),
+                                    from_bytes(&tree->counts)));
     }
     return list;
 }
 
-PyObject *loom_trees_take(struct loom_exporter *forest, size_t first_label)
+PyObject *loom_trees_take(struct loom_exporter *exporter, size_t first_label)
 {
-    const struct loom_harvest *harvest = loom_forest_harvest(forest);
-    if (!harvest)
-        return PyErr_Format(PyExc_TypeError, "a forest is required");
+    const struct loom_process_trees *process = loom_call_trees_of(exporter);
+    if (!process)
+        return PyErr_Format(PyExc_TypeError, "an exporter of call trees is required");
     PyObject *result =
-        Py_BuildValue("NNN", loom_trees_escape(harvest->host),
-                      from_labels(harvest->labels, first_label), from_threads(&harvest->threads));
-    loom_forest_clear(forest);
+        Py_BuildValue("NNN", loom_trees_escape(process->host),
+                      from_labels(process->labels, first_label), from_threads(&process->threads));
+    loom_call_trees_clear(exporter);
     return result;
 }

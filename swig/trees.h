@@ -6,9 +6,10 @@
 
 #include "workload/export/call_trees.h"
 
-/* Takes the harvest, as (host, labels, threads). The labels are (text, file, line, kind), from the
- * one at `first_label` on. A thread is (tid, nodes, counts), with the arrays as bytes. */
-PyObject *loom_trees_take(struct loom_exporter *forest, size_t first_label);
+/* Takes those of the last process, as (host, labels, threads). The labels are (text, file, line,
+ * kind), from the one at `first_label` on. A thread is (tid, nodes, counts), with the arrays as
+ * bytes. */
+PyObject *loom_trees_take(struct loom_exporter *exporter, size_t first_label);
 
 PyObject *loom_trees_escape(const char *text);
 

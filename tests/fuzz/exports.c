@@ -14,7 +14,7 @@
 #include "workload/export/html/digest.h"
 #include "workload/record/folder.h"
 
-enum format { PERFETTO, FOLDED, PPROF, DIGEST, FOREST, OTF2, FORMATS };
+enum format { PERFETTO, FOLDED, PPROF, DIGEST, CALL_TREES, OTF2, FORMATS };
 
 loom_otf2_opener loom_otf2_open;
 
@@ -55,8 +55,8 @@ static struct loom_exporter *open_exporter(enum format format, int fd, uint64_t 
         return loom_exporter_open_pprof(fd, "samples", "cpu-clock", "nanoseconds", true, &error);
     case DIGEST:
         return loom_exporter_open_digest(start_ns, 1 << 30, 1 << 24, 1, 2, true, &error);
-    case FOREST:
-        return loom_forest_open(&error);
+    case CALL_TREES:
+        return loom_exporter_open_call_trees(&error);
     default:
         remove_files("otf2");
         write_file("otf2/.empty", NULL, 0);
@@ -124,7 +124,7 @@ static bool export(struct input input)
     struct loom_timeline *timeline = read_timeline(path, NULL);
     const struct loom_facts *facts = loom_timeline_facts(timeline);
     bool is_of_stacks = format == FOLDED || format == PPROF;
-    bool has_stacks = is_of_stacks || (format != FOREST && facts->run.stacks.unwinding);
+    bool has_stacks = is_of_stacks || (format != CALL_TREES && facts->run.stacks.unwinding);
     struct loom_profile *profile = has_stacks ? loom_profile_new() : NULL;
     int fd = memfd_create("export", 0);
     struct loom_exporter *exporter = open_exporter(format, fd, facts->started.monotonic_ns);

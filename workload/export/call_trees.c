@@ -21,10 +21,10 @@ struct thread {
     struct loom_map clipped;  /* the nodes with a selection's bound between two of their readings */
 };
 
-struct forest {
+struct call_trees {
     struct loom_exporter exporter;
     struct loom_label_ids label_ids;
-    struct loom_harvest harvest;
+    struct loom_process_trees finished;
 
     const struct loom_run *run;
     struct loom_table *table;
@@ -34,18 +34,19 @@ struct forest {
 static void begin_process(struct loom_visitor *visitor, const struct loom_header *header,
                           const struct loom_run *run, struct loom_table *table)
 {
-    struct forest *forest = (struct forest *)visitor;
-    loom_forest_clear(&forest->exporter);
-    forest->run = run;
-    forest->table = table;
-    forest->harvest.host = strdup(header->host ? header->host : "");
-    loom_exporter_require(&forest->exporter, forest->harvest.host);
+    struct call_trees *trees = (struct call_trees *)visitor;
+    loom_call_trees_clear(&trees->exporter);
+    trees->run = run;
+    trees->table = table;
+    trees->finished.host = strdup(header->host ? header->host : "");
+    loom_exporter_require(&trees->exporter, trees->finished.host);
 }
 
-static void take_message(struct forest *forest, struct thread *thread, const struct loom_step *step)
+static void take_message(struct call_trees *trees, struct thread *thread,
+                         const struct loom_step *step)
 {
     struct loom_message message;
-    struct volume *volume = loom_exporter_slot(&forest->exporter, &thread->volumes,
+    struct volume *volume = loom_exporter_slot(&trees->exporter, &thread->volumes,
                                                thread->tree.current, sizeof *volume);
     if (!volume || !loom_message_get(step, &message))
         return;
@@ -55,33 +56,33 @@ static void take_message(struct forest *forest, struct thread *thread, const str
 
 static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
 {
-    struct forest *forest = (struct forest *)visitor;
+    struct call_trees *trees = (struct call_trees *)visitor;
     /* Copied whole, it would wait for the narrower stores that have just made it. */
     struct loom_step step = {moment->step->kind, 0, moment->step->value};
-    struct thread *thread = loom_exporter_slot(&forest->exporter, &forest->threads,
-                                               moment->thread_index, sizeof *thread);
+    struct thread *thread =
+        loom_exporter_slot(&trees->exporter, &trees->threads, moment->thread_index, sizeof *thread);
     if (!thread || step.kind > LOOM_MARK_MORE_CALLS) {
         if (thread && step.kind == LOOM_MARK_MESSAGE)
-            take_message(forest, thread, moment->step);
+            take_message(trees, thread, moment->step);
         return;
     }
     if (step.kind <= LOOM_MARK_RESUMED_CALL) {
-        size_t label = loom_label_ids_find(&forest->label_ids, moment);
+        size_t label = loom_label_ids_find(&trees->label_ids, moment);
         if (label == LOOM_ABSENT) {
-            loom_exporter_require(&forest->exporter, false);
+            loom_exporter_require(&trees->exporter, false);
             return;
         }
         step.name = (uint32_t)label;
     }
     thread->tid = moment->tid;
-    thread->tree.width = 1 + forest->table->width - LOOM_ROW_GROUPS;
+    thread->tree.width = 1 + trees->table->width - LOOM_ROW_GROUPS;
     thread->tree.overhead_ns = moment->overhead_ns;
     size_t left = thread->tree.current;
     loom_tree_take(&thread->tree, &step, moment->now);
     if (moment->is_bound && !moment->has_reading) {
         bool leaves = step.kind == LOOM_MARK_END || step.kind == LOOM_MARK_RETURN;
         size_t node = leaves ? left : thread->tree.current;
-        loom_exporter_require(&forest->exporter, loom_map_set(&thread->clipped, node, 0));
+        loom_exporter_require(&trees->exporter, loom_map_set(&thread->clipped, node, 0));
     }
 }
 
@@ -118,28 +119,29 @@ static double count_of(const struct loom_total *own, const struct loom_total *wh
            ((double)whole->running_ns + (double)whole->lost_ns);
 }
 
-static bool total_node(struct forest *forest, const struct loom_tree *tree, size_t index,
+static bool total_node(struct call_trees *trees, const struct loom_tree *tree, size_t index,
                        struct loom_list *totals)
 {
     loom_list_free(totals);
-    return loom_table_total_reading(forest->table, loom_tree_own(tree, index) + 1, tree->width - 1,
+    return loom_table_total_reading(trees->table, loom_tree_own(tree, index) + 1, tree->width - 1,
                                     totals) == 0;
 }
 
-static bool put_counts(struct forest *forest, const struct thread *thread, struct loom_bytes *out)
+static bool put_counts(struct call_trees *trees, const struct thread *thread,
+                       struct loom_bytes *out)
 {
     const struct loom_tree *tree = &thread->tree;
     struct loom_list whole = {0};
     struct loom_list own = {0};
-    bool has_memory = total_node(forest, tree, 0, &whole);
+    bool has_memory = total_node(trees, tree, 0, &whole);
     memset(loom_tree_own(tree, 0), 0, tree->width * sizeof(uint64_t));
     for (size_t index = 0; has_memory && index < tree->nodes.count; index++) {
-        has_memory = total_node(forest, tree, index, &own);
-        bool is_read = forest->run->probe.calls.has_readings ||
+        has_memory = total_node(trees, tree, index, &own);
+        bool is_read = trees->run->probe.calls.has_readings ||
                        !LOOM_AT(struct loom_node, tree->nodes, index)->is_call;
         bool is_unknown = is_read && loom_map_get(&thread->clipped, index) != LOOM_ABSENT;
         for (size_t i = 0; has_memory && i < own.count; i++) {
-            double scale = LOOM_AT(struct loom_column, forest->run->columns, i)->scale;
+            double scale = LOOM_AT(struct loom_column, trees->run->columns, i)->scale;
             double count =
                 (scale != 0 ? scale : 1) *
                 count_of(LOOM_AT(struct loom_total, own, i), LOOM_AT(struct loom_total, whole, i));
@@ -153,14 +155,14 @@ static bool put_counts(struct forest *forest, const struct thread *thread, struc
     return has_memory && !out->failed;
 }
 
-static bool reap(struct forest *forest, const struct thread *thread)
+static bool finish_thread(struct call_trees *trees, const struct thread *thread)
 {
     const struct loom_tree *tree = &thread->tree;
-    struct loom_paths *paths = loom_list_add(&forest->harvest.threads, sizeof *paths);
-    if (!paths || tree->is_out_of_memory)
+    struct loom_thread_tree *result = loom_list_add(&trees->finished.threads, sizeof *result);
+    if (!result || tree->is_out_of_memory)
         return false;
-    paths->tid = thread->tid;
-    bool has_readings = settle_readings(tree, forest->run->probe.calls.has_readings);
+    result->tid = thread->tid;
+    bool has_readings = settle_readings(tree, trees->run->probe.calls.has_readings);
     for (size_t index = 0; index < tree->nodes.count; index++) {
         const struct loom_node *node = LOOM_AT(struct loom_node, tree->nodes, index);
         struct volume volume = index < thread->volumes.count
@@ -169,60 +171,60 @@ static bool reap(struct forest *forest, const struct thread *thread)
         uint64_t fields[LOOM_PATH_FIELDS] = {
             node->name,  node->parent,   index ? node->visits : 0, *loom_tree_own(tree, index),
             volume.sent, volume.received};
-        loom_bytes_append(&paths->nodes, fields, sizeof fields);
+        loom_bytes_append(&result->nodes, fields, sizeof fields);
     }
-    return !paths->nodes.failed && (!has_readings || put_counts(forest, thread, &paths->counts));
+    return !result->nodes.failed && (!has_readings || put_counts(trees, thread, &result->counts));
 }
 
 static void end_process(struct loom_visitor *visitor)
 {
-    struct forest *forest = (struct forest *)visitor;
-    LOOM_EACH(struct thread, thread, forest->threads) {
-        if (!forest->exporter.error.code &&
+    struct call_trees *trees = (struct call_trees *)visitor;
+    LOOM_EACH(struct thread, thread, trees->threads) {
+        if (!trees->exporter.error.code &&
             (thread->tree.nodes.count || thread->tree.is_out_of_memory))
-            loom_exporter_require(&forest->exporter, reap(forest, thread));
+            loom_exporter_require(&trees->exporter, finish_thread(trees, thread));
         loom_tree_free(&thread->tree);
         loom_list_free(&thread->volumes);
         loom_map_free(&thread->clipped);
     }
-    loom_list_free(&forest->threads);
-    loom_label_ids_end_process(&forest->label_ids);
+    loom_list_free(&trees->threads);
+    loom_label_ids_end_process(&trees->label_ids);
 }
 
-static void close_forest(struct loom_exporter *exporter)
+static void close_trees(struct loom_exporter *exporter)
 {
-    struct forest *forest = (struct forest *)exporter;
+    struct call_trees *trees = (struct call_trees *)exporter;
     end_process(&exporter->visitor);
-    loom_forest_clear(exporter);
-    loom_label_ids_free(&forest->label_ids);
+    loom_call_trees_clear(exporter);
+    loom_label_ids_free(&trees->label_ids);
 }
 
-struct loom_exporter *loom_forest_open(struct loom_error *error)
+struct loom_exporter *loom_exporter_open_call_trees(struct loom_error *error)
 {
-    struct forest *forest = calloc(1, sizeof *forest);
-    if (!forest) {
+    struct call_trees *trees = calloc(1, sizeof *trees);
+    if (!trees) {
         loom_fail_memory(error);
         return NULL;
     }
-    forest->exporter.visitor = (struct loom_visitor){begin_process, visit, end_process};
-    forest->exporter.close = close_forest;
-    forest->harvest.labels = &forest->label_ids.labels;
-    return &forest->exporter;
+    trees->exporter.visitor = (struct loom_visitor){begin_process, visit, end_process};
+    trees->exporter.close = close_trees;
+    trees->finished.labels = &trees->label_ids.labels;
+    return &trees->exporter;
 }
 
-const struct loom_harvest *loom_forest_harvest(struct loom_exporter *exporter)
+const struct loom_process_trees *loom_call_trees_of(struct loom_exporter *exporter)
 {
-    return exporter->visitor.visit == visit ? &((struct forest *)exporter)->harvest : NULL;
+    return exporter->visitor.visit == visit ? &((struct call_trees *)exporter)->finished : NULL;
 }
 
-void loom_forest_clear(struct loom_exporter *exporter)
+void loom_call_trees_clear(struct loom_exporter *exporter)
 {
-    struct loom_harvest *harvest = &((struct forest *)exporter)->harvest;
-    LOOM_EACH(struct loom_paths, paths, harvest->threads) {
-        loom_bytes_free(&paths->nodes);
-        loom_bytes_free(&paths->counts);
+    struct loom_process_trees *finished = &((struct call_trees *)exporter)->finished;
+    LOOM_EACH(struct loom_thread_tree, result, finished->threads) {
+        loom_bytes_free(&result->nodes);
+        loom_bytes_free(&result->counts);
     }
-    loom_list_free(&harvest->threads);
-    free(harvest->host);
-    harvest->host = NULL;
+    loom_list_free(&finished->threads);
+    free(finished->host);
+    finished->host = NULL;
 }

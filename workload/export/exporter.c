@@ -26,6 +26,14 @@ struct loom_exporter *loom_exporter_open_otf2(const char *library, const char *f
     return open_trace(folder, error);
 }
 
+struct loom_exporter *loom_exporter_open_null(struct loom_error *error)
+{
+    struct loom_exporter *exporter = calloc(1, sizeof *exporter);
+    if (!exporter)
+        loom_fail_memory(error);
+    return exporter;
+}
+
 void loom_exporter_fail(struct loom_exporter *exporter, int code, const char *cause)
 {
     const char *remedy = "Free some space, or give another path.";

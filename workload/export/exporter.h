@@ -26,6 +26,9 @@ struct loom_exporter *loom_exporter_open_pprof(int fd, const char *counted, cons
                                                const char *unit, bool is_sampled,
                                                struct loom_error *error);
 
+/* One that writes nothing, for a format that Python makes of what another visitor has gathered. */
+struct loom_exporter *loom_exporter_open_null(struct loom_error *error);
+
 /* Loads the writer from `library`, and writes traces.otf2, traces.def and traces/ into the empty
  * `folder`. */
 struct loom_exporter *loom_exporter_open_otf2(const char *library, const char *folder,

@@ -5,8 +5,6 @@ from __future__ import annotations
 from profiler import _native
 from profiler._base import progress
 from profiler._probes.probe_streams import Sites, batches
-from profiler._probes.selected_streams import select_sites
-from profiler._probes.selection import Selection
 from profiler._stacks.profile import Profile
 from profiler._stacks.weights import CALLS
 
@@ -33,12 +31,3 @@ class TracedCalls(Profile):
             for _ in batches(reader, site.folder):
                 _native.call_paths_check(paths)
         return profile
-
-    @property
-    def whole_sites(self) -> Sites:
-        return self.sites.unselected()
-
-    def in_region(self, name: str) -> TracedCalls:
-        selection = self.sites.selection or Selection()
-        narrower = selection._replace(regions=(*selection.regions, name))
-        return TracedCalls(select_sites(self.whole_sites, narrower))

@@ -1,5 +1,6 @@
 """Traced calls as weighted paths: --callers, --by, folded and pprof."""
 
+import pstats
 import re
 from collections import Counter
 from pathlib import Path
@@ -201,6 +202,11 @@ def test_folded_has_each_path_with_its_own_nanoseconds():
     write_known()
     assert without_process(folded()) == {path: ms * MS for path, ms in PATHS.items()}
     assert folded(per_thread=True)["[unknown];[unknown]-101;worker;leaf"] == 20 * MS
+    span = perfloom("export", "-f", "folded", "--from", "52ms", "--to", "56ms", "--thread", "100")
+    assert span.stdout.splitlines() == [
+        "[unknown];main;fib;fib 3000000",
+        "[unknown];main;fib;fib;fib 1000000",
+    ]
 
 
 @needs_go
@@ -212,6 +218,8 @@ def test_pprof_has_calls_and_wall_time():
     assert profile.weights("tid")["101", "worker;leaf"] == 20 * MS
     assert re.search(r"^ +40ms 28.57% \S+ +40ms 28.57%  fib$", go_pprof("-top"), re.M)
     assert re.search(r"^ +3 33.33% .* leaf$", go_pprof("-top", "-sample_index=calls"), re.M)
+    assert perfloom("export", "-o", "run.pprof", "--from", "52ms", "--to", "54ms").returncode == 0
+    assert re.search(r"^ +2ms 50.00% \S+ +2ms 50.00%  fib$", go_pprof("-top"), re.M)
 
 
 def test_mpi_calls_by_rank(report):
@@ -313,6 +321,39 @@ def test_what_is_missing_is_named(report):
     write_known()
     assert "no sampled stacks" in report("--no-inline", fails=True)
     assert "no sampled stacks" in perfloom("export", "-f", "folded", "--stacks").stderr
+
+
+def test_pstats_takes_no_region_for_a_call_of_its_namesake():
+    run("""
+        def work():
+            with region("__main__:work"):
+                leaf()
+        with trace():
+            work()
+    """)
+    assert perfloom("export", "-o", "run.pstats").returncode == 0
+    calls = {
+        name: figures[:2] for (_, _, name), figures in pstats.Stats("run.pstats").stats.items()
+    }
+    assert calls["work"] == calls["leaf"] == (1, 1)
+
+
+def test_pstats_adds_up_a_function_that_ran_under_two_module_names():
+    record(app('repeat(3)\nif __name__ == "__main__":\n    import app'))
+    assert {"__main__:leaf", "app:leaf"} <= {*load(RUN).calls}
+    assert perfloom("export", "-o", "run.pstats").returncode == 0
+    stats = pstats.Stats("run.pstats").stats
+    (leaf,) = (figures for (_, _, name), figures in stats.items() if name == "leaf")
+    assert leaf[:2] == (6, 6)
+    assert [(caller[2], edge[:2]) for caller, edge in leaf[4].items()] == [("repeat", (6, 6))]
+
+
+def test_a_recording_without_any_call_says_so(report):
+    write_rows(RUN, [MS], [1], has_calls=True)
+    assert "No call was recorded." in report("--callers", "main")
+    export = perfloom("export", "-f", "folded")
+    assert (export.returncode, export.stdout) == (0, "")
+    assert "No call was recorded." in export.stderr
 
 
 def test_memory_follows_the_paths_and_not_the_calls():

@@ -12,7 +12,7 @@ from profiler._cli.reports.parts import parts
 from profiler._counters.summary import facts_of
 from profiler._measure import trampoline
 from profiler._probes.calls import calls_facts
-from profiler._probes.calls_text import call_caveats
+from profiler._probes.calls_text import call_caveats, no_calls
 from profiler._probes.selection import listed, seconds_text
 from profiler._recordings.recording import Recording, stack_source_of, state_of
 from profiler._stacks import callers_text, hotspots_text
@@ -28,22 +28,23 @@ _INTERPRETER = "_PyEval_EvalFrameDefault"
 
 def _matches(paths: Paths, given: str) -> list[int]:
     """The whole name, or else that without its arguments and its scopes, or else any part."""
-    order = paths.hottest(None, "total")
-    table = function_table(paths, order)
-    keys, names = (dict(zip(order, table[key], strict=True)) for key in ("function", "name"))
-    text = given.strip().lower()
-    some = [row for row in order if text and text.rpartition("::")[2] in keys[row].lower()]
+    profile, functions, text = paths.profile, paths.sums["function"], given.strip().lower()
+    part = text.rpartition("::")[2]
+    some = [row for row, one in enumerate(functions) if part in profile.keys[one].lower()]
+    some = paths.hottest(None, "total", some) if text else []
+    table = function_table(paths, some)
+    keys, names = (dict(zip(some, table[key], strict=True)) for key in ("function", "name"))
     bare = {row: hotspots_text.bare(names[row]).lower() for row in some}
     found = (
-        [row for row in order if keys[row] == given]
-        or [row for row in order if names[row] == given]
+        [row for row in some if keys[row] == given]
+        or [row for row in some if names[row] == given]
         or [row for row in some if f" {bare[row]}".endswith((f" {text}", f":{text}"))]
         or [row for row in some if text in keys[row].lower() or text in bare[row]]
     )
     if not found:
         from difflib import get_close_matches
 
-        near = get_close_matches(given, table["function"][:5000])
+        near = get_close_matches(given, function_table(paths, paths.hottest(5000))["function"])
         every = "Without --callers, -n 0 lists them all."
         hint = f"Did you mean {listed(near)}?" if near else every
         raise ArgumentError(
@@ -108,8 +109,11 @@ def _stack_sections(
 def _call_sections(recording: Recording, arguments: argparse.Namespace) -> Iterator[str]:
     paths = Paths(TracedCalls(state_of(recording).sites))
     yield hotspots_text.title(paths, _heading(recording, "Calls"))
-    yield from _view(recording, paths, arguments)
     calls = calls_facts(recording.calls)
+    if calls.sums or state_of(recording).selection:
+        yield from _view(recording, paths, arguments)
+    else:
+        yield plain_text.wrap(no_calls(calls.settings, calls.has_losses))
     said = [*call_caveats(calls.sums, [], calls.processes), *recording.problems]
     if said:
         yield "\n".join(map(plain_text.wrap, said))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from profiler._base import plain_text
 from profiler._base.errors import ArgumentError
+from profiler._probes.selected_streams import narrowed
 from profiler._probes.selection import (
     FOLDED,
     Selection,
@@ -47,10 +48,12 @@ def _by_region(recording: Recording, paths: Paths, most: int | None) -> tuple[li
     if not isinstance(profile, TracedCalls):
         names = region_names(profile.sites)
         return [(f"region {name}", paths.only(name)) for name in names], len(names)
-    names = region_names(profile.whole_sites)
+    names = region_names(profile.sites.unselected())
     seconds = {name: region.seconds or 0 for name, region in recording.regions.items()}
     longest = heapq.nlargest(most or len(names), names, key=lambda name: seconds.get(name, 0))
-    found = [(f"region {n}", Paths(profile.in_region(n))) for n in longest]
+    found = [
+        (f"region {n}", Paths(TracedCalls(narrowed(profile.sites, region=n)))) for n in longest
+    ]
     return found, len(names)
 
 

@@ -17,7 +17,7 @@ from profiler._outputs.exports.drafts import new_file
 from profiler._outputs.exports.locations import Group, Location, condense
 from profiler._outputs.exports.source import FEW_RANKS, Process, Source
 from profiler._outputs.exports.stacks import pointer_to_stacks
-from profiler._outputs.exports.trees import Forest, Label, Paths, Tree
+from profiler._outputs.exports.trees import CallTrees, Label, MergedTree, Tree
 from profiler._recordings.recording import Recording
 
 _BLOCK = 512  # Of a tar archive.
@@ -56,7 +56,7 @@ class _Profile:
     """A cell is one node of one thread. The cells of each path are a linked list."""
 
     def __init__(self) -> None:
-        self.paths = Paths()
+        self.paths = MergedTree()
         self.visits = _Metric("visits", "Visits", "occ", "Number of visits", False)
         self.time = _Metric("time", "Time", "sec", "Elapsed time")
         self.sent = _Metric("bytes_sent", "Bytes sent", "bytes", "Given to MPI", False)
@@ -77,13 +77,13 @@ class _Profile:
         self._others.append(Group(host, f"Process {process.run['pid']}{owner}"))
         return self._others[-1]
 
-    def add_process(self, host: str, process: Process, trees: list[Tree], labels: int) -> None:
+    def add_process(self, host: str, process: Process, trees: list[Tree]) -> None:
         run, group = process.run, self._group_of(host, process)
         keys = unique_keys(column["name"] for column in run["columns"])
         for tree in trees:
             first = len(self._threads)
             name = _MAIN_THREAD if tree.tid == run["pid"] else f"Thread {tree.tid}"
-            thread = self._add_cells(self.paths.merge(tree, range(labels)))
+            thread = self._add_cells(self.paths.merge(tree))
             group.locations.append(Location(name, [thread], sum(tree.own_ns)))
             self.visits.add(first, tree, [1, *tree.visits[1:]])
             self.time.add(first, tree, tree.own_ns, 1e9)
@@ -111,10 +111,10 @@ class _Profile:
         host, pid = source.facts["header"]["host"], source.facts["started"]["pid"]
         # Readers need a location.
         groups = ranks + self._others or [self._idle(host, f"Process {pid}")]
-        return condense(groups, len(self.paths.keys), len(self._threads))
+        return condense(groups, len(self.paths.labels), len(self._threads))
 
     def _add_cells(self, places: list[int]) -> int:
-        self._last_cells.extend([-1] * (len(self.paths.keys) - len(self._last_cells)))
+        self._last_cells.extend([-1] * (len(self.paths.labels) - len(self._last_cells)))
         for place in places:
             self._earlier_cells.append(self._last_cells[place])
             self._last_cells[place] = len(self._threads)
@@ -157,7 +157,7 @@ def _as_integers(row: array[float]) -> bytes:
     return array("Q", [int(min(value, 2.0**63)) for value in row]).tobytes()
 
 
-def _wide_order(paths: Paths) -> list[int]:
+def _wide_order(paths: MergedTree) -> list[int]:
     """Cube stores an inclusive metric with the children of each node side by side."""
     children = paths.children()
     entered = (node for node, enters in paths.walk() if enters)
@@ -186,7 +186,7 @@ def _region_xml(number: int, label: Label, paradigm: str, role: str) -> str:
     )
 
 
-def _program_xml(paths: Paths, labels: list[Label], program: str) -> Iterator[str]:
+def _program_xml(paths: MergedTree, labels: list[Label], program: str) -> Iterator[str]:
     yield _region_xml(0, (program, "", 0, 0), "measurement", "artificial")
     for number, label in enumerate(labels, 1):
         name, _, _, kind = label
@@ -198,7 +198,9 @@ def _program_xml(paths: Paths, labels: list[Label], program: str) -> Iterator[st
     count = 0
     for node, enters in paths.walk():
         yield (
-            f'<cnode id="{count}" calleeId="{paths.keys[node] + 1}">\n' if enters else "</cnode>\n"
+            f'<cnode id="{count}" calleeId="{paths.labels[node] + 1}">\n'
+            if enters
+            else "</cnode>\n"
         )
         count += enters
 
@@ -232,7 +234,7 @@ def _system_xml(hosts: _System) -> Iterator[str]:
 
 
 def _anchor(
-    paths: Paths, hosts: _System, metrics: list[_Metric], labels: list[Label], program: str
+    paths: MergedTree, hosts: _System, metrics: list[_Metric], labels: list[Label], program: str
 ) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<cube version="4.4">\n'
     yield '<attr key="Creator" value="perfloom"/>\n<attr key="CUBE_CT_AGGR" value="SUM"/>\n'
@@ -263,11 +265,11 @@ def _add_member(file: BufferedRandom, name: str, pieces: Iterable[bytes]) -> Non
 def write_cubex(recording: str | Recording, path: str, shows_absent: bool = True) -> list[str]:
     """`shows_absent` gives a location also to each rank that is not in the recording."""
     source = Source(recording)
-    forest, profile, facts = Forest(source), _Profile(), source.facts
+    call_trees, profile, facts = CallTrees(source), _Profile(), source.facts
     with new_file(path) as file:
-        for host, process, trees in forest.processes():
-            profile.add_process(host, process, trees, len(forest.labels))
-        if source.has_stacks and not forest.labels:
+        for host, process, trees in call_trees.processes():
+            profile.add_process(host, process, trees)
+        if source.has_stacks and not call_trees.labels:
             pointer = pointer_to_stacks(source.path)
             raise ArgumentError(f"cubex shows calls and regions, and there are none. {pointer}")
         hosts = _by_host(profile.groups(source, shows_absent))
@@ -276,7 +278,7 @@ def write_cubex(recording: str | Recording, path: str, shows_absent: bool = True
         command = facts["run"]["argv"] or facts["run"]["pid_argv"] or ["program"]
         program = _native.trees_escape(os.path.basename(command[0]))
         metrics = profile.metrics()
-        anchor = _anchor(profile.paths, hosts, metrics, forest.labels, program)
+        anchor = _anchor(profile.paths, hosts, metrics, call_trees.labels, program)
         _add_member(file, "anchor.xml", map(str.encode, anchor))
 
         deep = [node for node, enters in profile.paths.walk() if enters]

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import marshal
+import operator
+from typing import Any
 
 from profiler import _native
 from profiler._base.errors import ArgumentError
 from profiler._counters.summary_text import record_with
 from profiler._outputs.exports.drafts import new_file
 from profiler._outputs.exports.source import Source
-from profiler._outputs.exports.stacks import pointer_to_stacks
-from profiler._outputs.exports.trees import Forest, Label, Paths
+from profiler._outputs.exports.stacks import CallFeed, pointer_to_stacks
 from profiler._recordings.recording import Recording
+from profiler._stacks.paths import Paths
+from profiler._stacks.profile import Profile
+from profiler._stacks.weights import CALLS
 
 #: The file, the line and the name.
 Function = tuple[str, int, str]
+#: Two counts of calls, and the own and the total seconds. Those of a function end with its callers.
+Figures = tuple[Any, ...]
 
 
 def _builtin_name(text: str) -> str:
@@ -28,90 +35,45 @@ def _builtin_name(text: str) -> str:
     return f"<built-in method {scope}.{name}>"
 
 
-def _function(label: Label) -> Function:
-    text, file, line, kind = label
-    if kind == _native.LABEL_BUILTIN:
-        return "~", 0, _builtin_name(text)
-    return file or "~", line, text.rpartition(":")[2] if kind == _native.LABEL_PYTHON else text
+def _functions(profile: Profile) -> list[Function]:
+    """By their ids."""
+    escape_path = functools.cache(_native.trees_escape)
+    functions = []
+    for function, code in enumerate(profile.legend["functions"]["code"]):
+        text = _native.trees_escape(profile.names[function])
+        if code == _native.CODE_BUILTIN:
+            functions.append(("~", 0, _builtin_name(text)))
+            continue
+        file = escape_path(profile.file_of(function) or profile.module_of(function) or "~")
+        name = text.rpartition(":")[2] if code == _native.CODE_PYTHON else text
+        functions.append((file, profile.line_of(function) or 0, name))
+    return functions
 
 
-class _Account:
-    """Of a function, or of its calls from one caller. What a recursion holds counts once."""
-
-    __slots__ = ("calls", "depth", "own_ns", "primitive", "total_ns")
-
-    def __init__(self) -> None:
-        self.calls = self.primitive = self.own_ns = self.total_ns = self.depth = 0
-
-    def enter(self, calls: int, own_ns: int, total_ns: int) -> None:
-        self.calls += calls
-        self.own_ns += own_ns
-        if not self.depth:
-            self.primitive += calls
-            self.total_ns += total_ns
-        self.depth += 1
-
-    def seconds(self) -> tuple[float, float]:
-        return self.own_ns / 1e9, self.total_ns / 1e9
+def _add(table: dict[Function, Figures], function: Function, figures: Figures) -> None:
+    """Two functions may be one here, as those of a script are that is imported too."""
+    if earlier := table.get(function):
+        figures = (*map(operator.add, earlier[:4], figures), *figures[4:])
+    table[function] = figures
 
 
-class _Profile:
-    def __init__(self, with_regions: bool) -> None:
-        self._with_regions = with_regions
-        self._functions: dict[Function, int] = {}
-        self._keys: list[int | None] = []
-        self._paths = Paths()
-        self._calls, self._own_ns = [0], [0]
-
-    def read(self, forest: Forest) -> None:
-        for _, _, trees in forest.processes():
-            self._keys += map(self._key, forest.labels[len(self._keys) :])
-            for tree in trees:
-                places = self._paths.merge(tree, self._keys)
-                for sums in (self._calls, self._own_ns):
-                    sums.extend([0] * (len(self._paths.keys) - len(sums)))
-                for node in range(1, len(places)):
-                    self._own_ns[places[node]] += tree.own_ns[node]
-                    if self._keys[tree.labels[node]] is not None:
-                        self._calls[places[node]] += tree.visits[node]
-
-    def _key(self, label: Label) -> int | None:
-        if label[3] == _native.LABEL_REGION and not self._with_regions:
-            return None
-        return self._functions.setdefault(_function(label), len(self._functions))
-
-    def stats(self) -> dict[Function, object]:
-        keys, parents, total_ns = self._paths.keys, self._paths.parents, self._own_ns.copy()
-        for node in range(len(keys) - 1, 0, -1):
-            total_ns[parents[node]] += total_ns[node]
-        accounts = [_Account() for _ in self._functions]
-        callers: list[dict[int, _Account]] = [{} for _ in self._functions]
-        for node, enters in self._paths.walk():
-            if not node:
-                continue
-            key, caller = keys[node], keys[parents[node]]
-            if caller not in callers[key]:
-                callers[key][caller] = _Account()
-            for account in (accounts[key], callers[key][caller]):
-                if enters:
-                    account.enter(self._calls[node], self._own_ns[node], total_ns[node])
-                else:
-                    account.depth -= 1
-        functions = list(self._functions)
-        # A caller's two counts come in the other order than a function's.
-        return {
-            function: (
-                account.primitive,
-                account.calls,
-                *account.seconds(),
-                {
-                    functions[key]: (edge.calls, edge.primitive, *edge.seconds())
-                    for key, edge in edges.items()
-                    if key >= 0
-                },
-            )
-            for function, account, edges in zip(functions, accounts, callers, strict=True)
-        }
+def _stats(paths: Paths) -> dict[Function, Figures]:
+    """A primitive call is one that is not within another of its kind."""
+    sums, functions = paths.sums, _functions(paths.profile)
+    stats: dict[Function, Figures] = {}
+    # In the order of their first calls.
+    for row in sorted(range(len(sums["function"])), key=sums["function"].__getitem__):
+        function, relations = functions[sums["function"][row]], paths.relations(row)
+        callers = stats[function][4] if function in stats else {}
+        for edge in relations["callers"]:
+            # A caller's two counts come in the other order than a function's.
+            counts = edge["own_count"], edge["outermost_count"]
+            seconds = edge["own_weight"] / 1e9, edge["total_weight"] / 1e9
+            _add(callers, functions[edge["function"]], counts + seconds)
+        counts = relations["outermost_count"], sums["own_count"][row]
+        seconds = sums["own_weight"][row] / 1e9, sums["total_weight"][row] / 1e9
+        _add(stats, function, (*counts, *seconds, callers))
+    return stats
 
 
 def _remedy(source: Source) -> str:
@@ -127,9 +89,13 @@ def write_pstats(recording: str | Recording, path: str) -> list[str]:
     source = Source(recording)
     with new_file(path) as file:
         # Among calls, a region would come between a function and its callers.
-        profile = _Profile(with_regions=not source.facts["run"]["probe"]["calls"]["is_wanted"])
-        profile.read(Forest(source))
-        if not (stats := profile.stats()):
+        source.call_feed = CallFeed(
+            with_regions=not source.facts["run"]["probe"]["calls"]["is_wanted"]
+        )
+        source.export(_native.exporter_open_null())
+        profile = Profile(CALLS, None)
+        profile.handle = source.call_feed.profile
+        if not (stats := _stats(Paths(profile))):
             raise ArgumentError(
                 f"{source.path} has no calls, and pstats can't read an empty profile. "
                 + _remedy(source)

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from profiler import _native
 from profiler._base import folder_layout, progress, rank_environment
 from profiler._base.absent_ranks import Absent
-from profiler._base.errors import ArgumentError
+from profiler._base.errors import ArgumentError, warn
 from profiler._counters import replay
 from profiler._counters.replay import Replay
 from profiler._counters.summary import Facts, Summary, facts_of
 from profiler._outputs.exports.stacks import CallFeed, StackFeed, weight_for
+from profiler._probes.calls_text import no_calls
 from profiler._probes.probe_streams import Site, Sites, batches
 from profiler._probes.regions import problems_of
 from profiler._recordings.recording import Recording, read, state_of
@@ -86,7 +87,7 @@ class Source(Summary):
         of_folders = self._of_folders or [self._facts()]
         self.has_stacks = any(facts.has_stacks for facts in of_folders)
         self.weight = weight_for(paths_for, self.path, of_folders, calls) if paths_for else None
-        #: If there is one, it sees the calls in place of the exporter.
+        #: It sees the calls in place of the exporter, which gets their paths if there is a weight.
         self.call_feed = CallFeed() if self.weight is CALLS else None
         self._only_stacks = bool(self.weight and not self.call_feed)
 
@@ -223,6 +224,7 @@ class Source(Summary):
                 _native.exporter_take_rows(exporter, timeline)
         if self.call_feed:
             self.call_feed.check()
+        if self.call_feed and self.weight:
             _native.exporter_take_stacks(exporter, self.call_feed.profile, timeline)
         _native.exporter_end_folder(exporter, timeline)
 
@@ -243,6 +245,9 @@ class Source(Summary):
                     yield from self._read_folder(exporter, site, stacks)
             if stacks:
                 stacks.finish(self._of_all or self._facts())
+            if self.call_feed and self.weight and not self.is_part and self.call_feed.is_empty:
+                settings = self.facts["run"]["probe"]["calls"]
+                warn(f"{self.path}: {no_calls(settings, bool(self.problems))}")
             _native.exporter_finish(exporter)
         finally:
             self._replay.close(None)

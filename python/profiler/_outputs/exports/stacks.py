@@ -46,6 +46,11 @@ class CallFeed:
     def check(self) -> None:
         _native.call_paths_check(self._paths)
 
+    @property
+    def is_empty(self) -> bool:
+        """Task 0 is none."""
+        return len(_native.subset_legend(_native.subset_new(self.profile))["tasks"]) == 1
+
 
 class StackFeed:
     """The exporter borrows from it until that is closed."""

@@ -29,7 +29,7 @@ class Tree:
         ]
 
 
-class Forest:
+class CallTrees:
     def __init__(self, source: Source) -> None:
         self._source = source
         #: Of the processes so far.
@@ -37,34 +37,31 @@ class Forest:
 
     def processes(self) -> Iterator[tuple[str, Process, list[Tree]]]:
         """The host, the facts and the threads of each that has any."""
-        forest = _native.forest_open()
-        for process in self._source.processes(forest):
-            host, labels, threads = _native.trees_take(forest, len(self.labels))
+        exporter = _native.exporter_open_call_trees()
+        for process in self._source.processes(exporter):
+            host, labels, threads = _native.trees_take(exporter, len(self.labels))
             self.labels += labels
             if threads:
                 columns = len(process.run["columns"])
                 yield host, process, [Tree(*thread, columns) for thread in threads]
 
 
-class Paths:
-    """The trees of many threads as one. A node is a path of keys. The root, 0, has the key -1."""
+class MergedTree:
+    """The trees of many threads as one. The root, 0, has the label -1."""
 
     def __init__(self) -> None:
-        self.keys = [-1]
+        self.labels = [-1]
         self.parents = [0]
         self._nodes: dict[int, int] = {}
 
-    def merge(self, tree: Tree, keys: Sequence[int | None]) -> list[int]:
-        """Returns where each node of `tree` went. `keys` has one for each label. The nodes of a
-        label whose key is None go into their parents."""
+    def merge(self, tree: Tree) -> list[int]:
+        """Returns where each node of `tree` went."""
         places = [0]
         for label, parent in zip(tree.labels[1:], tree.parents[1:], strict=True):
-            key, place = keys[label], places[parent]
-            if key is not None:
-                above, place = place, self._nodes.setdefault(place << 32 | key, len(self.keys))
-                if place == len(self.keys):
-                    self.keys.append(key)
-                    self.parents.append(above)
+            place = self._nodes.setdefault(places[parent] << 32 | label, len(self.labels))
+            if place == len(self.labels):
+                self.labels.append(label)
+                self.parents.append(places[parent])
             places.append(place)
         return places
 
