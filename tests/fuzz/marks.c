@@ -83,6 +83,24 @@ static void visit_all(const uint8_t *at, const uint8_t *end)
     loom_tally_free(tally);
 }
 
+/* What is clipped is well nested too. The bounds lie among the times of the seed. */
+static void select_all(const uint8_t *at, const uint8_t *end)
+{
+    struct loom_error error;
+    struct loom_trace_selection *selection = loom_trace_selection_new(20, 50, &error);
+    struct loom_visitor visitor = {begin_process, visit, end_process, .wants_sums = true};
+    struct loom_mark_batch found = {0};
+    struct loom_process_regions report = {0};
+    struct loom_tally *tally = loom_tally_new(&found.spans, &visitor);
+    loom_tally_select(tally, selection);
+    take_all(tally, at, end);
+    REQUIRE(!seen.is_in_process && loom_tally_report(tally, &report) == 0);
+    loom_tally_free(tally);
+    loom_trace_selection_free(selection);
+    loom_schema_clear(&loom_process_regions_schema, &report);
+    loom_schema_clear(&loom_mark_batch_schema, &found);
+}
+
 /* Checks what the Python package relies on, and returns the number of regions. */
 static size_t read_all(const uint8_t *at, const uint8_t *end)
 {
@@ -136,6 +154,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     read_all(data, data + size);
     visit_all(data, data + size);
+    select_all(data, data + size);
     match_all(data, data + size);
     return 0;
 }
