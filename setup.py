@@ -1,4 +1,4 @@
-"""Builds the extension module, its libraries and perfloomd from the sources that Bazel builds."""
+"""Builds the extension modules, their libraries and perfloomd from the same sources as Bazel."""
 
 import os
 import re
@@ -123,20 +123,20 @@ class BuildPython(build_py):
 
 
 class Build(build_ext):
-    def build_extension(self, ext: Extension) -> None:
+    def build_extensions(self) -> None:
         require_platform()
-        scratch = Path(self.build_temp)
-        scratch.mkdir(parents=True, exist_ok=True)
+        Path(self.build_temp).mkdir(parents=True, exist_ok=True)
         left_out = parts_left_out()
         self.require([COMPILER])
         self.require([need for need in NEEDS if need.part not in left_out])
 
-        wrapper = str(scratch / "native_wrap.c")
+        native, mpiprof = self.extensions
+        wrapper = str(Path(self.build_temp, "native_wrap.c"))
         self.spawn(
             ["swig", "-python", "-builtin", "-threads", "-I.", "-o", wrapper, "swig/native.i"]
         )
         self.objects: dict[str, str] = {}
-        package = Path(self.get_ext_fullpath(ext.name)).parent
+        package = Path(self.get_ext_fullpath(native.name)).parent
         self.link_probe(self.objects_of("libperfloom.so"), package / "lib/libperfloom.so")
         for part, build, output in [
             ("otf2", self.build_otf2_writer, package / "lib/libperfloom-otf2.so"),
@@ -155,10 +155,11 @@ class Build(build_ext):
             libraries=LIBRARIES,
             extra_postargs=LINK_FLAGS,
         )
-        ext.sources = [wrapper]
-        ext.extra_objects = self.objects_of("_native.so")
-        ext.library_dirs = [str(package / "lib")]
-        super().build_extension(ext)
+        native.sources = [wrapper]
+        native.extra_objects = self.objects_of("_native.so")
+        native.library_dirs = [str(package / "lib")]
+        mpiprof.extra_objects = self.objects_of("_mpiprof.so")
+        super().build_extensions()
 
     def link_probe(self, objects: list[str], output: Path) -> None:
         for archives in PROBE_ARCHIVES:
@@ -257,7 +258,8 @@ setup(
             libraries=LIBRARIES,
             extra_compile_args=FLAGS,
             extra_link_args=LINK_FLAGS + MODULE_LINK_FLAGS,
-        )
+        ),
+        Extension("profiler._mpiprof", sources=[], libraries=["rt"], extra_link_args=LINK_FLAGS),
     ],
     cmdclass={"build_ext": Build, "build_py": BuildPython},
     options={"build": {"build_base": "build/setuptools"}},

@@ -34,10 +34,9 @@ FOLDERS = {
     "swig/cpython": ["python"],
     "swig/cpython/tracer": ["swig/cpython", "workload/in_process"],
     "swig/cpython/regions": ["swig/cpython", "workload/in_process"],
-    "swig/cpython/mpiprof": ["swig/cpython/tracer"],
+    "swig/cpython/mpiprof": ["swig/cpython", "workload/base"],
     "swig": [
         "daemon/client",
-        "swig/cpython/mpiprof",
         "swig/cpython/regions",
         "swig/cpython/tracer",
         "workload/export/html",
@@ -54,6 +53,7 @@ PROGRAMS = {
     "libperfloom.so": ("workload/probe", ["detours.c", "heap.c", "libpfm_loader.c"]),
     "libperfloom-otf2.so": ("workload/export/otf2", []),
     "_native.so": ("swig", []),
+    "_mpiprof.so": ("swig/cpython/mpiprof", []),
 }
 
 # What the fuzzers link.

@@ -22,3 +22,5 @@ program(
     ],
     generated = ["native_wrap.c"],
 )
+
+program(name = "_mpiprof.so")

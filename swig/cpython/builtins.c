@@ -1,8 +1,8 @@
 #include "swig/cpython/builtins.h"
 
-/* mpiprof's and scorep's. */
-static void (*exit_hooks[2])(void);
-static size_t exit_hook_count;
+/* Each extension module has its own two, so one's _exit may lead to the other's. */
+static void (*exit_hook)(void);
+static PyObject *next_exit;
 
 PyObject *loom_replace_builtin(const char *module_name, PyMethodDef *definition)
 {
@@ -20,6 +20,12 @@ PyObject *loom_replace_builtin(const char *module_name, PyMethodDef *definition)
     return theirs;
 }
 
+int loom_replace_attribute(PyTypeObject *type, PyObject *name, PyObject *value)
+{
+    PyType_Modified(type); /* first, as its cache only borrows the old value */
+    return PyDict_SetItem(type->tp_dict, name, value);
+}
+
 static PyObject *exit_at_once(PyObject *module, PyObject *arguments, PyObject *keywords)
 {
     (void)module;
@@ -27,37 +33,26 @@ static PyObject *exit_at_once(PyObject *module, PyObject *arguments, PyObject *k
     int status;
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "i:_exit", names, &status))
         return NULL;
-    while (exit_hook_count)
-        exit_hooks[--exit_hook_count]();
-    _exit(status);
-}
-
-static int replace_exit(void)
-{
-    static PyMethodDef definition = {"_exit", (PyCFunction)(void (*)(void))exit_at_once,
-                                     METH_VARARGS | METH_KEYWORDS, NULL};
-    PyObject *theirs = loom_replace_builtin("posix", &definition);
-    PyObject *posix = theirs ? PyImport_ImportModule("posix") : NULL;
-    PyObject *os = posix ? PyImport_ImportModule("os") : NULL;
-    int result = os ? 0 : -1;
-    /* What the program has put there itself stays. */
-    if (os && PyDict_GetItemString(PyModule_GetDict(os), "_exit") == theirs)
-        result = PyObject_SetAttrString(os, "_exit",
-                                        PyDict_GetItemString(PyModule_GetDict(posix), "_exit"));
-    Py_XDECREF(os);
-    Py_XDECREF(posix);
-    Py_XDECREF(theirs);
-    return result;
+    exit_hook();
+    return PyObject_Call(next_exit, arguments, keywords);
 }
 
 int loom_before_exit(void (*hook)(void))
 {
-    if (!exit_hook_count && replace_exit() < 0)
-        return -1;
-    for (size_t i = 0; i < exit_hook_count; i++)
-        if (exit_hooks[i] == hook)
-            return 0;
-    assert(exit_hook_count < Py_ARRAY_LENGTH(exit_hooks));
-    exit_hooks[exit_hook_count++] = hook;
-    return 0;
+    static PyMethodDef definition = {"_exit", (PyCFunction)(void (*)(void))exit_at_once,
+                                     METH_VARARGS | METH_KEYWORDS, NULL};
+    exit_hook = hook;
+    if (next_exit)
+        return 0;
+    next_exit = loom_replace_builtin("posix", &definition);
+    PyObject *posix = next_exit ? PyImport_ImportModule("posix") : NULL;
+    PyObject *os = posix ? PyImport_ImportModule("os") : NULL;
+    int result = os ? 0 : -1;
+    /* What the program has put there itself stays. */
+    if (os && PyDict_GetItemString(PyModule_GetDict(os), "_exit") == next_exit)
+        result = PyObject_SetAttrString(os, "_exit",
+                                        PyDict_GetItemString(PyModule_GetDict(posix), "_exit"));
+    Py_XDECREF(os);
+    Py_XDECREF(posix);
+    return result;
 }

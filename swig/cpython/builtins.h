@@ -8,7 +8,11 @@
  * would the other. Returns the one that was there, or NULL with an exception. */
 PyObject *loom_replace_builtin(const char *module_name, PyMethodDef *definition);
 
-/* From now on os._exit calls `hook` first, with the GIL, and also in forks. It may raise. */
+/* Sets an attribute of an extension type, which Python code can't. It may raise. */
+int loom_replace_attribute(PyTypeObject *type, PyObject *name, PyObject *value);
+
+/* From now on os._exit calls `hook` first, with the GIL, and also in forks. An extension module can
+ * have one such hook. It may raise. */
 int loom_before_exit(void (*hook)(void));
 
 #endif

@@ -14,7 +14,7 @@ _USAGE = """\
 usage: python -m mpiprof [-o PATTERN] [--] script.py [args]
        python -m mpiprof [-o PATTERN] -m module [args]
 
-Runs the script under cProfile, and writes one file for each rank, for pstats and snakeviz.
+Profiles the script as cProfile does, and writes one file for each rank, for pstats and snakeviz.
 
   -o, --outfile PATTERN  where to write; {rank} stands for the rank
                          (default: $MPIPROF_OUT, or else mpiprof.{rank}.pstats)
@@ -87,8 +87,8 @@ def _prepare_output(pattern: str, script: str) -> tuple[str, str]:
 def _signature_of(path: str) -> str | None:
     """None if it is no profile, and empty if another program wrote it."""
     with open(path, "rb") as file:
-        # How marshal starts a dict whose first key is a tuple of three, with or without references.
-        if bytes(byte & 0x7F for byte in file.read(3)) not in (b"{)\3", b"{0"):
+        # How marshal starts a dict whose first key is a tuple of three, in each of its versions.
+        if bytes(byte & 0x7F for byte in file.read(3)) not in (b"{(\3", b"{)\3", b"{0", b"{0\n"):
             return None
         file.seek(max(0, os.fstat(file.fileno()).st_size - 100))
         _, start, rest = file.read().decode("latin-1").rpartition(_SIGNATURE)

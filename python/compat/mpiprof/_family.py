@@ -1,7 +1,7 @@
 """The subclasses of mpi4py's types for one MPIProfiler and all that comes from it.
 
-The classes hold the ledger, not their instances. So what mpi4py makes with `type(self)`, as in Dup,
-is profiled, and a request needs nothing but its class.
+The classes hold the statistics, not their instances. So what mpi4py makes with `type(self)`, as in
+Dup, is profiled, and a request needs nothing but its class.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import _perfloom_boot
 from mpiprof import _operations
 
 with _perfloom_boot.OwnPackage():
-    from profiler import _native
+    from profiler import _mpiprof
     from profiler._base import rank_environment
 
 TYPE_CHECKING = False
@@ -37,8 +37,8 @@ def _time_lists(owner: type) -> None:
     _patched.add(owner)
     for name in _operations.OF_LISTS & vars(owner).keys():
         method = vars(owner)[name]
-        timed = _native.mpiprof_timed(None, name, getattr(method, "__func__", method), None)
-        _native.mpiprof_replace(owner, name, classmethod(timed))
+        timed = _mpiprof.timed(None, name, getattr(method, "__func__", method), None)
+        _mpiprof.replace(owner, name, classmethod(timed))
 
 
 def _wait(self: Any, request: Any, status: Any = None) -> Any:
@@ -93,7 +93,7 @@ class Family:
     def __init__(self, comm: Any, front: type) -> None:
         """`front` is the class that comes first in each communicator's."""
         self.mpi: Any = sys.modules["mpi4py.MPI"]
-        self.ledger = _native.mpiprof_ledger()
+        self.statistics = _mpiprof.Statistics()
         # Now, as the statistics may be written after MPI_Finalize. With sessions there is no world.
         world = self.mpi.COMM_WORLD if self.mpi.Is_initialized() else comm
         self.rank: int = world.Get_rank()
@@ -116,7 +116,7 @@ class Family:
             from mpiprof import _statistics
 
             _statistics.make_way(self, USUAL_NAME)
-        _native.mpiprof_skip(self.ledger, 0)
+        self.statistics.skip(0)
 
     def unmeasured(self, step: Callable[[], T]) -> T:
         """Our own work is no part of the script's time outside MPI."""
@@ -124,7 +124,7 @@ class Family:
         try:
             return step()
         finally:
-            _native.mpiprof_skip(self.ledger, start)
+            self.statistics.skip(start)
 
     def _adopt_each(self, results: tuple[Any, ...]) -> tuple[Any, ...]:
         """Idup gives a communicator and a request."""
@@ -133,8 +133,8 @@ class Family:
 
     def _timed(self, base: type, operations: dict[str, str]) -> dict[str, object]:
         return {
-            name: _native.mpiprof_timed(
-                self.ledger,
+            name: _mpiprof.timed(
+                self.statistics,
                 operation,
                 getattr(base, name),
                 self._adopters if name in _operations.WITH_HANDLES else None,
@@ -147,7 +147,7 @@ class Family:
         def as_plain(handle: object) -> object:
             return base, (base(handle),)
 
-        members = {"__module__": "mpiprof", "__slots__": (), "_ledger": self.ledger}
+        members = {"__module__": "mpiprof", "__slots__": (), "_statistics": self.statistics}
         members["__reduce__"] = as_plain
         return type(base.__name__, (base,), members | self._timed(base, operations))
 
@@ -155,7 +155,7 @@ class Family:
         members = self._timed(base, {name: name for name in _operations.OF_COMMUNICATORS})
         for name, function in _WAITS.items():
             if not hasattr(base, name):
-                members[name] = _native.mpiprof_timed(self.ledger, name, function, None)
+                members[name] = _mpiprof.timed(self.statistics, name, function, None)
         for name in ("Free", "free", "Disconnect"):
             if hasattr(base, name):
                 members[name] = _releasing(name)

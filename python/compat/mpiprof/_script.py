@@ -11,22 +11,18 @@ _TRACE = "PERFLOOM_TRACE"
 
 
 def pack(*output: str) -> str:
-    """`output` is as `_native.mpiprof_await_script` takes it."""
-    return marshal.dumps((output, os.environ.get(_TRACE))).hex()
+    """`output` is as `_mpiprof.await_script` takes it."""
+    return marshal.dumps(([*map(os.fsencode, output)], os.environ.get(_TRACE))).hex()
 
 
 def start(packed: str) -> None:
     """The hook. It leaves the environment as the user gave it, so children run unprofiled."""
-    import _lsprof
-
     (path, draft, earlier, signature), outer_trace = marshal.loads(bytes.fromhex(packed))
     del os.environ[_perfloom_boot.HOOK], os.environ[_TRACE]
     with _perfloom_boot.OwnPackage():
-        from profiler import _native
+        from profiler import _mpiprof
         from profiler._base import rank_environment
     if outer_trace is not None:
         os.environ[_TRACE] = outer_trace
         _perfloom_boot.trace_from_main()
-    _native.mpiprof_await_script(
-        _lsprof.Profiler(), path, draft, earlier, signature, rank_environment.size() != 1
-    )
+    _mpiprof.await_script(path, draft, earlier, signature, rank_environment.size() != 1)

@@ -1,4 +1,4 @@
-"""A ledger's sums as Python objects, and as a file."""
+"""The sums of the calls as Python objects, and as a file."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mpiprof import _earlier
 from mpiprof._family import USUAL_NAME, Family
 
 with _perfloom_boot.OwnPackage():
-    from profiler import ProfilerError, _native
+    from profiler import ProfilerError
     from profiler._outputs.exports import drafts
 
 _cleared: set[str] = set()
@@ -26,7 +26,7 @@ def by_line(
     family: Family,
 ) -> dict[tuple[str, tuple[tuple[str, int]]], dict[str, float]]:
     lines: dict[tuple[str, tuple[tuple[str, int]]], dict[str, float]] = {}
-    for (name, file, line, _), count, total, _, before in _native.mpiprof_read(family.ledger)[3]:
+    for (name, file, line, _), count, total, _, before in family.statistics.read()[3]:
         sums = {"count": count, "durations": total / 1e9, "since_last_call": before / 1e9}
         earlier = lines.get((name, ((file, line),)), {})
         lines[name, ((file, line),)] = {key: sums[key] + earlier.get(key, 0) for key in sums}
@@ -34,7 +34,7 @@ def by_line(
 
 
 def last_end(family: Family) -> float:
-    return time.time() - _native.mpiprof_read(family.ledger)[2] / 1e9
+    return time.time() - family.statistics.read()[2] / 1e9
 
 
 def _run(family: Family) -> str:
@@ -43,7 +43,7 @@ def _run(family: Family) -> str:
 
 
 def _content(family: Family) -> dict[str, Any]:
-    inside, outside, _, sites = _native.mpiprof_read(family.ledger)
+    inside, outside, _, sites = family.statistics.read()
     operations: dict[str, dict[str, Any]] = {}
     for place, count, total, longest, before in sorted(sites, key=lambda site: -site[2]):
         if not count:  # another thread is in its first call

@@ -1,9 +1,6 @@
-/* MPI_Abort never returns, so mpi4py's method for it gets the profile written first. A script
- * imports mpi4py when it likes, and the loader of extension modules tells when. */
-#include "swig/cpython/mpiprof/script.h"
+#include "swig/cpython/mpiprof/abort.h"
 
 #include "swig/cpython/builtins.h"
-#include "swig/cpython/mpiprof/mpiprof.h"
 
 static void (*before_abort)(void);
 static PyObject *python_exec_dynamic;
@@ -30,7 +27,8 @@ static void replace_abort(PyObject *module)
     PyObject *name = comm && PyType_Check(comm) ? PyUnicode_FromString(definition.ml_name) : NULL;
     mpi4py_abort = name ? PyObject_GetAttr(comm, name) : NULL;
     PyObject *ours = mpi4py_abort ? PyDescr_NewMethod((PyTypeObject *)comm, &definition) : NULL;
-    Py_XDECREF(ours ? loom_mpiprof_replace(comm, name, ours) : NULL);
+    if (ours)
+        loom_replace_attribute((PyTypeObject *)comm, name, ours);
     Py_XDECREF(ours);
     Py_XDECREF(name);
     Py_XDECREF(comm);

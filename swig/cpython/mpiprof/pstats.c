@@ -1,130 +1,156 @@
-/* Writes what cProfile has recorded as the file that pstats reads. */
-#include "swig/cpython/mpiprof/script.h"
+/* Python's marshal needs the GIL and malloc(), so its few types that pstats has are written here.
+ */
+#include "swig/cpython/mpiprof/pstats.h"
 
 #include <fcntl.h>
-#include <marshal.h>
 
-/* The fields of an entry of Profiler.getstats(). Those of its callees lack the last. */
-enum { CODE, CALLS, RECURSIVE_CALLS, TOTAL_TIME, OWN_TIME, CALLEES };
-/* A function's row has the two counts, the two times, and then a dict of its callers' rows. */
-enum { CALLERS = 4 };
+#include "workload/base/clock.h"
+#include "workload/base/containers.h"
 
-static PyObject *label_of(PyObject *entry)
+enum { DICT = '{', END_OF_DICT = '0', TUPLE = ')', INT = 'i', LONG = 'l', FLOAT = 'g' };
+enum { DIGIT_BITS = 15 };
+
+/* A signal's stack may be small. */
+static struct {
+    int fd;
+    int error;
+    size_t size;
+    char data[1 << 16];
+} output;
+
+/* strerror() is not async-signal-safe. */
+static const char *error_texts[EHWPOISON + 1];
+
+void loom_pstats_prepare(void)
 {
-    PyObject *function = PyStructSequence_GetItem(entry, CODE);
-    if (!PyCode_Check(function))
-        return Py_BuildValue("siO", "~", 0, function);
-    const PyCodeObject *code = (PyCodeObject *)function;
-    return Py_BuildValue("OiO", code->co_filename, code->co_firstlineno, code->co_name);
+    for (size_t i = 0; i < LOOM_COUNT(error_texts); i++)
+        error_texts[i] = strdup(strerror((int)i));
 }
 
-/* Adds `entry` to the row of `rows` that has the label of `named`. Functions can share a label, as
- * two lambdas on one line do. */
-static int add(PyObject *rows, PyObject *named, PyObject *entry, bool is_caller)
+static void flush(void)
 {
-    PyObject *label = label_of(named);
-    if (!label)
-        return -1;
-    long long counts[2] = {0};
-    double own = 0;
-    double total = 0;
-    PyObject *callers = NULL;
-    PyObject *old = PyDict_GetItem(rows, label);
-    if (old)
-        PyArg_ParseTuple(old, "LLdd|O", &counts[0], &counts[1], &own, &total, &callers);
-    long long calls = PyLong_AsLongLong(PyStructSequence_GetItem(entry, CALLS));
-    /* pstats has all calls first in a caller's row, and second in a function's. */
-    counts[!is_caller] += calls;
-    counts[is_caller] +=
-        calls - PyLong_AsLongLong(PyStructSequence_GetItem(entry, RECURSIVE_CALLS));
-    own += PyFloat_AsDouble(PyStructSequence_GetItem(entry, OWN_TIME));
-    total += PyFloat_AsDouble(PyStructSequence_GetItem(entry, TOTAL_TIME));
-    PyObject *row = is_caller ? Py_BuildValue("LLdd", counts[0], counts[1], own, total)
-                              : Py_BuildValue("LLddN", counts[0], counts[1], own, total,
-                                              callers ? Py_NewRef(callers) : PyDict_New());
-    int result = row ? PyDict_SetItem(rows, label, row) : -1;
-    Py_XDECREF(row);
-    Py_DECREF(label);
-    return result;
-}
-
-static int add_as_caller(PyObject *rows, PyObject *entry)
-{
-    PyObject *callees = PyStructSequence_GetItem(entry, CALLEES);
-    for (Py_ssize_t i = 0; PyList_Check(callees) && i < PyList_GET_SIZE(callees); i++) {
-        PyObject *callee = PyList_GET_ITEM(callees, i);
-        PyObject *label = label_of(callee);
-        if (!label)
-            return -1;
-        PyObject *row = PyDict_GetItem(rows, label);
-        Py_DECREF(label);
-        if (row && add(PyTuple_GET_ITEM(row, CALLERS), entry, callee, true) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static PyObject *serialise(PyObject *profiler)
-{
-    /* That also ends the calls which are open. */
-    PyObject *stopped = PyObject_CallMethod(profiler, "disable", NULL);
-    PyObject *entries = stopped ? PyObject_CallMethod(profiler, "getstats", NULL) : NULL;
-    PyObject *rows = entries ? PyDict_New() : NULL;
-    for (Py_ssize_t i = 0; rows && i < PyList_GET_SIZE(entries); i++)
-        if (add(rows, PyList_GET_ITEM(entries, i), PyList_GET_ITEM(entries, i), false) < 0)
-            Py_CLEAR(rows);
-    for (Py_ssize_t i = 0; rows && i < PyList_GET_SIZE(entries); i++)
-        if (add_as_caller(rows, PyList_GET_ITEM(entries, i)) < 0)
-            Py_CLEAR(rows);
-    PyObject *bytes = rows ? PyMarshal_WriteObjectToString(rows, Py_MARSHAL_VERSION) : NULL;
-    Py_XDECREF(rows);
-    Py_XDECREF(entries);
-    Py_XDECREF(stopped);
-    return bytes;
-}
-
-/* Returns 0 or an error number. */
-static int store(const struct loom_script *script, const char *data, size_t size)
-{
-    int file = open(script->draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
-    if (file < 0)
-        return errno;
-    int error = 0;
-    for (size_t done = 0; done < size && !error;) {
-        ssize_t written = write(file, data + done, size - done);
+    for (size_t done = 0; done < output.size && !output.error;) {
+        ssize_t written = write(output.fd, output.data + done, output.size - done);
         if (written >= 0)
             done += (size_t)written;
         else if (errno != EINTR)
-            error = errno;
+            output.error = errno;
     }
-    if (close(file) < 0 && !error)
+    output.size = 0;
+}
+
+static void put_byte(int byte)
+{
+    if (output.size == sizeof output.data)
+        flush();
+    output.data[output.size++] = (char)byte;
+}
+
+static void put_bytes(const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        put_byte(bytes[i]);
+}
+
+static void put_little_endian(uint64_t value, int size)
+{
+    for (int i = 0; i < size; i++)
+        put_byte((uint8_t)(value >> 8 * i));
+}
+
+static void put_count(uint64_t count)
+{
+    if (count <= INT32_MAX) {
+        put_byte(INT);
+        put_little_endian(count, 4);
+        return;
+    }
+    uint64_t digits = 0;
+    for (uint64_t rest = count; rest; rest >>= DIGIT_BITS)
+        digits++;
+    put_byte(LONG);
+    put_little_endian(digits, 4);
+    for (uint64_t rest = count; rest; rest >>= DIGIT_BITS)
+        put_little_endian(rest % (1 << DIGIT_BITS), 2);
+}
+
+static void put_seconds(const struct loom_stopwatch *watch, uint64_t now)
+{
+    union {
+        double value;
+        uint64_t bits;
+    } seconds = {(double)loom_stopwatch_read(watch, now) / 1e9};
+    put_byte(FLOAT);
+    put_little_endian(seconds.bits, 8);
+}
+
+/* A function's row is followed by a fifth field, and has its counts in the other order. */
+static void put_row(const struct loom_profiled *named, const struct loom_call_sums *sums,
+                    bool is_of_caller, uint64_t now)
+{
+    put_bytes(named->label, named->label_size);
+    put_byte(TUPLE);
+    put_byte(is_of_caller ? 4 : 5);
+    put_count(is_of_caller ? sums->calls : sums->primitive);
+    put_count(is_of_caller ? sums->primitive : sums->calls);
+    put_seconds(&sums->own, now);
+    put_seconds(&sums->total, now);
+}
+
+static void put_profile(const struct loom_call_profile *profile)
+{
+    uint64_t now = profile->end ? profile->end : loom_now();
+    put_byte(DICT);
+    for (const struct loom_profiled *one = profile->functions; one; one = one->next) {
+        put_row(one, &one->sums, false, now);
+        put_byte(DICT);
+        for (const struct loom_caller *caller = one->callers; caller; caller = caller->next)
+            put_row(caller->function, &caller->sums, true, now);
+        put_byte(END_OF_DICT);
+    }
+    put_byte(END_OF_DICT);
+}
+
+/* Returns 0 or an error number. */
+static int store(const struct loom_pstats_file *file)
+{
+    output.fd = open(file->draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (output.fd < 0)
+        return errno;
+    output.error = 0;
+    put_profile(file->profile);
+    put_bytes(file->signature, strlen(file->signature));
+    flush();
+    int error = output.error;
+    if (close(output.fd) < 0 && !error)
         error = errno;
-    if (!error && rename(script->draft, script->path) < 0)
+    if (!error && rename(file->draft, file->path) < 0)
         error = errno;
-    unlink(error ? script->draft : script->earlier);
+    unlink(error ? file->draft : file->earlier);
     return error;
 }
 
-void loom_script_write(const struct loom_script *script)
+/* In one piece, as ranks share the stream. A NULL ends the texts. */
+static void say(const char *const *texts)
 {
-    PyObject *type;
-    PyObject *value;
-    PyObject *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    int collects = PyGC_Disable(); /* a collection would run the script's finalizers */
-    PyObject *bytes = serialise(script->profiler);
-    if (bytes) /* pstats reads the first object, and no further */
-        PyBytes_ConcatAndDel(&bytes, PyBytes_FromString(script->signature));
-    int error =
-        bytes ? store(script, PyBytes_AS_STRING(bytes), (size_t)PyBytes_GET_SIZE(bytes)) : 0;
-    if (!bytes)
-        dprintf(STDERR_FILENO, "mpiprof: %s is not written, as cProfile raised %s.\n", script->path,
-                PyExceptionClass_Name(PyErr_Occurred()));
-    else if (error)
-        dprintf(STDERR_FILENO, "mpiprof: Cannot write %s: %s. Give another path with -o.\n",
-                script->path, strerror(error));
-    Py_XDECREF(bytes);
-    if (collects)
-        PyGC_Enable();
-    PyErr_Restore(type, value, traceback);
+    output.fd = STDERR_FILENO;
+    output.error = 0;
+    for (; *texts; texts++)
+        put_bytes(*texts, strlen(*texts));
+    flush();
+}
+
+void loom_pstats_write(const struct loom_pstats_file *file)
+{
+    size_t error = (size_t)store(file);
+    const char *reason = error < LOOM_COUNT(error_texts) ? error_texts[error] : NULL;
+    if (error)
+        say((const char *[]){"mpiprof: Cannot write ", file->path, ": ",
+                             reason ? reason : "Unknown error", ". Give another path with -o.\n",
+                             NULL});
+    else if (file->profile->is_cut)
+        say((const char *[]){"mpiprof: The profile ran out of memory, so ", file->path,
+                             " lacks the calls from then on. Raise `ulimit -v`, or use `perfloom "
+                             "record --calls`.\n",
+                             NULL});
 }

@@ -1,15 +1,21 @@
-/* Switches cProfile on for exactly the frame of `__main__`. A frame evaluator waits for that frame,
- * and is gone before it runs. */
 #include "swig/cpython/mpiprof/script.h"
 
-#include "swig/cpython/mpiprof/mpiprof.h"
-#include "swig/cpython/tracer/hooks.h"
+#include "swig/cpython/mpiprof/hooks.h"
+#include "swig/cpython/mpiprof/signals.h"
+#include "swig/cpython/mpiprof/watcher.h"
 
-#if PY_VERSION_HEX >= 0x030c0000
-typedef struct _PyInterpreterFrame loom_python_frame;
+#if PY_VERSION_HEX < 0x030b0000
+#include <frameobject.h>
+typedef PyFrameObject python_frame;
+#else
+#if PY_VERSION_HEX < 0x030c0000
+#include <internal/pycore_frame.h>
+#endif
+typedef struct _PyInterpreterFrame python_frame;
 #endif
 
-static struct loom_script script;
+static struct loom_pstats_file file;
+static bool has_peers;
 static _PyFrameEvalFunction usual_evaluator;
 
 static bool is_named(PyObject *text, const char *name)
@@ -18,7 +24,7 @@ static bool is_named(PyObject *text, const char *name)
 }
 
 /* Python runs a script from C, and a module or a folder through runpy. */
-static bool is_main(loom_python_frame *frame)
+static bool is_main(python_frame *frame)
 {
 #if PY_VERSION_HEX >= 0x030c0000
     PyCodeObject *code = (PyCodeObject *)PyUnstable_InterpreterFrame_GetCode(frame);
@@ -32,43 +38,41 @@ static bool is_main(loom_python_frame *frame)
     return !caller || is_named(PyDict_GetItemString(caller, "__name__"), "runpy");
 }
 
-static PyObject *evaluate(PyThreadState *thread, loom_python_frame *frame, int throws)
+static PyObject *evaluate(PyThreadState *thread, python_frame *frame, int throws)
 {
     if (throws || !is_main(frame))
         return usual_evaluator(thread, frame, throws);
     _PyInterpreterState_SetEvalFrameFunc(thread->interp, usual_evaluator);
-    PyObject *enabled = loom_script_watch(&script) < 0
-                            ? NULL
-                            : PyObject_CallMethod(script.profiler, "enable", NULL);
-    if (!enabled) /* the script gets the exception, in place of its first line */
+    /* The script gets an exception in place of its first line. */
+    if (loom_signals_take(&file, has_peers) < 0 || loom_profile_hooks_start() < 0)
         return usual_evaluator(thread, frame, 1);
-    Py_DECREF(enabled);
 
     pid_t owner = getpid();
     PyObject *result = usual_evaluator(thread, frame, 0);
     if (getpid() != owner)
         return result;
-#if PY_VERSION_HEX < 0x030c0000
-    if (thread->c_profileobj != script.profiler)
+    /* Now rather than at exit, where a rank that has failed can wait in MPI_Finalize for ever. */
+    loom_signals_finish();
+    if (!loom_profile_hooks_stop())
         dprintf(STDERR_FILENO,
                 "mpiprof: The script set a profiler of its own, so %s lacks the calls from then "
                 "on. Switch that profiler off.\n",
-                script.path);
-#endif
-    /* Now rather than at exit, where a rank that has failed can wait in MPI_Finalize for ever. */
-    loom_script_finish();
+                file.path);
     return result;
 }
 
-PyObject *loom_mpiprof_await_script(PyObject *profiler, const char *path, const char *draft,
-                                    const char *earlier, const char *signature, int has_peers)
+PyObject *loom_script_await(struct loom_pstats_file names, bool is_among_ranks)
 {
-    if (script.profiler)
+    if (file.profile)
         return PyErr_Format(PyExc_RuntimeError, "This process has a profiled script already.");
-    script = (struct loom_script){Py_NewRef(profiler), strdup(path),      strdup(draft),
-                                  strdup(earlier),     strdup(signature), has_peers};
-    if (!script.path || !script.draft || !script.earlier || !script.signature)
+    file =
+        (struct loom_pstats_file){loom_call_profile_open(), strdup(names.path), strdup(names.draft),
+                                  strdup(names.earlier), strdup(names.signature)};
+    if (!file.profile || !file.path || !file.draft || !file.earlier || !file.signature)
         return PyErr_NoMemory();
+    has_peers = is_among_ranks;
+    loom_pstats_prepare();
+    loom_watcher_start(&file);
     usual_evaluator = _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get());
     _PyInterpreterState_SetEvalFrameFunc(PyInterpreterState_Get(), evaluate);
     Py_RETURN_NONE;

@@ -1,4 +1,4 @@
-/* The sums of one MPIProfiler. The GIL guards them. */
+/* The sums of one MPIProfiler, by operation and by calling line. The GIL guards them. */
 #ifndef LOOM_SWIG_CPYTHON_MPIPROF_STATISTICS_H
 #define LOOM_SWIG_CPYTHON_MPIPROF_STATISTICS_H
 
@@ -6,20 +6,25 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct loom_ledger;
+struct loom_statistics;
 
-struct loom_ledger_entry {
+struct loom_open_call {
     size_t site;
     uint64_t start;
 };
 
-bool loom_ledger_check(PyObject *object);
+extern PyTypeObject loom_statistics_type;
+
+static inline bool loom_statistics_check(PyObject *object)
+{
+    return Py_IS_TYPE(object, &loom_statistics_type);
+}
 
 /* Starts a call from the current frame. It may raise, and then there is nothing to leave. */
-int loom_ledger_enter(struct loom_ledger *ledger, PyObject *operation,
-                      struct loom_ledger_entry *entry);
+int loom_statistics_enter(struct loom_statistics *statistics, PyObject *operation,
+                          struct loom_open_call *call);
 
 /* Leaves a pending exception as it is. */
-void loom_ledger_leave(struct loom_ledger *ledger, const struct loom_ledger_entry *entry);
+void loom_statistics_leave(struct loom_statistics *statistics, const struct loom_open_call *call);
 
 #endif

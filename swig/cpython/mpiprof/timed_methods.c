@@ -1,5 +1,4 @@
-/* The methods that stand in front of mpi4py's own. */
-#include "swig/cpython/mpiprof/mpiprof.h"
+#include "swig/cpython/mpiprof/timed_methods.h"
 
 #include <structmember.h>
 
@@ -8,21 +7,21 @@
 struct timed {
     PyObject ob_base;
     vectorcallfunc call;
-    PyObject *ledger;
+    PyObject *statistics;
     PyObject *operation;
     PyObject *function;
     PyObject *adopters;
 };
 
 static PyTypeObject *timed_type;
-static PyObject *ledger_name;
+static PyObject *statistics_name;
 static PyObject *requests_name;
 
 /* A call that another one makes, as a subclass's bcast may make a Bcast, is a part of that. */
 static _Thread_local bool is_in_call;
 
-static PyObject *ledger_of_requests(PyObject *const *arguments, Py_ssize_t count,
-                                    PyObject *keywords)
+static PyObject *statistics_of_requests(PyObject *const *arguments, Py_ssize_t count,
+                                        PyObject *keywords)
 {
     PyObject *requests = count > 1 ? arguments[1] : NULL;
     for (Py_ssize_t i = 0; !requests && keywords && i < PyTuple_GET_SIZE(keywords); i++)
@@ -33,9 +32,9 @@ static PyObject *ledger_of_requests(PyObject *const *arguments, Py_ssize_t count
         return NULL;
     PyObject **items = PySequence_Fast_ITEMS(requests);
     for (Py_ssize_t i = 0; i < Py_SIZE(requests); i++) {
-        PyObject *ledger = _PyType_Lookup(Py_TYPE(items[i]), ledger_name);
-        if (ledger && loom_ledger_check(ledger))
-            return ledger;
+        PyObject *statistics = _PyType_Lookup(Py_TYPE(items[i]), statistics_name);
+        if (statistics && loom_statistics_check(statistics))
+            return statistics;
     }
     return NULL;
 }
@@ -55,22 +54,23 @@ static PyObject *timed_call(PyObject *object, PyObject *const *arguments, size_t
                             PyObject *keywords)
 {
     const struct timed *self = (struct timed *)object;
-    PyObject *ledger = self->ledger != Py_None
-                           ? self->ledger
-                           : ledger_of_requests(arguments, PyVectorcall_NARGS(count), keywords);
-    if (!ledger || is_in_call)
+    PyObject *statistics =
+        self->statistics != Py_None
+            ? self->statistics
+            : statistics_of_requests(arguments, PyVectorcall_NARGS(count), keywords);
+    if (!statistics || is_in_call)
         return adopt(self, PyObject_Vectorcall(self->function, arguments, count, keywords));
 
     PyObject *result = NULL;
-    struct loom_ledger_entry entry;
-    Py_INCREF(ledger); /* another thread may take the requests out of their list */
+    struct loom_open_call call;
+    Py_INCREF(statistics); /* another thread may take the requests out of their list */
     is_in_call = true;
-    if (loom_ledger_enter((struct loom_ledger *)ledger, self->operation, &entry) == 0) {
+    if (loom_statistics_enter((struct loom_statistics *)statistics, self->operation, &call) == 0) {
         result = PyObject_Vectorcall(self->function, arguments, count, keywords);
-        loom_ledger_leave((struct loom_ledger *)ledger, &entry);
+        loom_statistics_leave((struct loom_statistics *)statistics, &call);
     }
     is_in_call = false;
-    Py_DECREF(ledger);
+    Py_DECREF(statistics);
     return adopt(self, result);
 }
 
@@ -102,7 +102,7 @@ static int timed_traverse(struct timed *self, visitproc visit, void *arg)
 static void timed_free(struct timed *self)
 {
     PyObject_GC_UnTrack(self);
-    Py_DECREF(self->ledger);
+    Py_DECREF(self->statistics);
     Py_DECREF(self->operation);
     Py_DECREF(self->function);
     Py_DECREF(self->adopters);
@@ -139,37 +139,27 @@ static bool prepare(void)
                                timed_slots};
     if (timed_type)
         return true;
-    ledger_name = PyUnicode_InternFromString("_ledger");
-    requests_name = ledger_name ? PyUnicode_InternFromString("requests") : NULL;
+    statistics_name = PyUnicode_InternFromString("_statistics");
+    requests_name = statistics_name ? PyUnicode_InternFromString("requests") : NULL;
     timed_type = requests_name ? (PyTypeObject *)PyType_FromSpec(&spec) : NULL;
     return timed_type;
 }
 
-PyObject *loom_mpiprof_timed(PyObject *ledger, PyObject *operation, PyObject *function,
-                             PyObject *adopters)
+PyObject *loom_timed_method(PyObject *statistics, PyObject *operation, PyObject *function,
+                            PyObject *adopters)
 {
-    if ((ledger != Py_None && !loom_ledger_check(ledger)) || !PyUnicode_CheckExact(operation) ||
-        (adopters != Py_None && !PyDict_Check(adopters)))
+    if ((statistics != Py_None && !loom_statistics_check(statistics)) ||
+        !PyUnicode_CheckExact(operation) || (adopters != Py_None && !PyDict_Check(adopters)))
         return PyErr_Format(PyExc_TypeError,
-                            "a ledger, a name, a callable and a dict are required");
+                            "statistics, a name, a callable and a dict are required");
     struct timed *self = prepare() ? PyObject_GC_New(struct timed, timed_type) : NULL;
     if (!self)
         return NULL;
     self->call = timed_call;
-    self->ledger = Py_NewRef(ledger);
+    self->statistics = Py_NewRef(statistics);
     self->operation = Py_NewRef(operation);
     self->function = Py_NewRef(function);
     self->adopters = Py_NewRef(adopters);
     PyObject_GC_Track(self);
     return (PyObject *)self;
-}
-
-PyObject *loom_mpiprof_replace(PyObject *type, PyObject *name, PyObject *value)
-{
-    if (!PyType_Check(type) || !((PyTypeObject *)type)->tp_dict)
-        return PyErr_Format(PyExc_TypeError, "an extension type is required");
-    PyType_Modified((PyTypeObject *)type); /* first, as its cache only borrows the old value */
-    if (PyDict_SetItem(((PyTypeObject *)type)->tp_dict, name, value) < 0)
-        return NULL;
-    Py_RETURN_NONE;
 }

@@ -23,6 +23,18 @@ def test_importing_the_package_loads_only_these_modules():
     assert ours == {f"profiler.{name}" for name in LOADED_AT_ONCE.split()}
 
 
+def test_only_mpiprof_loads_its_extension_module():
+    code = """
+        import profiler
+        from profiler import _native
+        print([name for name in dir(_native) if "mpiprof" in name])
+        print("_mpiprof" in open("/proc/self/maps").read())
+        import mpiprof._family
+        print("_mpiprof" in open("/proc/self/maps").read())
+        """
+    assert output_of(python(code)).split() == ["[]", "False", "True"]
+
+
 def test_every_c_file_is_built_into_something():
     sources = runpy.run_path(str(CHECKOUT / "sources.py"))
     built = {path for name in sources["PROGRAMS"] for path in sources["of_program"](name)}

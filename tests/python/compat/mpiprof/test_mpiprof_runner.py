@@ -2,6 +2,7 @@
 
 import os
 import pstats
+import subprocess
 import sys
 from pathlib import Path
 
@@ -28,9 +29,25 @@ class Point:
     def __init__(self):
         self.items = sorted([3, 1, 2], key=lambda item: -item)
         self.items.append(len(self.items))
+        dict.fromkeys("ab"), str.maketrans("a", "b"), "a b".split()
+def even(n):
+    return n == 0 or odd(n - 1)
+def odd(n):
+    return n != 0 and even(n - 1)
+def catch():
+    try:
+        yield
+    except KeyError:
+        yield next(iter([]), None)
 def nap():
     time.sleep(0.05)
-fib(10), sum(numbers()), Point(), nap()
+fib(10), sum(numbers()), Point(), nap(), even(6), odd(3)
+thrown = catch()
+next(thrown), thrown.throw(KeyError)
+try:
+    [].pop()
+except IndexError:
+    pass
 try:
     fail()
 except ValueError:
@@ -85,6 +102,51 @@ def test_functions_with_one_label_are_added_up():
     write("first, second = lambda: 1, lambda: 2\nfirst(), second(), second()")
     output_of([*MPIPROF, "app.py"])
     assert calls() == {"<module>": 1, "<lambda>": 3}
+
+
+def test_own_times_add_up_to_the_scripts_total():
+    write(VARIED)
+    output_of([*MPIPROF, "app.py"])
+    stats = pstats.Stats("mpiprof.0.pstats")
+    (total,) = (row[3] for row in stats.stats.values() if not row[4])
+    assert stats.total_tt == pytest.approx(total)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="only the main thread is profiled")
+def test_threads_that_are_in_one_function_at_once_are_no_recursion():
+    script = """
+        import threading, time
+        barrier = threading.Barrier(3)
+        def meet(depth):
+            return meet(depth - 1) if depth else (barrier.wait(), time.sleep(0.05))
+        def run():
+            meet(1)
+        threads = [threading.Thread(target=run) for _ in range(3)]
+        [thread.start() for thread in threads], [thread.join() for thread in threads]
+    """
+    write(script)
+    output_of([*MPIPROF, "app.py"])
+    stats = pstats.Stats("mpiprof.0.pstats").stats
+    (row,) = (row for key, row in stats.items() if key[2] == "meet")
+    assert row[:2] == (3, 6)
+    assert row[3] >= 0.15
+    assert {key[2]: sums[:2] for key, sums in row[4].items()} == {"run": (3, 3), "meet": (3, 3)}
+
+
+def test_a_profile_that_outgrows_its_room_says_so_and_the_script_goes_on():
+    write(f"{WORK}for n in range(400): exec(compile('', str(n) * 20_000, 'exec'))\nprint('end')")
+    result = execute(["prlimit", f"--as={512 << 20}", *MPIPROF, "app.py"])
+    assert (result.returncode, result.stdout) == (0, "end\n")
+    assert "lacks the calls from then on. Raise `ulimit -v`" in result.stderr
+    assert calls()["work"] == 1
+
+
+def test_a_script_that_uses_scorep_gets_both_results_at_os_exit():
+    write(f"import os, scorep\nscorep.register()\n{WORK}os._exit(3)")
+    env = os.environ | {"SCOREP_EXPERIMENT_DIRECTORY": "exp"}
+    # With no stream to read to its end, this waits for neither's watcher.
+    status = subprocess.call([*MPIPROF, "app.py"], env=env, stderr=subprocess.DEVNULL)
+    assert (status, calls()["work"], os.path.exists("exp/profile.cubex")) == (3, 1, True)
 
 
 def test_the_script_finds_the_same_surroundings():
@@ -214,11 +276,10 @@ def test_a_launch_with_fewer_ranks_sets_the_other_profiles_aside(pattern, name):
     }
 
 
-@pytest.mark.parametrize("ending", ["os.kill(os.getpid(), 9)", "syntax error"])
-def test_a_launch_that_dies_early_leaves_the_earlier_profiles_under_other_names(ending):
+def test_a_launch_that_dies_early_leaves_the_earlier_profiles_under_other_names():
     launch("old", 2, [0, 1])
     for _ in range(2):
-        launch("new", 2, [1], ending=ending)
+        launch("new", 2, [1], ending="syntax error")
     assert profiles() == {f"mpiprof.{rank}.pstats.earlier": "old" for rank in range(2)}
 
 
@@ -238,7 +299,8 @@ def test_it_runs_inside_a_trace():
     write(WORK)
     assert perfloom("record", "--calls", "--", *MPIPROF, "app.py").returncode == 0
     assert calls() == {"<module>": 1, "work": 1}
-    assert profiler.load("run.loom").calls["__main__:work"].calls == 1
+    recording = profiler.load("run.loom")
+    assert (recording.calls["__main__:work"].calls, recording.complete) == (1, True)
 
 
 def test_without_mpi4py_only_the_wrapper_fails():

@@ -1,13 +1,14 @@
-"""On SIGINT and SIGTERM the profile is written, and the script ends as it would have."""
+"""However the script ends, the profile is written, and it ends as it would have."""
 
 import os
+import pstats
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from helpers import PATIENCE, descendants, process, wait_for
-from mpi_helpers import OPTIONS, mpiexec
+from mpi_helpers import MPIS, OPTIONS, mpiexec
 from mpiprof_helpers import MPIPROF, both, calls, write
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -26,11 +27,18 @@ work()
 """
 
 
-def start_until_output_closes(spawn, script):
+def start_until_output_closes(spawn, script, **options):
     write(START + script)
-    child = spawn([*MPIPROF, "app.py"], stdout=subprocess.PIPE, stdin=subprocess.PIPE)
+    child = spawn([*MPIPROF, "app.py"], stdout=subprocess.PIPE, stdin=subprocess.PIPE, **options)
     assert child.stdout.read() == ""
     return child
+
+
+def kill_the_watcher(child):
+    """As a batch system's SIGKILL would, so that the file is the script's own work."""
+    (watcher,) = (each.pid for each in descendants() if each.pid != child.pid)
+    os.kill(watcher, signal.SIGKILL)
+    wait_for(lambda: [each.pid for each in descendants()] == [child.pid], "the watcher to end")
 
 
 @pytest.mark.parametrize(
@@ -57,6 +65,11 @@ def start_until_output_closes(spawn, script):
             "print(os.wait()[1], flush=True); kill(SIGTERM); time.sleep(60)",
             -15,
         ),
+        ("kill(signal.SIGKILL)", -9),
+        ("ctypes.string_at(0)", -11),
+        ("os.abort()", -6),
+        ("os.execlp('sh', 'sh', '-c', 'exit 4')", 4),
+        ("os.fork() or (work(), os._exit(0)); os.wait(); kill(signal.SIGKILL)", -9),
     ],
 )
 def test_the_script_ends_as_under_python(script, status):
@@ -79,24 +92,38 @@ def test_the_script_ends_as_under_python(script, status):
 )
 def test_sigterm_ends_it_wherever_it_is(spawn, script, open_call):
     child = start_until_output_closes(spawn, script)
+    kill_the_watcher(child)
     child.terminate()
     assert child.wait(PATIENCE) == -signal.SIGTERM
     assert calls()[open_call] == 1
 
 
-def test_the_gils_holder_is_found_after_a_sub_interpreter_has_run(spawn):
-    """From then on, PyGILState_Check() says yes to every thread."""
-    pytest.importorskip("_testcapi")
-    script = (
-        "import _testcapi; _testcapi.run_in_subinterp('pass')\n"
-        "def hold(): time.sleep(0.05); stick(ctypes.PyDLL)\n"
-        "for _ in range(3): threading.Thread(target=time.sleep, args=[60]).start()\n"
-        "threading.Thread(target=hold).start(); time.sleep(60)"
+def test_sigterm_inside_malloc_or_the_hook_costs_no_profile(spawn):
+    script = "os.close(1)\nwhile True: exec(compile('[0] * 999', os.urandom(4).hex(), 'exec'))"
+    for _ in range(3):
+        child = start_until_output_closes(spawn, script)
+        child.terminate()
+        assert child.wait(PATIENCE) == -signal.SIGTERM
+        assert calls()["work"] == 1
+        os.unlink("mpiprof.0.pstats")
+
+
+def test_a_call_that_sigkill_ends_counts_up_to_then(spawn):
+    script = "def wait(): time.sleep(0.1); stick(ctypes.PyDLL)\nwait()"
+    child = start_until_output_closes(spawn, script, stderr=subprocess.PIPE)
+    child.kill()
+    assert child.stderr.read() == ""
+    stats = pstats.Stats("mpiprof.0.pstats").stats
+    totals = {key[2]: row[3] for key, row in stats.items() if key[0].endswith("app.py")}
+    assert totals["<module>"] > totals["wait"] > totals["stick"] + 0.1 > 0.1
+
+
+def test_the_watcher_keeps_no_stream_open_that_the_script_has_closed(spawn):
+    child = start_until_output_closes(
+        spawn, "os.close(1); os.close(2); os.read(0, 1)", stderr=subprocess.PIPE
     )
-    child = start_until_output_closes(spawn, script)
-    child.terminate()
-    assert child.wait(PATIENCE) == -signal.SIGTERM
-    assert calls()["work"] == 1
+    assert child.stderr.read() == ""
+    assert child.poll() is None
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -104,8 +131,7 @@ def test_a_handler_that_never_gets_to_run_costs_no_profile(spawn, number):
     child = start_until_output_closes(spawn, "signal.signal(SIGTERM, print); stick(ctypes.CDLL)")
     child.send_signal(number)
     wait_for(Path("mpiprof.0.pstats").exists, "the profile")
-    wait_for(lambda: [each.pid for each in descendants()] == [child.pid], "its writer to exit")
-    assert process(child.pid).state == "S"
+    wait_for(lambda: process(child.pid).state == "S", "it to wait again")
     assert calls()["stick"] == calls()["work"] == 1
 
 
@@ -142,4 +168,35 @@ def test_a_rank_that_aborts_and_those_that_wait_for_it_keep_their_profiles(monke
     options[options.index("odls_base_sigkill_timeout") + 1] = "1"
     monkeypatch.setitem(OPTIONS, "openmpi", options)
     assert mpiexec(3, [*MPIPROF, "app.py"]).returncode == 3
+    assert [calls(f"mpiprof.{rank}.pstats")["wait"] for rank in range(3)] == [1, 1, 1]
+
+
+BLOCKED = """
+    import ctypes, os, sys
+    from mpi4py import MPI
+    def wait(comm):
+        comm.Barrier()
+        if comm.rank == 0:
+            exec(sys.argv[1])
+        if comm.rank == 1:  # as a compiled library does, which keeps the GIL
+            handle = ctypes.c_void_p(MPI._handleof(comm))
+            ctypes.PyDLL(MPI.__file__).MPI_Barrier(handle)
+        comm.recv()
+    wait(MPI.COMM_WORLD)
+"""
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+@pytest.mark.parametrize(
+    "ending",
+    ["os.kill(int(open('launcher').read()), 15)", "os.kill(os.getpid(), 9)"],
+    ids=["the launcher is ended", "a rank is killed"],
+)
+def test_ranks_that_wait_inside_mpi_keep_their_profiles(mpi, ending):
+    def note_pid():
+        Path("launcher").write_text(str(os.getpid()))
+
+    write(BLOCKED)
+    result = mpiexec(3, [*MPIPROF, "app.py", ending], mpi=mpi, preexec_fn=note_pid)
+    assert "Traceback" not in result.stderr
     assert [calls(f"mpiprof.{rank}.pstats")["wait"] for rank in range(3)] == [1, 1, 1]
