@@ -60,7 +60,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(FAULT|STAGE|STATUS|ENDED|POLLING|COLUMN|MESSAGE|LABEL|PATH|UNWINDING|CODE)_";
 %rename("%(strip:[LOOM_])s", regextarget=1) "^LOOM_(MAX_EVENTS|MAX_JOB|MAX_STACK|SMALLEST_|SHORTEST_|LONGEST_)";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(catalogue|columns|epilogue|groups|region|service|tracer|trees)_";
+    "^loom_(at_exit|catalogue|columns|groups|region|service|tracer|trees)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(gauge_(open|report|stop)|mark_reader_(open|align|read)|traffic_(open|watch|deliver|finish))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)

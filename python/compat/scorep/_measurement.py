@@ -115,8 +115,8 @@ class _Measurement:
         results.streams = os.path.relpath(destination["path"], results.recording)
         settings["meeting"] = folder_layout.meeting(destination)
         self._standby = Standby(results, self._import_path)
-        self._has_epilogue = (
-            options.has_mpi and self._standby.is_armed and _native.epilogue_reserve()
+        self._ends_after_python = (
+            options.has_mpi and self._standby.is_armed and _native.at_exit_reserve()
         )
         try:
             results.begin()
@@ -125,7 +125,7 @@ class _Measurement:
             results.withdraw()
             self._standby.dismiss()
             raise
-        _native.epilogue_set(self._tracer._gauge)
+        _native.at_exit_set(self._tracer._gauge)
         _take_part(options, rules)
 
     def finish(self, is_exiting: bool) -> None:
@@ -135,10 +135,10 @@ class _Measurement:
         _state.probes = None
         os.environ.pop(_perfloom_boot.HOOK, None)
         # Finalizing now would pull MPI from under the objects that Python has yet to destroy.
-        if is_exiting and self._has_epilogue and _mpi4py_has_yet_to_finalize():
+        if is_exiting and self._ends_after_python and _mpi4py_has_yet_to_finalize():
             os.environ.pop(tracing.VARIABLE, None)
             return
-        _native.epilogue_hold()
+        _native.at_exit_hold()
         problems = []
         # The recording then stays open for them.
         has_forks = is_exiting and self._standby.has_forks_to_await()

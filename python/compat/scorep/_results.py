@@ -75,7 +75,7 @@ class Results:
         with _perfloom_boot.OwnPackage():
             from profiler import _native
 
-        _native.epilogue_note_end(f"{self.recording}/{self.streams}", pid, now)
+        _native.at_exit_note_end(f"{self.recording}/{self.streams}", pid, now)
 
     def conclude(
         self, problems: list[str], *, is_cut: bool = False, has_forks: bool = False

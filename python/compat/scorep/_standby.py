@@ -79,7 +79,7 @@ class Standby:
         with _perfloom_boot.OwnPackage():  # not in the watcher, which stays small
             from profiler import _native
 
-        self._release = _native.epilogue_release
+        self._release = _native.at_exit_release
         self._results = results
         self._watcher: _Process | None = None
         self._import_path = [path for path in import_path if os.path.isabs(path)]
@@ -93,14 +93,14 @@ class Standby:
             if own and os.getpid() != 1:
                 watched = os.getpid(), own[_START_TIME], own[_START_OF_STACK]
                 command = [*self._command(watched), b"watch"]
-                pid = _native.epilogue_detach(command, environment, results.folder)
+                pid = _native.at_exit_detach(command, environment, results.folder)
                 self._watcher = (pid, theirs[_START_TIME]) if (theirs := _status(pid)) else None
         except OSError as error:
             say(
                 f"No process can be started to write the results after a crash: {error.strerror}. "
                 f"Export {results.recording} yourself in that case."
             )
-        _native.epilogue_arm(self._command(self._watcher), environment)
+        _native.at_exit_arm(self._command(self._watcher), environment)
 
     def _command(self, other: tuple[int | bytes, ...] | None) -> list[bytes]:
         code = f"import sys; sys.path[:] = {self._import_path!a}; {_CODE}"

@@ -13,7 +13,7 @@ from profiler import _native
 
 Function = Callable[..., Any]
 
-_steps = _native.region_steps
+_steps = _native.region_generator
 
 
 def _without_partials(function: Function) -> Function:

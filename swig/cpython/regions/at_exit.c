@@ -123,7 +123,7 @@ static void detach(struct detachment *job, char *stack)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-PyObject *loom_epilogue_detach(PyObject *command, PyObject *environment, const char *folder)
+PyObject *loom_at_exit_detach(PyObject *command, PyObject *environment, const char *folder)
 {
     struct detachment job = {.folder = folder, .code = ENOMEM};
     int status = take_command(&job.command, command, environment);
@@ -203,7 +203,7 @@ static void on_exit_at_once(void)
         run("exited", !has_children());
 }
 
-PyObject *loom_epilogue_arm(PyObject *command, PyObject *environment)
+PyObject *loom_at_exit_arm(PyObject *command, PyObject *environment)
 {
     if (take_command(&armed, command, environment) < 0 || loom_before_exit(on_exit_at_once) < 0)
         return NULL;
@@ -219,12 +219,12 @@ PyObject *loom_epilogue_arm(PyObject *command, PyObject *environment)
     Py_RETURN_NONE;
 }
 
-void loom_epilogue_hold(void)
+void loom_at_exit_hold(void)
 {
     is_held = true;
 }
 
-void loom_epilogue_release(void)
+void loom_at_exit_release(void)
 {
     owner = 0;
     if (is_handler(on_termination))
@@ -233,7 +233,7 @@ void loom_epilogue_release(void)
         kill(getpid(), SIGTERM);
 }
 
-void loom_epilogue_note_end(const char *folder, int pid, long long end_ns)
+void loom_at_exit_note_end(const char *folder, int pid, long long end_ns)
 {
     struct loom_turnover end = {pid, (uint64_t)end_ns};
     struct loom_list names = {0};
@@ -247,17 +247,17 @@ static void after_python(void)
 {
     if (getpid() != owner)
         return;
-    loom_epilogue_hold();
+    loom_at_exit_hold();
     run("stopped", true);
-    loom_epilogue_release();
+    loom_at_exit_release();
 }
 
-bool loom_epilogue_reserve(void)
+bool loom_at_exit_reserve(void)
 {
     return Py_AtExit(after_python) == 0;
 }
 
-void loom_epilogue_set(struct loom_gauge *given_gauge)
+void loom_at_exit_set(struct loom_gauge *given_gauge)
 {
     gauge = given_gauge;
 }

@@ -12,31 +12,31 @@
 /* Starts a process in `folder` that is no child of this one, in a session of its own, with all
  * signals blocked and of the standard streams only the third. Returns its pid, or raises OSError.
  */
-PyObject *loom_epilogue_detach(PyObject *command, PyObject *environment, const char *folder);
+PyObject *loom_at_exit_detach(PyObject *command, PyObject *environment, const char *folder);
 
 /* From now on the command runs when this process ends, with all signals blocked and with further
  * arguments: how it ends, 1 or 0 for whether it has children, and perhaps a problem.
  *
  *   exited      at os._exit, which waits for it
  *   terminated  in place of this process, so the command has to end by SIGTERM
- *   stopped     when Python has gone, after loom_epilogue_reserve() */
-PyObject *loom_epilogue_arm(PyObject *command, PyObject *environment);
+ *   stopped     when Python has gone, after loom_at_exit_reserve() */
+PyObject *loom_at_exit_arm(PyObject *command, PyObject *environment);
 
 /* Between these two, this process writes the results itself, and a fatal SIGTERM waits. The command
  * is not run afterwards. */
-void loom_epilogue_hold(void);
-void loom_epilogue_release(void);
+void loom_at_exit_hold(void);
+void loom_at_exit_release(void);
 
 /* For the command: stores in a folder of streams that the process `pid` ended at that time, so that
  * its open calls count up to then. */
-void loom_epilogue_note_end(const char *folder, int pid, long long end_ns);
+void loom_at_exit_note_end(const char *folder, int pid, long long end_ns);
 
-/* The epilogue comes after the last words of the modules that are imported from now on. False if
+/* The command comes after the last words of the modules that are imported from now on. False if
  * Python has no room for it. */
-bool loom_epilogue_reserve(void);
+bool loom_at_exit_reserve(void);
 
 /* It takes the gauge over, to stop it before the command runs. At os._exit it leaves that to go on
  * if there are children, which may still be recording. */
-void loom_epilogue_set(struct loom_gauge *given_gauge);
+void loom_at_exit_set(struct loom_gauge *given_gauge);
 
 #endif

@@ -1,20 +1,20 @@
 /* A generator or a coroutine is in its region only while it runs, and not while it is suspended. */
 #include "swig/cpython/regions/region.h"
 
-struct steps {
+struct generator {
     PyObject ob_base;
     PyObject *name;
     PyObject *inner;
     bool has_begun;
 };
 
-static void enter(struct steps *self)
+static void enter(struct generator *self)
 {
     loom_python_mark(self->has_begun ? LOOM_MARK_RESUME : LOOM_MARK_BEGIN, self->name);
     self->has_begun = true;
 }
 
-static PySendResult steps_send_fast(struct steps *self, PyObject *value, PyObject **result)
+static PySendResult generator_send_fast(struct generator *self, PyObject *value, PyObject **result)
 {
     enter(self);
     PySendResult outcome = PyIter_Send(self->inner, value, result);
@@ -22,10 +22,10 @@ static PySendResult steps_send_fast(struct steps *self, PyObject *value, PyObjec
     return outcome;
 }
 
-static PyObject *steps_send(struct steps *self, PyObject *value)
+static PyObject *generator_send(struct generator *self, PyObject *value)
 {
     PyObject *result;
-    if (steps_send_fast(self, value, &result) != PYGEN_RETURN)
+    if (generator_send_fast(self, value, &result) != PYGEN_RETURN)
         return result;
     /* Made here, or a tuple would be taken for the exception's arguments. */
     PyObject *stop = PyObject_CallOneArg(PyExc_StopIteration, result);
@@ -36,12 +36,12 @@ static PyObject *steps_send(struct steps *self, PyObject *value)
     return NULL;
 }
 
-static PyObject *steps_next(struct steps *self)
+static PyObject *generator_next(struct generator *self)
 {
-    return steps_send(self, Py_None);
+    return generator_send(self, Py_None);
 }
 
-static PyObject *forward(struct steps *self, const char *method, PyObject *argument)
+static PyObject *forward(struct generator *self, const char *method, PyObject *argument)
 {
     PyObject *function = PyObject_GetAttrString(self->inner, method);
     if (!function)
@@ -54,7 +54,7 @@ static PyObject *forward(struct steps *self, const char *method, PyObject *argum
 }
 
 /* Python may pass a type, a value and a traceback, and warns if that form is passed on. */
-static PyObject *steps_throw(struct steps *self, PyObject *arguments)
+static PyObject *generator_throw(struct generator *self, PyObject *arguments)
 {
     PyObject *type;
     PyObject *value = Py_None;
@@ -79,20 +79,20 @@ static PyObject *steps_throw(struct steps *self, PyObject *arguments)
     return result;
 }
 
-static PyObject *steps_close(struct steps *self, PyObject *unused)
+static PyObject *generator_close(struct generator *self, PyObject *unused)
 {
     (void)unused;
     return forward(self, "close", NULL);
 }
 
-static int steps_traverse(struct steps *self, visitproc visit, void *arg)
+static int generator_traverse(struct generator *self, visitproc visit, void *arg)
 {
     Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->inner);
     return 0;
 }
 
-static void steps_free(struct steps *self)
+static void generator_free(struct generator *self)
 {
     PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
@@ -103,30 +103,30 @@ static void steps_free(struct steps *self)
 }
 
 static PyMethodDef methods[] = {
-    {"send", (PyCFunction)steps_send, METH_O, NULL},
-    {"throw", (PyCFunction)steps_throw, METH_VARARGS, NULL},
-    {"close", (PyCFunction)steps_close, METH_NOARGS, NULL},
+    {"send", (PyCFunction)generator_send, METH_O, NULL},
+    {"throw", (PyCFunction)generator_throw, METH_VARARGS, NULL},
+    {"close", (PyCFunction)generator_close, METH_NOARGS, NULL},
     {0},
 };
 
 static PyType_Slot slots[] = {
-    {Py_tp_methods, methods},      {Py_tp_iter, PyObject_SelfIter},
-    {Py_tp_iternext, steps_next},  {Py_am_await, PyObject_SelfIter},
-    {Py_am_send, steps_send_fast}, {Py_tp_traverse, steps_traverse},
-    {Py_tp_dealloc, steps_free},   {0},
+    {Py_tp_methods, methods},          {Py_tp_iter, PyObject_SelfIter},
+    {Py_tp_iternext, generator_next},  {Py_am_await, PyObject_SelfIter},
+    {Py_am_send, generator_send_fast}, {Py_tp_traverse, generator_traverse},
+    {Py_tp_dealloc, generator_free},   {0},
 };
 
-PyObject *loom_region_steps(PyObject *name, PyObject *inner, int resumes)
+PyObject *loom_region_generator(PyObject *name, PyObject *inner, int resumes)
 {
     static PyType_Spec spec = {
-        "profiler._native.Steps", sizeof(struct steps), 0,
+        "profiler._native.GeneratorRegion", sizeof(struct generator), 0,
         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
     static PyTypeObject *type;
     if (!PyUnicode_Check(name))
         return PyErr_Format(PyExc_TypeError, "a string is required");
     if (!type)
         type = (PyTypeObject *)PyType_FromSpec(&spec);
-    struct steps *self = type ? PyObject_GC_New(struct steps, type) : NULL;
+    struct generator *self = type ? PyObject_GC_New(struct generator, type) : NULL;
     if (!self)
         return NULL;
     self->name = Py_NewRef(name);

@@ -9,7 +9,7 @@ PyObject *loom_region_function(void);
 
 /* Wraps a generator or an awaitable, so that each of its steps is in the region `name`. The first
  * step is a call, unless it `resumes` one. */
-PyObject *loom_region_steps(PyObject *name, PyObject *inner, int resumes);
+PyObject *loom_region_generator(PyObject *name, PyObject *inner, int resumes);
 
 #ifndef SWIG
 
