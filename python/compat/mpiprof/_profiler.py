@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from mpi4py import MPI
 
-    from mpiprof._family import Family
+    from mpiprof._wrappers import Wrappers
 
     class _Communicator(MPI.Intracomm):
         """What each instance's own class adds."""
@@ -64,19 +64,19 @@ class MPIProfiler(_Communicator):
 
     __module__ = "mpiprof"
 
-    _family: Family
+    _wrappers: Wrappers
     _base: type
     _wrapped: MPI.Comm | None = None
 
     def __new__(cls, comm: MPI.Comm | None = None, *unused: Any, **also_unused: Any) -> Any:
-        if hasattr(cls, "_family"):  # mpi4py makes a duplicate
-            return cls._family.copy(comm, cls)
+        if hasattr(cls, "_wrappers"):  # mpi4py makes a duplicate
+            return cls._wrappers.copy(comm, cls)
         _check(comm)
         if isinstance(comm, MPIProfiler):
-            return comm._family.wrap(comm.comm, cls)
-        from mpiprof._family import Family
+            return comm._wrappers.wrap(comm.comm, cls)
+        from mpiprof._wrappers import Wrappers
 
-        return Family(comm, MPIProfiler).wrap(comm, cls)
+        return Wrappers(comm, MPIProfiler).wrap(comm, cls)
 
     def __init__(self, comm: MPI.Comm) -> None:
         pass
@@ -85,7 +85,7 @@ class MPIProfiler(_Communicator):
     def comm(self) -> MPI.Comm:
         """The same communicator, unprofiled."""
         if self._wrapped is None:
-            plain: MPI.Comm = self._family.copy(self, self._base)
+            plain: MPI.Comm = self._wrappers.copy(self, self._base)
             # Idup's handle may be null until its request completes.
             if not plain:
                 return plain
@@ -101,18 +101,18 @@ class MPIProfiler(_Communicator):
     @property
     def statistics(self) -> Mapping[tuple[str, tuple[tuple[str, int]]], dict[str, float]]:
         """For each (operation, ((file, line),)): its count, durations and since_last_call."""
-        self._family.unmeasured(_load_statistics)
+        self._wrappers.unmeasured(_load_statistics)
         from mpiprof import _statistics
 
-        return _statistics.by_line(self._family)
+        return _statistics.by_line(self._wrappers)
 
     @property
     def last_mpi_time(self) -> float:
         """When the latest call ended, as `time.time()` would give it."""
-        self._family.unmeasured(_load_statistics)
+        self._wrappers.unmeasured(_load_statistics)
         from mpiprof import _statistics
 
-        return _statistics.last_end(self._family)
+        return _statistics.last_end(self._wrappers)
 
     def write_statistics(
         self,
@@ -128,17 +128,17 @@ class MPIProfiler(_Communicator):
                 By default it is mpiprof.stats.{rank}.json.
             prefix, suffix: Instead of `path`, what comes before and after the rank.
         """
-        self._family.unmeasured(_load_statistics)
+        self._wrappers.unmeasured(_load_statistics)
         from mpiprof import _statistics
 
         name = _statistics.pattern(path, prefix, suffix)
-        return self._family.unmeasured(lambda: _statistics.write(self._family, name))
+        return self._wrappers.unmeasured(lambda: _statistics.write(self._wrappers, name))
 
     def __copy__(self) -> Any:
-        return self._family.wrap(self.comm)
+        return self._wrappers.wrap(self.comm)
 
     def __deepcopy__(self, memo: object) -> Any:
-        return self._family.wrap(self.comm)
+        return self._wrappers.wrap(self.comm)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Where mpi4py can pickle the communicator, the copy starts with no statistics."""

@@ -13,7 +13,7 @@ from typing import Any
 
 import _perfloom_boot
 from mpiprof import _earlier
-from mpiprof._family import USUAL_NAME, Family
+from mpiprof._wrappers import USUAL_NAME, Wrappers
 
 with _perfloom_boot.OwnPackage():
     from profiler import ProfilerError
@@ -23,27 +23,27 @@ _cleared: set[str] = set()
 
 
 def by_line(
-    family: Family,
+    wrappers: Wrappers,
 ) -> dict[tuple[str, tuple[tuple[str, int]]], dict[str, float]]:
     lines: dict[tuple[str, tuple[tuple[str, int]]], dict[str, float]] = {}
-    for (name, file, line, _), count, total, _, before in family.statistics.read()[3]:
+    for (name, file, line, _), count, total, _, before in wrappers.statistics.read()[3]:
         sums = {"count": count, "durations": total / 1e9, "since_last_call": before / 1e9}
         earlier = lines.get((name, ((file, line),)), {})
         lines[name, ((file, line),)] = {key: sums[key] + earlier.get(key, 0) for key in sums}
     return {key: sums for key, sums in lines.items() if sums["count"]}
 
 
-def last_end(family: Family) -> float:
-    return time.time() - family.statistics.read()[2] / 1e9
+def last_end(wrappers: Wrappers) -> float:
+    return time.time() - wrappers.statistics.read()[2] / 1e9
 
 
-def _run(family: Family) -> str:
+def _run(wrappers: Wrappers) -> str:
     """A launcher's name for its job can hold the key to the job's transports."""
-    return family.launch and hashlib.sha256(os.fsencode(family.launch)).hexdigest()[:16]
+    return wrappers.launch and hashlib.sha256(os.fsencode(wrappers.launch)).hexdigest()[:16]
 
 
-def _content(family: Family) -> dict[str, Any]:
-    inside, outside, _, sites = family.statistics.read()
+def _content(wrappers: Wrappers) -> dict[str, Any]:
+    inside, outside, _, sites = wrappers.statistics.read()
     operations: dict[str, dict[str, Any]] = {}
     for place, count, total, longest, before in sorted(sites, key=lambda site: -site[2]):
         if not count:  # another thread is in its first call
@@ -56,10 +56,10 @@ def _content(family: Family) -> dict[str, Any]:
         times = {"total_time": total, "max_time": longest, "since_last_call": before}
         sums["sites"].append(site | {key: value / 1e9 for key, value in times.items()})
     return {
-        "rank": family.rank,
-        "size": family.size,
-        "host": family.host,
-        "run": _run(family),
+        "rank": wrappers.rank,
+        "size": wrappers.size,
+        "host": wrappers.host,
+        "run": _run(wrappers),
         "total_mpi_time": inside / 1e9,
         "total_non_mpi_time": outside / 1e9,
         "operations": dict(sorted(operations.items(), key=lambda pair: -pair[1]["total_time"])),
@@ -80,7 +80,7 @@ def pattern(path: str | os.PathLike[str] | None, prefix: str | None, suffix: str
     return name or USUAL_NAME
 
 
-def make_way(family: Family, name: str) -> None:
+def make_way(wrappers: Wrappers, name: str) -> None:
     """Sets aside what earlier launches wrote under a name with {rank}, once in each process."""
     name = drafts.full_path(name)
     if "{rank}" not in name or name in _cleared:
@@ -94,13 +94,13 @@ def make_way(family: Family, name: str) -> None:
             if "total_mpi_time" not in theirs:
                 return False
             # Where launches have no names, a rank still knows that it has not written yet.
-            is_own = not family.launch and theirs["rank"] == family.rank
-            return is_own or (theirs["run"], theirs["size"]) != (_run(family), family.size)
+            is_own = not wrappers.launch and theirs["rank"] == wrappers.rank
+            return is_own or (theirs["run"], theirs["size"]) != (_run(wrappers), wrappers.size)
         except (ValueError, LookupError, TypeError, RecursionError):
             return False
 
-    _earlier.set_aside(name.replace("{rank}", str(family.rank)), is_earlier)
-    _earlier.set_others_aside(name, family.rank, family.size, is_earlier)
+    _earlier.set_aside(name.replace("{rank}", str(wrappers.rank)), is_earlier)
+    _earlier.set_others_aside(name, wrappers.rank, wrappers.size, is_earlier)
 
 
 def _is_a_peers(text: bytes, content: dict[str, Any]) -> bool:
@@ -131,14 +131,14 @@ def _claim(draft: str, path: str, content: dict[str, Any]) -> bool:
     return True
 
 
-def write(family: Family, name: str) -> str:
-    content = _content(family)
-    path = drafts.full_path(name.replace("{rank}", str(family.rank)))
+def write(wrappers: Wrappers, name: str) -> str:
+    content = _content(wrappers)
+    path = drafts.full_path(name.replace("{rank}", str(wrappers.rank)))
     if os.path.exists(path) and not os.path.isfile(path):
         raise ProfilerError(f"Cannot write to {path}, which is no plain file. Name a file.")
-    make_way(family, name)
+    make_way(wrappers, name)
     # Only the files can tell whether the ranks were given one name, or each its own.
-    may_be_shared = "{rank}" not in name and family.size > 1 and family.launch
+    may_be_shared = "{rank}" not in name and wrappers.size > 1 and wrappers.launch
     draft = drafts.draft_beside(path)
     try:
         with drafts.explained(path):
@@ -148,7 +148,7 @@ def write(family: Family, name: str) -> str:
                 os.replace(draft, path)
             elif not _claim(draft, path, content):
                 stem, ending = os.path.splitext(path)
-                taken, path = path, f"{stem}.{family.rank}{ending}"
+                taken, path = path, f"{stem}.{wrappers.rank}{ending}"
                 os.replace(draft, path)
                 if sys.stderr:
                     sys.stderr.write(

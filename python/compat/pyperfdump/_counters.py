@@ -13,6 +13,7 @@ from pyperfdump._settings import delimiter_advice
 with _perfloom_boot.OwnPackage():
     from profiler import ProfilerError, ProfilerWarning, Region, region, regions
     from profiler._counters.catalogue import check_event
+    from profiler._measure.region_session import take_figures
 
 _NAME = "pyperfdump profile"
 
@@ -59,7 +60,7 @@ class Counters:
             self._start()
             self.begin()
             self.end()
-            trial = self._measurement._take()[_NAME]
+            trial = take_figures(self._measurement)[_NAME]
             self._has_profiled = False
             for name, status in trial.status.items():
                 if status == "unsupported":
@@ -102,7 +103,7 @@ class Counters:
         """The counts and the seconds of the profiles since the last call."""
         parts, self._parts = self._parts, []
         has_profiled, self._has_profiled = self._has_profiled, False
-        if part := self._measurement._take().get(_NAME):
+        if part := take_figures(self._measurement).get(_NAME):
             parts.append(part)
         parts = [part for part in parts if part.seconds is not None]
         if has_profiled and not parts:

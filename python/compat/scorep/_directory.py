@@ -9,7 +9,7 @@ import time
 
 import _perfloom_boot
 from scorep import _configuration, _environment, _progress
-from scorep._job import Roll
+from scorep._job import Rendezvous
 from scorep._messages import SetupError, say
 
 with _perfloom_boot.OwnPackage():
@@ -22,10 +22,10 @@ def _stamp() -> str:
     return f"{time.strftime('%Y%m%d_%H%M')}_{time.monotonic_ns()}{os.getpid()}"
 
 
-def _wait_for_turn(folder: int, roll: Roll | None) -> None:
+def _wait_for_turn(folder: int, rendezvous: Rendezvous | None) -> None:
     """Gives up in the end, since the lock may be the user's own, or not to be had on NFS."""
     for _ in range(200):
-        kind = fcntl.LOCK_SH if roll and roll.decision() else fcntl.LOCK_EX
+        kind = fcntl.LOCK_SH if rendezvous and rendezvous.decision() else fcntl.LOCK_EX
         try:
             return fcntl.flock(folder, kind | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -65,19 +65,19 @@ def _plan(path: str, needed: list[str]) -> tuple[str, str, str]:
     return path, other if entries else "", ""
 
 
-def _agree(roll: Roll, path: str, needed: list[str]) -> tuple[str, str, str]:
+def _agree(rendezvous: Rendezvous, path: str, needed: list[str]) -> tuple[str, str, str]:
     """No rank changes anything before there is a decision, so its maker saw no other's work."""
     parent = os.path.dirname(path)
     try:
-        if not roll.decision():
+        if not rendezvous.decision():
             own, aside, remark = _plan(path, needed)
-            if roll.propose(f"{os.path.basename(own)}/{os.path.basename(aside)}"):
+            if rendezvous.propose(f"{os.path.basename(own)}/{os.path.basename(aside)}"):
                 return own, aside, remark
     except (SetupError, OSError):
-        if not roll.decision():
-            roll.withdraw()
+        if not rendezvous.decision():
+            rendezvous.withdraw()
             raise
-    own, _, aside = (roll.new_name() or roll.decision()).partition("/")
+    own, _, aside = (rendezvous.new_name() or rendezvous.decision()).partition("/")
     return os.path.join(parent, own), aside and os.path.join(parent, aside), ""
 
 
@@ -121,26 +121,28 @@ def _set_leftovers_aside(needed: list[str]) -> None:
             continue
 
 
-def _claim(path: str, needed: list[str], roll: Roll | None) -> str:
+def _claim(path: str, needed: list[str], rendezvous: Rendezvous | None) -> str:
     parent = os.open(os.path.dirname(path), os.O_RDONLY | os.O_DIRECTORY)
     try:
-        _wait_for_turn(parent, roll)
-        path, aside, remark = _agree(roll, path, needed) if roll else _plan(path, needed)
+        _wait_for_turn(parent, rendezvous)
+        path, aside, remark = (
+            _agree(rendezvous, path, needed) if rendezvous else _plan(path, needed)
+        )
         if aside:
             _set_aside(path, aside)
         if remark:
             say(remark)
         os.makedirs(path, exist_ok=True)
-        _configuration.occupy(path, _environment.listing() + _signature(), bool(roll))
+        _configuration.occupy(path, _environment.listing() + _signature(), bool(rendezvous))
         os.makedirs(f"{path}/{_progress.FOLDER}", exist_ok=True)
-        if roll:
-            roll.sign(f"{path}/{_progress.FOLDER}")
-        if roll and aside:
-            roll.succeed(f"{aside}/{_progress.FOLDER}", os.path.basename(aside))
+        if rendezvous:
+            rendezvous.sign(f"{path}/{_progress.FOLDER}")
+        if rendezvous and aside:
+            rendezvous.succeed(f"{aside}/{_progress.FOLDER}", os.path.basename(aside))
     finally:
         os.close(parent)
-    if roll:
-        roll.leave()
+    if rendezvous:
+        rendezvous.leave()
     return path
 
 
@@ -172,11 +174,13 @@ def create(needed: list[str], rank: int, size: int) -> str:
         path = _environment.absolute(os.path.expanduser(path), follows_links=True)
         parent, name = os.path.split(path)
         os.makedirs(parent, exist_ok=True)
-        roll = None
+        rendezvous = None
         if size > 1:
-            roll = Roll(parent, f"{rank_environment.identity()}/{given and name}", rank, size)
+            rendezvous = Rendezvous(
+                parent, f"{rank_environment.identity()}/{given and name}", rank, size
+            )
         needed = [*filter(None, [_working_directory(), *needed])]
-        path = _claim(path, needed, roll)
+        path = _claim(path, needed, rendezvous)
     except OSError as error:
         raise SetupError(
             f"Cannot create the experiment directory {path}: {error.strerror}. Set {_VARIABLE} to "

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-_ROLL = ".scorep-"
+_PREFIX = ".scorep-"
 
 
 def _is_first_to_make(path: str) -> bool:
@@ -52,7 +52,7 @@ def _is_first_to_link(link: str, text: str) -> bool:
     return True
 
 
-class Roll:
+class Rendezvous:
     """A hidden folder in which the first rank of a run leaves its decision for the others. The
     last one to come removes it."""
 
@@ -60,11 +60,11 @@ class Roll:
         from hashlib import sha256
 
         self._rank, self._size = rank, size
-        self._prefix = f"{_ROLL}{sha256(os.fsencode(f'{launch} {size}')).hexdigest()[:16]}-"
-        while not self._enrol(parent, self._prefix):
+        self._prefix = f"{_PREFIX}{sha256(os.fsencode(f'{launch} {size}')).hexdigest()[:16]}-"
+        while not self._join(parent, self._prefix):
             pass
 
-    def _enrol(self, parent: str, prefix: str) -> bool:
+    def _join(self, parent: str, prefix: str) -> bool:
         """A launch may make several runs, so a rank that comes again is in the next one."""
         rests = (name[len(prefix) :] for name in os.listdir(parent) if name.startswith(prefix))
         numbers = sorted(int(rest) for rest in rests if rest.isdecimal())
@@ -97,16 +97,16 @@ class Roll:
 
     def sign(self, folder: str) -> None:
         """Leaves its name for `succeed`."""
-        _is_first_to_link(f"{folder}/roll", os.path.basename(self._path))
+        _is_first_to_link(f"{folder}/rendezvous", os.path.basename(self._path))
 
     def succeed(self, folder: str, new_name: str) -> None:
         """The earlier run that signed `folder` has been renamed, and not all its ranks had come."""
-        name = os.path.basename(_text_of(f"{folder}/roll"))
+        name = os.path.basename(_text_of(f"{folder}/rendezvous"))
         earlier = f"{os.path.dirname(self._path)}/{name}"
         try:
             if name.startswith(self._prefix):
                 _is_first_to_link(f"{earlier}/renamed", new_name)
-            elif name.startswith(_ROLL):
+            elif name.startswith(_PREFIX):
                 remove_folder(earlier)
         except OSError:
             return

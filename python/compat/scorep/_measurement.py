@@ -7,11 +7,11 @@ import sys
 
 import _perfloom_boot
 from scorep import _directory, _environment, _state
+from scorep._exit_writer import ExitWriter
 from scorep._messages import SetupError, say
 from scorep._options import Options
 from scorep._probes import Probes
 from scorep._results import Results
-from scorep._standby import Standby
 
 with _perfloom_boot.OwnPackage():
     from profiler import ProfilerError, _native
@@ -114,18 +114,18 @@ class _Measurement:
         destination = _destination(results)
         results.streams = os.path.relpath(destination["path"], results.recording)
         settings["meeting"] = folder_layout.meeting(destination)
-        self._standby = Standby(results, self._import_path)
+        self._exit_writer = ExitWriter(results, self._import_path)
         self._ends_after_python = (
-            options.has_mpi and self._standby.is_armed and _native.at_exit_reserve()
+            options.has_mpi and self._exit_writer.is_armed and _native.at_exit_reserve()
         )
         try:
             results.begin()
             self._tracer = tracing.Tracer(settings, destination)
         except BaseException:
             results.withdraw()
-            self._standby.dismiss()
+            self._exit_writer.dismiss()
             raise
-        _native.at_exit_set(self._tracer._gauge)
+        _native.at_exit_set(self._tracer.gauge)
         _take_part(options, rules)
 
     def finish(self, is_exiting: bool) -> None:
@@ -141,7 +141,7 @@ class _Measurement:
         _native.at_exit_hold()
         problems = []
         # The recording then stays open for them.
-        has_forks = is_exiting and self._standby.has_forks_to_await()
+        has_forks = is_exiting and self._exit_writer.has_forks_to_await()
         try:
             if not has_forks:
                 self._tracer.stop()
@@ -149,11 +149,11 @@ class _Measurement:
             problems.append(str(error))
         theirs, sys.path = sys.path, self._import_path
         try:
-            if not self._standby.takes_over:
+            if not self._exit_writer.takes_over:
                 self._results.conclude(problems, is_cut=has_forks, has_forks=has_forks)
         finally:
             sys.path = theirs
-            self._standby.dismiss()
+            self._exit_writer.dismiss()
 
 
 def _take_part(options: Options, rules: Filter | None) -> None:

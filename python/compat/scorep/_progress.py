@@ -13,7 +13,7 @@ _RUNNING, _ENDED, _CUT = "running-", "ended-", "cut-"
 _MOST_WAIT = 5.0  # seconds
 
 
-class Census:
+class RankCounts:
     def __init__(self, names: list[str]) -> None:
         self.running, ended, self.cut = (
             sum(name.startswith(state) for name in names) for state in (_RUNNING, _ENDED, _CUT)
@@ -38,8 +38,8 @@ class Progress:
         if os.path.exists(running):
             os.rename(running, f"{self._path}/{_CUT if is_cut else _ENDED}{self._rank}")
 
-    def census(self) -> Census:
-        return Census(os.listdir(self._path))
+    def counts(self) -> RankCounts:
+        return RankCounts(os.listdir(self._path))
 
     def _writer(self) -> str:
         try:

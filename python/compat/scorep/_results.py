@@ -107,18 +107,18 @@ class Results:
 
     def _take_turns(self, progress: Progress, has_forks: bool) -> None:
         while progress.take_turn():
-            census = progress.census()
-            is_whole = census.finished == self.size
+            counts = progress.counts()
+            is_whole = counts.finished == self.size
             # A trace takes long to write, so that is left to the last rank that runs.
-            kinds = [kind for kind in self.outputs if kind == "cubex" or not census.running]
+            kinds = [kind for kind in self.outputs if kind == "cubex" or not counts.running]
             outcome = self._write(kinds, shows_absent=is_whole)
             if is_whole:
                 progress.remove()
                 if self._tell(outcome):
-                    self._tidy(bool(census.cut or outcome), has_forks)
+                    self._tidy(bool(counts.cut or outcome), has_forks)
                 return
             progress.give_turn_back()
-            if (now := progress.census()).finished == census.finished:
+            if (now := progress.counts()).finished == counts.finished:
                 # A rank that runs tries again. One that is yet to come is no problem so far.
                 if isinstance(outcome, Exception) and not now.running:
                     self._say_failure(outcome)

@@ -38,7 +38,7 @@ class _Block:
     def __init__(self, wanted: bool, region_name: str | None, file: str) -> None:
         with _state.lock:
             changes = _state.is_instrumenting != wanted
-            self._restores = not wanted if changes else None
+            self.restores = not wanted if changes else None
             self._region = f"user_instrumenter:{region_name}" if changes and region_name else ""
             _blocks.append(self)
             _state.switch(instruments=wanted)
@@ -51,13 +51,13 @@ class _Block:
         with _state.lock:
             index = len(_blocks) - 1 if _blocks[-1] is self else _blocks.index(self)
             del _blocks[index]
-            if self._restores is None:
+            if self.restores is None:
                 return
             if index < len(_blocks):
                 # Another thread or task began a block meanwhile, whose state holds until its end.
-                _blocks[index]._restores = self._restores
+                _blocks[index].restores = self.restores
             else:
-                _state.switch(instruments=self._restores)
+                _state.switch(instruments=self.restores)
 
 
 _blocks: list[_Block] = []

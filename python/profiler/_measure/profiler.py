@@ -40,6 +40,31 @@ def _set_trigger(request: _native.Request, name: str, count: int) -> None:
         events.append({"name": name, "group": events[-1]["group"] + 1})
 
 
+class Setup:
+    """What perfloom's own code may read or change of a profiler, before a run."""
+
+    def __init__(
+        self,
+        argv: list[str],
+        groups: list[list[str]],
+        streams: tuple[Redirection, Redirection, Redirection],
+        probe: _native.ProbeSettings,
+    ) -> None:
+        self.argv, self.groups, self.streams, self.probe = argv, groups, streams, probe
+        self.is_rank = self.leaves_terminal = False
+        #: Of the series that a run belongs to.
+        self.background: Background | None = None
+        #: A stream calls it once the program's signal mask is fixed, and before the program starts.
+        self.at_gate: Callable[[], object] | None = None
+
+    @property
+    def program_input(self) -> Redirection:
+        """The standard input of the program. None if none is started."""
+        if not self.argv:
+            return None
+        return 0 if self.streams[0] is None else self.streams[0]
+
+
 class profiler:
     """Measures a program, with all its threads and children, from its exec to its exit.
 
@@ -79,7 +104,7 @@ class profiler:
         region_scope: str = "process",
     ) -> None:
         others = (pid is not None) + (cgroup is not None) + bool(system_wide)
-        self._argv = [] if others and program_args is None else checks.command(program_args)
+        argv = [] if others and program_args is None else checks.command(program_args)
         self._pid = 0 if pid is None else checks.whole_number(pid, "pid", 1, 2**31 - 1)
         self._cgroup = None if cgroup is None else checks.text(cgroup, "cgroup").strip()
         self._system_wide = bool(system_wide)
@@ -92,22 +117,20 @@ class profiler:
             raise ArgumentError("Per-thread totals are for a running process. Give its pid.")
         if per_cpu and (pid is not None or not others):
             raise ArgumentError("Per-CPU counts are for a cgroup or the whole machine. Give one.")
-        self._groups = checks.groups(events_groups)
+        groups = checks.groups(events_groups)
         self._cwd = None if cwd is None else checks.text(cwd, "cwd")
         self._env = None if env is None else checks.environment(env)
-        self._stdin = checks.redirection(stdin, "stdin")
-        self._stdout = checks.redirection(stdout, "stdout")
-        self._stderr = checks.redirection(stderr, "stderr")
+        streams = (
+            checks.redirection(stdin, "stdin"),
+            checks.redirection(stdout, "stdout"),
+            checks.redirection(stderr, "stderr"),
+        )
         self._strict = bool(strict)
-        self._probe = checks.probe_settings(
-            self._groups if region_events is None else region_events, region_scope, "region_events"
+        probe = checks.probe_settings(
+            groups if region_events is None else region_events, region_scope, "region_events"
         )
         self._has_region_events = region_events is not None
-        self._is_rank = self._leaves_terminal = False
-        #: Of the series that a run belongs to.
-        self._background: Background | None = None
-        #: A stream calls it once the program's signal mask is fixed, and before the program starts.
-        self._at_gate: Callable[[], object] | None = None
+        self._setup = Setup(argv, groups, streams, probe)
         #: The rows of the latest `run()`, even if Ctrl-C or an error cut it short.
         self.data: Samples | None = None
         #: Likewise, the runs of the latest `repeat()`.
@@ -115,8 +138,8 @@ class profiler:
 
     def __repr__(self) -> str:
         given = {
-            "program_args": _native.masked(self._argv),
-            "events_groups": self._groups,
+            "program_args": _native.masked(self._setup.argv),
+            "events_groups": self._setup.groups,
             "pid": self._pid,
             "cgroup": self._cgroup,
             "system_wide": self._system_wide,
@@ -179,9 +202,11 @@ class profiler:
 
         results = []
         with Background() as background:
-            for groups in spread_over_runs(self._groups, self._strict):
+            for groups in spread_over_runs(self._setup.groups, self._strict):
+                setup = copy(self._setup)
+                setup.groups, setup.background = groups, background
                 part = copy(self)
-                part._groups, part._background = groups, background
+                part._setup = setup
                 try:
                     results.append(part.run(sample_period, reset_on_sample, timeout=timeout))
                 finally:
@@ -201,13 +226,13 @@ class profiler:
         from profiler._measure.repeat_runner import repeat
 
         def run(background: Background) -> Samples:
-            self._background = background
+            self._setup.background = background
             try:
                 return self.run(sample_period, timeout=timeout, stacks=stacks)
             finally:
-                self._background = None
+                self._setup.background = None
 
-        return repeat(self, run, program_input(self), n, warmup, timeout)
+        return repeat(self, run, self._setup.program_input, n, warmup, timeout)
 
     def stream(
         self,
@@ -247,8 +272,8 @@ class profiler:
                 _native.recording_close(recording)
             raise
         try:
-            if self._at_gate:
-                self._at_gate()
+            if self._setup.at_gate:
+                self._setup.at_gate()
             measurement.start()
             return Stream(measurement, folder)
         except BaseException:
@@ -282,26 +307,26 @@ class profiler:
         }
         call["request"]["program"]["cwd"] = checks.absolute(self._cwd or ".")
         self._invite_probes(call["request"], call["destination"])
-        return submit(call, self._stdin, self._stdout, self._stderr)
+        return submit(call, *self._setup.streams)
 
     def _invite_probes(self, request: _native.Request, destination: _native.Destination) -> None:
         if self._has_region_events:
             # Inside the program, there would be nobody to tell.
-            reasons = refusals_of(wanted["name"] for wanted in self._probe["events"])
+            reasons = refusals_of(wanted["name"] for wanted in self._setup.probe["events"])
             if reasons and self._strict:
                 raise UnsupportedEventError(describe_refusals(reasons))
-            if said := describe_probe_refusals(reasons, self._groups):
+            if said := describe_probe_refusals(reasons, self._setup.groups):
                 warn(said)
         request["program"]["recording"] = destination["path"]
         program = request["program"]
-        if (calls := self._probe.get("calls")) and calls["is_wanted"]:
+        if (calls := self._setup.probe.get("calls")) and calls["is_wanted"]:
             program["env"] = environment_for_calls(program["env"], calls["has_native_calls"])
-        if self._probe.get("has_mpi"):
+        if self._setup.probe.get("has_mpi"):
             from profiler._measure.mpi_interposer import environment_for_mpi
 
             program["env"] = environment_for_mpi(program["env"])
         request["probe"] = {
-            **self._probe,
+            **self._setup.probe,
             "part_bytes": destination["part_bytes"],
             "keep_parts": destination["keep_parts"],
             "is_known_to_fit": not self._has_region_events,
@@ -314,15 +339,17 @@ class profiler:
         differences: bool,
         recording: _native.Recording | None = None,
     ) -> Measurement:
-        if recording is None and (self._has_region_events or self._probe["per_thread"]):
+        if recording is None and (self._has_region_events or self._setup.probe["per_thread"]):
             warn(
                 "region_events and region_scope have no effect here, as only a recording has the "
                 "program's regions. Use stream(output=...) or detach(), and then load()."
             )
-        with checks.Streams(self._stdin, self._stdout, self._stderr) as fds:
+        with checks.Streams(*self._setup.streams) as fds:
             client = _native.client_open(DAEMON, request, *fds)
         keeps_stacks = bool(request["stacks"]) and recording is None
-        return Measurement(client, bool(differences), recording, keeps_stacks, self._background)
+        return Measurement(
+            client, bool(differences), recording, keeps_stacks, self._setup.background
+        )
 
     def _request(
         self,
@@ -334,18 +361,18 @@ class profiler:
         env = [b"=".join(pair) for pair in os.environb.items()] if self._env is None else self._env
         request: _native.Request = {
             "program": {
-                "argv": self._argv,
+                "argv": self._setup.argv,
                 "env": env,
                 "cwd": self._cwd,
                 "recording": None,
-                "is_rank": self._is_rank,
+                "is_rank": self._setup.is_rank,
             },
             "pid": self._pid,
             "cgroup": self._cgroup,
             "system_wide": self._system_wide,
             "per_thread": self._per_thread,
             "per_cpu": self._per_cpu,
-            "events": checks.wanted(self._groups),
+            "events": checks.wanted(self._setup.groups),
             "probe": None,
             "stacks": None,
             "unwinder": None,
@@ -355,7 +382,7 @@ class profiler:
             "every": 0,
             "trigger": 0,
         }
-        if self._leaves_terminal:
+        if self._setup.leaves_terminal:
             request["program"]["leaves_terminal"] = True
         if every is not None:
             _set_trigger(request, *checks.every(every))
@@ -366,8 +393,5 @@ class profiler:
         return request
 
 
-def program_input(perf: profiler) -> Redirection:
-    """The standard input of the program that it starts. None if it starts none."""
-    if not perf._argv:
-        return None
-    return 0 if perf._stdin is None else perf._stdin
+def setup_of(perf: profiler) -> Setup:
+    return perf._setup

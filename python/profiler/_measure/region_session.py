@@ -78,7 +78,6 @@ class regions(Regions):
         return RegionsFacts([_native.gauge_report(gauge, False)]) if gauge else self._known
 
     def _take(self) -> Regions:
-        """The figures since the last call, which are then forgotten here."""
         gauge = self._gauge
         return Regions(RegionsFacts([_native.gauge_report(gauge, True)] if gauge else []))
 
@@ -92,3 +91,8 @@ class regions(Regions):
     def __reduce__(self) -> tuple[type[Regions], tuple[RegionsFacts]]:
         """A worker can return its result, though not its counters."""
         return Regions, (self._facts(),)
+
+
+def take_figures(session: regions) -> Regions:
+    """Those since the last call, which the session then forgets."""
+    return session._take()

@@ -22,6 +22,41 @@ class Row(list[float | None]):
     time: float
 
 
+class Receiver:
+    """Takes a stream's rows in columns, and raises a failure after the rows that came before it."""
+
+    def __init__(self, measurement: Measurement | Replay, folder: str) -> None:
+        self.measurement = measurement
+        self.folder = folder  # that it records into
+        self.failure: ProfilerError | None = None
+        self.has_raised = False
+
+    def raise_failure(self) -> None:
+        """Only once."""
+        if not self.has_raised:
+            self.has_raised = True
+            self.measurement.check_recording()
+            if self.failure:
+                raise self.failure
+
+    def next_columns(self) -> Columns | None:
+        """The rows of the next moment, which may be none; None after the last."""
+        measurement = self.measurement
+        if not measurement.is_open:
+            self.raise_failure()
+            return None
+        batch = Columns()
+        try:
+            measurement.receive(batch)
+        except ProfilerError as failure:
+            self.failure = failure
+            measurement.close(batch)
+        except BaseException:
+            measurement.close(None)
+            raise
+        return batch
+
+
 class Stream(Summary, Iterator[Row]):
     """Yields each row once, and keeps none. Its totals are those of the rows received so far.
 
@@ -29,43 +64,15 @@ class Stream(Summary, Iterator[Row]):
     """
 
     def __init__(self, measurement: Measurement | Replay, folder: str = "") -> None:
-        self._folder = folder  # that it records into
-        self._measurement = measurement
+        self._receiver = Receiver(measurement, folder)
         self._scales = self._facts().scales()
         self._waiting: Iterator[Row] = iter(())
-        self._failure: ProfilerError | None = None
-        self._has_raised = False
 
     def _facts(self) -> Facts:
-        return Facts.of(self._measurement.timeline)
-
-    def _raise_failure(self) -> None:
-        """Only once, and after the rows that came before it."""
-        if not self._has_raised:
-            self._has_raised = True
-            self._measurement.check_recording()
-            if self._failure:
-                raise self._failure
-
-    def _next_columns(self) -> Columns | None:
-        """The rows of the next moment, which may be none; None after the last."""
-        measurement = self._measurement
-        if not measurement.is_open:
-            self._raise_failure()
-            return None
-        batch = Columns()
-        try:
-            measurement.receive(batch)
-        except ProfilerError as failure:
-            self._failure = failure
-            measurement.close(batch)
-        except BaseException:
-            measurement.close(None)
-            raise
-        return batch
+        return Facts.of(self._receiver.measurement.timeline)
 
     def _next_batch(self) -> list[Row] | None:
-        batch = self._next_columns()
+        batch = self._receiver.next_columns()
         if batch is None:
             return None
         return _native.columns_rows(batch.times, batch.counts, self._scales, slice(None), Row)
@@ -81,32 +88,36 @@ class Stream(Summary, Iterator[Row]):
     def wait(self) -> Stream:
         """Skips the remaining rows, and returns this stream at the end."""
         self._waiting = iter(())
-        while self._next_columns():
+        while self._receiver.next_columns():
             pass
         return self
 
     def stop(self) -> None:
         """Asks for the end, without waiting for it. The rows go on up to the final one."""
-        self._measurement.stop()
+        self._receiver.measurement.stop()
 
     def send_signal(self, signal: int) -> None:
         """Sends a signal to the program that was started, unless it has ended."""
         if not 0 < signal <= 64:
             raise ArgumentError(f"There is no signal {signal}. Give one from the signal module.")
-        self._measurement.signal(signal)
+        self._receiver.measurement.signal(signal)
 
     def close(self) -> None:
         """Ends the program and its descendants, or detaches. The totals are then final."""
         self._waiting = iter(())
-        self._measurement.close(None)
-        self._failure = None
-        self._raise_failure()
+        self._receiver.measurement.close(None)
+        self._receiver.failure = None
+        self._receiver.raise_failure()
 
     def __enter__(self) -> Stream:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def receiver_of(stream: Stream) -> Receiver:
+    return stream._receiver
 
 
 def next_batch(stream: Stream) -> list[Row] | None:

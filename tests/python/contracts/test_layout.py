@@ -29,7 +29,7 @@ def test_only_mpiprof_loads_its_extension_module():
         from profiler import _native
         print([name for name in dir(_native) if "mpiprof" in name])
         print("_mpiprof" in open("/proc/self/maps").read())
-        import mpiprof._family
+        import mpiprof._wrappers
         print("_mpiprof" in open("/proc/self/maps").read())
         """
     assert output_of(python(code)).split() == ["[]", "False", "True"]

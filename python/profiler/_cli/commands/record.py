@@ -28,7 +28,8 @@ from profiler._counters.catalogue import describe_probe_refusals, refusals_of
 from profiler._counters.columns import Columns
 from profiler._counters.samples import Samples
 from profiler._counters.summary import facts_of
-from profiler._measure.stream import Stream
+from profiler._measure.profiler import setup_of
+from profiler._measure.stream import Stream, receiver_of
 from profiler._probes.calls_text import no_calls
 
 _DEFAULT_PERIOD = 0.01
@@ -85,7 +86,7 @@ def _detach(arguments: argparse.Namespace, output: str) -> int:
         )
     for warning in caught:
         complain(str(warning.message))
-    has_log = perf._argv and None in streams
+    has_log = setup_of(perf).argv and None in streams
     log = f" Its output goes to {short_path(log_path(destination))}." if has_log else ""
     name = shlex.quote(job.name)
     complain(f"Job {name} is recording to {short_path(path)}.{earlier}{log}")
@@ -104,14 +105,15 @@ def _drain(stream: Stream) -> bool:
     """Returns whether all was written. It tells of a failure at once, and lets the target run."""
     said: set[str] = set()
     traces = facts_of(stream).run["probe"]["calls"]["is_wanted"]
+    receiver = receiver_of(stream)
     try:
-        while stream._next_columns():
-            stream._measurement.check_recording()
+        while receiver.next_columns():
+            receiver.measurement.check_recording()
             if traces:
                 _say_notices(stream, said)
     except RecordingError as error:
         complain(f"{error}\nThe target is not affected.")
-        stream._has_raised = True
+        receiver.has_raised = True
         stream.wait()
         return False
     _say_notices(stream, said)
@@ -164,11 +166,12 @@ def _say_what_was_written(
 ) -> None:
     """Of a launch's ranks only the first speaks, and those that failed or lost something."""
     rank, path = rank_environment.rank(), checks.recording_path(output)
-    _say_if_probes_failed([stream._folder])
+    folder = receiver_of(stream).folder
+    _say_if_probes_failed([folder])
     has_losses = bool(facts_of(stream).problems)
     if rank and stream.returncode in (None, 0, -signal.SIGTERM) and not has_losses:
         return
-    _say_caveats(arguments, summary_text.caveats(stream), stream._folder, has_losses)
+    _say_caveats(arguments, summary_text.caveats(stream), folder, has_losses)
     facts = plain_text.duration(stream.seconds) + summary_text.ticks(stream)
     facts += f", {summary_text.ending(stream)}"
     if facts_of(stream).has_stacks:

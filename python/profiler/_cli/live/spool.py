@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from profiler._cli.terminal import Output, complain, is_our_terminal, short_path, window_size
-from profiler._measure.profiler import profiler
+from profiler._measure.profiler import profiler, setup_of
 
 _CHUNK = 1 << 16
 _TAIL_BYTES = 1 << 13
@@ -54,9 +54,10 @@ class Spool:
 
     def connect(self, perf: profiler) -> None:
         """Streams that lead anywhere but to the view's terminal stay as they are."""
-        perf._leaves_terminal = True
-        perf._stdin = subprocess.DEVNULL if is_our_terminal(0) else None
-        perf._stdout, perf._stderr = (self._slave if is_our_terminal(n) else None for n in (1, 2))
+        stdin = subprocess.DEVNULL if is_our_terminal(0) else None
+        stdout, stderr = (self._slave if is_our_terminal(n) else None for n in (1, 2))
+        setup = setup_of(perf)
+        setup.streams, setup.leaves_terminal = (stdin, stdout, stderr), True
 
     def resize(self, size: os.terminal_size) -> None:
         fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", *size[::-1], 0, 0))

@@ -13,7 +13,7 @@ from profiler._cli.live.screen import Screen
 from profiler._cli.live.spool import Spool
 from profiler._cli.terminal import Output, complain
 from profiler._counters.summary import Summary, facts_of
-from profiler._measure.stream import Stream
+from profiler._measure.stream import Stream, receiver_of
 from profiler.service import Job
 
 if TYPE_CHECKING:
@@ -55,8 +55,9 @@ class Watch:
             self._stream.stop()
             self._has_stopped = True
         until = time.monotonic() + _LOOK_EVERY
-        while self._stream._next_columns():
-            if time.monotonic() > until or not self._stream._measurement.is_open:
+        receiver = receiver_of(self._stream)
+        while receiver.next_columns():
+            if time.monotonic() > until or not receiver.measurement.is_open:
                 return True
         return False
 

@@ -5,7 +5,7 @@ import argparse
 from profiler import _native
 from profiler._base.errors import ArgumentError
 from profiler._cli.options import values
-from profiler._measure.profiler import profiler
+from profiler._measure.profiler import profiler, setup_of
 from profiler._probes import call_rules
 
 
@@ -90,18 +90,19 @@ def call_settings(arguments: argparse.Namespace) -> "_native.CallSettings":
 def trace_calls(perf: profiler, arguments: argparse.Namespace) -> None:
     if "has_probes" not in arguments or not (wants_calls(arguments) or arguments.mpi):
         return
-    if arguments.mpi and not perf._argv:
+    setup = setup_of(perf)
+    if arguments.mpi and not setup.argv:
         raise ArgumentError(
             "MPI calls can be recorded only in a program that perfloom starts. Put its command "
             "last, as in: mpiexec -n 4 perfloom record --mpi -- ./app"
         )
-    if not perf._argv:
+    if not setup.argv:
         raise ArgumentError(
             "Calls can be traced only in a program that perfloom starts. Put its command last, or "
             "use `with trace():` inside it."
         )
     if arguments.no_timeline and arguments.rotate:
         raise ArgumentError("Call trees stay small without --rotate. Give only one of the two.")
-    perf._probe["calls"] = call_settings(arguments)
-    perf._probe["calls"]["is_wanted"] = wants_calls(arguments)
-    perf._probe["has_mpi"] = arguments.mpi
+    setup.probe["calls"] = call_settings(arguments)
+    setup.probe["calls"]["is_wanted"] = wants_calls(arguments)
+    setup.probe["has_mpi"] = arguments.mpi

@@ -11,8 +11,8 @@ from profiler._cli.options import target, values
 from profiler._cli.terminal import OUR_FAILURE, complain, handling
 from profiler._counters.columns import Columns
 from profiler._measure.daemon_client import Background, Measurement
-from profiler._measure.profiler import program_input
-from profiler._measure.stream import Stream
+from profiler._measure.profiler import setup_of
+from profiler._measure.stream import Stream, receiver_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def is_wanted(arguments: argparse.Namespace, command: str) -> bool:
 
 
 def keep_rows(stream: Stream) -> "Run":
-    measurement, columns = stream._measurement, Columns()
+    measurement, columns = receiver_of(stream).measurement, Columns()
     assert isinstance(measurement, Measurement)
     while measurement.is_open:
         measurement.receive(columns)
@@ -94,7 +94,7 @@ class Runner:
         from profiler._measure.repeat_runner import is_gone, turns, was_asked_to_end
 
         arguments = self._arguments
-        stdin = program_input(target.make_profiler(arguments, self._groups))
+        stdin = setup_of(target.make_profiler(arguments, self._groups)).program_input
         for number in turns(stdin, arguments.repeat, arguments.warmup or 0, arguments.timeout):
             if self._ending_signal():
                 return

@@ -15,7 +15,7 @@ from profiler._cli.options import probes, values
 from profiler._counters.catalogue import check_event
 from profiler._counters.summary import Summary
 from profiler._measure.daemon_client import Background
-from profiler._measure.profiler import profiler
+from profiler._measure.profiler import profiler, setup_of
 from profiler._measure.stream import Stream
 
 _SOFTWARE = [["task-clock", "context-switches", "cpu-migrations", "page-faults"]]
@@ -173,11 +173,12 @@ def measure(
     perf = make_profiler(arguments, groups)
     if prepare:
         prepare(perf)
-    perf._background = background
-    perf._is_rank = bool(perf._argv and rank_environment.label())
+    setup = setup_of(perf)
+    setup.background = background
+    setup.is_rank = bool(setup.argv and rank_environment.label())
     # No earlier, as the target inherits the mask, and no later, as it may signal us at once.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
-    perf._at_gate = lambda: signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
+    setup.at_gate = lambda: signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED)
     timing = {"timeout": arguments.timeout, "every": arguments.every}
     try:
         with warnings.catch_warnings():
@@ -188,7 +189,7 @@ def measure(
         raise
 
     done = threading.Event()
-    program = stream.pid if perf._argv else None
+    program = stream.pid if setup.argv else None
     errand = stream, program, done, [] if heard is None else heard
     forwarder = threading.Thread(target=_forward_signals, args=errand, daemon=True)
     try:

@@ -55,13 +55,13 @@ def _waitall(self: Any, requests: Any, statuses: Any = None) -> Any:
     """Waits for all the requests, and returns the objects that they received."""
     requests = list(requests)
     # Those of mpi4py.util.pkl5 are of another class.
-    kind = type(requests[0]) if requests else self._family.mpi.Request
+    kind = type(requests[0]) if requests else self._wrappers.mpi.Request
     return kind.waitall(requests, statuses)
 
 
 def _wait_for_buffers(self: Any, requests: Any, statuses: Any = None) -> Any:
     """Waits for all the requests."""
-    return self._family.mpi.Request.Waitall(list(requests), statuses)
+    return self._wrappers.mpi.Request.Waitall(list(requests), statuses)
 
 
 _WAITS = {
@@ -78,7 +78,7 @@ def _releasing(name: str) -> Callable[[Any], None]:
     def release(self: Any) -> None:
         import ctypes
 
-        mpi, wrapped = self._family.mpi, self.comm
+        mpi, wrapped = self._wrappers.mpi, self.comm
         getattr(wrapped, name)()
         ctypes.memmove(mpi._addressof(self), mpi._addressof(wrapped), mpi._sizeof(mpi.Comm))
 
@@ -89,7 +89,7 @@ def _forward(self: Any, name: str) -> Any:
     return getattr(self.comm, name)
 
 
-class Family:
+class Wrappers:
     def __init__(self, comm: Any, front: type) -> None:
         """`front` is the class that comes first in each communicator's."""
         self.mpi: Any = sys.modules["mpi4py.MPI"]
@@ -163,7 +163,7 @@ class Family:
         if base.__module__ != self.mpi.__name__:
             members["__getattr__"] = _forward
         timed = type(base.__name__, (base,), members | {"__module__": "mpiprof", "__slots__": ()})
-        own = {"__module__": front.__module__, "_family": self, "_base": base}
+        own = {"__module__": front.__module__, "_wrappers": self, "_base": base}
         return type(front.__name__, (front, timed), own)
 
     def wrap(self, comm: Any, front: type | None = None) -> Any:

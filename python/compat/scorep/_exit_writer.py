@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     #: A pid, and the time at which that process started.
     _Process = tuple[int, bytes]
 
-_CODE = f"import {__name__} as standby; standby.main()"
+_CODE = f"import {__name__} as writer; writer.main()"
 #: Fields of /proc/PID/stat, counted from the state.
 _START_TIME, _START_OF_STACK = 19, 25
 #: Seconds between looks at the process, with a pidfd that tells of its end and without.
@@ -74,7 +74,7 @@ def _environment() -> list[bytes]:
     return [b"=".join(variable) for variable in variables.items()]
 
 
-class Standby:
+class ExitWriter:
     def __init__(self, results: Results, import_path: list[str]) -> None:
         with _perfloom_boot.OwnPackage():  # not in the watcher, which stays small
             from profiler import _native
