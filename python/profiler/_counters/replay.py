@@ -118,8 +118,10 @@ class Replay:
         while self.is_open and _native.timeline_stage(self.timeline) < _native.STAGE_RUNNING:
             self._read()
 
-    def receive(self, columns: Columns) -> None:
-        self._read()
+    def receive(self, columns: Columns, pieces: int = 1) -> None:
+        for _ in range(pieces):
+            if self.is_open:
+                self._read()
         columns.take(self.timeline)
 
     def close(self, columns: Columns | None) -> None:
@@ -142,7 +144,11 @@ def read_rows(
     try:
         with replay.work("reading rows"):
             while replay.is_open:
-                replay.receive(columns if keeps_rows else Columns())
+                if keeps_rows:
+                    # An array is copied as it grows by a sixteenth, so it gets few, large parts.
+                    replay.receive(columns, pieces=128)
+                else:
+                    replay.receive(Columns())
     finally:
         replay.close(None)
     return Samples(Facts.of(replay.timeline), columns, differences)
