@@ -20,3 +20,8 @@ class Shown:
         from profiler._base.notebook_html import as_html
 
         return as_html(self._blocks())
+
+
+def blocks_of(result: Shown) -> list[Block]:
+    """For a result that shows it as one of its sections."""
+    return result._blocks()

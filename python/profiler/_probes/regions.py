@@ -132,11 +132,6 @@ class Region(Shown, RegionCounts):
         return region_blocks(self._sums.only(self._row), [])
 
 
-def row_of(region: Region) -> int:
-    """Its row in the sums and the table of the result that it was looked up in."""
-    return region._row
-
-
 def problems_of(processes: list[_native.ProcessRegions]) -> list[str]:
     """Each once, though a process has several streams after an exec or a failed start."""
     problems = []

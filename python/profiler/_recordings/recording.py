@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from profiler._base import folder_layout
 from profiler._base.errors import ArgumentError, RecordingError, require_extra, warn
-from profiler._base.repr_mixin import Shown
+from profiler._base.repr_mixin import Shown, blocks_of
 from profiler._base.spread import Spread, spread_of
 from profiler._counters.replay import find, locate, read_rows
 from profiler._counters.samples import Samples
@@ -196,18 +196,18 @@ class Recording(Shown, Summary):
         return plot_recording(self, events, metrics, cumulative, regions, ax)
 
     def _sample_blocks(self) -> list[Block]:
-        return self.samples._blocks()
+        return blocks_of(self.samples)
 
     def _blocks(self) -> list[Block]:
         from profiler._base.plain_text import printable
 
         blocks = [printable(self.path), *self._sample_blocks()]
         if regions_facts(self.regions).has_news:
-            blocks += "", *self.regions._blocks()
+            blocks += "", *blocks_of(self.regions)
         if self._state.has_calls:
-            blocks += "", *self.calls._blocks()
+            blocks += "", *blocks_of(self.calls)
         if self.mpi:
-            blocks += "", *self.mpi._blocks()
+            blocks += "", *blocks_of(self.mpi)
         try:
             if self.stacks is not None:
                 from profiler._stacks.hotspots import paths_of
