@@ -6,6 +6,7 @@ import shutil
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -138,6 +139,7 @@ class Build(build_ext):
         self.objects: dict[str, str] = {}
         package = Path(self.get_ext_fullpath(native.name)).parent
         self.link_probe(self.objects_of("libperfloom.so"), package / "lib/libperfloom.so")
+        self.add_platforms(package / "lib/libperfloom.so")
         for part, build, output in [
             ("otf2", self.build_otf2_writer, package / "lib/libperfloom-otf2.so"),
             ("stacks", self.build_unwinder, package / "perfloom-stacks"),
@@ -176,6 +178,19 @@ class Build(build_ext):
                     raise
             else:
                 return
+
+    def add_platforms(self, library: Path) -> None:
+        """For $PLATFORM in LD_PRELOAD, by each name that glibc has on x86. A wheel has no links."""
+        if os.uname().machine != "x86_64":
+            return
+        for platform in ("x86_64", "haswell", "xeon_phi"):
+            (library.parent / platform).mkdir(exist_ok=True)
+            shutil.copy(library, library.parent / platform)
+        # Where the compiler can't make the empty one, the copies are not used.
+        with suppress(LinkError):
+            flags = ["-m32", "-nostdlib", "-s", "-Wl,-z,noexecstack", "-xc", os.devnull]
+            empty = library.parent / "i686" / library.name
+            self.compiler.link_shared_object([], str(empty), extra_postargs=flags)
 
     def copy_interposer(self, root: Path) -> None:
         shutil.rmtree(root, ignore_errors=True)
