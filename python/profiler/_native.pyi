@@ -112,25 +112,25 @@ class Wanted(TypedDict):
 
 class Rule(TypedDict):
     pattern: str
-    includes: bool
-    is_for_files: bool
+    includes: int
+    is_for_files: int
 
 class CallSettings(TypedDict):
-    is_wanted: bool
-    has_c_calls: bool
-    has_native_calls: bool
-    has_readings: bool
-    is_folded: bool
+    is_wanted: int
+    has_c_calls: int
+    has_native_calls: int
+    has_readings: int
+    is_folded: int
     rules: list[Rule]
 
 class ProbeSettings(TypedDict, total=False):
     calls: CallSettings
-    has_mpi: bool
-    is_known_to_fit: bool
+    has_mpi: int
+    is_known_to_fit: int
     meeting: str | None
-    is_wanted: bool
+    is_wanted: int
     events: list[Wanted]
-    per_thread: bool
+    per_thread: int
     part_bytes: int
     keep_parts: int
 
@@ -148,6 +148,7 @@ class StackSettings(TypedDict):
     most_ring_bytes: int
 
 class StackTally(TypedDict):
+    has_ended: int
     samples: int
     weight: int
     cut: int
@@ -216,6 +217,7 @@ class Column(TypedDict):
     modes: int
     flags: int
     group: int
+    operands: list[dict[str, int]]
     cpu: int
 
 class Run(TypedDict):
@@ -229,6 +231,7 @@ class Run(TypedDict):
     every: int
     trigger: int
     columns: list[Column]
+    groups: list[dict[str, int]]
     probe: ProbeSettings
     stacks: StackSettings
 
@@ -453,9 +456,13 @@ class Flows(TypedDict):
     deliveries: list[Delivery]
     foreign: int
 
-class ProcessRegions(TypedDict):
-    rank: int  # these two are added to those of a recording
+class _PlaceInRecording(TypedDict, total=False):
+    """Python adds these to the processes that it reads from a recording."""
+
+    rank: int
     is_of_launch: bool
+
+class ProcessRegions(_PlaceInRecording):
     header: Header
     mpi_rank: int
     mpi_size: int
@@ -483,9 +490,14 @@ class MarkBatch(TypedDict):
     has_more: int
 
 class Paths(TypedDict):
+    id: array[int]
     path: list[str | None]
 
+class Modules(Paths):
+    build_id: list[str | None]
+
 class PathFunctions(TypedDict):
+    id: array[int]
     name: list[str | None]
     code: array[int]
     module: array[int]
@@ -493,6 +505,7 @@ class PathFunctions(TypedDict):
     line: array[int]
 
 class Task(TypedDict):
+    id: int
     pid: int
     tid: int
     name: str | None
@@ -500,7 +513,7 @@ class Task(TypedDict):
     rank: int
 
 class Legend(TypedDict):
-    modules: Paths
+    modules: Modules
     files: Paths
     functions: PathFunctions
     tasks: list[Task]
@@ -747,7 +760,7 @@ def region_filter_add_endless(
 ) -> None: ...
 def region_filter_select(regions: RegionFilter, subset: Subset, region: str, /) -> Subset: ...
 def hotspots_new(subset: Subset, folds_inlined: bool, /) -> Hotspots: ...
-def hotspots_functions(hotspots: Hotspots, /) -> dict[str, Branches]: ...
+def hotspots_functions(hotspots: Hotspots, /) -> dict[str, Branches | None]: ...
 def hotspots_tree(hotspots: Hotspots, /) -> dict[str, Branches]: ...
 def hotspots_relate(hotspots: Hotspots, function: int, /) -> Relations: ...
 def hotspots_climb(

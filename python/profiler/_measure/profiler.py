@@ -320,7 +320,7 @@ class profiler:
         request["program"]["recording"] = destination["path"]
         program = request["program"]
         if (calls := self._setup.probe.get("calls")) and calls["is_wanted"]:
-            program["env"] = environment_for_calls(program["env"], calls["has_native_calls"])
+            program["env"] = environment_for_calls(program["env"], bool(calls["has_native_calls"]))
         if self._setup.probe.get("has_mpi"):
             from profiler._measure.mpi_interposer import environment_for_mpi
 
