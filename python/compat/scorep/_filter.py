@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import fnmatch
 import os
 import re
@@ -25,12 +24,15 @@ _MOST_REMEMBERED = 65536
 
 
 def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
     try:
         return content.decode().replace("\ufeff", "")
     except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")
+        # Only now, as it loads some fifty modules before the script. Left to choose among all
+        # encodings, it takes a few accents in a short file for Polish or Chinese.
+        from charset_normalizer import from_bytes
+
+        found = from_bytes(content, cp_isolation=["utf_16", "cp1252"]).best()
+        return content.decode(found.encoding if found else "cp1252", "replace")
 
 
 def _words(line: str) -> Iterator[str]:
