@@ -323,6 +323,36 @@ def test_names_stay_text_and_the_figures_are_those_of_the_text_report(show):
         assert " ".join(figures) in text
 
 
+def test_the_figures_of_a_span_are_those_of_the_text_report_of_that_span(show):
+    report = show(hostile)
+    spans = list(load(report.recording).regions.spans())
+    unit = {"s": 1, "ms": 1e-3}[report.text("label:has(#to)").split()[-1]]
+    # Both edges cut a region, and the calls in it.
+    report.select(*((span.begin + span.end) / 2 / unit for span in (spans[0], spans[2])))
+    edges = re.sub("[ ,]", "", report.text("#span strong")).split("to")
+    options = ["-n", "0", "--from", edges[0], "--to", edges[1]]
+    text = re.sub(" +", " ", perfloom("report", report.recording, *options).stdout)
+
+    def agrees(pattern, *figures):
+        """The tracer's cost is clipped to whole nanoseconds, which may change the last digit."""
+        numbers = [float(figure.replace(",", "")) for figure in figures]
+        return any(
+            [float(figure.replace(",", "")) for figure in found]
+            == pytest.approx(numbers, rel=0, abs=1.5e-6)
+            for found in re.findall(pattern, text, re.MULTILINE)
+        )
+
+    regions, functions, sampled = map(report.rows, ("regions", "functions", "sampled"))
+    assert all([regions, functions, sampled])
+    for name, calls, seconds, _ in regions:
+        assert agrees(rf"^ ?{re.escape(name)} ([\d,]+) ([\d.]+)", calls, seconds), (name, text)
+    for name, *figures, _ in functions:
+        pattern = rf"^ ?([\d,]+) ([\d.]+) ([\d.]+) {re.escape(name)}"
+        assert agrees(pattern, *figures), (name, figures, text)
+    for _, *figures in (row[:4] for row in sampled):
+        assert " ".join(figures) in text
+
+
 def test_the_flame_graph_switches_between_samples_and_calls(show):
     report = show(hostile)
     assert "__main__:work" not in report.frames()
