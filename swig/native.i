@@ -70,7 +70,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(timeline_(new|record|stage|facts)|recording_(open|check|close)|replay_(open|read))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(trace_selection_(new|drop_threads|add_.*|.*_region)|(mark_reader|timeline|profile)_select)$";
+    "^loom_(trace_selection_(new|drop_threads|add_thread|.*_region)|(mark_reader|timeline|profile)_select)$";
 %rename(digest_of) loom_digest_of;
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(cut_operations_(new|watch|finish)|exporter_leave_out)$";
@@ -80,7 +80,8 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(profile_(new|end_folder|dump|restore)|timeline_keep_stacks)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(subset_(new|of_tasks|between|extent|legend)|region_filter_(new|watch|add_endless|select))$";
+    "^loom_(subset_(new|of_tasks|between|extent|legend)|region_filter_(new|finder|select))$";
+%rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_region_finder_(watch|add_endless)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(hotspots_(new|functions|tree|relate|climb|place)|call_paths_(new|slice|watch|check))$";
 
@@ -164,6 +165,7 @@ STRUCT_RESULT(loom_legend)
 %include "workload/analysis/stream/timeline.h"
 %include "workload/analysis/stream/replay.h"
 %include "workload/analysis/marks/reader.h"
+%include "workload/analysis/marks/region_finder.h"
 %include "workload/analysis/mpi/traffic.h"
 %include "workload/analysis/mpi/cut_operations.h"
 %include "workload/analysis/stacks/subset.h"

@@ -130,8 +130,9 @@ static size_t check_profile(const struct loom_profile *profile)
     REQUIRE(samples == extent->count);
     REQUIRE(check_subset(loom_subset_between(all, 0, extent->first_ns, &error), true) == 0);
     struct loom_region_filter *filter = loom_region_filter_new(profile, &error);
-    loom_region_filter_add_endless(filter, "r", 7, 0, 20);
-    loom_region_filter_add_endless(filter, "r", 7, 8, 0);
+    struct loom_region_finder *finder = loom_region_filter_finder(filter, 0);
+    loom_region_finder_add_endless(finder, "r", 7, 0, 20);
+    loom_region_finder_add_endless(finder, "r", 7, 8, 0);
     REQUIRE(check_subset(loom_region_filter_select(filter, all, "r", &error), false) <= samples);
     loom_region_filter_free(filter);
     struct loom_bytes saved = {0};

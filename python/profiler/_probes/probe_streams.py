@@ -81,14 +81,24 @@ class Site:
             _native.mark_reader_align(reader, {"items": alignments})
         return reader
 
-    def endless_entries(self, clocks: Clocks) -> Iterator[tuple[str, int, int, int]]:
-        """The regions in which a process was killed, and stayed for as long as it had samples:
-        the name, the pid, the thread id or 0 for all, and since when."""
+    def find_regions(
+        self, finder: _native.RegionFinder, clocks: Clocks, within: _native.Selection | None = None
+    ) -> None:
+        """A process that was killed in a region stayed there for as long as it had samples."""
+        reader = self.mark_reader(clocks)
+        if within:
+            _native.mark_reader_select(reader, within)
+        _native.region_finder_watch(finder, reader)
+        for _ in batches(reader, self.folder):
+            pass
+        if within:
+            return
         for process in (p for p in self.processes if not (p["end_is_known"] or p["problems"])):
             clock, pid = process["header"]["clock"], process["header"]["pid"]
             for region in unfinished_regions(process):
                 tid = region.tid if process["run"]["probe"]["per_thread"] else 0
-                yield region.name, pid, tid, clocks.align(clock, region.until_ns) % 2**64
+                since_ns = clocks.align(clock, region.until_ns) % 2**64
+                _native.region_finder_add_endless(finder, region.name, pid, tid, since_ns)
 
     def read(self, reader: _native.MarkReader) -> list[_native.ProcessRegions]:
         processes = [p for found in batches(reader, self.folder) for p in found["processes"]]

@@ -8,7 +8,7 @@ from profiler import _native
 from profiler._base import progress
 from profiler._base.errors import ArgumentError
 from profiler._probes.clock_alignment import Clocks
-from profiler._probes.probe_streams import Site, Sites, batches
+from profiler._probes.probe_streams import Site, Sites
 from profiler._probes.selection import FOLDED, FOREVER_NS, Choices, Selection, are_folded
 
 
@@ -36,27 +36,15 @@ class SelectedSite(Site):
         local_ns = self._clocks.to_local(self.header["clock"], time_ns)
         return min(max(local_ns - self.start_ns, 0), FOREVER_NS)
 
-    def _find_region(
-        self, handle: _native.Selection, name: str, outer: _native.Selection | None
-    ) -> None:
-        reader = self._whole.mark_reader(self._clocks)
-        if outer:
-            _native.mark_reader_select(reader, outer)
-        _native.trace_selection_find_region(handle, reader, name)
-        for _ in batches(reader, self.folder):
-            pass
-        for region, pid, tid, since_ns in self._whole.endless_entries(self._clocks):
-            if region == name and not outer:
-                _native.trace_selection_add_entry(handle, pid, tid, since_ns, FOREVER_NS)
-        _native.trace_selection_end_region(handle)
-
     def _new_handle(self) -> _native.Selection:
         """Each region is looked for within the one before, and on all threads."""
         begin_ns, end_ns, tasks, regions, _ = self.selection
         handle = _native.trace_selection_new(begin_ns, end_ns)
         for index, name in enumerate(regions):
             outer, handle = handle, _native.trace_selection_new(begin_ns, end_ns)
-            self._find_region(handle, name, outer if index else None)
+            finder = _native.trace_selection_find_region(handle, name)
+            self._whole.find_regions(finder, self._clocks, outer if index else None)
+            _native.trace_selection_end_region(handle)
         if tasks is not None:
             _native.trace_selection_drop_threads(handle)
             for task in (task for task in tasks if task.folder_rank == self.rank):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from profiler import _native
 from profiler._base import progress
-from profiler._probes.probe_streams import Sites, batches
+from profiler._probes.probe_streams import Sites
 from profiler._stacks.weights import Weight
 
 if TYPE_CHECKING:
@@ -85,12 +85,7 @@ class Profile:
         assert self.sites
         regions = _native.region_filter_new(self.handle)
         for site in progress.each("", self.sites.sites):
-            reader = self.sites.mark_reader(site)
-            _native.region_filter_watch(regions, reader, site.rank)
-            for _ in batches(reader, site.folder):
-                pass
-            for entry in site.endless_entries(self.sites.clocks):
-                _native.region_filter_add_endless(regions, *entry)
+            site.find_regions(_native.region_filter_finder(regions, site.rank), self.sites.clocks)
         return regions
 
     def functions_with(self, code: int) -> set[int]:

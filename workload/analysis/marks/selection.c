@@ -3,19 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "workload/analysis/marks/reader.h"
-#include "workload/analysis/marks/visitor.h"
+#include "workload/analysis/marks/region_finder.h"
 #include "workload/base/keyed.h"
 #include "workload/base/text.h"
 
-/* Of the region, on one thread. */
-struct open_entries {
-    uint64_t count;
-    uint64_t since_ns;
-};
-
 struct loom_trace_selection {
-    struct loom_visitor visitor; /* which finds the region */
+    struct loom_region_finder finder;
     struct loom_interval span;
     struct loom_list only_span;
     bool has_all_threads;
@@ -24,13 +17,6 @@ struct loom_trace_selection {
     char *region;               /* or NULL */
     struct loom_list intervals; /* a list of them for each thread or process that entered it */
     struct loom_map by_owner;
-    bool is_out_of_memory;
-
-    /* Of the process that is being read. */
-    uint64_t pid;
-    bool is_per_thread;
-    struct loom_list open;
-    struct loom_map open_by_thread;
 };
 
 static uint64_t named_key(uint64_t pid, uint64_t tid, const char *name, const char *process_name)
@@ -39,55 +25,20 @@ static uint64_t named_key(uint64_t pid, uint64_t tid, const char *name, const ch
     return loom_hash_text(loom_blend(key, 0), process_name ? process_name : "");
 }
 
-void loom_trace_selection_add_entry(struct loom_trace_selection *selection, uint64_t pid,
-                                    uint64_t tid, uint64_t begin_ns, uint64_t end_ns)
+static bool add_entry(struct loom_region_finder *finder, const char *region, uint64_t pid,
+                      uint64_t tid, uint64_t begin_ns, uint64_t end_ns)
 {
+    (void)region;
+    struct loom_trace_selection *selection = (struct loom_trace_selection *)finder;
     struct loom_interval entry = loom_interval_within(selection->span, begin_ns, end_ns);
     if (entry.begin_ns >= entry.end_ns)
-        return;
+        return true;
     struct loom_list *intervals = loom_keyed_item(&selection->by_owner, loom_blend(pid, tid),
                                                   &selection->intervals, sizeof *intervals);
     struct loom_interval *place = intervals ? loom_list_add(intervals, sizeof entry) : NULL;
     if (place)
         *place = entry;
-    else
-        selection->is_out_of_memory = true;
-}
-
-static void begin_process(struct loom_visitor *visitor, const struct loom_header *header,
-                          const struct loom_run *run, struct loom_table *table)
-{
-    (void)table;
-    struct loom_trace_selection *selection = (struct loom_trace_selection *)visitor;
-    selection->pid = header->pid;
-    selection->is_per_thread = run->probe.per_thread;
-}
-
-static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
-{
-    struct loom_trace_selection *selection = (struct loom_trace_selection *)visitor;
-    enum loom_mark kind = moment->step->kind;
-    if (kind > LOOM_MARK_END || strcmp(moment->label->text, selection->region) != 0)
-        return;
-    struct open_entries *open = loom_keyed_item(&selection->open_by_thread, moment->thread_index,
-                                                &selection->open, sizeof *open);
-    if (!open) {
-        selection->is_out_of_memory = true;
-    } else if (kind != LOOM_MARK_END) {
-        if (open->count++ == 0)
-            open->since_ns = *moment->now;
-    } else if (open->count && --open->count == 0) {
-        loom_trace_selection_add_entry(selection, selection->pid,
-                                       selection->is_per_thread ? moment->tid : 0, open->since_ns,
-                                       *moment->now);
-    }
-}
-
-static void end_process(struct loom_visitor *visitor)
-{
-    struct loom_trace_selection *selection = (struct loom_trace_selection *)visitor;
-    loom_list_free(&selection->open);
-    loom_map_free(&selection->open_by_thread);
+    return place;
 }
 
 struct loom_trace_selection *loom_trace_selection_new(uint64_t begin_ns, uint64_t end_ns,
@@ -95,7 +46,7 @@ struct loom_trace_selection *loom_trace_selection_new(uint64_t begin_ns, uint64_
 {
     struct loom_trace_selection *selection = malloc(sizeof *selection);
     if (selection)
-        *selection = (struct loom_trace_selection){{begin_process, visit, end_process},
+        *selection = (struct loom_trace_selection){loom_region_finder_for(add_entry),
                                                    {begin_ns, end_ns},
                                                    {&selection->span, begin_ns < end_ns ? 1 : 0},
                                                    true};
@@ -118,16 +69,16 @@ int loom_trace_selection_add_thread(struct loom_trace_selection *selection, uint
     return has_memory ? 0 : loom_fail_memory(error);
 }
 
-int loom_trace_selection_find_region(struct loom_trace_selection *selection,
-                                     struct loom_mark_reader *reader, const char *region,
-                                     struct loom_error *error)
+struct loom_region_finder *loom_trace_selection_find_region(struct loom_trace_selection *selection,
+                                                            const char *region,
+                                                            struct loom_error *error)
 {
     free(selection->region);
-    selection->region = strdup(region);
-    if (!selection->region)
-        return loom_fail_memory(error);
-    loom_mark_reader_visit(reader, &selection->visitor);
-    return 0;
+    selection->finder.only = selection->region = strdup(region);
+    if (selection->region)
+        return &selection->finder;
+    loom_fail_memory(error);
+    return NULL;
 }
 
 static int by_begin(const void *a, const void *b)
@@ -153,7 +104,7 @@ static void merge(struct loom_list *intervals)
 int loom_trace_selection_end_region(struct loom_trace_selection *selection,
                                     struct loom_error *error)
 {
-    if (selection->is_out_of_memory)
+    if (selection->finder.is_out_of_memory)
         return loom_fail_memory(error);
     LOOM_EACH(struct loom_list, intervals, selection->intervals)
         merge(intervals);
@@ -190,7 +141,7 @@ void loom_trace_selection_free(struct loom_trace_selection *selection)
 {
     if (!selection)
         return;
-    end_process(&selection->visitor);
+    loom_region_finder_free(&selection->finder);
     LOOM_EACH(struct loom_list, intervals, selection->intervals)
         loom_list_free(intervals);
     loom_list_free(&selection->intervals);

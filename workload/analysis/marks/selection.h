@@ -7,7 +7,7 @@
 #include "workload/base/error.h"
 
 struct loom_trace_selection;
-struct loom_mark_reader;
+struct loom_region_finder;
 
 /* On the common clock, and without its end. */
 struct loom_interval {
@@ -27,16 +27,11 @@ int loom_trace_selection_add_thread(struct loom_trace_selection *selection, uint
                                     uint64_t tid, const char *name, const char *process_name,
                                     struct loom_error *error);
 
-/* Narrows the time to that in which `region` was open, as `reader` goes on to find it. That is for
- * its thread or for its whole process, as its scope says. The reader borrows the selection, and
- * loom_trace_selection_end_region() follows its last read. */
-int loom_trace_selection_find_region(struct loom_trace_selection *selection,
-                                     struct loom_mark_reader *reader, const char *region,
-                                     struct loom_error *error);
-
-/* Adds an entry of the region that the reader can't find. A `tid` of 0 is all threads. */
-void loom_trace_selection_add_entry(struct loom_trace_selection *selection, uint64_t pid,
-                                    uint64_t tid, uint64_t begin_ns, uint64_t end_ns);
+/* Narrows the time to that in which `region` was open, as the finder goes on to find it. That is a
+ * part of the selection. loom_trace_selection_end_region() follows its last entry. */
+struct loom_region_finder *loom_trace_selection_find_region(struct loom_trace_selection *selection,
+                                                            const char *region,
+                                                            struct loom_error *error);
 
 int loom_trace_selection_end_region(struct loom_trace_selection *selection,
                                     struct loom_error *error);

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "workload/analysis/marks/visitor.h"
 #include "workload/base/keyed.h"
 #include "workload/base/text.h"
 
@@ -12,26 +11,13 @@ struct key {
     const struct loom_stack_sample *sample;
 };
 
-/* Of one region on one thread. */
-struct presence {
-    uint64_t depth;
-    uint64_t since_ns;
-};
-
 struct loom_region_filter {
-    struct loom_visitor visitor;
+    struct loom_region_finder finder;
     const struct loom_profile *profile;
     struct key *keys[2];      /* sorted by process and by thread, when first needed */
     struct loom_list regions; /* for each, a list of pointers to samples */
     struct loom_map by_name;
-    bool is_out_of_memory;
-
-    /* Of the process that is being read. */
-    uint64_t rank;
-    uint64_t pid;
-    bool is_per_thread;
-    struct loom_list presences;
-    struct loom_map by_thread_and_label;
+    uint64_t rank; /* of the folder that is being read */
 };
 
 static uint64_t owner_of(uint64_t rank, uint64_t pid, uint64_t tid)
@@ -78,9 +64,10 @@ static size_t count_before(const struct key *keys, size_t count, struct key key)
     return low;
 }
 
-static bool add_entry(struct loom_region_filter *filter, const char *region, uint64_t pid,
+static bool add_entry(struct loom_region_finder *finder, const char *region, uint64_t pid,
                       uint64_t tid, uint64_t begin_ns, uint64_t end_ns)
 {
+    struct loom_region_filter *filter = (struct loom_region_filter *)finder;
     struct key **keys = &filter->keys[tid != 0];
     if (!*keys && !(*keys = sort_samples(filter->profile, tid != 0)))
         return false;
@@ -101,71 +88,29 @@ static bool add_entry(struct loom_region_filter *filter, const char *region, uin
     return true;
 }
 
-static void begin_process(struct loom_visitor *visitor, const struct loom_header *header,
-                          const struct loom_run *run, struct loom_table *table)
-{
-    (void)table;
-    struct loom_region_filter *filter = (struct loom_region_filter *)visitor;
-    filter->pid = header->pid;
-    filter->is_per_thread = run->probe.per_thread;
-}
-
-static void visit(struct loom_visitor *visitor, const struct loom_moment *moment)
-{
-    struct loom_region_filter *filter = (struct loom_region_filter *)visitor;
-    if (moment->step->kind > LOOM_MARK_END)
-        return;
-    struct presence *presence = loom_keyed_item(
-        &filter->by_thread_and_label, (uint64_t)moment->thread_index << 32 | moment->label_index,
-        &filter->presences, sizeof *presence);
-    if (!presence) {
-        filter->is_out_of_memory = true;
-    } else if (moment->step->kind != LOOM_MARK_END) {
-        if (presence->depth++ == 0)
-            presence->since_ns = *moment->now;
-    } else if (presence->depth && --presence->depth == 0) {
-        filter->is_out_of_memory |=
-            !add_entry(filter, moment->label->text, filter->pid,
-                       filter->is_per_thread ? moment->tid : 0, presence->since_ns, *moment->now);
-    }
-}
-
-static void end_process(struct loom_visitor *visitor)
-{
-    struct loom_region_filter *filter = (struct loom_region_filter *)visitor;
-    loom_list_free(&filter->presences);
-    loom_map_free(&filter->by_thread_and_label);
-}
-
 struct loom_region_filter *loom_region_filter_new(const struct loom_profile *profile,
                                                   struct loom_error *error)
 {
     struct loom_region_filter *filter = malloc(sizeof *filter);
     if (filter)
-        *filter = (struct loom_region_filter){{begin_process, visit, end_process}, profile};
+        *filter = (struct loom_region_filter){loom_region_finder_for(add_entry), profile};
     else
         loom_fail_memory(error);
     return filter;
 }
 
-void loom_region_filter_watch(struct loom_region_filter *filter, struct loom_mark_reader *reader,
-                              uint64_t rank)
+struct loom_region_finder *loom_region_filter_finder(struct loom_region_filter *filter,
+                                                     uint64_t rank)
 {
     filter->rank = rank;
-    loom_mark_reader_visit(reader, &filter->visitor);
-}
-
-void loom_region_filter_add_endless(struct loom_region_filter *filter, const char *region,
-                                    uint64_t pid, uint64_t tid, uint64_t begin_ns)
-{
-    filter->is_out_of_memory |= !add_entry(filter, region, pid, tid, begin_ns, UINT64_MAX);
+    return &filter->finder;
 }
 
 struct loom_subset *loom_region_filter_select(const struct loom_region_filter *filter,
                                               const struct loom_subset *subset, const char *region,
                                               struct loom_error *error)
 {
-    if (filter->is_out_of_memory) {
+    if (filter->finder.is_out_of_memory) {
         loom_fail_memory(error);
         return NULL;
     }
@@ -180,7 +125,7 @@ void loom_region_filter_free(struct loom_region_filter *filter)
 {
     if (!filter)
         return;
-    end_process(&filter->visitor);
+    loom_region_finder_free(&filter->finder);
     free(filter->keys[0]);
     free(filter->keys[1]);
     LOOM_EACH(struct loom_list, samples, filter->regions)
