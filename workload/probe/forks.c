@@ -6,6 +6,7 @@
 
 #include "workload/events/libpfm_lock.h"
 #include "workload/probe/aside.h"
+#include "workload/probe/names.h"
 #include "workload/probe/parked.h"
 #include "workload/probe/registry.h"
 #include "workload/probe/symbols.h"
@@ -94,6 +95,7 @@ static void disown_parent(void *is_at_once)
     loom_latch_give_up();
     if (is_first) {
         loom_libpfm_forget_holder();
+        loom_names_inherit();
         loom_parked_inherit();
         loom_unloading_forget_others();
         start_afresh();

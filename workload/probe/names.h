@@ -36,4 +36,7 @@ static inline uint32_t loom_name_id(struct loom_name_cache *cache, const char *t
 /* `id` came from one of the above. The texts are borrowed. */
 struct loom_label loom_label_of(uint32_t id);
 
+/* In a child whose parent's other threads may have been anywhere. */
+void loom_names_inherit(void);
+
 #endif

@@ -319,6 +319,42 @@ def test_a_child_that_has_run_no_handlers_of_fork_has_a_stream_of_its_own(fork):
     assert load("run.loom").problems == []
 
 
+@pytest.mark.parametrize("fork", ["_Fork()", "syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)"])
+def test_such_a_child_does_not_wait_for_a_thread_that_was_looking_up_a_name(fork):
+    """A long name that changes in its place keeps the thread at that for much of its time."""
+    code = """
+        #include <sys/syscall.h>
+        pid_t _Fork(void);
+        static volatile int turns, is_done;
+        static void *works(void *unused) {
+            static char name[1000];
+            for (memset(name, 'b', sizeof name - 1); !is_done; turns++) {
+                name[0] = 'a' + turns % 2;
+                MARK(name);
+            }
+            return NULL;
+        }
+        int main(void) {
+            pthread_t thread;
+            char name[] = "each";
+            MARK("each");
+            pthread_create(&thread, NULL, works, NULL);
+            for (int round = 0; round < 30; round++) {
+                for (int before = turns; turns == before;) usleep(100);
+                if (FORK == 0) {
+                    perfloom_region_begin("each");
+                    perfloom_region_end(name);
+                    _exit(0);
+                }
+                wait(NULL);
+            }
+            is_done = 1;
+            pthread_join(thread, NULL);
+        }
+    """
+    assert with_regions(f"#define FORK {fork}\n{code}")["each"] == 31
+
+
 def test_a_collector_may_suspend_all_threads_by_signals():
     """As Boehm's does: each waits in its handler until the last has come there."""
     code = """
