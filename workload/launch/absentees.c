@@ -153,10 +153,17 @@ static void begin_program(struct loom_absentees *absentees, const struct loom_si
 static void take_fork(struct loom_absentees *absentees, const struct loom_sighting *seen)
 {
     loom_map_remove(&absentees->excuses, (uint64_t)seen->tid);
-    if (!has_excuse(absentees, seen->parent, STARTS_NO_CODE))
+    if (has_excuse(absentees, seen->parent, STARTS_NO_CODE))
+        loom_map_remove(&absentees->excuses, (uint64_t)seen->parent);
+    else if (!has_excuse(absentees, seen->parent, HAS_NO_CODE))
         return;
-    loom_map_remove(&absentees->excuses, (uint64_t)seen->parent);
     loom_map_set(&absentees->excuses, (uint64_t)seen->tid, HAS_NO_CODE);
+}
+
+static void note_signal(struct loom_absentees *absentees, int pid)
+{
+    if (loom_map_get(&absentees->excuses, (uint64_t)pid) == LOOM_ABSENT)
+        loom_map_set(&absentees->excuses, (uint64_t)pid, WAS_SIGNALLED);
 }
 
 static void take_gap(struct loom_absentees *absentees, const struct loom_sighting *seen)
@@ -224,9 +231,12 @@ static void take_sign(struct loom_absentees *absentees, struct program *program,
     char text[LOOM_MAX_LOSS];
     const char *number = loom_after_prefix(seen->text, LOOM_SIGN_ERRNO);
     const char *victim = loom_after_prefix(seen->text, LOOM_SIGN_KILL);
-    if (victim) {
-        if (!has_excuse(absentees, (int)a64l(victim), HAS_NO_CODE))
-            loom_map_set(&absentees->excuses, (uint64_t)a64l(victim), WAS_SIGNALLED);
+    if (victim && a64l(victim)) {
+        note_signal(absentees, (int)a64l(victim));
+    } else if (victim) {
+        /* The news doesn't tell who is in the group. */
+        LOOM_EACH_ENTRY(entry, absentees->programs)
+            note_signal(absentees, (int)entry->key);
     } else if (strcmp(seen->text, LOOM_SIGN_NO_CODE) == 0) {
         loom_map_set(&absentees->excuses, (uint64_t)seen->tid, STARTS_NO_CODE);
     } else if (strcmp(seen->text, LOOM_SIGN_PYTHON) == 0 && program) {

@@ -73,10 +73,10 @@ bool loom_broker_is_gone(const struct loom_broker_address *broker);
 #define LOOM_SIGN_PYTHON LOOM_SIGN_PREFIX "python" /* this Python has its hooks */
 #define LOOM_SIGN_ASTRAY LOOM_SIGN_PREFIX "astray" /* it has marks, and can't see its ancestors */
 #define LOOM_SIGN_ERRNO LOOM_SIGN_PREFIX "e"       /* and a number: why it can't write them */
-#define LOOM_SIGN_NO_CODE                                                                          \
-    LOOM_SIGN_PREFIX "nocode"               /* its next child runs none of the program's           \
-                                             */
-#define LOOM_SIGN_KILL LOOM_SIGN_PREFIX "k" /* and by l64a() the pid that it is about to signal */
+/* Its next child, and what that starts, runs none of the program's code. */
+#define LOOM_SIGN_NO_CODE LOOM_SIGN_PREFIX "nocode"
+/* And by l64a() the pid that it is about to signal, or 0 for a process group. */
+#define LOOM_SIGN_KILL LOOM_SIGN_PREFIX "k"
 void loom_give_sign(const char *sign);
 
 #endif

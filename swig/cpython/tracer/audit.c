@@ -1,22 +1,41 @@
 #include "swig/cpython/tracer/audit.h"
 
+#include <fnmatch.h>
+
 #include "swig/cpython/tracer/hooks.h"
 #include "workload/in_process/lookout.h"
 
-static bool is_text(PyObject *object, const char *text)
+#define OPTION "@(-V|-VV|--version|-h|--help)"
+
+/* Matching takes time and stack, and a script may be of any length. */
+#define LONGEST_QUESTION 512
+
+/* Raises nothing. */
+static bool matches(PyObject *word, const char *pattern)
 {
-    return PyUnicode_Check(object) && PyUnicode_CompareWithASCIIString(object, text) == 0;
+    const char *text = PyBytes_Check(word)     ? PyBytes_AS_STRING(word)
+                       : PyUnicode_Check(word) ? PyUnicode_AsUTF8(word)
+                                               : NULL;
+    PyErr_Clear();
+    return text && strlen(text) < LONGEST_QUESTION && fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+}
+
+/* Its output may be redirected, but no other command may follow. */
+static bool script_asks_for_version(PyObject *script)
+{
+    return matches(script, "*python*([0-9.dmt]) " OPTION "?( *)") &&
+           !matches(script, "*@(;|&&|[|][|]|\n)*");
 }
 
 static bool asks_for_version(PyObject *argv)
 {
-    if (!PyList_Check(argv) || PyList_GET_SIZE(argv) != 2)
+    Py_ssize_t count = PyList_Check(argv) ? PyList_GET_SIZE(argv) : 0;
+    if (count != 2 && count != 3)
         return false;
-    static const char *const options[] = {"-V", "-VV", "--version", "-h", "--help"};
-    for (size_t i = 0; i < LOOM_COUNT(options); i++)
-        if (is_text(PyList_GET_ITEM(argv, 1), options[i]))
-            return true;
-    return false;
+    PyObject *last = PyList_GET_ITEM(argv, count - 1);
+    if (count == 2 || matches(PyList_GET_ITEM(argv, 0), "?(*/)env"))
+        return matches(last, OPTION);
+    return matches(PyList_GET_ITEM(argv, 0), "*sh") && script_asks_for_version(last);
 }
 
 static long number_at(PyObject *arguments, Py_ssize_t index)
@@ -53,11 +72,13 @@ static int on_event(const char *event, PyObject *arguments, void *unused)
     bool has_two = PyTuple_GET_SIZE(arguments) >= 2;
     if (starts_child(event)) {
         loom_lookouts_attend(true);
-        if (has_two && asks_for_version(PyTuple_GET_ITEM(arguments, 1)))
+        if (has_two ? asks_for_version(PyTuple_GET_ITEM(arguments, 1))
+                    : PyTuple_GET_SIZE(arguments) &&
+                          script_asks_for_version(PyTuple_GET_ITEM(arguments, 0)))
             loom_give_sign(LOOM_SIGN_NO_CODE);
-    } else if (strncmp(event, "os.kill", 7) == 0 && has_two && number_at(arguments, 0) > 0 &&
-               number_at(arguments, 1) > 0) {
-        announce_signal(number_at(arguments, 0));
+    } else if (strncmp(event, "os.kill", 7) == 0 && has_two && number_at(arguments, 1) > 0) {
+        bool is_for_group = strcmp(event, "os.killpg") == 0 || number_at(arguments, 0) <= 0;
+        announce_signal(is_for_group ? 0 : number_at(arguments, 0));
     }
     return 0;
 }

@@ -266,6 +266,12 @@ STARTS = """
     def drop_pools():
         for _ in range(3):
             with multiprocessing.get_context("spawn").Pool(3): pass
+    def end_group_while_it_starts(kill):
+        with open("encodings.py", "w") as first_import:
+            first_import.write("import posix; posix.write(1, b'.'); posix.read(0, 1)")
+        words = "sh", "-c", 'PYTHONPATH=. "$0" -c pass; true', sys.executable
+        with subprocess.Popen(words, stdin=-1, stdout=-1, start_new_session=True) as shell:
+            shell.stdout.read(1), time.sleep(0.02), kill(shell.pid), shell.stdout.read()
 """
 
 
@@ -276,11 +282,23 @@ STARTS = """
         "start(sys.executable, '-S', *WORK)",
         "start('sh', '-c', '\"$@\"; true', 'sh', bare, *WORK)",
         "start('./script')",
+        "os.system(f'{bare} script --version')",
+        "os.system(f'{bare} -V >/dev/null && ./script')",
         "stop_when_ready(bare)",
         "older.submit(start, bare, *WORK).result()",
         "[start('true') for _ in range(1500)], start(bare, *WORK)",
     ],
-    ids=["bare", "-S", "grandchild", "script", "terminated", "older thread", "after many"],
+    ids=[
+        "bare",
+        "-S",
+        "grandchild",
+        "script",
+        "its option",
+        "after -V",
+        "terminated",
+        "older thread",
+        "after many",
+    ],
 )
 def test_a_trace_names_a_python_without_perfloom_beside_one_that_has_it(bare_python, statement):
     Path("script").write_text(f"#!{bare_python}\nimport time; time.sleep(0.02)")
@@ -301,10 +319,26 @@ def test_a_trace_names_a_python_without_perfloom_beside_one_that_has_it(bare_pyt
         "drop_pools()",
         "start(sys.executable, __file__, 'child')",
         "[start(sys.executable, '--version') for _ in range(20)]",
+        "[start('env', sys.executable, '-V') for _ in range(20)]",
+        "[os.system(f'{sys.executable} -V 2>&1 >/dev/null') for _ in range(20)]",
+        "[subprocess.getoutput(f'{sys.executable} --version | cat') for _ in range(20)]",
+        "end_group_while_it_starts(lambda group: os.killpg(group, 15))",
+        "end_group_while_it_starts(lambda group: os.kill(-group, 15))",
         "late = subprocess.Popen([sys.executable, *WORK])",
         "start('sh', '-c', AFTER_MANY, 'sh', sys.executable, *WORK)",
     ],
-    ids=["idle workers", "those of a child", "no code", "still starting", "full rings"],
+    ids=[
+        "idle workers",
+        "those of a child",
+        "no code",
+        "by env",
+        "by system",
+        "by a shell",
+        "killpg",
+        "kill of a group",
+        "still starting",
+        "full rings",
+    ],
 )
 def test_a_trace_names_no_python_that_has_missed_nothing(statement):
     call_helpers.run(f"""{STARTS}
