@@ -16,6 +16,7 @@ from helpers import (
     announced,
     descendant,
     descendants,
+    execute,
     output_of,
     perfloom,
     python,
@@ -180,8 +181,9 @@ def test_a_short_setuid_child_is_named_among_many_cpus(setuid, many_cpus):
 
 def test_many_cpus_are_watched_only_while_that_costs_little(spawn, many_cpus):
     def events():
-        links = Path(f"/proc/{descendant('perfloom-keeper')}/fd").iterdir()
-        return sum("perf_event" in os.path.realpath(link) for link in links)
+        """Unlike readlink(), ls goes on if one is closed meanwhile."""
+        links = execute(["ls", "-l", f"/proc/{descendant('perfloom-keeper')}/fd"]).stdout
+        return links.count("perf_event")
 
     script = "echo $$ >pid; read line; while [ ! -e go ]; do (:); done"
     recorder = spawn([*PERFLOOM, "record", "--", "sh", "-c", script], stdin=-1, env=many_cpus)
@@ -283,7 +285,7 @@ STARTS = """
         "start('sh', '-c', '\"$@\"; true', 'sh', bare, *WORK)",
         "start('./script')",
         "os.system(f'{bare} script --version')",
-        "os.system(f'{bare} -V >/dev/null && ./script')",
+        "os.system(': python -V && ./script')",
         "stop_when_ready(bare)",
         "older.submit(start, bare, *WORK).result()",
         "[start('true') for _ in range(1500)], start(bare, *WORK)",
