@@ -100,8 +100,8 @@ static void take_stacks(struct loom_exporter *exporter, const struct loom_facts 
     struct folded *folded = (struct folded *)exporter;
     name_places(folded);
     LOOM_EACH(struct loom_stack_sample, sample, exporter->stacks.samples) {
-        uint32_t path = loom_trie_graft(&folded->paths, root_of(folded, sample->task),
-                                        sample->stack, &folded->keys);
+        uint32_t path = loom_trie_add_stack(&folded->paths, root_of(folded, sample->task),
+                                            sample->stack, &folded->keys);
         uint64_t *weight = loom_exporter_slot(exporter, &folded->weights, path, sizeof *weight);
         if (!weight)
             break;

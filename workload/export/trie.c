@@ -19,8 +19,8 @@ uint32_t loom_trie_child(struct loom_trie *trie, uint32_t parent, uint32_t key)
     return loom_exporter_require(trie->exporter, is_added) ? (uint32_t)id : 0;
 }
 
-uint32_t loom_trie_graft(struct loom_trie *trie, uint32_t root, uint32_t stack,
-                         const struct loom_list *keys)
+uint32_t loom_trie_add_stack(struct loom_trie *trie, uint32_t root, uint32_t stack,
+                             const struct loom_list *keys)
 {
     if (trie->exporter->error.code)
         return 0;
@@ -32,7 +32,8 @@ uint32_t loom_trie_graft(struct loom_trie *trie, uint32_t root, uint32_t stack,
     const struct loom_stack *stacks = trie->exporter->stacks.table->stacks.items;
     size_t known = LOOM_ABSENT;
     trie->pending.size = 0;
-    for (; stack && (known = loom_map_get(&trie->grafts, pair(root, stack))) == LOOM_ABSENT;
+    for (; stack &&
+           (known = loom_map_get(&trie->by_root_and_stack, pair(root, stack))) == LOOM_ABSENT;
          stack = stacks[stack].callers)
         loom_bytes_append(&trie->pending, &stack, sizeof stack);
     uint32_t node = stack ? (uint32_t)known : root;
@@ -40,7 +41,7 @@ uint32_t loom_trie_graft(struct loom_trie *trie, uint32_t root, uint32_t stack,
     for (size_t i = trie->pending.size / sizeof *pending; i--;) {
         node = loom_trie_child(trie, node, key_of[stacks[pending[i]].place]);
         loom_exporter_require(trie->exporter,
-                              loom_map_set(&trie->grafts, pair(root, pending[i]), node));
+                              loom_map_set(&trie->by_root_and_stack, pair(root, pending[i]), node));
     }
     return loom_exporter_require(trie->exporter, !trie->pending.failed) ? node : 0;
 }
@@ -49,6 +50,6 @@ void loom_trie_free(struct loom_trie *trie)
 {
     loom_list_free(&trie->nodes);
     loom_map_free(&trie->children);
-    loom_map_free(&trie->grafts);
+    loom_map_free(&trie->by_root_and_stack);
     loom_bytes_free(&trie->pending);
 }

@@ -17,7 +17,7 @@ struct loom_trie {
     struct loom_exporter *exporter;
     struct loom_list nodes; /* from node 1 on */
     struct loom_map children;
-    struct loom_map grafts;
+    struct loom_map by_root_and_stack;
     struct loom_bytes pending;
 };
 
@@ -31,8 +31,8 @@ uint32_t loom_trie_child(struct loom_trie *trie, uint32_t parent, uint32_t key);
 
 /* The path that leads from `root` through the frames of the exporter's `stack`. `keys` has a
  * uint32_t for each place, which never changes. A stack that is lost is one frame, at place 0. */
-uint32_t loom_trie_graft(struct loom_trie *trie, uint32_t root, uint32_t stack,
-                         const struct loom_list *keys);
+uint32_t loom_trie_add_stack(struct loom_trie *trie, uint32_t root, uint32_t stack,
+                             const struct loom_list *keys);
 
 void loom_trie_free(struct loom_trie *trie);
 

@@ -38,8 +38,8 @@ def _open(folder: str, span: tuple[int, int] | None = None) -> Replay:
 
 
 def _rows_of(recording: Recording) -> Replay:
-    (site,) = state_of(recording).sites.sites
-    return _open(site.folder, site.rows_span)
+    (folder,) = state_of(recording).folders
+    return _open(folder.path, folder.rows_span)
 
 
 def _write_rows(replay: Replay, writer: formats.Format) -> bool:
@@ -130,8 +130,8 @@ def _records(named: dict[str, Table]) -> dict[str, Any]:
 
 
 def _rank_as_json(own: Recording, records: dict[str, Any], writer: formats.Json) -> None:
-    (site,) = state_of(own).sites.sites
-    writer.rank, writer.tables, writer.problems = site.rank, records, own.regions.problems
+    (folder,) = state_of(own).folders
+    writer.rank, writer.tables, writer.problems = folder.rank, records, own.regions.problems
     _write_rows(_rows_of(own), writer)
 
 

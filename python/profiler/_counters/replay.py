@@ -107,7 +107,7 @@ class Replay:
         self._work = reading(label, self.path, steps)
         return self._work
 
-    def _read(self) -> None:
+    def read(self) -> None:
         if self._work:
             self._work.advance()
         if self._replay and not _native.replay_read(self._replay, self.timeline):
@@ -116,12 +116,12 @@ class Replay:
     def join(self) -> None:
         """Reads up to where the columns are known."""
         while self.is_open and _native.timeline_stage(self.timeline) < _native.STAGE_RUNNING:
-            self._read()
+            self.read()
 
     def receive(self, columns: Columns, pieces: int = 1) -> None:
         for _ in range(pieces):
             if self.is_open:
-                self._read()
+                self.read()
         columns.take(self.timeline)
 
     def close(self, columns: Columns | None) -> None:

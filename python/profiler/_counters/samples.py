@@ -197,3 +197,8 @@ def columns_of(samples: Samples) -> Columns:
 def has_differences(samples: Samples) -> bool:
     """Whether each row holds the counts since the row before, and not since the start."""
     return samples._differences
+
+
+def give_stacks(samples: Samples, stacks: Source | None) -> None:
+    """Those of the recording that it was read from."""
+    samples._stack_source = stacks

@@ -12,7 +12,7 @@ from profiler._counters.numpy_columns import coverage_columns, rates, value_colu
 from profiler._counters.replay import read_rows
 from profiler._counters.samples import Samples, columns_of, has_differences
 from profiler._counters.summary import facts_of
-from profiler._probes.probe_streams import Sites
+from profiler._probes.folders import Folders
 from profiler._tables.as_pandas import STATUS
 
 _EXACT, _ESTIMATED, _NOT_COUNTED, _UNSUPPORTED = range(4)
@@ -71,19 +71,19 @@ def tidy_samples(data: Samples, rank: int | None = None) -> pandas.DataFrame:
     return pandas.DataFrame(columns, copy=False)
 
 
-def launch_samples(sites: Sites, differences: bool, tidy: bool) -> pandas.DataFrame:
+def launch_samples(folders: Folders, differences: bool, tidy: bool) -> pandas.DataFrame:
     """The times count from the earliest rank's start, as those of spans and stacks do."""
     frames = []
-    origin_ns = sites.origin_ns
-    for site in sites.sites:
-        data = read_rows(site.folder, differences, keeps_rows=True)
-        late = sites.seconds_late(site, origin_ns)
+    origin_ns = folders.origin_ns
+    for folder in folders:
+        data = read_rows(folder.path, differences, keeps_rows=True)
+        late = folders.seconds_late(folder, origin_ns)
         if tidy:
-            frame = tidy_samples(data, site.rank)
+            frame = tidy_samples(data, folder.rank)
             frame["time"] += late
         else:
             frame = wide_samples(data)
-            levels: list[Any] = [numpy.full(len(frame), site.rank), frame.index + late]
+            levels: list[Any] = [numpy.full(len(frame), folder.rank), frame.index + late]
             frame.index = pandas.MultiIndex.from_arrays(levels, names=["rank", "time"])
         frames.append(frame)
     whole = pandas.concat([frame for frame in frames if len(frame)] or frames, ignore_index=tidy)

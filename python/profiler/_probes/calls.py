@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from profiler import _native
     from profiler._base.plain_text import Block
-    from profiler._probes.probe_streams import Sites
+    from profiler._probes.folders import Folders
 
 
 class Function(Region):
@@ -41,9 +41,9 @@ class CallsFacts:
         processes: list[_native.ProcessRegions],
         settings: _native.CallSettings,
         has_losses: bool,
-        sites: Sites | None = None,
+        folders: Folders | None = None,
     ) -> None:
-        self.sites = sites
+        self.folders = folders
         self.processes, self.settings, self.has_losses = processes, settings, has_losses
         self.sums = Sums.by_name(processes, "function")
 
@@ -62,12 +62,12 @@ class Calls(ByName[Function]):
     def _sums(self) -> Sums:
         return self._facts.sums
 
-    def _sites(self) -> Sites | None:
-        return self._facts.sites
+    def _folders(self) -> Folders | None:
+        return self._facts.folders
 
-    def _of(self, sites: Sites) -> Any:
+    def _of(self, folders: Folders) -> Any:
         return Calls(
-            CallsFacts(sites.processes, self._facts.settings, self._facts.has_losses, sites)
+            CallsFacts(folders.processes, self._facts.settings, self._facts.has_losses, folders)
         )
 
     @property

@@ -84,7 +84,7 @@ def function_blocks(
 def call_blocks(
     calls: CallsFacts, most: int | None = plain_text.MOST_SHOWN, order: str = "own"
 ) -> list[plain_text.Block]:
-    if not calls.sums and calls.sites and calls.sites.selection:
+    if not calls.sums and calls.folders and calls.folders.selection:
         return ["No call is selected."]
     if not calls.sums:
         return [plain_text.wrap(no_calls(calls.settings, calls.has_losses))]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from profiler._base.plain_text import Block
-    from profiler._probes.probe_streams import Sites
+    from profiler._probes.folders import Folders
 
 
 _LARGEST_MATRIX = 16_384
@@ -24,8 +24,8 @@ _LARGEST_MATRIX = 16_384
 class Mpi(Shown):
     """Ranks are those of MPI_COMM_WORLD. It prints as tables."""
 
-    def __init__(self, sites: Sites) -> None:
-        facts = self._facts = MpiFacts(sites)
+    def __init__(self, folders: Folders) -> None:
+        facts = self._facts = MpiFacts(folders)
         #: The number of ranks that MPI had.
         self.size = facts.size
         #: For each rank that called MPI, each function's figures.
@@ -78,7 +78,7 @@ class Mpi(Shown):
     def messages(self) -> Iterator[MpiMessage]:
         """Each point-to-point message of which both ends were recorded, read anew."""
         self._require_messages(whole=True)
-        origin_ns = self._facts.sites.origin_ns
+        origin_ns = self._facts.folders.origin_ns
         return (
             MpiMessage(
                 found["sender"],
@@ -88,7 +88,7 @@ class Mpi(Shown):
                 (found["sent_ns"] - origin_ns) / 1e9,
                 (found["received_ns"] - origin_ns) / 1e9,
             )
-            for found in self._facts.sites.deliveries()
+            for found in self._facts.folders.deliveries()
         )
 
     def to_pandas(self) -> pandas.DataFrame:

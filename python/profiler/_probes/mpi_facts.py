@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import namedtuple
 
 from profiler import _native
+from profiler._probes.folders import are_folded
 from profiler._probes.region_sums import Part, mpi_functions
 
 TYPE_CHECKING = False
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any, NamedTuple
 
-    from profiler._probes.probe_streams import Sites
+    from profiler._probes.folders import Folders
 
     class MpiCall(NamedTuple):
         calls: int
@@ -56,12 +57,12 @@ def _add_up(calls: Iterable[MpiCall]) -> MpiCall:
 class MpiFacts:
     """`Mpi` describes the attributes that it has too."""
 
-    def __init__(self, sites: Sites) -> None:
-        self.sites = sites
-        self.traffic = sites.traffic()
-        self.has_bytes = not sites.is_folded
+    def __init__(self, folders: Folders) -> None:
+        self.folders = folders
+        self.traffic = folders.traffic()
+        self.has_bytes = not are_folded(folders.in_mpi)
         self.has_waits = self.has_bytes and self.traffic.is_matched
-        self.size = max((process["mpi_size"] for process in sites.in_mpi), default=0)
+        self.size = max((process["mpi_size"] for process in folders.in_mpi), default=0)
         self.per_rank = self._tally()
         self.calls = self._over_all_ranks()
         self.seconds = {
@@ -90,7 +91,7 @@ class MpiFacts:
         unfinished = 0 if process["problems"] else part.unfinished
         if unfinished and self.has_bytes and not process["end_is_known"]:
             since_ns = part.until_ns
-            if selection := self.sites.selection:
+            if selection := self.folders.selection:
                 since_ns, end_ns = max(since_ns, selection.begin_ns), min(end_ns, selection.end_ns)
             time_ns += max(end_ns - since_ns, 0)
         return MpiCall(part.calls, time_ns / 1e9, none, none, self._waited(0), unfinished)
@@ -114,8 +115,8 @@ class MpiFacts:
     @property
     def ranks(self) -> set[int]:
         """Those that called MPI. With a selection, some may have no calls in it."""
-        if self.sites.selection:
-            return {process["mpi_rank"] for process in self.sites.in_mpi}
+        if self.folders.selection:
+            return {process["mpi_rank"] for process in self.folders.in_mpi}
         return set(self.per_rank)
 
     def _over_all_ranks(self) -> dict[str, MpiCall]:

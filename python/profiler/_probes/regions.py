@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from profiler._base.checks import Path
     from profiler._base.plain_text import Block
     from profiler._counters.counts import Event
-    from profiler._probes.probe_streams import Sites
+    from profiler._probes.folders import Folders
     from profiler._probes.region_sums import Share, Sums
 
     View = TypeVar("View", bound="Region")
@@ -145,11 +145,13 @@ def problems_of(processes: list[_native.ProcessRegions]) -> list[str]:
 class RegionsFacts:
     """What the probes reported, and the recording that they wrote, if it was read from one."""
 
-    def __init__(self, processes: list[_native.ProcessRegions], sites: Sites | None = None) -> None:
+    def __init__(
+        self, processes: list[_native.ProcessRegions], folders: Folders | None = None
+    ) -> None:
         from profiler._probes.region_sums import Sums
 
         self.processes = processes
-        self.sites = sites
+        self.folders = folders
         self.sums = Sums.by_name(processes, "region")
 
     @property
@@ -170,10 +172,10 @@ class ByName(Shown, Mapping[str, View]):
     def _sums(self) -> Sums:
         raise NotImplementedError
 
-    def _sites(self) -> Sites | None:
+    def _folders(self) -> Folders | None:
         raise NotImplementedError
 
-    def _of(self, sites: Sites) -> Self:
+    def _of(self, folders: Folders) -> Self:
         raise NotImplementedError
 
     def _view(self, sums: Sums, row: int) -> View:
@@ -212,12 +214,12 @@ class ByName(Shown, Mapping[str, View]):
 
         An entry that reaches beyond them is clipped, and counts as a call where it begins.
         """
-        from profiler._probes.selected_streams import narrowed
+        from profiler._probes.selected_folders import narrowed
 
-        if (sites := self._sites()) is None:
+        if (folders := self._folders()) is None:
             raise ArgumentError(_NEEDS_RECORDING)
         names = {"thread": thread, "process": process, "rank": rank, "region": region}
-        return self._of(narrowed(sites, **names, begin=begin, end=end))
+        return self._of(narrowed(folders, **names, begin=begin, end=end))
 
     def to_pandas(
         self, *, per_thread: bool = False, per_rank: bool = False, tidy: bool = False
@@ -263,11 +265,11 @@ class Regions(ByName[Region]):
     def _sums(self) -> Sums:
         return self._facts().sums
 
-    def _sites(self) -> Sites | None:
-        return self._facts().sites
+    def _folders(self) -> Folders | None:
+        return self._facts().folders
 
-    def _of(self, sites: Sites) -> Any:
-        return Regions(RegionsFacts(sites.processes, sites))
+    def _of(self, folders: Folders) -> Any:
+        return Regions(RegionsFacts(folders.processes, folders))
 
     def _all(self) -> dict[str, Region]:
         sums = self._sums()
@@ -288,13 +290,13 @@ class Regions(ByName[Region]):
     def spans(self) -> Iterator[Span]:
         """Each entry that ended, read from the recording in flat memory. A thread's come in order
         of their ends."""
-        from profiler._probes.probe_streams import batches
+        from profiler._probes.folders import batches
 
-        sites = self._facts().sites
-        if sites is None:
+        folders = self._facts().folders
+        if folders is None:
             raise ArgumentError(_NEEDS_RECORDING)
-        origin_ns = sites.origin_ns
-        ranks = {(s.rank, p["run"]["pid"]): p["rank"] for s in sites.sites for p in s.processes}
+        origin_ns = folders.origin_ns
+        ranks = folders.ranks
         return (
             Span(
                 span["name"],
@@ -302,10 +304,10 @@ class Regions(ByName[Region]):
                 (span["end_ns"] - origin_ns) / 1e9,
                 span["pid"],
                 span["tid"],
-                ranks.get((site.rank, span["pid"]), site.rank),
+                ranks.get((folder.rank, span["pid"]), folder.rank),
             )
-            for site in sites.sites
-            for found in batches(sites.mark_reader(site, with_spans=True), site.folder)
+            for folder in folders
+            for found in batches(folders.mark_reader(folder, with_spans=True), folder.path)
             for span in found["spans"]
         )
 

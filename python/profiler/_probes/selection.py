@@ -8,15 +8,14 @@ from __future__ import annotations
 import math
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from profiler import _native
 from profiler._base import plain_text
 from profiler._base.errors import ArgumentError
-from profiler._probes.probe_streams import Sites
+from profiler._probes.folders import Folders, are_folded
 from profiler._probes.region_sums import Parts, all_values
-from profiler._probes.stack_streams import read_profile
 
 #: One id or name, or several.
 Names = int | str | Iterable[int | str]
@@ -45,40 +44,52 @@ class Task(NamedTuple):
     process_name: str
 
 
-class Choices:
-    """What there is to select from. Without `sites`, that is a run which left no recording."""
+class Choices(NamedTuple):
+    """What there is to select from."""
 
-    def __init__(self, sites: Sites | None, origin_ns: int) -> None:
-        self.sites, self.origin_ns = sites, origin_ns
-
+    #: None for a run that left no recording.
+    folders: Folders | None
+    origin_ns: int
+    #: Finding them takes time, and most selections need none.
+    tasks: Callable[[], list[Task]]
     #: What its tasks have.
-    content = "regions or calls"
+    content: str
 
-    def sampled_tasks(self) -> list[_native.Task]:
-        """Each has the rank of its folder."""
-        assert self.sites
-        profile = read_profile(self.sites)
-        return _native.subset_legend(_native.subset_new(profile))["tasks"][1:]
 
-    def tasks(self) -> list[Task]:
-        """The threads that have marks. Only samples tell their names. Without those, a process
-        and its first thread are named after its program."""
-        assert self.sites
-        sampled: dict[tuple[int, int, int], list[tuple[str, str]]] = {}
-        for task in self.sampled_tasks():
-            names = task["name"] or "", task["process_name"] or ""
-            sampled.setdefault((task["rank"], task["pid"], task["tid"]), []).append(names)
-        found = []
-        for site in self.sites.sites:
-            for process in site.with_functions():
-                run, pid = process["run"], process["header"]["pid"]
-                command = run["argv"] or run["pid_argv"]
-                program = os.path.basename(command[0]) if command else ""
-                for tid in dict.fromkeys(all_values(process, "tid")):
-                    own = program if tid == pid else "", program
-                    for names in [own, *sampled.get((site.rank, pid, tid), ())]:
-                        found.append(Task(site.rank, process["rank"], pid, tid, *names))
-        return found
+def sampled_tasks(legend: _native.Legend, folders: Folders | None) -> list[Task]:
+    """By their ids, of which 0 stands for one that damage has lost."""
+    ranks = folders.ranks if folders else {}
+    return [
+        Task(
+            task["rank"],
+            ranks.get((task["rank"], task["pid"]), task["rank"]),
+            task["pid"],
+            task["tid"],
+            task["name"] or "",
+            task["process_name"] or "",
+        )
+        for task in legend["tasks"]
+    ]
+
+
+def marked_tasks(folders: Folders, sampled: list[Task]) -> list[Task]:
+    """The threads that have marks. Only samples tell their names. Without those, a process and its
+    first thread are named after its program."""
+    names: dict[tuple[int, int, int], list[tuple[str, str]]] = {}
+    for task in sampled:
+        key = task.folder_rank, task.pid, task.tid
+        names.setdefault(key, []).append((task.name, task.process_name))
+    found = []
+    for folder in folders:
+        for process in folder.with_functions():
+            run, pid = process["run"], process["header"]["pid"]
+            command = run["argv"] or run["pid_argv"]
+            program = os.path.basename(command[0]) if command else ""
+            for tid in dict.fromkeys(all_values(process, "tid")):
+                own = program if tid == pid else "", program
+                for both in [own, *names.get((folder.rank, pid, tid), ())]:
+                    found.append(Task(folder.rank, process["rank"], pid, tid, *both))
+    return found
 
 
 class Selection(NamedTuple):
@@ -123,7 +134,7 @@ class Selection(NamedTuple):
             tasks = chosen if tasks is None else tasks & chosen
             words += (f"{what} {value}" for value in values)
         if region is not None:
-            regions += (_region_named(choices.sites, region),)
+            regions += (_region_named(choices.folders, region),)
             words.append(f"region {region}")
         if begin is not None:
             words.append(f"from {seconds_text(begin)} s")
@@ -156,9 +167,9 @@ def _number(value: int | str) -> int | None:
     return int(value) if value.strip().isdecimal() and len(value) < 30 else None
 
 
-def _tasks_of_rank(sites: Sites | None, tasks: list[Task], rank: int | str) -> list[Task]:
+def _tasks_of_rank(folders: Folders | None, tasks: list[Task], rank: int | str) -> list[Task]:
     ranks = {task.rank for task in tasks}
-    ranks |= {site.rank for site in sites.sites} if sites else {0}
+    ranks |= {folder.rank for folder in folders} if folders else {0}
     if _number(rank) not in ranks:
         raise ArgumentError(
             f"There is no rank {rank!r}. Choose from {plain_text.named_ranks(ranks)}."
@@ -169,7 +180,7 @@ def _tasks_of_rank(sites: Sites | None, tasks: list[Task], rank: int | str) -> l
 def _tasks_named(choices: Choices, tasks: list[Task], what: str, value: int | str) -> list[Task]:
     """By id, or else by name: as it is, as the kernel shortens it, or in any case."""
     if what == "rank":
-        return _tasks_of_rank(choices.sites, tasks, value)
+        return _tasks_of_rank(choices.folders, tasks, value)
     known = {t: (t.tid, t.name) if what == "thread" else (t.pid, t.process_name) for t in tasks}
     number, text = _number(value), str(value)
     cut = os.fsdecode(os.fsencode(text)[:_KERNELS_NAME_BYTES])
@@ -183,36 +194,34 @@ def _tasks_named(choices: Choices, tasks: list[Task], what: str, value: int | st
         names = dict(known.values())
         others = listed(f"{own} ({name})" if name else str(own) for own, name in names.items())
         remedy = f"Choose from {others}." if others else f"There are no {choices.content} at all."
+        if what == "thread" and number is None and not all(name for _, name in known.values()):
+            remedy += " Only stack samples (-g) tell the system's names of other threads."
         raise ArgumentError(f"No {what} {value!r} has {choices.content}. {remedy}")
     return found
 
 
-def are_folded(processes: list[_native.ProcessRegions]) -> bool:
-    return any(process["run"]["probe"]["calls"]["is_folded"] for process in processes)
-
-
-def region_names(sites: Sites | None) -> list[str]:
+def region_names(folders: Folders | None) -> list[str]:
     """Raises unless it is known when each was open."""
-    if sites is None:
+    if folders is None:
         raise ArgumentError(
             "Only a recording has the program's regions, and run() makes none. Use "
             "stream(..., stacks=True, output=PATH).wait(), and then load(PATH).stacks."
         )
-    names = dict.fromkeys(Parts(sites.processes, "region")["name"])
+    names = dict.fromkeys(Parts(folders.processes, "region")["name"])
     if not names:
         raise ArgumentError(
             "The recording has no regions. Mark some in the program, with region() in Python or "
             "perfloom.h in C, and record again. Or select a span of time."
         )
-    if are_folded(sites.processes):
+    if are_folded(folders.processes):
         raise ArgumentError(FOLDED)
     return list(names)
 
 
-def _region_named(sites: Sites | None, given: object) -> str:
+def _region_named(folders: Folders | None, given: object) -> str:
     if not isinstance(given, str):
         raise TypeError(f"region must be a name, not {type(given).__name__}.")
-    names = region_names(sites)
+    names = region_names(folders)
     alike = [name for name in names if name.strip().lower() == given.strip().lower()]
     if given not in names and len(alike) != 1:
         raise ArgumentError(f"There is no region {given!r}. Choose from {listed(names)}.")

@@ -8,7 +8,7 @@ from profiler._base.errors import RecordingError
 from profiler._counters.columns import Columns
 from profiler._counters.replay import Replay
 from profiler._counters.summary import Facts
-from profiler._probes.probe_streams import Sites
+from profiler._probes.folders import Folders
 
 UNMOVED: _native.Alignment = {"clock": 0, "local_ns": 0, "offset_ns": 0, "drift": 0.0}
 
@@ -26,15 +26,15 @@ def read_stacks(folder: str, profile: _native.Profile) -> _native.Timeline:
     return replay.timeline
 
 
-def read_profile(sites: Sites) -> _native.Profile:
+def read_profile(folders: Folders) -> _native.Profile:
     profile = _native.profile_new()
-    for site in progress.each("", sites.sites):
-        timeline = read_stacks(site.folder, profile)
-        if site.start_ns not in (0, Facts.of(timeline).native["started"]["monotonic_ns"]):
+    for folder in progress.each("", folders):
+        timeline = read_stacks(folder.path, profile)
+        if folder.start_ns not in (0, Facts.of(timeline).native["started"]["monotonic_ns"]):
             raise RecordingError(
-                f"{site.folder} has been recorded anew since it was loaded, and its stacks had not "
+                f"{folder.path} has been recorded anew since it was loaded, and its stacks had not "
                 "been read. Load it again, or the earlier one, whose name ends in .old."
             )
-        alignment, *_ = *sites.clocks.alignments([site.header["clock"]]), UNMOVED
-        _native.profile_end_folder(profile, site.rank, alignment)
+        alignment, *_ = *folders.clocks.alignments([folder.header["clock"]]), UNMOVED
+        _native.profile_end_folder(profile, folder.rank, alignment)
     return profile

@@ -11,7 +11,7 @@ from profiler._base.absent_ranks import MOST_LISTED, Absent
 from profiler._base.errors import ArgumentError, RecordingError
 from profiler._counters.counts import add_up, is_counted
 from profiler._counters.summary import Facts, facts_of, is_intact
-from profiler._probes.probe_streams import Sites
+from profiler._probes.folders import Folders
 from profiler._recordings.recording import Recording, part_of, read_folder, state_of
 
 TYPE_CHECKING = False
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from profiler._base.plain_text import Block
     from profiler._counters.samples import Samples
-    from profiler._probes.selected_streams import SelectedSites
+    from profiler._probes.selected_folders import SelectedFolders
 
 _STACK_SUMS: Final = (
     "samples",
@@ -112,15 +112,15 @@ def _merge(ranks: dict[int, Facts]) -> Facts:
 class Launch(Recording):
     _is_launch = True
 
-    def __init__(self, path: str, folders: dict[int, str], differences: bool) -> None:
+    def __init__(self, path: str, paths: dict[int, str], differences: bool) -> None:
         self._ranks: dict[int, Recording] = {}
         self._unreadable: dict[int, RecordingError] = {}
-        for rank, folder in progress.each(f"{len(folders):,} ranks", folders.items()):
+        for rank, own in progress.each(f"{len(paths):,} ranks", paths.items()):
             try:
-                self._ranks[rank] = read_folder(folder, differences, False, rank)
+                self._ranks[rank] = read_folder(own, differences, False, rank)
             except RecordingError as error:
-                has_samples = glob.glob("samples-*", root_dir=folder)
-                gone = RecordingError(f"{folder} has lost its samples, and can't be read without.")
+                has_samples = glob.glob("samples-*", root_dir=own)
+                gone = RecordingError(f"{own} has lost its samples, and can't be read without.")
                 self._unreadable[rank] = error if has_samples else gone
         if not self._ranks:
             raise next(iter(self._unreadable.values()), None) or RecordingError(
@@ -128,23 +128,24 @@ class Launch(Recording):
             )
         recordings = self._ranks.values()
         facts = _merge({rank: facts_of(recording) for rank, recording in self._ranks.items()})
-        sites = Sites(
-            [site for recording in recordings for site in state_of(recording).sites.sites]
+        folders = Folders(
+            [folder for recording in recordings for folder in state_of(recording).folders]
         )
-        super().__init__(path, facts, sites, differences)
+        super().__init__(path, facts, folders, differences)
         counts = (
-            *(site.header["rank_count"] for site in sites.sites),
-            *(process["mpi_size"] for process in sites.processes),
+            *(folder.header["rank_count"] for folder in folders),
+            *(process["mpi_size"] for process in folders.processes),
         )
-        self._size = max(max(folders) + 1, min(max(counts), rank_environment.MOST_RANKS))
+        self._size = max(max(paths) + 1, min(max(counts), rank_environment.MOST_RANKS))
 
-    def _part(self, sites: SelectedSites) -> Recording:
+    def _part(self, folders: SelectedFolders) -> Recording:
         part = copy.copy(self)
-        each = zip(self._ranks.items(), sites.each_alone(), strict=True)
-        part._ranks = {rank: part_of(own, alone) for (rank, own), alone in each}
-        facts = _merge({rank: facts_of(own) for rank, own in part._ranks.items()})
-        Recording.__init__(part, self.path, facts, sites, self._differences)
-        part._source = self._stack_source()
+        each = zip(self._ranks.items(), folders.each_alone(), strict=True)
+        ranks = {rank: part_of(own, alone) for (rank, own), alone in each}
+        facts = _merge({rank: facts_of(own) for rank, own in ranks.items()})
+        source = self._stack_source()
+        Recording.__init__(part, self.path, facts, folders, self._differences, source=source)
+        part._ranks = ranks
         return part
 
     @property

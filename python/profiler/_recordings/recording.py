@@ -7,7 +7,7 @@ from profiler._base.errors import ArgumentError, RecordingError, require_extra, 
 from profiler._base.repr_mixin import Shown, blocks_of
 from profiler._base.spread import Spread, spread_of
 from profiler._counters.replay import find, locate, read_rows
-from profiler._counters.samples import Samples
+from profiler._counters.samples import Samples, give_stacks
 from profiler._counters.summary import Facts, Summary, facts_of
 from profiler._probes.calls import Calls, CallsFacts
 from profiler._probes.mpi import Mpi
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from profiler._base.checks import Path
     from profiler._base.plain_text import Block
     from profiler._outputs.plots.curves import Names
-    from profiler._probes.probe_streams import Sites
-    from profiler._probes.selected_streams import SelectedSites
+    from profiler._probes.folders import Folders
+    from profiler._probes.selected_folders import SelectedFolders
     from profiler._probes.selection import Selection
     from profiler._stacks.hotspots import Stacks
     from profiler._stacks.source import Source
@@ -34,13 +34,13 @@ if TYPE_CHECKING:
 class RecordingState:
     """What reports and exports need to know of a recording, beyond its public attributes."""
 
-    def __init__(self, facts: Facts, sites: Sites, is_launch: bool) -> None:
-        self.facts, self.sites, self.is_launch = facts, sites, is_launch
+    def __init__(self, facts: Facts, folders: Folders, is_launch: bool) -> None:
+        self.facts, self.folders, self.is_launch = facts, folders, is_launch
 
     @property
     def selection(self) -> Selection | None:
         """If it is a part of a recording."""
-        return self.sites.selection
+        return self.folders.selection
 
     @property
     def has_rows(self) -> bool:
@@ -50,14 +50,16 @@ class RecordingState:
     @property
     def lacks_times(self) -> bool:
         """True if it is a span of a recording whose calls and regions are folded."""
-        return any(site.lacks_times for site in self.sites.sites)
+        return any(folder.lacks_times for folder in self.folders)
 
     @property
     def ranks(self) -> set[int]:
         """Also those in the folder of their launcher. Of a part, only the selected ones."""
         if self.selection and self.selection.tasks is not None:
             return {task.rank for task in self.selection.tasks}
-        return {site.rank for site in self.sites.sites} | {p["rank"] for p in self.sites.processes}
+        return {folder.rank for folder in self.folders} | {
+            p["rank"] for p in self.folders.processes
+        }
 
     @property
     def has_calls(self) -> bool:
@@ -73,16 +75,24 @@ class Recording(Shown, Summary):
 
     _is_launch = False
 
-    def __init__(self, path: str, facts: Facts, sites: Sites, differences: bool) -> None:
+    def __init__(
+        self,
+        path: str,
+        facts: Facts,
+        folders: Folders,
+        differences: bool,
+        samples: Samples | None = None,
+        source: Source | None = None,
+    ) -> None:
         self.path = path
-        self.regions = Regions(RegionsFacts(sites.processes, sites))
-        self._state = RecordingState(facts, sites, self._is_launch)
-        self._sites = sites
+        self.regions = Regions(RegionsFacts(folders.processes, folders))
+        self._state = RecordingState(facts, folders, self._is_launch)
+        self._folders = folders
         self._differences = differences
-        self._samples: Samples | None = None
+        self._samples = samples
         self._calls: Calls | None = None
         self._mpi: Mpi | None = None
-        self._source: Source | None = None
+        self._source = source
 
     def _facts(self) -> Facts:
         return self._state.facts
@@ -91,17 +101,17 @@ class Recording(Shown, Summary):
     def samples(self) -> Samples:
         """A rank's are read when they are first asked for."""
         if self._samples is None:
-            site = self._sites.sites[0]
-            self._samples = read_rows(site.folder, self._differences, True, site.rows_span)
-            self._state.facts = self._samples._facts()
-        self._samples._stack_source = self._stack_source()
+            folder = self._folders[0]
+            self._samples = read_rows(folder.path, self._differences, True, folder.rows_span)
+            self._state.facts = facts_of(self._samples)
+        give_stacks(self._samples, self._stack_source())
         return self._samples
 
     def _stack_source(self) -> Source | None:
         if self._source is None and self._state.facts.has_stacks:
             from profiler._stacks.source import Source
 
-            self._source = Source(self._state.facts, self.problems, self._sites)
+            self._source = Source(self._state.facts, self.problems, self._folders)
         return self._source
 
     @property
@@ -110,19 +120,17 @@ class Recording(Shown, Summary):
         source = self._stack_source()
         return source.stacks(self._state.selection) if source else None
 
-    def _part(self, sites: SelectedSites) -> Recording:
-        (site,) = sites.sites
-        facts = facts_of(read_rows(site.folder, self._differences, False, site.rows_span))
-        if not sites.selection.has_rows:
+    def _part(self, folders: SelectedFolders) -> Recording:
+        (folder,) = folders
+        facts = facts_of(read_rows(folder.path, self._differences, False, folder.rows_span))
+        if not folders.selection.has_rows:
             facts = facts.without_events()
-        part = Recording(self.path, facts, sites, self._differences)
-        part._source = self._stack_source()
-        return part
+        return Recording(self.path, facts, folders, self._differences, source=self._stack_source())
 
     @property
     def ranks(self) -> dict[int, Recording]:
         """Each rank's own recording. Without a launcher, that is this one, as rank 0."""
-        return {self._sites.sites[0].rank: self}
+        return {self._folders[0].rank: self}
 
     @property
     def absent_ranks(self) -> Sequence[int]:
@@ -141,17 +149,17 @@ class Recording(Shown, Summary):
     @property
     def mpi(self) -> Mpi | None:
         """The MPI calls and messages, or None if they were not asked for."""
-        if self._mpi is None and (self._sites.in_mpi or self._facts().run["probe"]["has_mpi"]):
-            self._mpi = Mpi(self._sites)
+        if self._mpi is None and (self._folders.in_mpi or self._facts().run["probe"]["has_mpi"]):
+            self._mpi = Mpi(self._folders)
         return self._mpi
 
     @property
     def calls(self) -> Calls:
         """Each function's calls and times, if they were traced."""
         if self._calls is None:
-            processes = [p for site in self._sites.sites for p in site.with_functions()]
+            processes = [p for folder in self._folders for p in folder.with_functions()]
             settings = self._facts().run["probe"]["calls"]
-            self._calls = Calls(CallsFacts(processes, settings, bool(self.problems), self._sites))
+            self._calls = Calls(CallsFacts(processes, settings, bool(self.problems), self._folders))
         return self._calls
 
     @property
@@ -174,7 +182,7 @@ class Recording(Shown, Summary):
         from profiler._outputs.dataframes import launch_samples
 
         if self._is_launch:
-            return launch_samples(self._state.sites, self._differences, tidy)
+            return launch_samples(self._state.folders, self._differences, tidy)
         return self.samples.to_pandas(tidy=tidy)
 
     def plot(
@@ -228,8 +236,8 @@ def stack_source_of(recording: Recording) -> Source | None:
     return recording._stack_source()
 
 
-def part_of(recording: Recording, sites: SelectedSites) -> Recording:
-    return recording._part(sites)
+def part_of(recording: Recording, folders: SelectedFolders) -> Recording:
+    return recording._part(folders)
 
 
 def forget_stacks(recording: Recording) -> None:
@@ -240,21 +248,20 @@ def forget_stacks(recording: Recording) -> None:
 def forget_functions(recording: Recording) -> None:
     """Likewise for the traced functions."""
     recording._calls = None
-    for site in state_of(recording).sites.sites:
-        site.forget_functions()
+    for folder in state_of(recording).folders:
+        folder.forget_functions()
 
 
 def read_folder(
-    folder: str, differences: bool, keeps_rows: bool, rank: int | None = None
+    path: str, differences: bool, keeps_rows: bool, rank: int | None = None
 ) -> Recording:
     """With `rank`, it is one of a launch's."""
-    from profiler._probes.probe_streams import Site, Sites
+    from profiler._probes.folders import Folder, Folders
 
-    samples = read_rows(folder, differences, keeps_rows)
-    sites = Sites([Site(folder, samples._facts().native, rank)])
-    recording = Recording(folder, samples._facts(), sites, differences)
-    recording._samples = samples if keeps_rows else None
-    return recording
+    samples = read_rows(path, differences, keeps_rows)
+    facts = facts_of(samples)
+    folders = Folders([Folder(path, facts.native, rank)])
+    return Recording(path, facts, folders, differences, samples if keeps_rows else None)
 
 
 def read(path: Path, differences: bool, keeps_rows: bool = True) -> Recording:
@@ -266,7 +273,7 @@ def read(path: Path, differences: bool, keeps_rows: bool = True) -> Recording:
     from profiler._recordings.launch import Launch
 
     launch = Launch(name, folders, differences)
-    if launch._size > 1:
+    if len(launch.ranks) + len(launch.absent_ranks) > 1:
         return launch
     # As in a batch script, where nothing said that no other rank would come.
     alone = read_folder(folders[0], differences, keeps_rows)

@@ -18,7 +18,7 @@ def _state(recording: Recording) -> str:
 
 
 def _clocks(recording: Recording) -> str:
-    clocks = state_of(recording).sites.clocks
+    clocks = state_of(recording).folders.clocks
     measured, closeness = len(clocks.doubts_ns), max(clocks.doubts_ns.values(), default=0) / 1e9
     ways = [
         f"{measured:,} aligned by messages to within {plain_text.duration(closeness)}"
@@ -55,6 +55,6 @@ def heading(recording: Recording, content: str) -> list[list[str]]:
         facts.append(
             ["Machine", f"{header['cpu_count']} x {recording.cpu}, Linux {recording.kernel}"]
         )
-    if len(state_of(recording).sites.clocks) > 1:
+    if len(state_of(recording).folders.clocks) > 1:
         facts.append(["Clocks", _clocks(recording)])
     return facts

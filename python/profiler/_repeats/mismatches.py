@@ -79,7 +79,7 @@ def shortfall(run: Run, kinds: set[str]) -> str:
             return "Some stack samples were lost or never taken, so its weights are too low."
         if facts.progress["starts_late"]:
             return "Its early parts were rotated away, so its weights are too low."
-    processes = state_of(run).sites.processes if isinstance(run, Recording) else []
+    processes = state_of(run).folders.processes if isinstance(run, Recording) else []
     if kinds & {"region", "function"} and any(process["starts_late"] for process in processes):
         return "Its early parts were rotated away, so regions and functions fall short."
     return ""

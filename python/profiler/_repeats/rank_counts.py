@@ -31,7 +31,7 @@ def ranks_in(run: Run) -> int | None:
         state = state_of(run)
         if state.is_launch:
             return len(run.ranks)
-        if in_mpi := state.sites.in_mpi:
+        if in_mpi := state.folders.in_mpi:
             return len({process["mpi_rank"] for process in in_mpi})
     words = " ".join(run.command).split()
     starts = [i for i, word in enumerate(words) if os.path.basename(word).startswith(_LAUNCHERS)]

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from profiler import _native
 from profiler._base.errors import MissingNameError, require_extra
 from profiler._base.repr_mixin import Shown
+from profiler._probes.selection import Choices, Selection
 from profiler._stacks.function_table import FIGURES, function_table, split_table
 from profiler._stacks.paths import Paths, TaskField
 from profiler._stacks.profile import once, without_caches
@@ -222,12 +223,9 @@ class Stacks(Shown, Mapping[str, Hotspot]):
             begin, end: In seconds, as in `times`. A sample at `end` is left out.
             inlined: If False, an inlined function counts as part of the one that holds it.
         """
-        from profiler._probes.selection import Selection
-        from profiler._stacks.selection import SampledChoices, narrowed
-
         source = self._source
         selection = Selection().narrowed(
-            SampledChoices(source),
+            Choices(source.folders, source.origin_ns, lambda: source.tasks[1:], "samples"),
             thread=thread,
             process=process,
             rank=rank,
@@ -235,7 +233,7 @@ class Stacks(Shown, Mapping[str, Hotspot]):
             begin=begin,
             end=end,
         )
-        paths = narrowed(source, self._paths, selection)
+        paths = self._paths.selected(selection)
         if inlined is not None:
             paths = Paths(source, paths.narrowing, bool(inlined))
         return Stacks(source, paths)
@@ -261,7 +259,7 @@ class Stacks(Shown, Mapping[str, Hotspot]):
     @property
     def thread_names(self) -> dict[int, str]:
         """The latest name of each thread that has samples."""
-        return {task["tid"]: task["name"] or "" for task in self._paths.tasks()}
+        return {task.tid: task.name for task in self._paths.tasks()}
 
     def paths(self) -> dict[tuple[str, ...], int]:
         """Each distinct stack, from the outside in, with its weight. The heaviest is first."""
@@ -271,14 +269,11 @@ class Stacks(Shown, Mapping[str, Hotspot]):
         """In order of time."""
         stacks, tasks, origin_ns = self._paths.stacks(), self._source.tasks, self._source.origin_ns
         for first in range(0, self.samples, _SAMPLES_AT_ONCE):
-            for sample in _native.hotspots_place(self._paths.hotspots, first, _SAMPLES_AT_ONCE)[
-                "items"
-            ]:
+            placed = _native.hotspots_place(self._paths.hotspots, first, _SAMPLES_AT_ONCE)
+            for sample in placed["items"]:
                 time, task = (sample["time_ns"] - origin_ns) / 1e9, tasks[sample["task"]]
                 stack, _ = stacks[sample["branch"]]
-                yield StackSample(
-                    time, stack, sample["weight"], task["pid"], task["tid"], task["rank"]
-                )
+                yield StackSample(time, stack, sample["weight"], task.pid, task.tid, task.rank)
 
     def to_pandas(
         self, *, per_thread: bool = False, per_rank: bool = False, tidy: bool = False
@@ -289,9 +284,9 @@ class Stacks(Shown, Mapping[str, Hotspot]):
 
         if tidy:
             return as_pandas.frame(_sample_table(self.each_sample()))
-        sites = self._source.sites
+        folders = self._source.folders
         # Two hosts may have the same pid.
-        per_rank |= per_thread and bool(sites and len(sites.sites) > 1)
+        per_rank |= per_thread and bool(folders and len(folders) > 1)
         table, keys = split_table(self._paths, per_thread, per_rank)
         return as_pandas.frame(table.select("function", *keys, *FIGURES), ["function", *keys])
 

@@ -186,14 +186,14 @@ def title(paths: Paths, heading: str) -> str:
 
 def damage(paths: Paths, by_region: bool = False) -> list[str]:
     """Of sampled stacks."""
-    said, sites = [], paths.profile.sites
+    said, folders = [], paths.profile.folders
     if paths.lost_count:
         said.append(
             "The recording is damaged, and has lost the function of "
             f"{counted(paths, paths.lost_count)}. The shares are still of all samples."
         )
     needs_regions = by_region or _is_of_region(paths)
-    if needs_regions and sites and any(process["starts_late"] for process in sites.processes):
+    if needs_regions and folders and any(process["starts_late"] for process in folders.processes):
         said.append("The earliest entries of regions were rotated away, so they have no samples.")
     return [*map(plain_text.wrap, said)]
 

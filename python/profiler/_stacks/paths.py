@@ -6,6 +6,7 @@ import heapq
 from typing import Any, Literal
 
 from profiler import _native
+from profiler._probes.selection import Selection, Task
 from profiler._stacks.profile import Profile, indexes_where, once, without_caches
 
 #: The ids of tasks, a region's name, or a span of time.
@@ -143,16 +144,30 @@ class Paths:
                 stacks[branch] = tuple(reversed(names)), tree["own_weight"][branch]
         return stacks
 
-    def tasks(self) -> list[_native.Task]:
+    def tasks(self) -> list[Task]:
         """In order of their first samples."""
         return [self.profile.tasks[amount["id"]] for amount in self.extent["tasks"]]
 
     def only(self, only: Filter) -> Paths:
         return Paths(self.profile, (self, only), self.inlined)
 
+    def selected(self, selection: Selection) -> Paths:
+        """Of paths that each have one time, as real samples do."""
+        paths = self
+        if selection.has_span:
+            paths = paths.only((selection.begin_ns, selection.end_ns))
+        if selection.tasks is not None:
+            tasks = enumerate(self.profile.tasks)
+            paths = paths.only(frozenset(i for i, task in tasks if i and task in selection.tasks))
+        for region in selection.regions:
+            paths = paths.only(region)
+        return paths
+
     def split(self, *fields: TaskField) -> dict[tuple[int, ...], Paths]:
         groups: dict[tuple[int, ...], set[int]] = {}
         for amount in self.extent["tasks"]:
             task = self.profile.tasks[amount["id"]]
-            groups.setdefault(tuple(task[field] for field in fields), set()).add(amount["id"])
+            groups.setdefault(tuple(getattr(task, field) for field in fields), set()).add(
+                amount["id"]
+            )
         return {key: self.only(frozenset(groups[key])) for key in sorted(groups)}

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from profiler import _native
 from profiler._base import progress
-from profiler._probes.probe_streams import Sites
+from profiler._probes.folders import Folders
+from profiler._probes.selection import Task, sampled_tasks
 from profiler._stacks.weights import Weight
 
 if TYPE_CHECKING:
@@ -50,11 +51,11 @@ def indexes_where(test: Callable[[int], bool], values: Sequence[int]) -> list[in
 class Profile:
     """What all selections of the same paths share. Each kind of measurement has a subclass.
 
-    Without `sites`, it is of a run that left no recording.
+    Without `folders`, it is of a run that left no recording.
     """
 
-    def __init__(self, weight: Weight, sites: Sites | None) -> None:
-        self.weight, self.sites = weight, sites
+    def __init__(self, weight: Weight, folders: Folders | None) -> None:
+        self.weight, self.folders = weight, folders
 
     def read(self) -> _native.Profile:
         raise NotImplementedError
@@ -72,20 +73,18 @@ class Profile:
         return _native.subset_legend(self.subset)
 
     @once
-    def tasks(self) -> list[_native.Task]:
-        """With the launcher itself as the target, one folder has all ranks."""
-        sites = self.sites.sites if self.sites else []
-        ranks = {(s.rank, p["run"]["pid"]): p["rank"] for s in sites for p in s.processes}
-        tasks = self.legend["tasks"]
-        return [{**t, "rank": ranks.get((t["rank"], t["pid"]), t["rank"])} for t in tasks]
+    def tasks(self) -> list[Task]:
+        return sampled_tasks(self.legend, self.folders)
 
     @once
     def region_filter(self) -> _native.RegionFilter:
         """For paths that each have one time, as real samples do."""
-        assert self.sites
+        assert self.folders
         regions = _native.region_filter_new(self.handle)
-        for site in progress.each("", self.sites.sites):
-            site.find_regions(_native.region_filter_finder(regions, site.rank), self.sites.clocks)
+        for folder in progress.each("", self.folders):
+            folder.find_regions(
+                _native.region_filter_finder(regions, folder.rank), self.folders.clocks
+            )
         return regions
 
     def functions_with(self, code: int) -> set[int]:

@@ -13,7 +13,7 @@ from selecting import exporting
 from streams import BEGIN, CALL, NOTE, REGION_END, RETURN, varints
 
 from profiler import ArgumentError, load, region, regions
-from profiler._recordings.selection import select
+from profiler._recordings.part import select
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 

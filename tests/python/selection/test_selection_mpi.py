@@ -16,7 +16,7 @@ from selecting import exporting
 from streams import BEGIN, COMMUNICATOR, REGION_END, fields
 
 from profiler import load
-from profiler._recordings.selection import select
+from profiler._recordings.part import select
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 

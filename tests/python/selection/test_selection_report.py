@@ -161,3 +161,24 @@ def test_a_folded_recording_refuses_a_span():
     assert "without --no-timeline" in unwrapped(result.stderr)
     calls = load("run.loom").calls.select(process=Path(sys.executable).name)
     assert calls["__main__:nap"].calls == 8
+
+
+def test_a_thread_name_that_was_not_recorded_says_where_names_come_from():
+    write_run(Path("run.loom"))
+    by_name, by_id = (perfloom("report", "run.loom", "--thread", t) for t in ("worker", "1"))
+    assert "Only stack samples (-g) tell" in unwrapped(by_name.stderr)
+    assert "Choose from" in by_id.stderr
+    assert "-g" not in by_id.stderr
+
+
+def test_pstats_advises_to_select_more_only_if_there_is_more():
+    ms = numpy.arange(1, 101)
+    write_rows(Path("rows.loom"), ms * MS, ms)
+    write_run(Path("run.loom"))
+    untraced, traced = (
+        unwrapped(perfloom("export", name, "--to", "5ms", "-o", "run.pstats").stderr)
+        for name in ("rows.loom", "run.loom")
+    )
+    assert "--calls" in untraced
+    assert "Select more" not in untraced
+    assert "Select more" in traced

@@ -9,7 +9,7 @@ from builder.core import MS, PID, write_marks, write_rows
 from streams import BEGIN, CALL, REGION_END, RETURN
 
 from profiler import load
-from profiler._recordings.selection import select
+from profiler._recordings.part import select
 
 NAMES = ["main", "work", "leaf", "setup", "solve"]
 MAIN, WORK, LEAF, SETUP, SOLVE = range(5)

@@ -312,5 +312,5 @@ int loom_tally_report(struct loom_tally *tally, struct loom_process_regions *rep
 void loom_tally_reset(struct loom_tally *tally)
 {
     LOOM_EACH(struct loom_track, track, tally->tracks)
-        loom_walker_reset(&track->regions);
+        loom_accumulator_reset(&track->regions);
 }

@@ -159,8 +159,8 @@ static void clip(struct loom_track *track, const struct loom_step *step)
         return;
     uint64_t unread_ns = loom_clipper_take_reading(&track->clipper, decoder->now, decoder->width);
     if (unread_ns) {
-        loom_walker_add_unread(&track->regions, unread_ns);
-        loom_walker_add_unread(&track->functions, unread_ns);
+        loom_accumulator_add_unread(&track->regions, unread_ns);
+        loom_accumulator_add_unread(&track->functions, unread_ns);
     }
 }
 
@@ -176,9 +176,9 @@ static struct loom_step uncounted(struct loom_step step)
     return step;
 }
 
-/* Tells the walkers what to take from the clock, and returns the time and the reading for them.
- * To them, time that is not selected is just more overhead. */
-static const uint64_t *set_walkers(struct loom_track *track)
+/* Tells the accumulators what to take from the clock, and returns the time and the reading for
+ * them. To them, time that is not selected is just more overhead. */
+static const uint64_t *set_accumulators(struct loom_track *track)
 {
     const struct loom_clipper *clipper = &track->clipper;
     track->regions.overhead_ns = track->functions.overhead_ns =
@@ -246,19 +246,19 @@ static int read_for_visitor(struct loom_track *track)
 
 static int add_up(struct loom_track *track, const struct loom_step *step)
 {
-    const uint64_t *now = set_walkers(track);
+    const uint64_t *now = set_accumulators(track);
     switch (step->kind) {
     case LOOM_MARK_CALL:
-        return loom_walker_take(&track->functions, LOOM_MARK_BEGIN, step->name, now);
+        return loom_accumulator_take(&track->functions, LOOM_MARK_BEGIN, step->name, now);
     case LOOM_MARK_RESUMED_CALL:
-        return loom_walker_take(&track->functions, LOOM_MARK_RESUME, step->name, now);
+        return loom_accumulator_take(&track->functions, LOOM_MARK_RESUME, step->name, now);
     case LOOM_MARK_RETURN:
-        return loom_walker_take(&track->functions, LOOM_MARK_END, LOOM_INNERMOST, now);
+        return loom_accumulator_take(&track->functions, LOOM_MARK_END, LOOM_INNERMOST, now);
     case LOOM_MARK_MORE_CALLS:
-        loom_walker_add_calls(&track->functions, step->value);
+        loom_accumulator_add_calls(&track->functions, step->value);
         return 0;
     case LOOM_MARK_MORE_ENTRIES:
-        loom_walker_add_calls(&track->regions, step->value);
+        loom_accumulator_add_calls(&track->regions, step->value);
         return 0;
     case LOOM_MARK_RECORDING:
         take_switch(track, step);
@@ -266,7 +266,7 @@ static int add_up(struct loom_track *track, const struct loom_step *step)
     default:
         return step->kind > LOOM_MARK_CUT
                    ? 0
-                   : loom_walker_take(&track->regions, step->kind, step->name, now);
+                   : loom_accumulator_take(&track->regions, step->kind, step->name, now);
     }
 }
 
@@ -328,22 +328,22 @@ void loom_track_run_on(struct loom_track *track, uint64_t end_ns)
     *time = end_ns;
     if (track->clipper.selected)
         pass_bounds(track, false);
-    set_walkers(track);
-    loom_walker_run_on(&track->regions, end_ns);
-    loom_walker_run_on(&track->functions, end_ns);
+    set_accumulators(track);
+    loom_accumulator_run_on(&track->regions, end_ns);
+    loom_accumulator_run_on(&track->functions, end_ns);
 }
 
 void loom_track_break(struct loom_track *track)
 {
     if (track->functions.stack.size)
-        loom_walker_take(&track->functions, LOOM_MARK_CUT, 0, set_walkers(track));
+        loom_accumulator_take(&track->functions, LOOM_MARK_CUT, 0, set_accumulators(track));
     track->has_reading = false;
     loom_nester_close(&track->nester, show, track);
     loom_nester_free(&track->nester);
     loom_overhead_rest(&track->overhead);
     loom_clipper_rest(&track->clipper);
-    loom_walker_rest(&track->regions);
-    loom_walker_rest(&track->functions);
+    loom_accumulator_rest(&track->regions);
+    loom_accumulator_rest(&track->functions);
     loom_decoder_free(&track->decoder);
 }
 
@@ -391,10 +391,11 @@ static bool is_reported(const struct loom_track *track, const struct loom_accoun
     return account->sums[0] || (is_unfinished && !end_is_known);
 }
 
-static int report_walker(struct loom_track *track, const struct loom_walker *walker,
-                         bool end_is_known, struct loom_table *table, struct loom_list *regions)
+static int report_accumulator(struct loom_track *track, const struct loom_accumulator *accumulator,
+                              bool end_is_known, struct loom_table *table,
+                              struct loom_list *regions)
 {
-    LOOM_EACH(struct loom_account, account, walker->accounts) {
+    LOOM_EACH(struct loom_account, account, accumulator->accounts) {
         if (!is_reported(track, account, end_is_known))
             continue;
         const struct loom_label *label = label_of(track->process, account->name, &(size_t){0});
@@ -414,8 +415,10 @@ static int report_walker(struct loom_track *track, const struct loom_walker *wal
             .is_measured = account->is_measured,
             .is_clipped = track->clipper.intervals && account->unread_ns[LOOM_SUM_INCLUSIVE],
         };
-        if (fill_share(&region->inclusive, table, account, LOOM_SUM_INCLUSIVE, walker->width) < 0 ||
-            fill_share(&region->exclusive, table, account, LOOM_SUM_EXCLUSIVE, walker->width) < 0)
+        if (fill_share(&region->inclusive, table, account, LOOM_SUM_INCLUSIVE, accumulator->width) <
+                0 ||
+            fill_share(&region->exclusive, table, account, LOOM_SUM_EXCLUSIVE, accumulator->width) <
+                0)
             return -ENOMEM;
     }
     return 0;
@@ -431,11 +434,11 @@ int loom_track_report(struct loom_track *track, struct loom_process_regions *rep
     report->overhead_ns += track->overhead.folded_ns;
     report->stray_ends += track->regions.stray_ends;
     int status =
-        report_walker(track, &track->regions, report->end_is_known, table, &report->regions);
+        report_accumulator(track, &track->regions, report->end_is_known, table, &report->regions);
     return status < 0 ? status
-                      : report_walker(track, &track->functions, report->end_is_known,
-                                      track->decoder.calls_have_readings ? table : NULL,
-                                      &report->functions);
+                      : report_accumulator(track, &track->functions, report->end_is_known,
+                                           track->decoder.calls_have_readings ? table : NULL,
+                                           &report->functions);
 }
 
 void loom_track_free(struct loom_track *track)
@@ -443,7 +446,7 @@ void loom_track_free(struct loom_track *track)
     loom_nester_free(&track->nester);
     loom_overhead_rest(&track->overhead);
     loom_clipper_rest(&track->clipper);
-    loom_walker_free(&track->regions);
-    loom_walker_free(&track->functions);
+    loom_accumulator_free(&track->regions);
+    loom_accumulator_free(&track->functions);
     loom_decoder_free(&track->decoder);
 }

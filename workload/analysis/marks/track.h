@@ -2,12 +2,12 @@
 #ifndef LOOM_ANALYSIS_MARKS_TRACK_H
 #define LOOM_ANALYSIS_MARKS_TRACK_H
 
+#include "workload/analysis/marks/accumulator.h"
 #include "workload/analysis/marks/alignment.h"
 #include "workload/analysis/marks/clipper.h"
 #include "workload/analysis/marks/labels.h"
 #include "workload/analysis/marks/regions.h"
 #include "workload/analysis/marks/visitor.h"
-#include "workload/analysis/marks/walker.h"
 #include "workload/calls/nester.h"
 #include "workload/calls/overhead.h"
 
@@ -34,8 +34,8 @@ struct loom_track {
     uint32_t next_sequence;
     struct loom_decoder decoder;
     struct loom_overhead overhead;
-    struct loom_walker regions;
-    struct loom_walker functions;
+    struct loom_accumulator regions;
+    struct loom_accumulator functions;
     struct loom_nester nester;
     struct loom_clipper clipper; /* it has no intervals unless there is a selection */
     uint64_t time;               /* the latest that the visitor has seen */

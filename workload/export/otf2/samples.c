@@ -12,8 +12,8 @@ void loom_otf2_put_samples(struct loom_otf2_thread *thread, uint64_t time)
     const struct loom_stack_sample *sample;
     while (!exporter->error.code &&
            (sample = loom_sample_index_take(&exporter->stacks, thread->sampled, time))) {
-        uint32_t context = loom_trie_graft(&all->contexts.tree, thread->entered, sample->stack,
-                                           &all->contexts.keys);
+        uint32_t context = loom_trie_add_stack(&all->contexts.tree, thread->entered, sample->stack,
+                                               &all->contexts.keys);
         uint32_t distance = loom_contexts_distance(&all->contexts, thread->context, context);
         thread->context = context;
         loom_definitions_note_time(all, sample->time_ns);

@@ -22,8 +22,8 @@ from profiler._cli.options import selecting, values
 from profiler._cli.terminal import Output, complain
 from profiler._outputs.tables import TableOptions
 from profiler._probes.selection import FOLDED, NO_ROWS
+from profiler._recordings.part import why_empty
 from profiler._recordings.recording import Recording, state_of
-from profiler._recordings.selection import why_empty
 
 
 def _wants_calls(arguments: argparse.Namespace) -> bool | None:

@@ -30,9 +30,9 @@ from profiler._probes.calls_text import call_blocks
 from profiler._probes.regions import regions_facts
 from profiler._probes.regions_text import region_blocks
 from profiler._probes.selection import FOLDED, NO_ROWS
+from profiler._recordings.part import why_empty
 from profiler._recordings.recording import Recording, opened, state_of
 from profiler._recordings.recording_text import contents, heading
-from profiler._recordings.selection import why_empty
 
 _GROUPINGS = {
     "thread": "threads",
@@ -258,9 +258,9 @@ def _write_page(arguments: argparse.Namespace) -> None:
     if isinstance(part, Recording) and (remark := why_empty(part)):
         raise ArgumentError(remark)
     size, is_complete = write_html(part, arguments.html)
+    said = f"Wrote {short_path(arguments.html)}: {size / 1e6:.1f} MB. Open it in a browser."
     complain(
-        f"Wrote {short_path(arguments.html)}: {size / 1e6:.1f} MB. Open it in a browser."
-        + " The recording is incomplete, and the page tells why." * (not is_complete)
+        said if is_complete else f"{said} The recording is incomplete, and the page tells why."
     )
 
 

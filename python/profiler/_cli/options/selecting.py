@@ -41,7 +41,7 @@ def narrowed(
 ) -> Recording:
     if rank is None and not has_conditions(arguments):
         return recording
-    from profiler._recordings.selection import select
+    from profiler._recordings.part import select
 
     return select(recording, rank=rank, **{name: getattr(arguments, name) for name in _CONDITIONS})
 

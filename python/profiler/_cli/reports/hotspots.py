@@ -107,7 +107,7 @@ def _stack_sections(
 
 
 def _call_sections(recording: Recording, arguments: argparse.Namespace) -> Iterator[str]:
-    paths = Paths(TracedCalls(state_of(recording).sites))
+    paths = Paths(TracedCalls(state_of(recording).folders))
     yield hotspots_text.title(paths, _heading(recording, "Calls"))
     calls = calls_facts(recording.calls)
     if calls.sums or state_of(recording).selection:

@@ -7,14 +7,9 @@ from collections.abc import Iterator
 
 from profiler._base import plain_text
 from profiler._base.errors import ArgumentError
-from profiler._probes.selected_streams import narrowed
-from profiler._probes.selection import (
-    FOLDED,
-    Selection,
-    are_folded,
-    region_names,
-    seconds_text,
-)
+from profiler._probes.folders import are_folded
+from profiler._probes.selected_folders import narrowed
+from profiler._probes.selection import FOLDED, Selection, region_names, seconds_text
 from profiler._recordings.recording import Recording, state_of
 from profiler._stacks import hotspots_text
 from profiler._stacks.function_table import function_table, joined, percent
@@ -33,11 +28,11 @@ def _by_task(paths: Paths, what: str) -> Iterator[Part]:
     if what == "rank":
         yield from ((f"rank {rank}", part) for (rank,), part in paths.split("rank").items())
         return
-    has_ranks = len({task["rank"] for task in paths.profile.tasks[1:]}) > 1
+    has_ranks = len({task.rank for task in paths.profile.tasks[1:]}) > 1
     is_thread = what == "thread"
     for (rank, number), part in paths.split("rank", "tid" if is_thread else "pid").items():
         latest = part.tasks()[-1]
-        name = latest["name"] if is_thread else latest["process_name"]
+        name = latest.name if is_thread else latest.process_name
         label = f"{what} {number} ({name})" if name else f"{what} {number}"
         yield f"{label} of rank {rank}" if has_ranks else label, part
 
@@ -46,13 +41,13 @@ def _by_region(recording: Recording, paths: Paths, most: int | None) -> tuple[li
     """Also returns how many there are. Calls are read anew for each, so only for the longest."""
     profile = paths.profile
     if not isinstance(profile, TracedCalls):
-        names = region_names(profile.sites)
+        names = region_names(profile.folders)
         return [(f"region {name}", paths.only(name)) for name in names], len(names)
-    names = region_names(profile.sites.unselected())
+    names = region_names(profile.folders.unselected())
     seconds = {name: region.seconds or 0 for name, region in recording.regions.items()}
     longest = heapq.nlargest(most or len(names), names, key=lambda name: seconds.get(name, 0))
     found = [
-        (f"region {n}", Paths(TracedCalls(narrowed(profile.sites, region=n)))) for n in longest
+        (f"region {n}", Paths(TracedCalls(narrowed(profile.folders, region=n)))) for n in longest
     ]
     return found, len(names)
 
@@ -77,9 +72,9 @@ def _span_starts(first_ns: int, last_ns: int, base_ns: int, step: float | None) 
 
 def _by_time(recording: Recording, paths: Paths, step: float | None) -> Iterator[Part]:
     state, profile = state_of(recording), paths.profile
-    selection, origin_ns = state.selection or Selection(), state.sites.origin_ns
+    selection, origin_ns = state.selection or Selection(), state.folders.origin_ns
     is_traced = isinstance(profile, TracedCalls)
-    if is_traced and are_folded(state.sites.processes):
+    if is_traced and are_folded(state.folders.processes):
         raise ArgumentError(FOLDED)
     if not paths.extent["tasks"]:
         return
@@ -89,7 +84,7 @@ def _by_time(recording: Recording, paths: Paths, step: float | None) -> Iterator
     starts = _span_starts(first_ns, paths.extent["last_ns"], base_ns, step)
     if is_traced:
         # The first may start before the clock did, and is what comes before the others.
-        paths = Paths(TracedCalls(state.sites, starts[1:] or range(0)))
+        paths = Paths(TracedCalls(state.folders, starts[1:] or range(0)))
     for start_ns in starts:
         end_ns = min(start_ns + starts.step, selection.end_ns)
         if end_ns > paths.extent["first_ns"]:

@@ -13,7 +13,7 @@ from profiler._counters.summary_text import record_with
 from profiler._outputs.exports.drafts import new_file
 from profiler._outputs.exports.source import Source
 from profiler._outputs.exports.stacks import CallFeed, pointer_to_stacks
-from profiler._recordings.recording import Recording
+from profiler._recordings.recording import Recording, state_of
 from profiler._stacks.paths import Paths
 from profiler._stacks.profile import Profile
 from profiler._stacks.weights import CALLS
@@ -76,8 +76,14 @@ def _stats(paths: Paths) -> dict[Function, Figures]:
     return stats
 
 
-def _remedy(source: Source) -> str:
-    if source.is_part:
+def _has_marks(recording: Recording) -> bool:
+    """In the whole of it."""
+    processes = state_of(recording).folders.unselected().processes
+    return any(process["functions"] or process["regions"] for process in processes)
+
+
+def _remedy(recording: str | Recording, source: Source) -> str:
+    if isinstance(recording, Recording) and _has_marks(recording):
         return "Select more of it."
     run = source.facts["run"]
     was_traced = run["probe"]["calls"]["is_wanted"]
@@ -98,7 +104,7 @@ def write_pstats(recording: str | Recording, path: str) -> list[str]:
         if not (stats := _stats(Paths(profile))):
             raise ArgumentError(
                 f"{source.path} has no calls, and pstats can't read an empty profile. "
-                + _remedy(source)
+                + _remedy(recording, source)
             )
         file.write(marshal.dumps(stats))
     return source.problems

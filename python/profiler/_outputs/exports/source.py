@@ -13,7 +13,7 @@ from profiler._counters.replay import Replay
 from profiler._counters.summary import Facts, Summary, facts_of
 from profiler._outputs.exports.stacks import CallFeed, StackFeed, weight_for
 from profiler._probes.calls_text import no_calls
-from profiler._probes.probe_streams import Site, Sites, batches
+from profiler._probes.folders import Folder, Folders, batches, read_through
 from profiler._probes.regions import problems_of
 from profiler._recordings.recording import Recording, read, state_of
 from profiler._stacks.weights import CALLS
@@ -69,7 +69,7 @@ class Source(Summary):
         self.hosts: dict[int, str] = {}
         #: Each rank's place in the export, if the absent ones have none.
         self._places: dict[int, int] = {}
-        self._sites: Sites | None = None
+        self._folders: Folders | None = None
         self._of_folders: list[Facts] = []
         #: The exporter borrows it.
         self._cut: _native.CutOperations | None = None
@@ -79,8 +79,8 @@ class Source(Summary):
             if self._facts().run["probe"]["has_mpi"]:
                 self._look_ahead()
         else:
-            site = self._look_ahead().sites[0]
-            self._open(site.folder, site.rows_span)
+            folder = self._look_ahead()[0]
+            self._open(folder.path, folder.rows_span)
         #: Of the first folder.
         self.facts = self._facts().native
         self._check(self.facts["run"])
@@ -95,23 +95,23 @@ class Source(Summary):
         self._replay = Replay(folder, False, span)
         self._replay.join()
 
-    def _look_ahead(self) -> Sites:
+    def _look_ahead(self) -> Folders:
         """Only the whole recording tells who is which rank, and how the clocks differ."""
         from profiler._base.plain_text import named_ranks
 
         recording = self._read or read(self.path, differences=False, keeps_rows=False)
-        sites = self._sites = state_of(recording).sites
-        sizes = [process["mpi_size"] for process in sites.in_mpi]
+        folders = self._folders = state_of(recording).folders
+        sizes = [process["mpi_size"] for process in folders.in_mpi]
         self.problems = recording.problems
         self._of_folders = [facts_of(own) for own in recording.ranks.values()]
         self._of_all = facts_of(recording)
         if state_of(recording).is_launch:
-            self.hosts = {site.rank: site.header["host"] or "" for site in sites.sites}
+            self.hosts = {folder.rank: folder.header["host"] or "" for folder in folders}
             sizes.append(len(self.hosts) + len(recording.absent_ranks))
         self.rank_count = min(max(sizes, default=0), rank_environment.MOST_RANKS)
         # One rank's folder is not expected to hold the others.
-        if not state_of(recording).is_launch and not sites.sites[0].header["rank_count"]:
-            present = {process["mpi_rank"] for process in sites.in_mpi}
+        if not state_of(recording).is_launch and not folders[0].header["rank_count"]:
+            present = {process["mpi_rank"] for process in folders.in_mpi}
             if absent := Absent(self.rank_count, present):
                 self.problems.append(
                     f"Absent: {named_ranks(absent)}. For ranks on other machines, start perfloom "
@@ -121,7 +121,7 @@ class Source(Summary):
             cut = [rank for rank, own in recording.ranks.items() if not own.complete]
             who = f" of {named_ranks(cut)}" if state_of(recording).is_launch else ""
             self.problems.append(f"The program{who} {CUT_SHORT}")
-        return sites
+        return folders
 
     def _facts(self) -> Facts:
         return Facts.of(self._replay.timeline)
@@ -135,7 +135,7 @@ class Source(Summary):
             )
 
     def _present(self) -> list[int]:
-        in_mpi = self._sites.in_mpi if self._sites else []
+        in_mpi = self._folders.in_mpi if self._folders else []
         return sorted({*self.hosts, *(process["mpi_rank"] for process in in_mpi)})
 
     def leave_out_absent(self) -> dict[int, int]:
@@ -145,7 +145,7 @@ class Source(Summary):
 
     def leave_out_crowd(self) -> None:
         """For a format in which each absent rank would take files of its own."""
-        present, in_mpi = self._present(), self._sites and self._sites.in_mpi
+        present, in_mpi = self._present(), self._folders and self._folders.in_mpi
         most = max(len(present), _FEW_RANKS_WITH_MESSAGES if in_mpi else FEW_RANKS)
         if self.rank_count - len(present) <= most:
             return
@@ -158,61 +158,62 @@ class Source(Summary):
 
     @property
     def has_matched_messages(self) -> bool:
-        return bool(self._sites and self._sites.in_mpi and self._sites.traffic().is_matched)
+        return bool(self._folders and self._folders.in_mpi and self._folders.traffic().is_matched)
 
     def leave_out_cut_operations(self, exporter: _native.Exporter) -> None:
         """For a format whose readers match the ends of messages themselves."""
-        if not (self.is_part and self._sites and self._sites.in_mpi):
+        if not (self.is_part and self._folders and self._folders.in_mpi):
             return
         cut = self._cut = _native.cut_operations_new()
-        for site in progress.each("matching messages", self._sites.sites):
-            reader = self._sites.mark_reader(site)
+        for folder in progress.each("matching messages", self._folders):
+            reader = self._folders.mark_reader(folder)
             _native.cut_operations_watch(cut, reader)
-            for _ in batches(reader, site.folder):
-                pass
+            read_through(reader, folder.path)
         _native.cut_operations_finish(cut)
         _native.exporter_leave_out(exporter, cut)
 
-    def _ranks_in(self, site: Site) -> dict[_Key, int]:
+    def _ranks_in(self, folder: Folder) -> dict[_Key, int]:
         """Where no process has started MPI, the rank is the first one that left marks."""
-        ranks = {_key(p): p["mpi_rank"] for p in site.processes if p["mpi_size"]}
-        marking = [p for p in site.processes if p["functions"] or p["regions"]]
+        ranks = {_key(p): p["mpi_rank"] for p in folder.processes if p["mpi_size"]}
+        marking = [p for p in folder.processes if p["functions"] or p["regions"]]
         if self.hosts and marking and not ranks:
-            ranks[min(map(_key, marking), key=lambda key: key[::-1])] = site.rank
+            ranks[min(map(_key, marking), key=lambda key: key[::-1])] = folder.rank
         return ranks
 
     def _read_folder(
-        self, exporter: _native.Exporter, site: Site | None, stacks: StackFeed | None
+        self, exporter: _native.Exporter, folder: Folder | None, stacks: StackFeed | None
     ) -> Iterator[Process]:
         timeline = self._replay.timeline
-        ranks = self._ranks_in(site.unselected()) if site else {}
-        own = site.rank if site and self.hosts else None
-        sites = self._sites
+        ranks = self._ranks_in(folder.unselected()) if folder else {}
+        own = folder.rank if folder and self.hosts else None
+        folders = self._folders
         reader = (
-            sites.mark_reader(site.unselected() if self._only_stacks else site)
-            if sites and site
+            folders.mark_reader(folder.unselected() if self._only_stacks else folder)
+            if folders and folder
             else _native.mark_reader_open(self.path, False)
         )
         try:
             _native.exporter_begin_folder(
                 exporter, reader, timeline, _NO_RANK if own is None else self._places.get(own, own)
             )
-            if site:
+            if folder:
                 here = {
-                    _key(p) for p in site.processes if p["header"]["host"] == site.header["host"]
+                    _key(p)
+                    for p in folder.processes
+                    if p["header"]["host"] == folder.header["host"]
                 }
                 for key, rank in ranks.items():
                     place = self._places.get(rank, rank)
                     _native.exporter_name_rank(exporter, *key, place, key in here)
             if stacks:
-                stacks.take(self._replay.path, site)
+                stacks.take(self._replay.path, folder)
             if self.call_feed:
                 self.call_feed.watch(reader, own or 0)
             for found in () if self._only_stacks else batches(reader, self._replay.path):
                 _native.exporter_check(exporter)
                 for process in found["processes"]:
                     self._check(process["run"])
-                    said = [] if site else problems_of([process])
+                    said = [] if folder else problems_of([process])
                     self.problems += [text for text in said if text not in self.problems]
                     yield Process(process["run"], ranks.get(_key(process)), own)
         finally:
@@ -220,7 +221,7 @@ class Source(Summary):
         _native.exporter_take_rows(exporter, timeline)
         with self._replay.work("writing rows"):
             while self._replay.is_open:
-                self._replay._read()
+                self._replay.read()
                 _native.exporter_take_rows(exporter, timeline)
         if self.call_feed:
             self.call_feed.check()
@@ -236,13 +237,13 @@ class Source(Summary):
             _native.exporter_expect_ranks(exporter, len(self._places) or self.rank_count)
             for rank in self._places:
                 _native.exporter_renumber_rank(exporter, rank)
-            first, *others = self._sites.sites if self._sites else [None]
+            first, *others = self._folders if self._folders else [None]
             with progress.Work("", len(others) + 1 if others else None) as work:
                 yield from self._read_folder(exporter, first, stacks)
-                for site in filter(None, others):
+                for folder in filter(None, others):
                     work.advance()
-                    self._open(site.folder, site.rows_span)
-                    yield from self._read_folder(exporter, site, stacks)
+                    self._open(folder.path, folder.rows_span)
+                    yield from self._read_folder(exporter, folder, stacks)
             if stacks:
                 stacks.finish(self._of_all or self._facts())
             if self.call_feed and self.weight and not self.is_part and self.call_feed.is_empty:
@@ -252,7 +253,7 @@ class Source(Summary):
         finally:
             self._replay.close(None)
             _native.exporter_close(exporter)
-        if not self._sites:
+        if not self._folders:
             self.problems[:0] = self._facts().problems
             if not self.problems and not self.complete:
                 self.problems.append(f"The program {CUT_SHORT}")

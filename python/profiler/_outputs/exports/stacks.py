@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from profiler import _native
 from profiler._base.errors import ArgumentError, warn
-from profiler._counters.columns import Columns
-from profiler._counters.replay import Replay
 from profiler._counters.summary import Facts
-from profiler._probes.probe_streams import Site
+from profiler._probes.folders import Folder
+from profiler._probes.stack_streams import read_stacks
 from profiler._stacks.weights import CALLS, Weight, sampled_weight, wants_calls
 
 
@@ -59,19 +58,12 @@ class StackFeed:
         self._path, self._exporter = path, exporter
         self._profile = _native.profile_new()
 
-    def take(self, folder: str, site: Site | None) -> None:
+    def take(self, path: str, folder: Folder | None) -> None:
         """A reading of its own, as the samples must be known before the calls among them."""
-        replay = Replay(folder, differences=False)
-        _native.timeline_keep_stacks(replay.timeline, self._profile)
-        try:
-            with replay.work("reading stacks"):
-                while replay.is_open:
-                    replay.receive(Columns())
-        finally:
-            replay.close(None)
-        if site and (selection := site.handle):
+        timeline = read_stacks(path, self._profile)
+        if folder and (selection := folder.handle):
             _native.profile_select(self._profile, selection)
-        _native.exporter_take_stacks(self._exporter, self._profile, replay.timeline)
+        _native.exporter_take_stacks(self._exporter, self._profile, timeline)
 
     def finish(self, facts: Facts) -> None:
         """Tells the export all that the samples leave out, and the user which ones are missing."""

@@ -7,7 +7,7 @@ from itertools import count
 
 from profiler._counters.columns import Columns
 from profiler._counters.replay import Replay
-from profiler._probes.probe_streams import Site
+from profiler._probes.folders import Folder
 from profiler._probes.region_sums import all_values
 from profiler._recordings.recording import Recording, state_of
 
@@ -18,14 +18,14 @@ _MOST_BINS = 65_536
 _MOST_WORK = 2**23
 
 
-def _first_row_ns(site: Site) -> int:
-    replay, columns = Replay(site.folder, differences=False), Columns()
+def _first_row_ns(folder: Folder) -> int:
+    replay, columns = Replay(folder.path, differences=False), Columns()
     try:
         while replay.is_open and not columns.times:
             replay.receive(columns)
     finally:
         replay.close(None)
-    return site.start_ns + int(columns.times[0] * 1e9) if columns.times else site.start_ns
+    return folder.start_ns + int(columns.times[0] * 1e9) if columns.times else folder.start_ns
 
 
 def _round_step(least_ns: float) -> int:
@@ -37,20 +37,20 @@ class Axis:
     """Times are on the common clock. It ends with what the first reading of the recording saw."""
 
     def __init__(self, recording: Recording, last_sample_ns: int) -> None:
-        self._sites = sites = state_of(recording).sites
-        first = sites.sites[0]
+        self._folders = folders = state_of(recording).folders
+        first = folders[0]
         #: What the page's times count from.
-        self.origin_ns = sites.origin_ns or self._aligned(first, first.header["monotonic_ns"])
+        self.origin_ns = folders.origin_ns or self._aligned(first, first.header["monotonic_ns"])
         start_ns = self.origin_ns
         if all(own.rotated for own in recording.ranks.values()):
-            start_ns = max(start_ns, min(self._aligned(s, _first_row_ns(s)) for s in sites.sites))
+            start_ns = max(start_ns, min(self._aligned(s, _first_row_ns(s)) for s in folders))
         self.end_ns = max(start_ns + 1, last_sample_ns + 1, *self._ends())
-        if selection := sites.selection:
+        if selection := folders.selection:
             start_ns = min(max(start_ns, selection.begin_ns), self.end_ns - 1)
             self.end_ns = max(min(self.end_ns, selection.end_ns), start_ns + 1)
 
-        threads = len(sites.sites) + sum(
-            len(set(all_values(process, "tid"))) for process in sites.processes
+        threads = len(folders) + sum(
+            len(set(all_values(process, "tid"))) for process in folders.processes
         )
         most = max(_FEWEST_STEPS, min(_MOST_STEPS, _MOST_WORK // threads))
         self.step_ns = _round_step((self.end_ns - start_ns) / (most - 2))
@@ -63,16 +63,18 @@ class Axis:
         )
         self.bin_shift = next(n for n in count() if series * (steps >> n) <= _MOST_BINS)
 
-    def _aligned(self, site: Site, time_ns: int) -> int:
-        return self._sites.clocks.align(site.header["clock"], time_ns)
+    def _aligned(self, folder: Folder, time_ns: int) -> int:
+        return self._folders.clocks.align(folder.header["clock"], time_ns)
 
     def _ends(self) -> Iterator[int]:
         """If the recorder was killed, the program's marks may go on after the last row."""
-        yield from (self._aligned(site, site.end_ns) for site in self._sites.sites if site.start_ns)
-        for process in self._sites.processes:
+        yield from (
+            self._aligned(folder, folder.end_ns) for folder in self._folders if folder.start_ns
+        )
+        for process in self._folders.processes:
             last_ns = max(all_values(process, "until_ns"), default=0)
             if last_ns and not process["run"]["probe"]["calls"]["is_folded"]:
-                yield self._sites.clocks.align(process["header"]["clock"], last_ns)
+                yield self._folders.clocks.align(process["header"]["clock"], last_ns)
 
     def place(self, time_ns: int) -> int:
         """The nearest point of the axis, from its start."""

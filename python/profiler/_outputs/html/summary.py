@@ -19,7 +19,6 @@ from profiler._recordings.recording_text import contents, heading
 from profiler._stacks import hotspots_text
 from profiler._stacks.function_table import function_table
 from profiler._stacks.paths import Paths
-from profiler._stacks.selection import narrowed
 from profiler._stacks.source import Source
 from profiler._tables.table import Table
 
@@ -44,8 +43,8 @@ class StackFacts(NamedTuple):
         if not state.facts.has_stacks:
             return None
         # Not the recording's own, which would stay in memory while the digest reads them again.
-        source = Source(state.facts, recording.problems, state.sites.unselected())
-        paths = narrowed(source, Paths(source), state.selection or Selection())
+        source = Source(state.facts, recording.problems, state.folders.unselected())
+        paths = Paths(source).selected(state.selection or Selection())
         said = _unwrapped(hotspots_text.title(paths, "Stacks")).removeprefix("Stacks: ")
         lazy = function_table(paths, paths.hottest(None))
         functions = Table({lazy.column(key): lazy[key] for key in _OF_FUNCTIONS})

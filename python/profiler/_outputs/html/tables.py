@@ -189,7 +189,7 @@ def tables(
 ) -> tuple[list[Content], list[str]]:
     """With what their figures leave out."""
     of, state = _Tables(recording, slices, names), state_of(recording)
-    processes = state.sites.processes
+    processes = state.folders.processes
     found = [of.events()] if recording.totals else []
     regions = sums_of(recording.regions)
     shown: list[int] = []

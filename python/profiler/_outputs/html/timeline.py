@@ -13,6 +13,7 @@ from profiler._base import plain_text
 from profiler._outputs.html.axis import MOST_SERIES, Axis
 from profiler._outputs.html.digest import Content
 from profiler._outputs.html.names import Names
+from profiler._probes.folders import are_folded
 from profiler._probes.mpi import mpi_facts_of
 from profiler._probes.region_sums import mpi_functions
 from profiler._recordings.recording import Recording, state_of
@@ -176,7 +177,7 @@ def _notes(recording: Recording, digest: _native.Digest, axis: Axis) -> Iterator
 
 
 def is_folded(recording: Recording) -> bool:
-    return any(p["run"]["probe"]["calls"]["is_folded"] for p in state_of(recording).sites.processes)
+    return are_folded(state_of(recording).folders.processes)
 
 
 def timeline(

@@ -61,17 +61,17 @@ def plot_samples(
 
 def _draw_ranks(sheet: Sheet, launch: Recording, panels: list[Panel], cumulative: bool) -> None:
     """Only one rank's rows are in memory at a time."""
-    ranks, sites = launch.ranks, state_of(launch).sites
-    count, origin_ns = len(ranks), sites.origin_ns
+    ranks, folders = launch.ranks, state_of(launch).folders
+    count, origin_ns = len(ranks), folders.origin_ns
     are_few = count <= _MOST_NAMED_RANKS
     bins = BINS if are_few else max(BINS * _MOST_NAMED_RANKS // count, _FEWEST_BINS)
     named = {round(step * (count - 1) / 4) for step in range(5)}
     legend: dict[str, Artist] = {}
-    for place, site in enumerate(sites.sites):
-        data = read_rows(site.folder, differences=False, keeps_rows=True)
+    for place, folder in enumerate(folders):
+        data = read_rows(folder.path, differences=False, keeps_rows=True)
         if not data:  # It was killed at once, and may have no start either.
             continue
-        late = sites.seconds_late(site, origin_ns)
+        late = folders.seconds_late(folder, origin_ns)
         colour = f"C{place}" if are_few else matplotlib.colormaps["viridis"](0.9 * place / count)
         for index, panel in enumerate(panels):
             curve = curve_of(data, panel, cumulative, bins)
@@ -82,10 +82,10 @@ def _draw_ranks(sheet: Sheet, launch: Recording, panels: list[Panel], cumulative
                 color=colour,
                 alpha=0.85,
                 linewidth=0.8,
-                label=f"rank {site.rank}",
+                label=f"rank {folder.rank}",
             )
             if are_few or place in named:
-                legend[f"rank {site.rank}"] = line
+                legend[f"rank {folder.rank}"] = line
     sheet.legend(legend)
 
 

@@ -70,7 +70,7 @@ def test_clocks_are_compared_again_when_mpi4py_finalizes():
     command = [*SCOREP, "--mpi", "--keep-files", "--noinstrumenter", "app.py"]
     result = mpiexec(1, [*ahead(900), *command, ":", "-n", "1", *command], environment())
     assert (result.returncode, result.stderr) == (0, "")
-    assert [len(p["offsets"]) for p in profiler.load("exp/run.loom")._sites.in_mpi] == [0, 2]
+    assert [len(p["offsets"]) for p in profiler.load("exp/run.loom")._folders.in_mpi] == [0, 2]
     messages = matched(Otf2("exp/traces.otf2"))
     assert [sent.time <= got.time for _, sent, got in messages] == [True, True]
 

@@ -19,11 +19,11 @@ def _steps(name: str, pieces: int) -> int:
     return 1 + (pieces + 2 if name.startswith("probe-") and name.endswith(".stream") else 0)
 
 
-def batches(reader: _native.MarkReader, folder: str = "") -> Iterator[_native.MarkBatch]:
-    """The mark reader's `folder` tells how much work that is."""
+def batches(reader: _native.MarkReader, path: str = "") -> Iterator[_native.MarkBatch]:
+    """The `path` of the reader's folder tells how much work that is."""
     has_more = True
     try:
-        with progress.reading("reading regions and calls", folder, _steps) as work:
+        with progress.reading("reading regions and calls", path, _steps) as work:
             while has_more:
                 found = _native.mark_reader_read(reader)
                 has_more = bool(found["has_more"])
@@ -33,7 +33,17 @@ def batches(reader: _native.MarkReader, folder: str = "") -> Iterator[_native.Ma
         del reader  # An exception's traceback would keep its files open.
 
 
-class Site:
+def read_through(reader: _native.MarkReader, path: str) -> None:
+    """For what watches it."""
+    for _ in batches(reader, path):
+        pass
+
+
+def are_folded(processes: list[_native.ProcessRegions]) -> bool:
+    return any(process["run"]["probe"]["calls"]["is_folded"] for process in processes)
+
+
+class Folder:
     """One folder of streams: a rank's, or the recording's own."""
 
     #: With a span, folded marks can't be selected. It then has none, and refuses to read them.
@@ -41,8 +51,8 @@ class Site:
     #: Of the rows that are selected, in nanoseconds since its start.
     rows_span: tuple[int, int] | None = None
 
-    def __init__(self, folder: str, facts: _native.Facts, rank: int | None = None) -> None:
-        self.folder = checks.absolute(folder)
+    def __init__(self, path: str, facts: _native.Facts, rank: int | None = None) -> None:
+        self.path = checks.absolute(path)
         self.header = facts["header"]
         self.start_ns = facts["started"]["monotonic_ns"]
         self.end_ns = self.start_ns + facts["progress"]["time_ns"]
@@ -51,7 +61,7 @@ class Site:
         self.processes = self.read(self.mark_reader())
         self._has_functions = True
 
-    def unselected(self) -> Site:
+    def unselected(self) -> Folder:
         return self
 
     @property
@@ -75,7 +85,7 @@ class Site:
         self, clocks: Clocks | None = None, with_spans: bool = False
     ) -> _native.MarkReader:
         """With `clocks`, it gives times on the common one."""
-        reader = _native.mark_reader_open(self.folder, with_spans)
+        reader = _native.mark_reader_open(self.path, with_spans)
         if clocks is not None:
             alignments = clocks.alignments(header["clock"] for header in self.headers)
             _native.mark_reader_align(reader, {"items": alignments})
@@ -89,8 +99,7 @@ class Site:
         if within:
             _native.mark_reader_select(reader, within)
         _native.region_finder_watch(finder, reader)
-        for _ in batches(reader, self.folder):
-            pass
+        read_through(reader, self.path)
         if within:
             return
         for process in (p for p in self.processes if not (p["end_is_known"] or p["problems"])):
@@ -101,7 +110,7 @@ class Site:
                 _native.region_finder_add_endless(finder, region.name, pid, tid, since_ns)
 
     def read(self, reader: _native.MarkReader) -> list[_native.ProcessRegions]:
-        processes = [p for found in batches(reader, self.folder) for p in found["processes"]]
+        processes = [p for found in batches(reader, self.path) for p in found["processes"]]
         for process in processes:
             # With the launcher itself as the target, one folder has all ranks.
             has_own = not self._is_of_launch and process["mpi_size"]
@@ -124,7 +133,7 @@ class Traffic:
     flows: _native.Flows
 
     def __init__(self) -> None:
-        #: Each with the end of its site, on the common clock.
+        #: Each with the end of its folder, on the common clock.
         self.processes: list[tuple[_native.ProcessRegions, int]] = []
 
     @property
@@ -145,32 +154,33 @@ class Traffic:
         return not self.has_gaps and not self.has_several_worlds
 
 
-class Sites:
+class Folders(list[Folder]):
     """In the order of their ranks. Only one is open at a time."""
 
     #: If they are a part of a recording.
     selection: Selection | None = None
 
-    def __init__(self, sites: list[Site]) -> None:
-        self.sites = sites
-        self.processes = [process for site in sites for process in site.processes]
+    def __init__(self, folders: list[Folder]) -> None:
+        super().__init__(folders)
+        self.processes = [process for folder in folders for process in folder.processes]
         measured: dict[int, list[_native.ClockOffset]] = {}
         for process in self.processes:
             for offset in process["offsets"]:
                 measured.setdefault(process["header"]["clock"], []).append(offset)
-        self._clocks = Clocks((header for site in sites for header in site.headers), measured)
+        self._clocks = Clocks((header for folder in folders for header in folder.headers), measured)
         self._traffic: Traffic | None = None
 
     @property
     def in_mpi(self) -> list[_native.ProcessRegions]:
         return [process for process in self.processes if process["mpi_size"]]
 
-    def unselected(self) -> Sites:
-        return self
-
     @property
-    def is_folded(self) -> bool:
-        return any(process["run"]["probe"]["calls"]["is_folded"] for process in self.in_mpi)
+    def ranks(self) -> dict[tuple[int, int], int]:
+        """Each process's, by its folder's and its pid. A launcher's one folder has all ranks."""
+        return {(f.rank, p["run"]["pid"]): p["rank"] for f in self for p in f.processes}
+
+    def unselected(self) -> Folders:
+        return self
 
     @property
     def clocks(self) -> Clocks:
@@ -183,24 +193,24 @@ class Sites:
     def origin_ns(self) -> int:
         """The earliest start, on the common clock."""
         clocks = self.clocks
-        starts = (clocks.align(s.header["clock"], s.start_ns) for s in self.sites if s.start_ns)
+        starts = (clocks.align(s.header["clock"], s.start_ns) for s in self if s.start_ns)
         return min(starts, default=0)
 
-    def seconds_late(self, site: Site, origin_ns: int) -> float:
+    def seconds_late(self, folder: Folder, origin_ns: int) -> float:
         """By how much it started after `origin_ns`."""
-        return (self.clocks.align(site.header["clock"], site.start_ns) - origin_ns) / 1e9
+        return (self.clocks.align(folder.header["clock"], folder.start_ns) - origin_ns) / 1e9
 
-    def mark_reader(self, site: Site, with_spans: bool = False) -> _native.MarkReader:
+    def mark_reader(self, folder: Folder, with_spans: bool = False) -> _native.MarkReader:
         """One that gives times on the common clock."""
-        return site.mark_reader(self.clocks, with_spans)
+        return folder.mark_reader(self.clocks, with_spans)
 
     def _follow(self, found: Traffic, with_deliveries: bool) -> Iterator[_native.Delivery]:
         traffic = _native.traffic_open(with_deliveries, _has_several_worlds(self.in_mpi))
-        for site in progress.each("matching messages", self.sites):
-            reader = site.mark_reader(self._clocks)
+        for folder in progress.each("matching messages", self):
+            reader = folder.mark_reader(self._clocks)
             _native.traffic_watch(traffic, reader)
-            end_ns = self._clocks.align(site.header["clock"], site.end_ns)
-            found.processes += ((process, end_ns) for process in site.read(reader))
+            end_ns = self._clocks.align(folder.header["clock"], folder.end_ns)
+            found.processes += ((process, end_ns) for process in folder.read(reader))
             yield from _native.traffic_deliver(traffic)["deliveries"]
         found.flows = _native.traffic_finish(traffic)
         yield from found.flows["deliveries"]

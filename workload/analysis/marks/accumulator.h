@@ -1,7 +1,7 @@
 /* Follows one thread's marks, and charges what passes between them to the regions, or the
  * functions, that are open. Regions need not nest: an end closes the latest entry of its name. */
-#ifndef LOOM_ANALYSIS_MARKS_WALKER_H
-#define LOOM_ANALYSIS_MARKS_WALKER_H
+#ifndef LOOM_ANALYSIS_MARKS_ACCUMULATOR_H
+#define LOOM_ANALYSIS_MARKS_ACCUMULATOR_H
 
 #include "workload/base/map.h"
 #include "workload/record/marks.h"
@@ -23,7 +23,7 @@ struct loom_account {
 };
 
 /* Ready for use when zeroed, but for `width`. */
-struct loom_walker {
+struct loom_accumulator {
     size_t width; /* of a mark: the time, and a reading */
     bool forgives_ends;
     uint64_t
@@ -40,24 +40,24 @@ struct loom_walker {
 };
 
 /* Takes a begin, an end or a cut, at the time and reading `now`. Returns 0 or -ENOMEM. */
-int loom_walker_take(struct loom_walker *walker, enum loom_mark mark, uint32_t name,
-                     const uint64_t *now);
+int loom_accumulator_take(struct loom_accumulator *accumulator, enum loom_mark mark, uint32_t name,
+                          const uint64_t *now);
 
 /* For that much of the time of what is open, there are no counts. */
-void loom_walker_add_unread(struct loom_walker *walker, uint64_t unread_ns);
+void loom_accumulator_add_unread(struct loom_accumulator *accumulator, uint64_t unread_ns);
 
 /* A cut at a later time, for which there is no reading. */
-void loom_walker_run_on(struct loom_walker *walker, uint64_t end_ns);
+void loom_accumulator_run_on(struct loom_accumulator *accumulator, uint64_t end_ns);
 
 /* The innermost entry stands for that many more calls. */
-void loom_walker_add_calls(struct loom_walker *walker, uint64_t count);
+void loom_accumulator_add_calls(struct loom_accumulator *accumulator, uint64_t count);
 
 /* The lane has ended, or marks were lost: what is open is abandoned. */
-void loom_walker_rest(struct loom_walker *walker);
+void loom_accumulator_rest(struct loom_accumulator *accumulator);
 
 /* Forgets what has been added up. What is open stays so. */
-void loom_walker_reset(struct loom_walker *walker);
+void loom_accumulator_reset(struct loom_accumulator *accumulator);
 
-void loom_walker_free(struct loom_walker *walker);
+void loom_accumulator_free(struct loom_accumulator *accumulator);
 
 #endif

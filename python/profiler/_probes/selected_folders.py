@@ -8,14 +8,23 @@ from profiler import _native
 from profiler._base import progress
 from profiler._base.errors import ArgumentError
 from profiler._probes.clock_alignment import Clocks
-from profiler._probes.probe_streams import Site, Sites
-from profiler._probes.selection import FOLDED, FOREVER_NS, Choices, Selection, are_folded
+from profiler._probes.folders import Folder, Folders, are_folded
+from profiler._probes.selection import (
+    FOLDED,
+    FOREVER_NS,
+    Choices,
+    Selection,
+    Task,
+    marked_tasks,
+    sampled_tasks,
+)
+from profiler._probes.stack_streams import read_profile
 
 
-class SelectedSite(Site):
+class SelectedFolder(Folder):
     """Its readers of marks give only what is selected, always on the common clock."""
 
-    def __init__(self, whole: Site, selection: Selection, clocks: Clocks) -> None:
+    def __init__(self, whole: Folder, selection: Selection, clocks: Clocks) -> None:
         vars(self).update(vars(whole))
         self._whole, self.selection, self._clocks = whole, selection, clocks
         self._handles: list[_native.Selection] = []
@@ -29,7 +38,7 @@ class SelectedSite(Site):
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_handles": []}
 
-    def unselected(self) -> Site:
+    def unselected(self) -> Folder:
         return self._whole
 
     def _row_time(self, time_ns: int) -> int:
@@ -69,37 +78,43 @@ class SelectedSite(Site):
         return reader
 
 
-class SelectedSites(Sites):
+class SelectedFolders(Folders):
     selection: Selection
 
-    def __init__(self, whole: Sites, sites: list[Site], selection: Selection) -> None:
-        super().__init__(sites)
+    def __init__(self, whole: Folders, folders: list[Folder], selection: Selection) -> None:
+        super().__init__(folders)
         self._whole, self.selection, self._clocks = whole, selection, whole.clocks
 
     @property
     def clocks(self) -> Clocks:
         return self._clocks
 
-    def unselected(self) -> Sites:
+    def unselected(self) -> Folders:
         return self._whole
 
-    def each_alone(self) -> list[SelectedSites]:
+    def each_alone(self) -> list[SelectedFolders]:
         """As the ranks of a launch have them."""
-        return [SelectedSites(self._whole, [site], self.selection) for site in self.sites]
+        return [SelectedFolders(self._whole, [folder], self.selection) for folder in self]
 
 
-def select_sites(whole: Sites, selection: Selection) -> SelectedSites:
-    sites = progress.each("selecting", whole.sites)
-    return SelectedSites(
-        whole, [SelectedSite(s, selection, whole.clocks) for s in sites], selection
+def select_folders(whole: Folders, selection: Selection) -> SelectedFolders:
+    folders = progress.each("selecting", whole)
+    return SelectedFolders(
+        whole, [SelectedFolder(s, selection, whole.clocks) for s in folders], selection
     )
 
 
-def narrowed(sites: Sites, **conditions: Any) -> SelectedSites:
+def narrowed(folders: Folders, **conditions: Any) -> SelectedFolders:
     """For regions and calls. It takes the arguments of `Stacks.select`."""
-    whole = sites.unselected()
-    choices = Choices(whole, whole.origin_ns)
-    selection = (sites.selection or Selection()).narrowed(choices, **conditions)
+    whole = folders.unselected()
+
+    def tasks() -> list[Task]:
+        profile = read_profile(whole)
+        legend = _native.subset_legend(_native.subset_new(profile))
+        return marked_tasks(whole, sampled_tasks(legend, whole)[1:])
+
+    choices = Choices(whole, whole.origin_ns, tasks, "regions or calls")
+    selection = (folders.selection or Selection()).narrowed(choices, **conditions)
     if selection.has_span and are_folded(whole.processes):
         raise ArgumentError(FOLDED)
-    return select_sites(whole, selection)
+    return select_folders(whole, selection)
