@@ -136,7 +136,7 @@ def test_a_setuid_child_is_named_though_it_is_gone_before_anybody_looks(setuid, 
     assert "(privileged): It is missing from the counts" in unwrapped(result.stderr)
 
 
-#: The keeper sees 64 more CPUs. Their events are real ones on another CPU, which report nothing.
+#: The keeper sees 128 more CPUs. Their events are real ones on another CPU, which report nothing.
 MORE_CPUS = """
     #define _GNU_SOURCE
     #include <dlfcn.h>
@@ -146,7 +146,7 @@ MORE_CPUS = """
     #include <sys/prctl.h>
     #include <sys/syscall.h>
     #define NEXT(name) ((long (*)(long, ...))dlsym(RTLD_NEXT, name))
-    enum { FIRST = CPU_SETSIZE - 64 };
+    enum { FIRST = CPU_SETSIZE - 128 };
     int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *cpus) {
         char name[16];
         int status = NEXT("sched_getaffinity")(pid, size, cpus);
@@ -185,10 +185,11 @@ def test_many_cpus_are_watched_only_while_that_costs_little(spawn, many_cpus):
         links = execute(["ls", "-l", f"/proc/{descendant('perfloom-keeper')}/fd"]).stdout
         return links.count("perf_event")
 
-    script = "echo $$ >pid; read line; while [ ! -e go ]; do (:); done"
+    # On a busy machine, a shell that waited for each child would start too few in a second.
+    script = f"echo $$ >pid; read line; while [ ! -e go ]; do {': & ' * 50} wait; done"
     recorder = spawn([*PERFLOOM, "record", "--", "sh", "-c", script], stdin=-1, env=many_cpus)
     announced(Path("pid"))
-    assert events() > 64
+    assert events() > 128
     recorder.stdin.close()
     wait_for(lambda: not events(), "the census to end")
     Path("go").touch()
