@@ -64,7 +64,7 @@ def test_a_32_bit_program_hears_nothing_from_its_loader_and_its_calls_are_named_
         __asm__(".globl _start; _start: push %esp; call start");
     """)
     output_of(["cc", "-m32", "-nostdlib", "-fPIE", "-pie", "old.c", "-o", "old"])
-    if execute(["./old", "/bin/true"]).returncode:
+    if execute(["sh", "-c", "./old /bin/true"]).returncode:
         pytest.skip("this kernel runs no 32-bit programs")
     result = record(["./old", *compiled("int main(void) { return fib(1) != 1; }")])
     assert (result.returncode, "ld.so" in result.stderr) == (0, False)
