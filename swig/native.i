@@ -83,7 +83,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
     "^loom_(subset_(new|of_tasks|between|extent|legend)|region_filter_(new|finder|select))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction) "^loom_region_finder_(watch|add_endless)$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(hotspots_(new|functions|tree|relate|climb|place)|call_paths_(new|slice|watch|check))$";
+    "^loom_(hotspots_(new|functions|tree|relate|callers|place)|call_paths_(new|slice|watch|check))$";
 
 /* An opaque handle that Python owns. */
 %define HANDLE(Name, type, constructor)

@@ -24,7 +24,6 @@ STATUS_NOT_COUNTED: int
 STATUS_UNSUPPORTED: int
 ENDED_BY_EXIT: int
 ENDED_BY_TIMEOUT: int
-ENDED_BY_REQUEST: int
 POLLING_FOR_THREADS: int
 POLLING_FOR_THROTTLING: int
 POLLING_FOR_REFUSAL: int
@@ -32,9 +31,6 @@ COLUMN_USER_ONLY: int
 COLUMN_MACHINE_WIDE: int
 COLUMN_RAW_CODE: int
 COLUMN_PER_CPU: int
-LABEL_REGION: int
-LABEL_PYTHON: int
-LABEL_BUILTIN: int
 LABEL_NATIVE: int
 LABEL_MPI: int
 UNWINDING_DWARF: int
@@ -45,7 +41,6 @@ CODE_PYTHON: int
 CODE_CUT: int
 CODE_BUILTIN: int
 CODE_MPI: int
-CODE_REGION: int
 MAX_STACK_BYTES: int
 MAX_STACK_FREQUENCY: int
 PATH_LABEL: int
@@ -760,7 +755,7 @@ def hotspots_new(subset: Subset, folds_inlined: bool, /) -> Hotspots: ...
 def hotspots_functions(hotspots: Hotspots, /) -> dict[str, Branches | None]: ...
 def hotspots_tree(hotspots: Hotspots, /) -> dict[str, Branches]: ...
 def hotspots_relate(hotspots: Hotspots, function: int, /) -> Relations: ...
-def hotspots_climb(
+def hotspots_callers(
     hotspots: Hotspots, function: int, depth: int, least_weight: int, /
 ) -> dict[str, Branches]: ...
 def hotspots_place(

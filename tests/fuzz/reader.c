@@ -84,7 +84,7 @@ static void check_function(const struct loom_hotspots *hotspots, const struct lo
     LOOM_EACH(struct loom_edge, caller, relations.callers)
         REQUIRE(caller->outermost_count <= caller->own_count &&
                 caller->own_count <= sum->own_count);
-    REQUIRE(loom_hotspots_climb(hotspots, sum->function, 3, 2, &callers, &error) == 0);
+    REQUIRE(loom_hotspots_callers(hotspots, sum->function, 3, 2, &callers, &error) == 0);
     REQUIRE(LOOM_AT(struct loom_branch, callers.items, 0)->total_weight == sum->total_weight);
     for (size_t i = 1; i < callers.items.count; i++)
         REQUIRE(LOOM_AT(struct loom_branch, callers.items, i)->parent < i);

@@ -139,6 +139,8 @@ def _about_messages(mpi: MpiFacts) -> Iterator[str]:
     ):
         if count and mpi.has_waits:
             yield f"{plain_text.plural(count, 'message')} {text}"
+    if not all(pair.messages for pair in mpi.pairs.values()):
+        yield "A message counts only if its send is selected, so a wait may have none."
     if flows["foreign"]:
         yield (
             f"The matrix leaves out {plain_text.plural(flows['foreign'], 'message')} to or from "

@@ -64,7 +64,7 @@ def _call_paths(paths: Paths, row: int, limits: _Limits) -> list[str]:
     """Each line goes outwards as far as its paths agree. Where they part, more are indented."""
     function, depth = paths.sums["function"][row], limits.depth
     least = -(-paths.sums["total_weight"][row] // limits.one_in)
-    tree = _native.hotspots_climb(paths.hotspots, function, depth + 1, least)["items"]
+    tree = _native.hotspots_callers(paths.hotspots, function, depth + 1, least)["items"]
     weights, counts, parents = tree["total_weight"], tree["own_count"], tree["parent"]
     callers: list[list[int]] = [[] for _ in parents]
     depths = [0] * len(parents)

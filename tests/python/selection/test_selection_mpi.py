@@ -53,6 +53,9 @@ def test_calls_and_waits_are_clipped_and_messages_count_where_they_are_sent(job)
 
 def test_a_wait_shows_though_its_message_is_sent_later(job):
     assert select(job, begin=0.060, end=0.065).mpi.pairs == {(0, 1): (0, 0, pytest.approx(0.005))}
+    part = unwrapped(perfloom("report", "run.loom", "--from", "60ms", "--to", "65ms").stdout)
+    assert "counts only if its send is selected" in part
+    assert "is selected" not in unwrapped(perfloom("report", "run.loom").stdout)
 
 
 def test_no_message_seems_lost_and_no_rank_absent(job):

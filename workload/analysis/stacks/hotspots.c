@@ -143,7 +143,7 @@ struct loom_hotspots *loom_hotspots_new(const struct loom_subset *subset, bool f
                                         struct loom_error *error)
 {
     struct loom_hotspots *hotspots = calloc(1, sizeof *hotspots);
-    if (hotspots && loom_stack_tree_grow(&hotspots->tree, subset, folds_inlined) &&
+    if (hotspots && loom_stack_tree_build(&hotspots->tree, subset, folds_inlined) &&
         add_up(hotspots)) {
         hotspots->subset = subset;
         return hotspots;
@@ -239,8 +239,8 @@ int loom_hotspots_relate(const struct loom_hotspots *hotspots, uint64_t function
     return has_room ? 0 : loom_fail_memory(error);
 }
 
-static bool climb_from(const struct loom_hotspots *hotspots, const struct loom_branch *start,
-                       size_t depth, struct loom_stack_tree *callers)
+static bool add_callers(const struct loom_hotspots *hotspots, const struct loom_branch *start,
+                        size_t depth, struct loom_stack_tree *callers)
 {
     size_t index = 0;
     for (const struct loom_branch *at = start; index != LOOM_ABSENT; depth--) {
@@ -275,16 +275,16 @@ static bool prune(struct loom_list all, uint64_t least_weight, struct loom_list 
     return true;
 }
 
-int loom_hotspots_climb(const struct loom_hotspots *hotspots, uint64_t function, size_t depth,
-                        uint64_t least_weight, struct loom_branches *callers,
-                        struct loom_error *error)
+int loom_hotspots_callers(const struct loom_hotspots *hotspots, uint64_t function, size_t depth,
+                          uint64_t least_weight, struct loom_branches *callers,
+                          struct loom_error *error)
 {
     const struct links *links = hotspots->links;
     struct loom_stack_tree all = {0};
     bool has_room = loom_list_add(&all.branches.items, sizeof(struct loom_branch));
     for (uint32_t at = first_branch(hotspots, function); at && has_room; at = links[at].namesake)
         if (links[at].is_outermost)
-            has_room = climb_from(hotspots, branch_at(hotspots, at), depth, &all);
+            has_room = add_callers(hotspots, branch_at(hotspots, at), depth, &all);
     has_room = has_room && prune(all.branches.items, least_weight, &callers->items);
     loom_stack_tree_free(&all);
     return has_room ? 0 : loom_fail_memory(error);

@@ -57,9 +57,9 @@ int loom_hotspots_relate(const struct loom_hotspots *hotspots, uint64_t function
 /* The tree upside down: the root is the function's outermost call, and a branch's children are its
  * callers. Its own weight is that of the stacks that start with it, and its own count is that of
  * the function under these callers. What is lighter or deeper than the limits is left out. */
-int loom_hotspots_climb(const struct loom_hotspots *hotspots, uint64_t function, size_t depth,
-                        uint64_t least_weight, struct loom_branches *callers,
-                        struct loom_error *error);
+int loom_hotspots_callers(const struct loom_hotspots *hotspots, uint64_t function, size_t depth,
+                          uint64_t least_weight, struct loom_branches *callers,
+                          struct loom_error *error);
 
 /* Up to `most` of the samples, from the one with the index `first`. */
 int loom_hotspots_place(const struct loom_hotspots *hotspots, size_t first, size_t most,

@@ -16,7 +16,7 @@ LOOM_SCHEMA(loom_branches,
     LOOM_TABLE(1, loom_branch, loom_branches, items));
 /* clang-format on */
 
-struct growth {
+struct builder {
     struct loom_stack_tree *tree;
     const struct loom_stack_table *table;
     bool folds_inlined;
@@ -42,56 +42,56 @@ size_t loom_stack_tree_child(struct loom_stack_tree *tree, size_t parent, uint64
     return index;
 }
 
-static bool can_hold_code(const struct growth *growth, size_t branch)
+static bool can_hold_code(const struct builder *builder, size_t branch)
 {
-    uint64_t id = branch_at(growth->tree, branch)->function;
-    return id &&
-           LOOM_AT(struct loom_function, growth->table->names.functions, id)->code != LOOM_CODE_CUT;
+    uint64_t id = branch_at(builder->tree, branch)->function;
+    return id && LOOM_AT(struct loom_function, builder->table->names.functions, id)->code !=
+                     LOOM_CODE_CUT;
 }
 
 /* Takes the value in `known` of a stack's callers, and returns its own, or LOOM_ABSENT. */
-static size_t descend(struct growth *growth, size_t callers, uint32_t stack)
+static size_t descend(struct builder *builder, size_t callers, uint32_t stack)
 {
-    uint32_t id = LOOM_AT(struct loom_stack, growth->table->stacks, stack)->place;
-    const struct loom_place *place = LOOM_AT(struct loom_place, growth->table->names.places, id);
-    if (place->is_inlined && growth->folds_inlined && can_hold_code(growth, callers >> 32))
+    uint32_t id = LOOM_AT(struct loom_stack, builder->table->stacks, stack)->place;
+    const struct loom_place *place = LOOM_AT(struct loom_place, builder->table->names.places, id);
+    if (place->is_inlined && builder->folds_inlined && can_hold_code(builder, callers >> 32))
         return callers;
-    size_t branch = loom_stack_tree_child(growth->tree, callers >> 32, place->function);
+    size_t branch = loom_stack_tree_child(builder->tree, callers >> 32, place->function);
     if (branch == LOOM_ABSENT)
         return LOOM_ABSENT;
-    branch_at(growth->tree, branch)->is_called |= !place->is_inlined;
+    branch_at(builder->tree, branch)->is_called |= !place->is_inlined;
     return branch << 32 | id;
 }
 
-static bool place_leaf(struct growth *growth, struct loom_leaf *leaf, uint32_t stack)
+static bool place_leaf(struct builder *builder, struct loom_leaf *leaf, uint32_t stack)
 {
-    size_t found = stack ? 0 : descend(growth, 0, 0);
-    for (; stack; stack = LOOM_AT(struct loom_stack, growth->table->stacks, stack)->callers) {
-        size_t known = loom_id_map_get(&growth->known, stack);
+    size_t found = stack ? 0 : descend(builder, 0, 0);
+    for (; stack; stack = LOOM_AT(struct loom_stack, builder->table->stacks, stack)->callers) {
+        size_t known = loom_id_map_get(&builder->known, stack);
         if (known != LOOM_ABSENT) {
             found = known;
             break;
         }
-        loom_bytes_append(&growth->unknown, &stack, sizeof stack);
+        loom_bytes_append(&builder->unknown, &stack, sizeof stack);
     }
-    const uint32_t *unknown = (const void *)growth->unknown.data;
-    for (size_t i = growth->unknown.size / sizeof *unknown; i-- && found != LOOM_ABSENT;) {
-        found = descend(growth, found, unknown[i]);
-        if (found != LOOM_ABSENT && !loom_id_map_set(&growth->known, unknown[i], found))
+    const uint32_t *unknown = (const void *)builder->unknown.data;
+    for (size_t i = builder->unknown.size / sizeof *unknown; i-- && found != LOOM_ABSENT;) {
+        found = descend(builder, found, unknown[i]);
+        if (found != LOOM_ABSENT && !loom_id_map_set(&builder->known, unknown[i], found))
             return false;
     }
-    growth->unknown.size = 0;
+    builder->unknown.size = 0;
     *leaf = (struct loom_leaf){found >> 32, (uint32_t)found};
-    return found != LOOM_ABSENT && !growth->unknown.failed;
+    return found != LOOM_ABSENT && !builder->unknown.failed;
 }
 
-static bool gather_leaves(struct growth *growth, struct loom_list samples)
+static bool gather_leaves(struct builder *builder, struct loom_list samples)
 {
-    struct loom_stack_tree *tree = growth->tree;
+    struct loom_stack_tree *tree = builder->tree;
     LOOM_EACH(const struct loom_stack_sample *, sample, samples) {
         struct loom_leaf *leaf =
             loom_id_map_item(&tree->leaves_by_stack, (*sample)->stack, &tree->leaves, sizeof *leaf);
-        if (!leaf || (!leaf->branch && !place_leaf(growth, leaf, (*sample)->stack)))
+        if (!leaf || (!leaf->branch && !place_leaf(builder, leaf, (*sample)->stack)))
             return false;
         leaf->weight += (*sample)->weight;
         leaf->count += (*sample)->count;
@@ -99,14 +99,14 @@ static bool gather_leaves(struct growth *growth, struct loom_list samples)
     return true;
 }
 
-bool loom_stack_tree_grow(struct loom_stack_tree *tree, const struct loom_subset *subset,
-                          bool folds_inlined)
+bool loom_stack_tree_build(struct loom_stack_tree *tree, const struct loom_subset *subset,
+                           bool folds_inlined)
 {
-    struct growth growth = {tree, loom_subset_table(subset), folds_inlined};
+    struct builder builder = {tree, loom_subset_table(subset), folds_inlined};
     bool has_room = loom_list_add(&tree->branches.items, sizeof(struct loom_branch)) &&
-                    gather_leaves(&growth, loom_subset_samples(subset));
-    loom_id_map_free(&growth.known);
-    loom_bytes_free(&growth.unknown);
+                    gather_leaves(&builder, loom_subset_samples(subset));
+    loom_id_map_free(&builder.known);
+    loom_bytes_free(&builder.unknown);
     loom_map_free(&tree->by_parent_and_function);
     if (!has_room)
         return false;

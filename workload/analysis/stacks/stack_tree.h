@@ -41,8 +41,8 @@ extern const struct loom_schema loom_branches_schema;
 
 /* With `folds_inlined`, an inlined function is part of the line that calls it. False if out of
  * memory. */
-bool loom_stack_tree_grow(struct loom_stack_tree *tree, const struct loom_subset *subset,
-                          bool folds_inlined);
+bool loom_stack_tree_build(struct loom_stack_tree *tree, const struct loom_subset *subset,
+                           bool folds_inlined);
 
 /* The index of a branch, which it adds if need be. LOOM_ABSENT if out of memory. */
 size_t loom_stack_tree_child(struct loom_stack_tree *tree, size_t parent, uint64_t function);
