@@ -2,6 +2,7 @@
 
 #include <frameobject.h>
 
+#include "swig/cpython/bound_methods.h"
 #include "swig/cpython/mpiprof/profile.h"
 #include "workload/base/containers.h"
 
@@ -45,16 +46,18 @@ static bool remove_hooks(void)
 static PyObject *monitoring;
 
 /* Events of Python code have that as their first argument, and those of calls have the callable as
- * their third. Python unpacks a bound method between a call's two events. */
+ * their third. */
 static PyObject *callee_of(PyObject *is_of_call, PyObject *const *arguments, Py_ssize_t count)
 {
     if (is_of_call == Py_False)
         return count > 0 && PyCode_Check(arguments[0]) ? arguments[0] : NULL;
-    PyObject *callable = count > 2 ? arguments[2] : Py_None;
-    if (PyMethod_Check(callable))
-        callable = PyMethod_GET_FUNCTION(callable);
-    bool is_builtin = Py_IS_TYPE(callable, &PyMethodDescr_Type) || PyCFunction_Check(callable);
-    return is_builtin ? callable : NULL;
+    if (count < 3 || !PyCode_Check(arguments[0]))
+        return NULL;
+    PyObject *callable = loom_unbound(arguments[2]);
+    if (!Py_IS_TYPE(callable, &PyMethodDescr_Type) && !PyCFunction_Check(callable))
+        return NULL;
+    bool is_bound = callable != arguments[2];
+    return is_bound && !loom_will_tell_return(arguments[0], arguments[1]) ? NULL : callable;
 }
 
 static PyObject *on_call(PyObject *is_of_call, PyObject *const *arguments, Py_ssize_t count)

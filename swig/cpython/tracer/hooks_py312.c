@@ -4,8 +4,7 @@
 
 #if PY_VERSION_HEX >= 0x030c0000
 
-#include <opcode.h>
-
+#include "swig/cpython/bound_methods.h"
 #include "swig/cpython/tracer/calibration.h"
 
 #define TOOL_IDS 6
@@ -93,26 +92,6 @@ CALLBACK(on_unwind)
     return Py_None;
 }
 
-/* A call may be told with a bound method, and its return with the function in that. */
-static inline PyObject *unbound(PyObject *callable)
-{
-    while (PyMethod_Check(callable))
-        callable = PyMethod_GET_FUNCTION(callable);
-    return callable;
-}
-
-/* No return is told for `method(*arguments)`. */
-static __attribute__((noinline)) bool will_tell_return(PyObject *code, PyObject *offset)
-{
-    PyObject *bytes = PyCode_GetCode((PyCodeObject *)code);
-    Py_ssize_t place = bytes ? PyLong_AsSsize_t(offset) : -1;
-    bool will = place >= 0 && place < PyBytes_GET_SIZE(bytes) &&
-                (uint8_t)PyBytes_AS_STRING(bytes)[place] != CALL_FUNCTION_EX;
-    Py_XDECREF(bytes);
-    PyErr_Clear();
-    return will;
-}
-
 /* Only code that has run in a frame has a tag, even if that is 0. */
 static inline bool is_interpreted(PyObject *code)
 {
@@ -137,10 +116,10 @@ static inline void skip_call(PyObject *callable)
 CALLBACK(on_c_call)
 {
     const void *key;
-    PyObject *function = unbound(arguments[2]);
+    PyObject *function = loom_unbound(arguments[2]);
     loom_tag tag = loom_tag_of_builtin(function, &key);
     if (tag && is_interpreted(arguments[0]) &&
-        (function == arguments[2] || will_tell_return(arguments[0], arguments[1])))
+        (function == arguments[2] || loom_will_tell_return(arguments[0], arguments[1])))
         loom_enter(PyThreadState_Get(), key, tag, false, false);
     else
         skip_call(function);
@@ -151,7 +130,7 @@ CALLBACK(on_c_return)
 {
     /* Compiled code passes three arguments, of which the last is the result. */
     if (PyVectorcall_NARGS(count) == 4)
-        loom_leave_builtin(PyThreadState_Get(), unbound(arguments[2]));
+        loom_leave_builtin(PyThreadState_Get(), loom_unbound(arguments[2]));
     return Py_None;
 }
 

@@ -88,6 +88,13 @@ def test_the_profile_is_that_of_cprofile():
     assert list(sleep[4].values()) == [(1, 1, *sleep[2:4])]
 
 
+def test_a_bound_builtin_does_not_become_the_caller_of_what_follows():
+    """Such are pybind11's methods. Python 3.13 tells of no return from them after `*arguments`."""
+    write(f"import types\nbound = types.MethodType(len, [])\nbound(), bound(*[])\n{WORK}")
+    output_of([*MPIPROF, "app.py"])
+    assert shape("mpiprof.0.pstats")["app.py", 4, "work"][1] == {("app.py", 1, "<module>"): (1, 1)}
+
+
 @pytest.mark.parametrize(
     "command", [["app.py"], ["-m", "app"], ["-c", WORK], ["-"], ["folder"], ["--", "-dash.py"]]
 )
