@@ -1,6 +1,7 @@
 #define PY_SSIZE_T_CLEAN
 #include "swig/convert.h"
 
+#include "workload/base/map.h"
 #include "workload/base/masking.h"
 
 static PyObject *from_text(const char *text)
@@ -44,28 +45,50 @@ static PyObject *from_field(const struct loom_field *field, const void *member)
     }
 }
 
+/* Takes over `value`, which may be NULL after a failure. Making a key anew would cost more than
+ * most values do, so each field's is kept. */
+static bool set_field(PyObject *dict, const struct loom_field *field, PyObject *value)
+{
+    static struct loom_map key_of_name;
+    PyObject *key = loom_map_get_pointer(&key_of_name, (uintptr_t)field->name);
+    if (value && !key) {
+        key = PyUnicode_InternFromString(field->name);
+        if (key)
+            loom_map_set_pointer(&key_of_name, (uintptr_t)field->name, key);
+    }
+    bool is_set = value && key && PyDict_SetItem(dict, key, value) == 0;
+    Py_XDECREF(value);
+    return is_set;
+}
+
 PyObject *loom_python_from_struct(const struct loom_schema *schema, const void *object)
 {
     PyObject *dict = PyDict_New();
-    for (const struct loom_field *field = schema->fields; dict && field->tag; field++) {
-        PyObject *value = from_field(field, (const char *)object + field->offset);
-        if (!value || PyDict_SetItemString(dict, field->name, value) < 0)
+    for (const struct loom_field *field = schema->fields; dict && field->tag; field++)
+        if (!set_field(dict, field, from_field(field, (const char *)object + field->offset)))
             Py_CLEAR(dict);
-        Py_XDECREF(value);
-    }
     return dict;
 }
 
-PyObject *loom_python_array(const char *type_code, const void *numbers, size_t count)
+PyObject *loom_python_array(char type_code, size_t count, uint64_t **numbers)
 {
-    static PyObject *array_type;
-    if (!array_type) {
+    /* Repeating an array is several times faster than calling its type. */
+    static PyObject *one_zero[UCHAR_MAX + 1];
+    PyObject **zero = &one_zero[(unsigned char)type_code];
+    if (!*zero) {
         PyObject *module = PyImport_ImportModule("array");
-        array_type = module ? PyObject_GetAttrString(module, "array") : NULL;
+        *zero = module ? PyObject_CallMethod(module, "array", "C[i]", type_code, 0) : NULL;
         Py_XDECREF(module);
     }
-    Py_ssize_t size = (Py_ssize_t)(count * sizeof(uint64_t));
-    return array_type ? PyObject_CallFunction(array_type, "sy#", type_code, numbers, size) : NULL;
+    PyObject *array = *zero ? PySequence_Repeat(*zero, (Py_ssize_t)count) : NULL;
+    Py_buffer view;
+    if (!array || PyObject_GetBuffer(array, &view, PyBUF_WRITABLE) < 0) {
+        Py_XDECREF(array);
+        return NULL;
+    }
+    *numbers = view.buf;
+    PyBuffer_Release(&view);
+    return array;
 }
 
 /* The same member of each item of a list. */
@@ -85,16 +108,12 @@ static const void *member_at(const struct members *members, size_t row)
                : member;
 }
 
-static PyObject *number_column(const struct members *members, const char *type_code)
+static PyObject *number_column(const struct members *members, char type_code)
 {
-    size_t count = members->items->count;
-    uint64_t *numbers = calloc(count + 1, sizeof *numbers);
-    if (!numbers)
-        return PyErr_NoMemory();
-    for (size_t row = 0; row < count; row++)
+    uint64_t *numbers;
+    PyObject *column = loom_python_array(type_code, members->items->count, &numbers);
+    for (size_t row = 0; column && row < members->items->count; row++)
         memcpy(&numbers[row], member_at(members, row), sizeof *numbers);
-    PyObject *column = loom_python_array(type_code, numbers, count);
-    free(numbers);
     return column;
 }
 
@@ -144,9 +163,9 @@ static PyObject *field_column(const struct loom_field *field, struct members mem
     else
         members.offset += field->offset;
     if (field->type == LOOM_FIELD_UNSIGNED || field->type == LOOM_FIELD_SIGNED)
-        return number_column(&members, field->type == LOOM_FIELD_SIGNED ? "q" : "Q");
+        return number_column(&members, field->type == LOOM_FIELD_SIGNED ? 'q' : 'Q');
     if (field->type == LOOM_FIELD_REAL)
-        return number_column(&members, "d");
+        return number_column(&members, 'd');
     if (field->type == LOOM_FIELD_TEXT)
         return text_column(&members);
     if (field->type == LOOM_FIELD_STRUCT)
@@ -159,12 +178,9 @@ static PyObject *field_column(const struct loom_field *field, struct members mem
 static PyObject *struct_columns(const struct loom_schema *schema, const struct members *structs)
 {
     PyObject *dict = PyDict_New();
-    for (const struct loom_field *field = schema->fields; dict && field->tag; field++) {
-        PyObject *column = field_column(field, *structs);
-        if (!column || PyDict_SetItemString(dict, field->name, column) < 0)
+    for (const struct loom_field *field = schema->fields; dict && field->tag; field++)
+        if (!set_field(dict, field, field_column(field, *structs)))
             Py_CLEAR(dict);
-        Py_XDECREF(column);
-    }
     return dict;
 }
 

@@ -16,8 +16,9 @@ PyObject *loom_python_from_struct(const struct loom_schema *schema, const void *
  * in all items, gives one for each place. */
 PyObject *loom_python_columns(const struct loom_schema *schema, const struct loom_list *items);
 
-/* Returns an array.array with a copy of `count` numbers of 8 bytes. */
-PyObject *loom_python_array(const char *type_code, const void *numbers, size_t count);
+/* Returns an array.array of `count` zeros of 8 bytes, which the caller fills through `numbers`.
+ * `type_code` is 'Q', 'q' or 'd'. */
+PyObject *loom_python_array(char type_code, size_t count, uint64_t **numbers);
 
 /* Fills the zeroed `object` from a dict. A key that is absent or None leaves its field zero. */
 int loom_python_to_struct(PyObject *dict, const struct loom_schema *schema, void *object);

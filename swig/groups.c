@@ -98,21 +98,18 @@ PyObject *loom_groups_split(PyObject *members, PyObject *starts, PyObject *keys)
     if (!borrow_groups(members, starts, SIZE_MAX, &groups))
         return NULL;
     size_t rows = groups.members.count;
-    uint64_t *numbers = calloc(3 * rows + 1, sizeof *numbers);
+    uint64_t *numbers = calloc(rows + 1, sizeof *numbers);
     if (!numbers)
         return PyErr_NoMemory();
-    uint64_t *sorted = numbers + rows;
-    uint64_t *new_starts = sorted + rows;
     size_t count = renumber(&groups, keys, numbers);
-    PyObject *result = NULL;
-    if (!PyErr_Occurred()) {
-        sort(groups.members, numbers, count, sorted, new_starts);
-        PyObject *first = loom_python_array("Q", sorted, rows);
-        if (first)
-            result = Py_BuildValue("NN", first, loom_python_array("Q", new_starts, count + 1));
-    }
+    uint64_t *sorted;
+    uint64_t *places;
+    PyObject *new_members = PyErr_Occurred() ? NULL : loom_python_array('Q', rows, &sorted);
+    PyObject *new_starts = new_members ? loom_python_array('Q', count + 1, &places) : NULL;
+    if (new_starts)
+        sort(groups.members, numbers, count, sorted, places);
     free(numbers);
-    return result;
+    return Py_BuildValue("NN", new_members, new_starts);
 }
 
 PyObject *loom_groups_sum(PyObject *members, PyObject *starts, PyObject *values)
@@ -121,14 +118,11 @@ PyObject *loom_groups_sum(PyObject *members, PyObject *starts, PyObject *values)
     struct groups groups;
     if (!borrow(values, &column) || !borrow_groups(members, starts, column.count, &groups))
         return NULL;
-    uint64_t *sums = calloc(groups.count + 1, sizeof *sums);
-    if (!sums)
-        return PyErr_NoMemory();
-    for (size_t group = 0; group < groups.count; group++)
+    uint64_t *sums;
+    PyObject *result = loom_python_array('Q', groups.count, &sums);
+    for (size_t group = 0; result && group < groups.count; group++)
         for (size_t i = groups.starts[group]; i < groups.starts[group + 1]; i++)
             sums[group] += column.at[groups.members.at[i]];
-    PyObject *result = loom_python_array("Q", sums, groups.count);
-    free(sums);
     return result;
 }
 

@@ -9,7 +9,7 @@ from profiler._counters.counts import unique_keys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterator
     from typing import Any, Literal, TypeAlias
 
     Noun: TypeAlias = Literal["region", "function"]
@@ -46,11 +46,14 @@ def all_values(process: _native.ProcessRegions, key: Literal["tid", "until_ns"])
         yield from columns[key]
 
 
-def _joined(columns: list[Any]) -> Any:
-    if len(columns) < 2:
-        return columns[0] if columns else array("Q")
-    whole = columns[0][:0]
-    for column in columns:
+def _joined(each: list[Any]) -> Any:
+    """Makes one of several columns, or of several dicts of columns."""
+    if len(each) < 2:
+        return each[0] if each else array("Q")
+    if isinstance(each[0], dict):
+        return {name: _joined([own[name] for own in each]) for name in each[0]}
+    whole = each[0][:0]
+    for column in each:
         whole += column
     return whole
 
@@ -64,18 +67,18 @@ class Parts:
         self.processes: list[_native.ProcessRegions] = []
         #: For each of them, its events by key. Calls may have no counts.
         self.events: list[dict[str, _native.Column]] = []
+        self.rows = 0
         self._tables: list[_native.RegionColumns] = []
         self._columns: dict[str, Any] = {}
+        self._best_events: dict[tuple[int, ...], dict[str, _native.Column]] = {}
         for process in processes:
             if table := process["regions"] if noun == "region" else process["functions"]:
                 columns = process["run"]["columns"][: len(table["inclusive"]["totals"])]
-                keys = unique_keys(column["name"] for column in columns)
+                keys = unique_keys([column["name"] for column in columns])
                 self.processes.append(process)
                 self.events.append(dict(zip(keys, columns, strict=True)))
                 self._tables.append(table)
-
-    def __len__(self) -> int:
-        return sum(len(table["name"]) for table in self._tables)
+                self.rows += len(table["name"])
 
     def __getitem__(self, key: str) -> Any:
         """A column of `RegionColumns`; a share's nanoseconds; or the "rank", the "pid" or the place
@@ -101,20 +104,23 @@ class Parts:
                 else _not_counted(len(table["name"]))
                 for table, events in zip(self._tables, self.events, strict=True)
             ]
-            self._columns[key] = {name: _joined([own[name] for own in each]) for name in each[0]}
+            self._columns[key] = _joined(each)
         totals: _native.TotalColumns = self._columns[key]
         return totals
 
-    def events_in(self, processes: Iterable[int]) -> dict[str, _native.Column]:
+    def events_in(self, processes: tuple[int, ...]) -> dict[str, _native.Column]:
         """Processes may differ in what they are allowed to count. This has the best of each."""
-        alike: dict[str, list[_native.Column]] = {}
-        for number in processes:
-            for key, column in self.events[number].items():
-                alike.setdefault(key, []).append(column)
-        return {
-            key: max(columns, key=lambda column: (not column["reason"], column["flags"]))
-            for key, columns in alike.items()
-        }
+        if processes not in self._best_events:
+            best = self._best_events[processes] = {}
+            for number in processes:
+                for key, column in self.events[number].items():
+                    if key not in best or _merit(column) > _merit(best[key]):
+                        best[key] = column
+        return self._best_events[processes]
+
+
+def _merit(column: _native.Column) -> tuple[bool, int]:
+    return not column["reason"], column["flags"]
 
 
 def _not_counted(rows: int) -> _native.TotalColumns:
@@ -142,7 +148,7 @@ class Sums:
     def by_name(processes: list[_native.ProcessRegions], noun: Noun) -> Sums:
         """In the order in which the names first come. Functions also differ by their places."""
         parts = Parts(processes, noun)
-        whole = Sums(parts, array("Q", range(len(parts))), array("Q", [0, len(parts)]))
+        whole = Sums(parts, array("Q", range(parts.rows)), array("Q", [0, parts.rows]))
         return whole.split("name") if noun == "region" else whole.split("name", "file", "line")
 
     def __len__(self) -> int:
@@ -165,6 +171,8 @@ class Sums:
 
     def processes_of(self, row: int) -> tuple[int, ...]:
         """Their places in `parts.processes`."""
+        if len(self.parts.processes) == 1:
+            return (0,)
         return tuple(dict.fromkeys(map(self.parts["process"].__getitem__, self.members(row))))
 
     def events(self) -> dict[str, _native.Column]:
@@ -172,7 +180,7 @@ class Sums:
         if not any(self.parts.events):
             return {}
         numbers = set(map(self.parts["process"].__getitem__, self._members))
-        return self.parts.events_in(sorted(numbers))
+        return self.parts.events_in(tuple(sorted(numbers)))
 
     def first_of(self, key: str, row: int) -> Any:
         """For a column in which the parts of a row agree."""
@@ -216,6 +224,8 @@ class Sums:
     def unique_names(self) -> list[str]:
         """For the rows of `by_name`. Functions that share a name are "NAME (FILE:LINE)"."""
         names = self.first("name")
+        if self.parts.noun == "region":
+            return names
         repeats = [row for row in range(1, len(names)) if names[row] == names[row - 1]]
         for row in {*repeats, *(row - 1 for row in repeats)}:
             names[row] += f" ({self.first_of('file', row)}:{self.first_of('line', row)})"
@@ -223,5 +233,5 @@ class Sums:
 
     def rows_by_name(self) -> dict[str, int]:
         if self._rows_by_name is None:
-            self._rows_by_name = dict(zip(self.unique_names(), range(len(self)), strict=True))
+            self._rows_by_name = {name: row for row, name in enumerate(self.unique_names())}
         return self._rows_by_name
