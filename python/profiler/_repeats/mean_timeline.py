@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy
@@ -13,6 +13,7 @@ from profiler._counters.counts import metrics_of
 from profiler._counters.numpy_columns import value_columns
 from profiler._counters.samples import Samples, columns_of, has_differences
 from profiler._counters.summary import facts_of
+from profiler._recordings.recording import Recording
 
 
 class Curve(NamedTuple):
@@ -41,11 +42,28 @@ def _counts(run: Samples, values: NDArray[Any], edges: NDArray[Any]) -> NDArray[
     return numpy.where(edges[:-1] < run.times[-1], numpy.diff(reached), numpy.nan)
 
 
-def _figures(run: Samples, edges: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    facts = facts_of(run)
-    counts = [_counts(run, v, edges) for v in value_columns(columns_of(run), facts.scales())]
-    figures = dict(zip(facts.keys, counts, strict=True))
-    seconds = numpy.diff(numpy.minimum(edges, run.times[-1]))
+def _rows_of_ranks(run: Samples | Recording) -> list[Samples]:
+    each = [own.samples for own in run.ranks.values()] if isinstance(run, Recording) else [run]
+    return [rows for rows in each if len(rows)]
+
+
+def _end(ranks: list[Samples]) -> float:
+    return max((rows.times[-1] for rows in ranks), default=0)
+
+
+def _figures(
+    run: Samples | Recording, ranks: list[Samples], edges: NDArray[Any]
+) -> dict[str, NDArray[Any]]:
+    """The counts are added up over the ranks that have one, as the totals are."""
+    figures = {key: numpy.full(len(edges) - 1, numpy.nan) for key in facts_of(run).keys}
+    for rows in ranks:
+        facts = facts_of(rows)
+        columns = value_columns(columns_of(rows), facts.scales())
+        for key, values in zip(facts.keys, columns, strict=True):
+            own, earlier = _counts(rows, values, edges), figures[key]
+            figures[key] = numpy.where(numpy.isnan(earlier), own, earlier + numpy.nan_to_num(own))
+    counts = [*figures.values()]
+    seconds = numpy.diff(numpy.minimum(edges, _end(ranks)))
     for key, metric in metrics_of(run).items():
         above, below, *_ = *(counts[column] for column in metric.inputs), seconds
         figures[key] = above * metric.factor / numpy.where(below == 0, numpy.nan, below)
@@ -74,13 +92,13 @@ class _Sums:
         return Curve(times, mean, numpy.sqrt(variance), self._least, self._most, self._runs)
 
 
-def mean_timeline(runs: Sequence[Samples], period: float) -> dict[str, Curve]:
-    runs = [run for run in runs if len(run)]
-    longest = max((run.times[-1] for run in runs), default=0)
+def mean_timeline(runs: Iterable[Samples | Recording], period: float) -> dict[str, Curve]:
+    with_rows = [(run, ranks) for run in runs if (ranks := _rows_of_ranks(run))]
+    longest = max((_end(ranks) for _, ranks in with_rows), default=0)
     edges = numpy.arange(math.ceil(round(longest / period, 9)) + 1) * period
     sums: dict[str, _Sums] = {}
-    for run in runs:
-        for key, values in _figures(run, edges).items():
+    for run, ranks in with_rows:
+        for key, values in _figures(run, ranks, edges).items():
             sums.setdefault(key, _Sums(len(values))).add(values)
     return {key: found.curve(edges[1:]) for key, found in sums.items()}
 

@@ -129,5 +129,4 @@ class Series:
             return {}
         from profiler._repeats.mean_timeline import mean_timeline
 
-        rows = [run.samples if isinstance(run, Recording) else run for run in self.used.values()]
-        return mean_timeline(rows, self.sample_period)
+        return mean_timeline(self.used.values(), self.sample_period)

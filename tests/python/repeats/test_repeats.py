@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy
 import pytest
+from builder.ranks import Rank
 from helpers import FAULT_NOISE, needs_no_pmu
 from repeat_helpers import in_turn
 
@@ -124,6 +125,17 @@ def test_the_timeline_of_real_runs_adds_up_to_their_totals(workload):
     curve, lengths = repeats.timeline[FAULTS], repeats.seconds.values
     assert (curve.mean * curve.runs).sum() == pytest.approx(sum(repeats.totals[FAULTS].values))
     assert curve.runs.tolist() == [sum(s > end - 0.002 for s in lengths) for end in curve.times]
+
+
+def test_the_timeline_of_launches_has_the_sums_over_their_ranks():
+    """A rank has one fault in each 10 ms, and the rest of them in its last millisecond."""
+    for name, faults in ("a.loom", 100), ("b.loom", 200):
+        Rank(0, 2, faults=faults).write(name, rows=1)
+        Rank(1, 2, faults=faults).write(name, rows=3)
+    curve = Repeats([load("a.loom"), load("b.loom")]).timeline[FAULTS]
+    assert curve.minimum == pytest.approx([2, 99 + 1, 1, 97])
+    assert curve.maximum == pytest.approx([2, 199 + 1, 1, 197])
+    assert curve.runs.tolist() == [2, 2, 2, 2]
 
 
 def test_each_run_reads_a_file_from_the_same_place():
