@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "workload/analysis/marks/region_finder.h"
-#include "workload/base/keyed.h"
+#include "workload/base/multimap.h"
 #include "workload/base/text.h"
 
 struct loom_trace_selection {
@@ -14,9 +14,8 @@ struct loom_trace_selection {
     bool has_all_threads;
     struct loom_map threads; /* each is in it with its names, and without */
 
-    char *region;               /* or NULL */
-    struct loom_list intervals; /* a list of them for each thread or process that entered it */
-    struct loom_map by_owner;
+    char *region;                   /* or NULL */
+    struct loom_multimap intervals; /* by each thread or process that entered it */
 };
 
 static uint64_t named_key(uint64_t pid, uint64_t tid, const char *name, const char *process_name)
@@ -33,9 +32,8 @@ static bool add_entry(struct loom_region_finder *finder, const char *region, uin
     struct loom_interval entry = loom_interval_within(selection->span, begin_ns, end_ns);
     if (entry.begin_ns >= entry.end_ns)
         return true;
-    struct loom_list *intervals = loom_keyed_item(&selection->by_owner, loom_blend(pid, tid),
-                                                  &selection->intervals, sizeof *intervals);
-    struct loom_interval *place = intervals ? loom_list_add(intervals, sizeof entry) : NULL;
+    struct loom_interval *place =
+        loom_multimap_add(&selection->intervals, loom_blend(pid, tid), sizeof entry);
     if (place)
         *place = entry;
     return place;
@@ -106,7 +104,7 @@ int loom_trace_selection_end_region(struct loom_trace_selection *selection,
 {
     if (selection->finder.is_out_of_memory)
         return loom_fail_memory(error);
-    LOOM_EACH(struct loom_list, intervals, selection->intervals)
+    LOOM_EACH(struct loom_list, intervals, selection->intervals.lists)
         merge(intervals);
     return 0;
 }
@@ -120,10 +118,8 @@ const struct loom_list *loom_trace_selection_intervals(const struct loom_trace_s
         return &none;
     if (!selection->region)
         return &selection->only_span;
-    size_t index = loom_map_get(&selection->by_owner, thread);
-    if (index == LOOM_ABSENT)
-        index = loom_map_get(&selection->by_owner, loom_blend(pid, 0));
-    return index == LOOM_ABSENT ? &none : LOOM_AT(struct loom_list, selection->intervals, index);
+    const struct loom_list *own = loom_multimap_get(&selection->intervals, thread);
+    return own->count ? own : loom_multimap_get(&selection->intervals, loom_blend(pid, 0));
 }
 
 bool loom_trace_selection_has_sample(const struct loom_trace_selection *selection, uint64_t pid,
@@ -142,10 +138,7 @@ void loom_trace_selection_free(struct loom_trace_selection *selection)
     if (!selection)
         return;
     loom_region_finder_free(&selection->finder);
-    LOOM_EACH(struct loom_list, intervals, selection->intervals)
-        loom_list_free(intervals);
-    loom_list_free(&selection->intervals);
-    loom_map_free(&selection->by_owner);
+    loom_multimap_free(&selection->intervals);
     loom_map_free(&selection->threads);
     free(selection->region);
     free(selection);

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "workload/base/keyed.h"
-
 /* clang-format off */
 LOOM_SCHEMA(loom_amount,
     LOOM_FIELD(1, UNSIGNED, loom_amount, id),
@@ -36,11 +34,8 @@ struct loom_subset {
     sample_pointer *samples;
     size_t count;
     struct loom_extent extent;
-    struct loom_map tasks; /* from an id to its index in the extent */
-
-    /* Made when first needed: the samples task by task, and where each task's end. */
-    sample_pointer *by_task;
-    size_t *task_ends;
+    struct loom_map tasks;        /* from an id to its index in the extent */
+    struct loom_multimap by_task; /* made when first needed */
 };
 
 void loom_subset_free(struct loom_subset *subset)
@@ -50,8 +45,7 @@ void loom_subset_free(struct loom_subset *subset)
     free(subset->samples);
     loom_list_free(&subset->extent.tasks);
     loom_map_free(&subset->tasks);
-    free(subset->by_task);
-    free(subset->task_ends);
+    loom_multimap_free(&subset->by_task);
     free(subset);
 }
 
@@ -132,62 +126,53 @@ struct loom_subset *loom_subset_new(const struct loom_profile *profile, struct l
     return finish(all, error);
 }
 
-static bool sort_by_task(struct loom_subset *subset)
+bool loom_samples_add(struct loom_multimap *lists, uint64_t key,
+                      const struct loom_stack_sample *sample)
 {
-    const struct loom_list *tasks = &subset->extent.tasks;
-    sample_pointer *samples = calloc(subset->count + 1, sizeof(sample_pointer));
-    size_t *ends = calloc(tasks->count + 1, sizeof *ends);
-    if (!samples || !ends) {
-        free(samples);
-        free(ends);
-        return false;
-    }
+    sample_pointer *slot = loom_multimap_add(lists, key, sizeof(sample_pointer));
+    if (slot)
+        *slot = sample;
+    return slot;
+}
+
+static bool group_by_task(struct loom_subset *subset)
+{
     for (size_t i = 0; i < subset->count; i++)
-        ends[loom_map_get(&subset->tasks, subset->samples[i]->task) + 1]++;
-    for (size_t i = 1; i < tasks->count; i++)
-        ends[i] += ends[i - 1];
-    for (size_t i = 0; i < subset->count; i++)
-        samples[ends[loom_map_get(&subset->tasks, subset->samples[i]->task)]++] =
-            subset->samples[i];
-    subset->by_task = samples;
-    subset->task_ends = ends;
+        if (!loom_samples_add(&subset->by_task, subset->samples[i]->task, subset->samples[i])) {
+            loom_multimap_free(&subset->by_task);
+            return false;
+        }
     return true;
 }
 
-/* Returns how many samples a task has, and in `first` where they are. */
-static size_t find_task(const struct loom_subset *subset, uint64_t id, size_t *first)
+static void append(struct loom_subset *subset, struct loom_list samples)
 {
-    size_t index = loom_map_get(&subset->tasks, id);
-    if (index == LOOM_ABSENT)
-        return 0;
-    *first = index ? subset->task_ends[index - 1] : 0;
-    return subset->task_ends[index] - *first;
+    LOOM_EACH(sample_pointer, sample, samples)
+        subset->samples[subset->count++] = *sample;
 }
 
 struct loom_subset *loom_subset_of_tasks(struct loom_subset *subset, struct loom_ids *tasks,
                                          struct loom_error *error)
 {
-    if (!subset->by_task && !sort_by_task(subset))
+    if (!subset->by_task.lists.count && !group_by_task(subset))
         return run_out(NULL, error);
     size_t room = 0;
-    size_t at = 0;
     LOOM_EACH(struct loom_number, id, tasks->items)
-        room += find_task(subset, id->value, &at);
+        room += loom_multimap_get(&subset->by_task, id->value)->count;
     struct loom_subset *part = begin(subset->table, room, error);
     if (!part)
         return NULL;
     LOOM_EACH(struct loom_number, id, tasks->items)
-        for (size_t left = find_task(subset, id->value, &at); left; left--)
-            part->samples[part->count++] = subset->by_task[at++];
+        append(part, *loom_multimap_get(&subset->by_task, id->value));
     return finish(part, error);
 }
 
-static size_t count_before(const struct loom_subset *subset, uint64_t time_ns)
+static size_t count_before(struct loom_list samples, uint64_t time_ns)
 {
     size_t low = 0;
-    for (size_t high = subset->count; low < high;) {
+    for (size_t high = samples.count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (subset->samples[middle]->time_ns < time_ns)
+        if ((*LOOM_AT(sample_pointer, samples, middle))->time_ns < time_ns)
             low = middle + 1;
         else
             high = middle;
@@ -195,16 +180,23 @@ static size_t count_before(const struct loom_subset *subset, uint64_t time_ns)
     return low;
 }
 
+struct loom_list loom_samples_between(struct loom_list samples, uint64_t start_ns, uint64_t end_ns)
+{
+    size_t first = count_before(samples, start_ns);
+    if (first == samples.count || (*LOOM_AT(sample_pointer, samples, first))->time_ns >= end_ns)
+        return (struct loom_list){0};
+    return (struct loom_list){LOOM_AT(sample_pointer, samples, first),
+                              count_before(samples, end_ns) - first};
+}
+
 struct loom_subset *loom_subset_between(const struct loom_subset *subset, uint64_t start_ns,
                                         uint64_t end_ns, struct loom_error *error)
 {
-    size_t first = count_before(subset, start_ns);
-    size_t end = end_ns > start_ns ? count_before(subset, end_ns) : first;
-    struct loom_subset *part = begin(subset->table, end - first, error);
+    struct loom_list samples = loom_samples_between(loom_subset_samples(subset), start_ns, end_ns);
+    struct loom_subset *part = begin(subset->table, samples.count, error);
     if (!part)
         return NULL;
-    while (first < end)
-        part->samples[part->count++] = subset->samples[first++];
+    append(part, samples);
     return finish(part, error);
 }
 

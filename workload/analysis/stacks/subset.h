@@ -4,6 +4,7 @@
 #define LOOM_ANALYSIS_STACKS_SUBSET_H
 
 #include "workload/analysis/stacks/profile.h"
+#include "workload/base/multimap.h"
 
 struct loom_amount {
     uint64_t id; /* of the task, function or file that it is of */
@@ -64,5 +65,12 @@ const struct loom_stack_table *loom_subset_table(const struct loom_subset *subse
 struct loom_list loom_subset_samples(const struct loom_subset *subset);
 
 const struct loom_legend *loom_subset_legend(const struct loom_subset *subset);
+
+/* Appends a pointer to the sample. False if out of memory. */
+bool loom_samples_add(struct loom_multimap *lists, uint64_t key,
+                      const struct loom_stack_sample *sample);
+
+/* A part of `samples`, which are in order of time: from `start_ns` up to, but without, `end_ns`. */
+struct loom_list loom_samples_between(struct loom_list samples, uint64_t start_ns, uint64_t end_ns);
 
 #endif
