@@ -82,3 +82,18 @@ def test_the_files_of_a_folder_of_c_form_no_circle(uses, exempt):
     assert len(uses("workload/events")["sysfs.c"]) > 1
     for folder in runpy.run_path(str(CHECKOUT / "sources.bzl"))["FOLDERS"].keys() - exempt:
         graphlib.TopologicalSorter(uses(folder)).prepare()  # raises CycleError
+
+
+def test_the_quick_tests_exist_and_have_one_of_each_feature():
+    quick = [CHECKOUT / line for line in (CHECKOUT / "tests/python/quick.txt").read_text().split()]
+    assert [path for path in quick if not path.is_file()] == []
+    features = {path.parent for path in CHECKOUT.glob("tests/python/**/test_*.py")}
+    assert {path.parent for path in quick} == features
+
+
+def test_no_layer_goes_through_the_public_names_to_one_above_it():
+    """import-linter can't tell those from the extension module, so it lets both pass."""
+    imports = re.compile(r"^ *(?:from profiler import (.+)|import (profiler)$)", re.MULTILINE)
+    for path in (CHECKOUT / "python/profiler").glob("_*/**/*.py"):
+        names = {name for pair in imports.findall(path.read_text()) for name in pair if name}
+        assert names <= {"_native", "service", "__version__"}, path
