@@ -1,5 +1,6 @@
 """What a move of files could break in silence."""
 
+import ast
 import graphlib
 import re
 import runpy
@@ -97,3 +98,25 @@ def test_no_layer_goes_through_the_public_names_to_one_above_it():
     for path in (CHECKOUT / "python/profiler").glob("_*/**/*.py"):
         names = {name for pair in imports.findall(path.read_text()) for name in pair if name}
         assert names <= {"_native", "service", "__version__"}, path
+
+
+#: What the standard library and mpi4py offer under such names only.
+FOREIGN = {
+    *("_getframe", "_exit", "_exiting", "_exit_function", "_local", "_addressof", "_sizeof"),
+    *("_asdict", "_replace", "_fields", "_make"),
+    *("_actions", "_choices_actions", "_option_string_actions", "_SubParsersAction"),
+}
+
+
+def test_no_module_uses_the_private_attributes_of_another():
+    """Its own are those that it defines, or uses on `self`."""
+    used = set()
+    for path in (CHECKOUT / "python").rglob("*.py"):
+        nodes = [*ast.walk(ast.parse(path.read_text()))]
+        own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+        own |= {node.id for node in nodes if isinstance(node, ast.Name)}
+        private = [n for n in nodes if isinstance(n, ast.Attribute) and re.match("_[^_]", n.attr)]
+        own |= {node.attr for node in private if ast.unparse(node.value) in ("self", "super()")}
+        used |= {(path.name, node.attr) for node in private if node.attr not in own | FOREIGN}
+    # The first makes the classes of MPIProfiler, and so fills their objects.
+    assert used <= {("_wrappers.py", "_wrapped")}
