@@ -14,21 +14,21 @@ ASAN_TESTS=(
 )
 
 make_asan_venv() {
-    local venv=build/asan installed site runtime
+    local copy=build/asan installed site runtime
     prepare_wheel_tools
     say "Building the extension modules under AddressSanitizer"
-    rm -rf "$venv" build/setuptools
-    "$VENV/bin/python" -m venv --copies --without-pip "$venv"
-    (export CC="gcc -fsanitize=address -fno-omit-frame-pointer" && use_ccache &&
-        quietly "$VENV/bin/python" -m pip install --no-deps --target "$venv/built" .)
-    installed=$(site_packages "$VENV") site=$(site_packages "$venv")
+    rm -rf "$copy" build/setuptools
+    "$VENV/bin/python" -m venv --copies --without-pip "$copy"
+    (use_ccache && CC="${CC:-gcc} -fsanitize=address -fno-omit-frame-pointer" \
+        quietly "$VENV/bin/python" -m pip install --no-deps --target "$copy/built" .)
+    installed=$(site_packages "$VENV") site=$(site_packages "$copy")
     cp -r "$installed"/{profiler,perfloom-*,_perfloom_*} "$site"
-    cp "$venv"/built/profiler/*.so "$site/profiler"
+    cp "$copy"/built/profiler/*.so "$site/profiler"
     echo "$installed" >"$site/dependencies.pth"
-    sed "1s|.*|#!$PWD/$venv/bin/python|" "$VENV/bin/perfloom" | install /dev/stdin "$venv/bin/perfloom"
+    sed "1s|.*|#!$PWD/$copy/bin/python|" "$VENV/bin/perfloom" | install /dev/stdin "$copy/bin/perfloom"
     # With LD_PRELOAD, every program that a test starts would get the runtime too.
     runtime=$("$TOOLS/bin/patchelf" --print-needed "$site"/profiler/_native.*.so | grep asan)
-    "$TOOLS/bin/patchelf" --add-needed "$runtime" "$venv/bin/python"
+    "$TOOLS/bin/patchelf" --add-needed "$runtime" "$copy/bin/python"
 }
 
 # A report in any process fails the run, whatever its test makes of that.
