@@ -7,6 +7,7 @@
 
 #include "workload/base/clock.h"
 #include "workload/base/containers.h"
+#include "workload/base/files.h"
 #include "workload/base/map.h"
 
 /* For about a million functions. Only the pages that are used take memory. */
@@ -49,6 +50,19 @@ static void after_fork(void)
     is_fork = true;
 }
 
+/* Where the kernel does not overcommit, it counts all of an anonymous mapping against the memory
+ * of the machine, but of a file only the pages in use. */
+static void *map_shared(size_t size)
+{
+    int file = memfd_create("mpiprof", MFD_CLOEXEC);
+    if (file >= 0 && ftruncate(file, (off_t)size) < 0) /* as under `ulimit -f` */
+        loom_close(&file);
+    int flags = file < 0 ? MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, file, 0);
+    loom_close(&file);
+    return memory;
+}
+
 struct loom_call_profile *loom_call_profile_open(void)
 {
     /* Under `ulimit -v`, the room is for the script. */
@@ -57,8 +71,7 @@ struct loom_call_profile *loom_call_profile_open(void)
     room = MOST_ROOM;
     while (room > LEAST_ROOM && room > limit.rlim_cur / 64)
         room /= 2;
-    void *memory =
-        mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *memory = map_shared(room);
     if (memory == MAP_FAILED)
         return (void *)PyErr_NoMemory();
     madvise(memory, room, MADV_DONTDUMP);

@@ -15,15 +15,26 @@ static struct {
     _Atomic bool is_dismissed;
 } * shared;
 
-/* Whoever reads that stream to its end then finds the profile. But they must not wait for us while
- * the script, which has closed it, runs on. */
-static void follow_standard_error(pid_t script)
+static bool has_closed_standard_error(pid_t script)
 {
     char path[64];
     struct stat theirs;
     snprintf(path, sizeof path, "/proc/%d/fd/2", script);
-    if (stat(path, &theirs) == 0 ? !loom_is_same_file(STDERR_FILENO, &theirs) : errno == ENOENT)
+    return stat(path, &theirs) == 0 ? !loom_is_same_file(STDERR_FILENO, &theirs) : errno == ENOENT;
+}
+
+/* Whoever reads standard error to its end then finds the profile. But they must not wait for us
+ * while the script, which has closed it, runs on. */
+static void await_end(pid_t script)
+{
+    while (pthread_mutex_timedlock(&shared->life, &(struct timespec){time(NULL) + 2, 0}) ==
+           ETIMEDOUT) {
+        if (!has_closed_standard_error(script))
+            continue;
+        if (pthread_mutex_trylock(&shared->life) != EBUSY) /* its end has closed it, just now */
+            return;
         close(STDERR_FILENO);
+    }
 }
 
 static void watch(const struct loom_pstats_file *file, pid_t script)
@@ -32,9 +43,7 @@ static void watch(const struct loom_pstats_file *file, pid_t script)
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
     loom_close_all_but(NULL, 0);
-    while (pthread_mutex_timedlock(&shared->life, &(struct timespec){time(NULL) + 2, 0}) ==
-           ETIMEDOUT)
-        follow_standard_error(script);
+    await_end(script);
     if (!shared->is_dismissed && file->profile->functions)
         loom_pstats_write(file);
 }

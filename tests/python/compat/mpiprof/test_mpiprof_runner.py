@@ -148,6 +148,12 @@ def test_a_profile_that_outgrows_its_room_says_so_and_the_script_goes_on():
     assert calls()["work"] == 1
 
 
+def test_a_limit_on_files_below_the_profiles_room_does_no_harm():
+    write(WORK)
+    output_of(["prlimit", f"--fsize={1 << 20}", *MPIPROF, "app.py"])
+    assert calls()["work"] == 1
+
+
 def test_a_script_that_uses_scorep_gets_both_results_at_os_exit():
     write(f"import os, scorep\nscorep.register()\n{WORK}os._exit(3)")
     env = os.environ | {"SCOREP_EXPERIMENT_DIRECTORY": "exp"}
