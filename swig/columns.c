@@ -116,17 +116,6 @@ PyObject *loom_columns_rows(PyObject *times, PyObject *counts, PyObject *scales,
     return rows;
 }
 
-/* An array stays as it is while this thread holds the GIL, so its buffer need not be held. */
-static struct loom_bytes borrow(PyObject *array)
-{
-    Py_buffer view;
-    if (!array || PyErr_Occurred() || PyObject_GetBuffer(array, &view, PyBUF_SIMPLE) < 0)
-        return (struct loom_bytes){0};
-    struct loom_bytes bytes = {view.buf, (size_t)view.len};
-    PyBuffer_Release(&view);
-    return bytes;
-}
-
 PyObject *loom_columns_save(struct loom_destination *destination, struct loom_facts *facts,
                             const struct loom_profile *profile, bool differences, PyObject *times,
                             PyObject *counts, PyObject *raw, PyObject *coverage)
@@ -135,10 +124,10 @@ PyObject *loom_columns_save(struct loom_destination *destination, struct loom_fa
     if (!cells)
         return PyErr_NoMemory();
     for (Py_ssize_t i = 0; i < (Py_ssize_t)facts->run.columns.count; i++)
-        cells[i] =
-            (struct loom_cells){borrow(PyList_GetItem(counts, i)), borrow(PyList_GetItem(raw, i)),
-                                borrow(PyList_GetItem(coverage, i))};
-    struct loom_bytes seconds = borrow(times);
+        cells[i] = (struct loom_cells){loom_python_borrow(PyList_GetItem(counts, i)),
+                                       loom_python_borrow(PyList_GetItem(raw, i)),
+                                       loom_python_borrow(PyList_GetItem(coverage, i))};
+    struct loom_bytes seconds = loom_python_borrow(times);
     struct loom_error error;
     if (!PyErr_Occurred() &&
         loom_save(destination, facts, &seconds, cells, differences, profile, &error) < 0)

@@ -70,6 +70,16 @@ PyObject *loom_python_from_struct(const struct loom_schema *schema, const void *
     return dict;
 }
 
+struct loom_bytes loom_python_borrow(PyObject *array)
+{
+    Py_buffer view;
+    if (!array || PyErr_Occurred() || PyObject_GetBuffer(array, &view, PyBUF_SIMPLE) < 0)
+        return (struct loom_bytes){0};
+    struct loom_bytes bytes = {view.buf, (size_t)view.len};
+    PyBuffer_Release(&view);
+    return bytes;
+}
+
 PyObject *loom_python_array(char type_code, size_t count, uint64_t **numbers)
 {
     /* Repeating an array is several times faster than calling its type. */
@@ -81,13 +91,9 @@ PyObject *loom_python_array(char type_code, size_t count, uint64_t **numbers)
         Py_XDECREF(module);
     }
     PyObject *array = *zero ? PySequence_Repeat(*zero, (Py_ssize_t)count) : NULL;
-    Py_buffer view;
-    if (!array || PyObject_GetBuffer(array, &view, PyBUF_WRITABLE) < 0) {
-        Py_XDECREF(array);
-        return NULL;
-    }
-    *numbers = view.buf;
-    PyBuffer_Release(&view);
+    *numbers = (uint64_t *)loom_python_borrow(array).data;
+    if (!*numbers)
+        Py_CLEAR(array);
     return array;
 }
 

@@ -20,6 +20,10 @@ PyObject *loom_python_columns(const struct loom_schema *schema, const struct loo
  * `type_code` is 'Q', 'q' or 'd'. */
 PyObject *loom_python_array(char type_code, size_t count, uint64_t **numbers);
 
+/* An array stays as it is while this thread holds the GIL, so its buffer need not be held. It gives
+ * no bytes if it raises, or if an exception is pending. */
+struct loom_bytes loom_python_borrow(PyObject *array);
+
 /* Fills the zeroed `object` from a dict. A key that is absent or None leaves its field zero. */
 int loom_python_to_struct(PyObject *dict, const struct loom_schema *schema, void *object);
 

@@ -21,15 +21,11 @@ static bool require(bool holds)
     return holds;
 }
 
-/* They stay valid while the array is left as it is. */
 static bool borrow(PyObject *array, struct numbers *numbers)
 {
-    Py_buffer view;
-    if (!require(array != NULL) || PyObject_GetBuffer(array, &view, PyBUF_SIMPLE) < 0)
-        return false;
-    *numbers = (struct numbers){view.buf, (size_t)view.len / sizeof(uint64_t)};
-    PyBuffer_Release(&view);
-    return true;
+    struct loom_bytes bytes = loom_python_borrow(array);
+    *numbers = (struct numbers){(uint64_t *)bytes.data, bytes.size / sizeof(uint64_t)};
+    return require(array && !PyErr_Occurred());
 }
 
 /* Checks that each place is in `members`, and that each member is below `rows`. */

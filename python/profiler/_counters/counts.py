@@ -44,18 +44,6 @@ def is_counted(total: _native.Total) -> bool:
     return total["status"] in (_native.STATUS_EXACT, _native.STATUS_ESTIMATED)
 
 
-def add_up(totals: list[_native.Total]) -> _native.Total:
-    """Of those that were counted. If none was, it has only their worst status."""
-    counted = [*filter(is_counted, totals)]
-    return {
-        "status": max(total["status"] for total in counted or totals),
-        "count": sum(total["count"] for total in counted),
-        "raw": sum(total["raw"] for total in counted),
-        "running_ns": sum(total["running_ns"] for total in counted),
-        "lost_ns": sum(total["lost_ns"] for total in counted),
-    }
-
-
 def value_from(scale: float, status: int, count: int) -> float | None:
     if status in (_native.STATUS_NOT_COUNTED, _native.STATUS_UNSUPPORTED):
         return None

@@ -9,7 +9,7 @@ from profiler import _native
 from profiler._base import progress, rank_environment
 from profiler._base.absent_ranks import MOST_LISTED, Absent
 from profiler._base.errors import ArgumentError, RecordingError
-from profiler._counters.counts import add_up, is_counted
+from profiler._counters.counts import is_counted
 from profiler._counters.summary import Facts, facts_of, is_intact
 from profiler._probes.folders import Folders
 from profiler._recordings.recording import Recording, part_of, read_folder, state_of
@@ -37,11 +37,15 @@ _STACK_SUMS: Final = (
 
 
 def _add_up(totals: list[_native.Total]) -> _native.Total:
-    whole = add_up(totals)
-    if not is_counted(whole):
-        # That tells why it was not.
-        whole["lost_ns"] = sum(total["lost_ns"] for total in totals)
-    return whole
+    """Of those that were counted. If none was, their worst status and lost time tell why."""
+    counted = [*filter(is_counted, totals)]
+    return {
+        "status": max(total["status"] for total in counted or totals),
+        "count": sum(total["count"] for total in counted),
+        "raw": sum(total["raw"] for total in counted),
+        "running_ns": sum(total["running_ns"] for total in counted),
+        "lost_ns": sum(total["lost_ns"] for total in counted or totals),
+    }
 
 
 def _merge_stacks(whole: _native.Facts, everyone: list[_native.Facts]) -> None:
