@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from profiler._probes.region_sums import Sums
-from profiler._probes.regions import ByName, Region
+from profiler._probes.regions import ByName, ProbeFacts, Region
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,8 +32,10 @@ class Function(Region):
         return function_blocks(self._sums.only(self._row), [])
 
 
-class CallsFacts:
-    """What the probes reported, how they traced, and whether the recording has lost anything."""
+class CallsFacts(ProbeFacts):
+    """Also how the probes traced, and whether the recording has lost anything."""
+
+    noun = "function"
 
     def __init__(
         self,
@@ -43,9 +44,8 @@ class CallsFacts:
         has_losses: bool,
         folders: Folders | None = None,
     ) -> None:
-        self.folders = folders
-        self.processes, self.settings, self.has_losses = processes, settings, has_losses
-        self.sums = Sums.by_name(processes, "function")
+        super().__init__(processes, folders)
+        self.settings, self.has_losses = settings, has_losses
 
 
 class Calls(ByName[Function]):
@@ -57,32 +57,28 @@ class Calls(ByName[Function]):
     _view_type = Function
 
     def __init__(self, facts: CallsFacts) -> None:
-        self._facts = facts
+        self._known = facts
 
-    def _sums(self) -> Sums:
-        return self._facts.sums
-
-    def _folders(self) -> Folders | None:
-        return self._facts.folders
+    def _facts(self) -> CallsFacts:
+        return self._known
 
     def _of(self, folders: Folders) -> Any:
-        return Calls(
-            CallsFacts(folders.processes, self._facts.settings, self._facts.has_losses, folders)
-        )
+        facts = self._known
+        return Calls(CallsFacts(folders.processes, facts.settings, facts.has_losses, folders))
 
     @property
     def overhead_seconds(self) -> float:
         """The tracer's own cost, over all threads, which is taken out of the times."""
-        return sum(process["overhead_ns"] for process in self._facts.processes) / 1e9
+        return sum(process["overhead_ns"] for process in self._known.processes) / 1e9
 
     def _blocks(self) -> list[Block]:
         from profiler._probes.calls_text import call_blocks
 
-        return call_blocks(self._facts)
+        return call_blocks(self._known)
 
 
 def calls_facts(calls: Calls) -> CallsFacts:
-    return calls._facts
+    return calls._facts()
 
 
 Calls.__module__ = Function.__module__ = "profiler"

@@ -141,8 +141,6 @@ class Sums:
         self._sums: dict[str, array[int]] = {}
         self._totals: dict[tuple[str, Share], _native.TotalColumns] = {}
         self._rows_by_name: dict[str, int] | None = None
-        #: The objects that were made of its rows, so that each look-up gives the same one.
-        self.views: dict[int, Any] = {}
 
     @staticmethod
     def by_name(processes: list[_native.ProcessRegions], noun: Noun) -> Sums:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from profiler._base.plain_text import Block
     from profiler._counters.counts import Event
     from profiler._probes.folders import Folders
-    from profiler._probes.region_sums import Share, Sums
+    from profiler._probes.region_sums import Noun, Share, Sums
 
     View = TypeVar("View", bound="Region")
 
@@ -142,8 +142,10 @@ def problems_of(processes: list[_native.ProcessRegions]) -> list[str]:
     return list(dict.fromkeys(problems))
 
 
-class RegionsFacts:
+class ProbeFacts:
     """What the probes reported, and the recording that they wrote, if it was read from one."""
+
+    noun: Noun
 
     def __init__(
         self, processes: list[_native.ProcessRegions], folders: Folders | None = None
@@ -152,7 +154,14 @@ class RegionsFacts:
 
         self.processes = processes
         self.folders = folders
-        self.sums = Sums.by_name(processes, "region")
+        self.sums = Sums.by_name(processes, self.noun)
+        #: The objects that were made of its rows, so that each look-up gives the same one. In
+        #: `sums` they would make a cycle, which only the garbage collector frees.
+        self.views: dict[int, Any] = {}
+
+
+class RegionsFacts(ProbeFacts):
+    noun = "region"
 
     @property
     def has_news(self) -> bool:
@@ -169,33 +178,30 @@ class ByName(Shown, Mapping[str, View]):
 
     _view_type: type[View]
 
-    def _sums(self) -> Sums:
-        raise NotImplementedError
-
-    def _folders(self) -> Folders | None:
+    def _facts(self) -> ProbeFacts:
         raise NotImplementedError
 
     def _of(self, folders: Folders) -> Self:
         raise NotImplementedError
 
-    def _view(self, sums: Sums, row: int) -> View:
-        if row not in sums.views:
-            sums.views[row] = self._view_type(sums, row)
-        view: View = sums.views[row]
+    def _view(self, facts: ProbeFacts, row: int) -> View:
+        if row not in facts.views:
+            facts.views[row] = self._view_type(facts.sums, row)
+        view: View = facts.views[row]
         return view
 
     def __getitem__(self, name: str) -> View:
-        sums = self._sums()
-        rows = sums.rows_by_name()
+        facts = self._facts()
+        rows = facts.sums.rows_by_name()
         if name not in rows:
-            raise MissingNameError(name, rows, sums.parts.noun)
-        return self._view(sums, rows[name])
+            raise MissingNameError(name, rows, facts.noun)
+        return self._view(facts, rows[name])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._sums().rows_by_name())
+        return iter(self._facts().sums.rows_by_name())
 
     def __len__(self) -> int:
-        return len(self._sums())
+        return len(self._facts().sums)
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -216,7 +222,7 @@ class ByName(Shown, Mapping[str, View]):
         """
         from profiler._probes.selected_folders import narrowed
 
-        if (folders := self._folders()) is None:
+        if (folders := self._facts().folders) is None:
             raise ArgumentError(_NEEDS_RECORDING)
         names = {"thread": thread, "process": process, "rank": rank, "region": region}
         return self._of(narrowed(folders, **names, begin=begin, end=end))
@@ -232,7 +238,7 @@ class ByName(Shown, Mapping[str, View]):
         from profiler._probes import regions_table
         from profiler._tables.as_pandas import frame
 
-        sums = self._sums()
+        sums = self._facts().sums
         if tidy:
             return frame(regions_table.tidy(sums, per_thread))
         by = regions_table.splits(sums, per_thread, per_rank)
@@ -243,12 +249,12 @@ class ByName(Shown, Mapping[str, View]):
         from profiler._probes.regions_table import for_files
         from profiler._tables import as_csv
 
-        as_csv.write(path, for_files(self._sums(), per_thread, per_rank))
+        as_csv.write(path, for_files(self._facts().sums, per_thread, per_rank))
 
 
 def sums_of(result: ByName[Any]) -> Sums:
     """Of `Regions` or `Calls`. `regions_table.wide` makes their table."""
-    return result._sums()
+    return result._facts().sums
 
 
 class Regions(ByName[Region]):
@@ -262,18 +268,12 @@ class Regions(ByName[Region]):
     def _facts(self) -> RegionsFacts:
         return self._known
 
-    def _sums(self) -> Sums:
-        return self._facts().sums
-
-    def _folders(self) -> Folders | None:
-        return self._facts().folders
-
     def _of(self, folders: Folders) -> Any:
         return Regions(RegionsFacts(folders.processes, folders))
 
     def _all(self) -> dict[str, Region]:
-        sums = self._sums()
-        return {name: self._view(sums, row) for name, row in sums.rows_by_name().items()}
+        facts = self._facts()
+        return {name: self._view(facts, row) for name, row in facts.sums.rows_by_name().items()}
 
     # Those of Mapping look up each name, for which a running measurement reports all anew.
     def items(self) -> ItemsView[str, Region]:
@@ -318,7 +318,7 @@ class Regions(ByName[Region]):
         from profiler._tables import as_hdf5
 
         with create(path) as file:
-            as_hdf5.write(file, "regions", for_files(self._sums(), per_thread, per_rank))
+            as_hdf5.write(file, "regions", for_files(self._facts().sums, per_thread, per_rank))
 
     def _blocks(self) -> list[Block]:
         from profiler._probes.regions_text import region_blocks

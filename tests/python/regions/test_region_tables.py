@@ -6,6 +6,7 @@ import math
 import os
 import sys
 import threading
+import weakref
 from array import array
 from pathlib import Path
 
@@ -238,3 +239,12 @@ def test_threads_that_could_not_count_get_the_rate_of_the_others(shares, status,
     assert [*zip(whole["status"], whole["count"], whole["lost_ns"], strict=True)] == [
         (status, count, lost)
     ]
+
+
+def test_a_look_into_a_running_measurement_is_freed_without_the_garbage_collector():
+    with regions([FAULTS]) as running:
+        with region("step"):
+            pass
+        seen = weakref.ref(running["step"])
+        assert seen() is None
+    assert running["step"] is running["step"]
