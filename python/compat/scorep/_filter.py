@@ -27,8 +27,8 @@ def _decode(content: bytes) -> str:
     try:
         return content.decode().replace("\ufeff", "")
     except UnicodeDecodeError:
-        # Only now, as it loads some fifty modules before the script. Left to choose among all
-        # encodings, it takes a few accents in a short file for Polish or Chinese.
+        # Only now, as it may take UTF-8 with a sign such as ° for cp1252, and loads some fifty
+        # modules before the script. Among all encodings, it takes a few accents for Chinese.
         from charset_normalizer import from_bytes
 
         found = from_bytes(content, cp_isolation=["utf_16", "cp1252"]).best()
