@@ -10,12 +10,14 @@ import sys
 
 KEEPER = b"perfloom-tracer"
 #: A process that traces itself keeps a file in memory under this number, with the variable's value.
-#: See swig/cpython/tracer/beacon.c.
-BEACON, BEACON_NAME = 500, "perfloom-traces"
+#: See swig/cpython/tracer/trace_descriptor.c.
+TRACE_DESCRIPTOR, TRACE_DESCRIPTOR_NAME = 500, "perfloom-traces"
 
 
-def _is_beacon(path: str) -> bool:
-    return os.access(path, os.F_OK) and os.readlink(path).startswith(f"/memfd:{BEACON_NAME} ")
+def _is_trace_descriptor(path: str) -> bool:
+    return os.access(path, os.F_OK) and os.readlink(path).startswith(
+        f"/memfd:{TRACE_DESCRIPTOR_NAME} "
+    )
 
 
 def _is_trusted(pid: str) -> bool:
@@ -41,7 +43,7 @@ def _find_traces() -> list[bytes]:
                 found.insert(0, b"-")
             elif (
                 pid != "self"
-                and _is_beacon(path := f"/proc/{pid}/fd/{BEACON}")
+                and _is_trace_descriptor(path := f"/proc/{pid}/fd/{TRACE_DESCRIPTOR}")
                 and _is_trusted(pid)
             ):
                 found.append(_read(path, 1 << 16))

@@ -62,7 +62,7 @@ loom_libpfm_use_lock(loom_probe_libpfm_lock());
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(at_exit|catalogue|columns|groups|region|service|tracer|trees)_";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
-    "^loom_(gauge_(open|report|stop)|mark_reader_(open|align|read)|traffic_(open|watch|deliver|finish))$";
+    "^loom_(live_totals_(open|report|stop)|mark_reader_(open|align|read)|traffic_(open|watch|deliver|finish))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
     "^loom_(exporter_(open_.*|.*_ranks?|.*_folder|check|take_.*|remark|finish|close))$";
 %rename("%(strip:[loom_])s", regextarget=1, %$isfunction)
@@ -113,8 +113,8 @@ HANDLE(Exporter, loom_exporter, loom_exporter_open_call_trees)
 %newobject loom_exporter_open_otf2;
 %newobject loom_exporter_open_perfetto;
 %newobject loom_exporter_open_pprof;
-HANDLE(Gauge, loom_gauge, loom_gauge_open)
-%apply SWIGTYPE *DISOWN { struct loom_gauge *given_gauge };
+HANDLE(LiveTotals, loom_live_totals, loom_live_totals_open)
+%apply SWIGTYPE *DISOWN { struct loom_live_totals *given_live };
 HANDLE(Hotspots, loom_hotspots, loom_hotspots_new)
 HANDLE(Profile, loom_profile, loom_profile_new)
 HANDLE(Recording, loom_recording, loom_recording_open)

@@ -67,14 +67,14 @@ class Probe
         if (!has_calls(kind) || settings.calls.has_readings)
             append(settings.events, loom_wanted{strdup("page-faults")});
         loom_destination destination{path.data()};
-        gauge = loom_gauge_open(&settings, true, &destination, &error);
-        if (!gauge)
+        live = loom_live_totals_open(&settings, true, &destination, &error);
+        if (!live)
             throw std::runtime_error(error.message);
     }
     Probe(const Probe &) = delete;
     ~Probe()
     {
-        loom_gauge_free(gauge);
+        loom_live_totals_free(live);
         std::filesystem::remove_all(folder);
     }
 
@@ -82,14 +82,14 @@ class Probe
     void take(Calls &calls)
     {
         Record<loom_process_regions, &loom_process_regions_schema> report;
-        EXPECT_EQ(loom_gauge_report(gauge, true, &report, &error), 0) << error.message;
+        EXPECT_EQ(loom_live_totals_report(live, true, &report, &error), 0) << error.message;
         add_calls(calls, report);
     }
 
     /* Stops it, and reads the recording. */
     Calls finish()
     {
-        EXPECT_EQ(loom_gauge_stop(gauge, &error), 0) << error.message;
+        EXPECT_EQ(loom_live_totals_stop(live, &error), 0) << error.message;
         Calls calls;
         loom_mark_reader *reader = loom_mark_reader_open(path.c_str(), false, &error);
         EXPECT_NE(reader, nullptr) << error.message;
@@ -107,7 +107,7 @@ class Probe
   private:
     std::string folder;
     std::string path;
-    loom_gauge *gauge;
+    loom_live_totals *live;
     loom_error error{};
 };
 

@@ -27,7 +27,7 @@ LOOM_SCHEMA(loom_catalogue,
     LOOM_ITEMS(1, loom_entry, loom_catalogue, entries));
 /* clang-format on */
 
-struct survey {
+struct listing {
     struct loom_machine machine;
     char glob[LOOM_MAX_NAME + 3];
     bool event_matched; /* the one to which the unit masks that follow belong */
@@ -44,53 +44,54 @@ struct survey {
     } tracepoints[2];
 };
 
-static int try_source(struct survey *survey, struct loom_event *event,
+static int try_source(struct listing *listing, struct loom_event *event,
                       const struct loom_source *source)
 {
     if (source->attr.type != PERF_TYPE_TRACEPOINT)
         return loom_source_try(event, source);
     size_t kind = event->needs_kernel;
-    if (!survey->tracepoints[kind].tried) {
-        survey->tracepoints[kind].tried = true;
-        survey->tracepoints[kind].status = loom_source_try(event, source);
-        survey->tracepoints[kind].user_only = event->user_only;
+    if (!listing->tracepoints[kind].tried) {
+        listing->tracepoints[kind].tried = true;
+        listing->tracepoints[kind].status = loom_source_try(event, source);
+        listing->tracepoints[kind].user_only = event->user_only;
     }
-    event->user_only = survey->tracepoints[kind].user_only;
-    return survey->tracepoints[kind].status;
+    event->user_only = listing->tracepoints[kind].user_only;
+    return listing->tracepoints[kind].status;
 }
 
-static char *copy_unless_empty(struct survey *survey, const char *text)
+static char *copy_unless_empty(struct listing *listing, const char *text)
 {
     char *copy = text && *text ? strdup(text) : NULL;
     if (text && *text && !copy)
-        survey->status = loom_fail_memory(survey->error);
+        listing->status = loom_fail_memory(listing->error);
     return copy;
 }
 
-static void add_entry(struct survey *survey, const struct loom_name *name, struct loom_event *event)
+static void add_entry(struct listing *listing, const struct loom_name *name,
+                      struct loom_event *event)
 {
     bool hardware = false;
     LOOM_EACH(struct loom_source, source, event->sources) {
-        int code = loom_event_is_usable(event) ? -try_source(survey, event, source) : 0;
+        int code = loom_event_is_usable(event) ? -try_source(listing, event, source) : 0;
         if (loom_is_exhaustion(code))
-            survey->status = loom_fail_system(survey->error, code, "try the events");
+            listing->status = loom_fail_system(listing->error, code, "try the events");
         else if (code)
-            loom_event_explain(event, source, &survey->machine, code);
+            loom_event_explain(event, source, &listing->machine, code);
         hardware |= source->kind != LOOM_SOURCE_SOFTWARE;
     }
 
-    struct loom_entry *entry = loom_list_add(&survey->catalogue->entries, sizeof *entry);
+    struct loom_entry *entry = loom_list_add(&listing->catalogue->entries, sizeof *entry);
     if (!entry) {
-        survey->status = loom_fail_memory(survey->error);
+        listing->status = loom_fail_memory(listing->error);
         return;
     }
     *entry = (struct loom_entry){
-        .name = copy_unless_empty(survey, name->name),
-        .pmu = copy_unless_empty(survey, name->pmu),
-        .description = copy_unless_empty(survey, name->description),
-        .mask = copy_unless_empty(survey, name->mask),
-        .unit = copy_unless_empty(survey, event->unit),
-        .reason = copy_unless_empty(survey, event->reason),
+        .name = copy_unless_empty(listing, name->name),
+        .pmu = copy_unless_empty(listing, name->pmu),
+        .description = copy_unless_empty(listing, name->description),
+        .mask = copy_unless_empty(listing, name->mask),
+        .unit = copy_unless_empty(listing, event->unit),
+        .reason = copy_unless_empty(listing, event->reason),
         .hardware = hardware,
         .user_only = event->user_only,
         .machine_wide = event->machine_wide,
@@ -99,60 +100,60 @@ static void add_entry(struct survey *survey, const struct loom_name *name, struc
         loom_strings_add(&entry->aliases, *alias, LOOM_MAX_NAME);
 }
 
-static bool matches(const struct survey *survey, const char *text)
+static bool matches(const struct listing *listing, const char *text)
 {
-    return text && fnmatch(survey->glob, text, FNM_CASEFOLD) == 0;
+    return text && fnmatch(listing->glob, text, FNM_CASEFOLD) == 0;
 }
 
 static void visit(void *context, const struct loom_name *name)
 {
-    struct survey *survey = context;
-    bool wanted = matches(survey, name->name) || matches(survey, name->description);
+    struct listing *listing = context;
+    bool wanted = matches(listing, name->name) || matches(listing, name->description);
     for (const char *const *alias = name->aliases; alias && *alias; alias++)
-        wanted |= matches(survey, *alias);
+        wanted |= matches(listing, *alias);
     if (!name->mask)
-        survey->event_matched = wanted;
-    if (survey->status < 0 || !(wanted || survey->event_matched))
+        listing->event_matched = wanted;
+    if (listing->status < 0 || !(wanted || listing->event_matched))
         return;
 
     /* A mask that matches by itself stands as an event of its own. */
     struct loom_name listed = *name;
-    if (!survey->event_matched)
+    if (!listing->event_matched)
         listed.mask = NULL;
     struct loom_event event;
     struct loom_error problem;
-    if (loom_event_resolve(&event, &survey->machine, name->name, &problem) < 0) {
+    if (loom_event_resolve(&event, &listing->machine, name->name, &problem) < 0) {
         const char *cause = strstr(problem.message, ": ");
         loom_event_refuse(&event, "%s", cause ? cause + 2 : problem.message);
     }
-    add_entry(survey, &listed, &event);
+    add_entry(listing, &listed, &event);
     loom_event_free(&event);
 }
 
 int loom_catalogue_search(const char *pattern, struct loom_catalogue *catalogue,
                           struct loom_error *error)
 {
-    struct survey survey = {.catalogue = catalogue, .error = error};
+    struct listing listing = {.catalogue = catalogue, .error = error};
     if (strlen(pattern) > LOOM_MAX_NAME)
         return loom_fail(error, LOOM_FAULT_ARGUMENT, ENAMETOOLONG,
                          "The pattern is longer than the limit of %d bytes.", LOOM_MAX_NAME);
-    snprintf(survey.glob, sizeof survey.glob, "*%s*", pattern);
-    loom_machine_init(&survey.machine, "/sys");
-    loom_visit_names(&survey.machine, pattern, &(struct loom_visitor){visit, &survey});
-    loom_machine_free(&survey.machine);
-    return survey.status;
+    snprintf(listing.glob, sizeof listing.glob, "*%s*", pattern);
+    loom_machine_init(&listing.machine, "/sys");
+    loom_visit_names(&listing.machine, pattern, &(struct loom_visitor){visit, &listing});
+    loom_machine_free(&listing.machine);
+    return listing.status;
 }
 
 int loom_catalogue_check(const char *name, struct loom_catalogue *catalogue,
                          struct loom_error *error)
 {
-    struct survey survey = {.catalogue = catalogue, .error = error};
+    struct listing listing = {.catalogue = catalogue, .error = error};
     struct loom_event event;
-    loom_machine_init(&survey.machine, "/sys");
-    survey.status = loom_event_resolve(&event, &survey.machine, name, error);
-    if (survey.status == 0)
-        add_entry(&survey, &(struct loom_name){.name = name}, &event);
+    loom_machine_init(&listing.machine, "/sys");
+    listing.status = loom_event_resolve(&event, &listing.machine, name, error);
+    if (listing.status == 0)
+        add_entry(&listing, &(struct loom_name){.name = name}, &event);
     loom_event_free(&event);
-    loom_machine_free(&survey.machine);
-    return survey.status;
+    loom_machine_free(&listing.machine);
+    return listing.status;
 }

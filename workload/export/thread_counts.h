@@ -5,22 +5,23 @@
 #include "workload/analysis/rows/table.h"
 
 /* Ready for use when zeroed. */
-struct loom_odometer {
+struct loom_thread_counts {
     struct loom_list formulas; /* one for each column */
     uint64_t time_ns;
 };
 
 /* Takes the time and the reading of a moment. False if out of memory. */
-bool loom_odometer_take(struct loom_odometer *odometer, const struct loom_run *run,
-                        struct loom_table *table, const uint64_t *now);
+bool loom_thread_counts_take(struct loom_thread_counts *totals, const struct loom_run *run,
+                             struct loom_table *table, const uint64_t *now);
 
 /* LOOM_MISSING if the column was not counted since the reading before. */
-static inline int64_t loom_odometer_count(const struct loom_odometer *odometer, size_t column)
+static inline int64_t loom_thread_counts_count(const struct loom_thread_counts *totals,
+                                               size_t column)
 {
-    const struct loom_formula *formula = LOOM_AT(struct loom_formula, odometer->formulas, column);
+    const struct loom_formula *formula = LOOM_AT(struct loom_formula, totals->formulas, column);
     return formula->terms.count && formula->is_counted ? (int64_t)formula->count : LOOM_MISSING;
 }
 
-void loom_odometer_free(struct loom_odometer *odometer);
+void loom_thread_counts_free(struct loom_thread_counts *totals);
 
 #endif

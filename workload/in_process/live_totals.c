@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 #include "workload/analysis/marks/tally.h"
-#include "workload/in_process/lookout.h"
+#include "workload/in_process/child_watch.h"
 #include "workload/probe/probe.h"
 
-struct loom_gauge {
+struct loom_live_totals {
     struct loom_probe *probe;
     struct loom_tally *tally;
-    struct loom_lookout *lookout; /* only for a recording */
+    struct loom_child_watch *watch; /* only for a recording */
 };
 
 static void observe(void *tally, const struct loom_frame *frame)
@@ -17,21 +17,22 @@ static void observe(void *tally, const struct loom_frame *frame)
     loom_tally_take(tally, frame);
 }
 
-struct loom_gauge *loom_gauge_open(struct loom_probe_settings *settings, bool strict,
-                                   struct loom_destination *destination, struct loom_error *error)
+struct loom_live_totals *loom_live_totals_open(struct loom_probe_settings *settings, bool strict,
+                                               struct loom_destination *destination,
+                                               struct loom_error *error)
 {
-    struct loom_gauge *gauge = calloc(1, sizeof *gauge);
-    if (gauge && destination->path)
-        gauge->lookout = loom_lookout_open(&settings->calls);
-    if (gauge && (gauge->tally = loom_tally_new(NULL, NULL)))
-        gauge->probe =
+    struct loom_live_totals *live = calloc(1, sizeof *live);
+    if (live && destination->path)
+        live->watch = loom_child_watch_open(&settings->calls);
+    if (live && (live->tally = loom_tally_new(NULL, NULL)))
+        live->probe =
             loom_probe_open(settings, strict, destination->path ? destination : NULL,
-                            settings->calls.is_wanted ? NULL : observe, gauge->tally, error);
+                            settings->calls.is_wanted ? NULL : observe, live->tally, error);
     else
         loom_fail_memory(error);
-    if (gauge && gauge->probe)
-        return gauge;
-    loom_gauge_free(gauge);
+    if (live && live->probe)
+        return live;
+    loom_live_totals_free(live);
     return NULL;
 }
 
@@ -50,25 +51,25 @@ static void answer(void *argument)
         loom_tally_reset(inquiry->tally);
 }
 
-int loom_gauge_report(struct loom_gauge *gauge, bool resets, struct loom_process_regions *report,
-                      struct loom_error *error)
+int loom_live_totals_report(struct loom_live_totals *live, bool resets,
+                            struct loom_process_regions *report, struct loom_error *error)
 {
-    struct inquiry inquiry = {gauge->tally, resets, report};
-    loom_probe_inspect(gauge->probe, answer, &inquiry);
+    struct inquiry inquiry = {live->tally, resets, report};
+    loom_probe_inspect(live->probe, answer, &inquiry);
     return inquiry.status < 0 ? loom_fail_memory(error) : 0;
 }
 
-int loom_gauge_stop(struct loom_gauge *gauge, struct loom_error *error)
+int loom_live_totals_stop(struct loom_live_totals *live, struct loom_error *error)
 {
-    return loom_probe_stop(gauge->probe, loom_lookout_finish(gauge->lookout), error);
+    return loom_probe_stop(live->probe, loom_child_watch_finish(live->watch), error);
 }
 
-void loom_gauge_free(struct loom_gauge *gauge)
+void loom_live_totals_free(struct loom_live_totals *live)
 {
-    if (gauge) {
-        loom_lookout_free(gauge->lookout);
-        loom_probe_free(gauge->probe);
-        loom_tally_free(gauge->tally);
+    if (live) {
+        loom_child_watch_free(live->watch);
+        loom_probe_free(live->probe);
+        loom_tally_free(live->tally);
     }
-    free(gauge);
+    free(live);
 }

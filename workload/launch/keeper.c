@@ -22,7 +22,7 @@
 #include "workload/base/process.h"
 #include "workload/base/text.h"
 #include "workload/launch/shells.h"
-#include "workload/launch/steward.h"
+#include "workload/launch/supervisor.h"
 #include "workload/record/folder.h"
 
 #define GRACE_WITHOUT_LAUNCHER LOOM_SECOND
@@ -54,7 +54,7 @@ struct keeper {
     uint64_t report_at;
     char stragglers[LOOM_MAX_LOSS / 2];
     struct loom_losses losses;
-    struct loom_steward steward;
+    struct loom_supervisor supervisor;
 };
 
 static bool is_news(struct loom_list *told, int pid)
@@ -289,7 +289,7 @@ static void report(struct keeper *keeper, bool has_children)
         return;
     if (has_stragglers)
         name_stragglers(keeper, true);
-    loom_steward_finish(&keeper->steward);
+    loom_supervisor_finish(&keeper->supervisor);
     loom_losses_finish(&keeper->losses);
     send_news(keeper, (struct loom_news){LOOM_NEWS_LAST}, keeper->stragglers);
     keeper->stage = HAS_REPORTED;
@@ -297,9 +297,9 @@ static void report(struct keeper *keeper, bool has_children)
 
 static void await_work(struct keeper *keeper)
 {
-    struct pollfd watched[2 + LOOM_STEWARD_WATCHED] = {{keeper->signals, POLLIN},
-                                                       {keeper->launcher, POLLIN}};
-    uint64_t deadline = loom_steward_watch(&keeper->steward, watched + 2);
+    struct pollfd watched[2 + LOOM_SUPERVISOR_WATCHED] = {{keeper->signals, POLLIN},
+                                                          {keeper->launcher, POLLIN}};
+    uint64_t deadline = loom_supervisor_watch(&keeper->supervisor, watched + 2);
     if (keeper->kill_at != LOOM_NEVER && loom_now() + LOOM_RESCAN_INTERVAL < deadline)
         deadline = loom_now() + LOOM_RESCAN_INTERVAL;
     if (keeper->stage == AWAITING_STRAGGLERS && keeper->report_at < deadline)
@@ -325,7 +325,7 @@ static _Noreturn void keep(struct keeper *keeper)
         if (keeper->launcher < 0 && !awaits_family &&
             (!keeper->pid || loom_now() > keeper->kill_at))
             _exit(0);
-        loom_steward_attend(&keeper->steward);
+        loom_supervisor_attend(&keeper->supervisor);
         await_work(keeper);
     }
 }
@@ -371,7 +371,8 @@ _Noreturn void loom_keeper_run(const struct loom_program *program, struct loom_d
                             .losses = {send_loss, &keeper}};
     if (news > 0 && program->recording) {
         loom_raise_descriptor_limit();
-        loom_steward_open(&keeper.steward, pid, duties.is_counted, duties.probe, &keeper.losses);
+        loom_supervisor_open(&keeper.supervisor, pid, duties.is_counted, duties.probe,
+                             &keeper.losses);
     }
     send(launcher, &news, sizeof news, MSG_NOSIGNAL);
     if (news < 0)

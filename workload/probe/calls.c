@@ -42,14 +42,14 @@ loom_tag loom_calls_tag(const struct loom_label *function)
 static inline void push(struct loom_marker *marker, const void *key, loom_tag tag, bool is_python,
                         enum loom_mark kind)
 {
-    if (LOOM_RARELY(marker->depth == marker->room) && !loom_mirror_grow(marker))
+    if (LOOM_RARELY(marker->depth == marker->room) && !loom_shadow_stack_grow(marker))
         return;
     struct loom_call *call = &marker->calls[marker->depth];
     call->key = key;
     call->sp = UINTPTR_MAX;
     call->tag = tag;
     call->is_python = is_python;
-    loom_mirror_add(marker, kind);
+    loom_shadow_stack_add(marker, kind);
 }
 
 static inline bool is_current(const struct loom_marker *marker, uint64_t stack)
@@ -84,7 +84,7 @@ __attribute__((noinline)) static bool leave_below(struct loom_marker *marker, co
     if (!depth || marker->calls[depth - 1].key != key)
         return false;
     while (marker->depth >= depth)
-        loom_mirror_pop(marker);
+        loom_shadow_stack_pop(marker);
     return true;
 }
 
@@ -94,7 +94,7 @@ static inline bool leave(struct loom_marker *marker, const void *key)
         return true;
     bool is_on_top = LOOM_MOSTLY(marker->depth && marker->calls[marker->depth - 1].key == key);
     if (is_on_top)
-        loom_mirror_pop(marker);
+        loom_shadow_stack_pop(marker);
     bool has_left = is_on_top || leave_below(marker, key);
     loom_marker_release(marker);
     return has_left;
@@ -114,9 +114,9 @@ static size_t find(const struct loom_live_call *live, size_t first, size_t end, 
     return first;
 }
 
-/* Returns how many of the mirror's calls may stay, and in `matched` how many of `live` those are.
- * One that was not recorded may have returned unseen, with others above it since. If no event was
- * missed, it gives its match up to a recorded one of the same key. */
+/* Returns how many of the shadow stack's calls may stay, and in `matched` how many of `live` those
+ * are. One that was not recorded may have returned unseen, with others above it since. If no event
+ * was missed, it gives its match up to a recorded one of the same key. */
 static size_t match(const struct loom_marker *marker, const struct loom_live_call *live,
                     size_t count, bool saw_everything, size_t *matched)
 {
@@ -154,7 +154,7 @@ void loom_calls_reconcile(const struct loom_live_call *live, size_t count, uint6
     while (marker->depth > kept) {
         const struct loom_call *gone = &marker->calls[marker->depth - 1];
         marker->has_switched |= saw_everything && gone->is_python && gone->lanes;
-        loom_mirror_pop(marker);
+        loom_shadow_stack_pop(marker);
     }
     bool resumes = saw_everything && marker->has_switched;
     for (size_t i = matched; i < count; i++)

@@ -28,7 +28,8 @@ LOOM_EXPORT void loom_calls_pause(bool is_paused);
 LOOM_EXPORT loom_tag loom_calls_tag(const struct loom_label *function);
 
 /* `key` tells the function from others. `stack` changes whenever the thread may have switched to
- * another stack. These two return false, and do nothing, if the mirror needs to be reconciled. */
+ * another stack. These two return false, and do nothing, if the shadow stack needs to be
+ * reconciled. */
 LOOM_EXPORT bool loom_calls_enter(const void *key, loom_tag tag, bool is_python, uint64_t stack);
 LOOM_EXPORT bool loom_calls_leave(const void *key, uint64_t stack);
 

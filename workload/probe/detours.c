@@ -186,7 +186,7 @@ void *loom_detour(unsigned kind, void *const *arguments, uintptr_t sp, uintptr_t
     const struct loom_marker *marker = loom_own_marker();
     /* A wrapped call is about to come by again. */
     if (marker && !(kind >= WRAPPED && is_in_front) &&
-        (marker->is_busy || loom_mirror_native(marker) || loom_has_parked() ||
+        (marker->is_busy || loom_shadow_stack_native(marker) || loom_has_parked() ||
          kind % WRAPPED == SWAPCONTEXT)) {
         struct loom_effort effort = loom_effort_begin();
         loom_aside(follow, &(struct detour){kind % WRAPPED, arguments, sp, return_address});

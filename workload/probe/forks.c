@@ -92,7 +92,7 @@ static void disown_parent(void *is_at_once)
     if (own)
         atomic_store(&own->is_wanted, false);
     loom_this_thread.marker = NULL;
-    loom_latch_give_up();
+    loom_owner_lock_give_up();
     if (is_first) {
         loom_libpfm_forget_holder();
         loom_names_inherit();

@@ -47,9 +47,9 @@ void loom_frames_leave_handlers(struct loom_marker *marker, uintptr_t sp)
 {
     struct loom_span stack = marker->bounds.for_signals;
     uintptr_t limit = loom_span_has(stack, sp) ? sp : UINTPTR_MAX;
-    for (const struct loom_call *top;
-         (top = loom_mirror_native(marker)) && loom_span_has(stack, top->sp) && top->sp < limit;)
-        loom_mirror_pop(marker);
+    for (const struct loom_call *top; (top = loom_shadow_stack_native(marker)) &&
+                                      loom_span_has(stack, top->sp) && top->sp < limit;)
+        loom_shadow_stack_pop(marker);
 }
 
 void loom_frames_switch(struct loom_marker *marker, uintptr_t sp, const struct loom_parked *next,
@@ -58,9 +58,9 @@ void loom_frames_switch(struct loom_marker *marker, uintptr_t sp, const struct l
     size_t base = loom_frames_base(marker);
     if (marker->depth > base)
         loom_park(sp, marker->calls + base, marker->depth - base);
-    loom_mirror_cut(marker, base);
+    loom_shadow_stack_cut(marker, base);
     for (size_t i = 0; i < depth; i++)
-        loom_mirror_push(marker, &next->calls[i], LOOM_MARK_RESUMED_CALL);
+        loom_shadow_stack_push(marker, &next->calls[i], LOOM_MARK_RESUMED_CALL);
     free(next->calls);
     marker->is_told_of_switches = false;
 }
@@ -68,7 +68,7 @@ void loom_frames_switch(struct loom_marker *marker, uintptr_t sp, const struct l
 /* Nobody has told us where the old stack was left. */
 static void notice_switch(struct loom_marker *marker, const struct loom_parked *next, size_t depth)
 {
-    const struct loom_call *top = loom_mirror_native(marker);
+    const struct loom_call *top = loom_shadow_stack_native(marker);
     loom_frames_switch(marker, top ? top->sp : 0, next, depth);
 }
 
@@ -106,8 +106,8 @@ static bool fits_below(const struct loom_call *top, const struct loom_call *call
     return false;
 }
 
-/* The depth of an outer call that has made `call` since it made the next one in the mirror, whose
- * return address has been overwritten. Otherwise the mirror's own depth. */
+/* The depth of an outer call that has made `call` since it made the next one in the shadow stack,
+ * whose return address has been overwritten. Otherwise the shadow stack's own depth. */
 static size_t depth_of_overwriter(const struct loom_marker *marker, const struct loom_call *call)
 {
     for (size_t i = marker->depth; LOOM_SEES_RETURN_ADDRESSES && i-- > 1;) {
@@ -147,7 +147,7 @@ static void unwind_for(struct loom_marker *marker, const struct loom_call *call,
     if (depth == marker->depth ||
         (parent && loom_is_native(parent) &&
          (parent->sp - parent[1].sp < LOOM_NEAR || is_from_code_of(parent, call))))
-        loom_mirror_cut(marker, depth);
+        loom_shadow_stack_cut(marker, depth);
     else
         notice_switch(marker, &(struct loom_parked){0}, 0);
 }
@@ -157,7 +157,7 @@ static void find_parent(void *argument)
     struct loom_marker *marker = ((const struct sighting *)argument)->marker;
     const struct loom_call *call = ((const struct sighting *)argument)->call;
     loom_frames_leave_handlers(marker, call->sp);
-    const struct loom_call *top = loom_mirror_native(marker);
+    const struct loom_call *top = loom_shadow_stack_native(marker);
     if (top && loom_is_on_signal_stack(&marker->bounds, call->sp) &&
         !loom_span_has(marker->bounds.for_signals, top->sp))
         return;
@@ -175,17 +175,17 @@ static void leave_from_site(struct loom_marker *marker, uintptr_t site)
     uintptr_t sp = marker->calls[marker->depth - 1].sp;
     for (size_t i = marker->depth; i-- > 0 && marker->calls[i].sp == sp;)
         if (marker->calls[i].site == site)
-            loom_mirror_cut(marker, i);
+            loom_shadow_stack_cut(marker, i);
 }
 
 /* For what is common, and so has to make do without system calls: callbacks, large frames, and
  * arguments on the stack. */
 static bool is_settled(struct loom_marker *marker, struct loom_call *call, bool is_own_code)
 {
-    const struct loom_call *top = loom_mirror_native(marker);
+    const struct loom_call *top = loom_shadow_stack_native(marker);
     if (top && top->sp == call->sp) {
         leave_from_site(marker, call->site);
-        top = loom_mirror_native(marker);
+        top = loom_shadow_stack_native(marker);
     }
     if (!top)
         return !loom_has_parked();
@@ -211,11 +211,11 @@ void loom_frames_enter(struct loom_marker *marker, struct loom_call *call, bool 
 {
     if (!is_settled(marker, call, is_own_code))
         loom_aside_at_cost(marker, find_parent, &(struct sighting){marker, call, is_own_code});
-    const struct loom_call *top = loom_mirror_native(marker);
+    const struct loom_call *top = loom_shadow_stack_native(marker);
     call->is_direct = top && loom_is_callee(top, call->sp, call->caller);
     call->link = (uintptr_t)call->key == marker->context_function ? marker->context_link : NULL;
     marker->context_function = 0;
-    loom_mirror_push(marker, call, LOOM_MARK_CALL);
+    loom_shadow_stack_push(marker, call, LOOM_MARK_CALL);
 }
 
 /* The depth of the call that `end` is plainly the exit of, or 0. A compiler may jump to the hook
@@ -263,7 +263,7 @@ static void end_context(void *argument)
 
 static void leave_at(struct loom_marker *marker, size_t depth)
 {
-    loom_mirror_cut(marker, depth - 1);
+    loom_shadow_stack_cut(marker, depth - 1);
     /* The C library goes on to the next context by itself. */
     if (marker->calls[depth - 1].link)
         loom_aside_at_cost(marker, end_context,
@@ -301,7 +301,7 @@ static void leave_below(void *argument)
     struct loom_marker *marker = ((const struct sighting *)argument)->marker;
     uintptr_t sp = ((const struct sighting *)argument)->call->sp;
     if (loom_frames_reach(marker, marker->calls[marker->depth - 1].sp, sp))
-        loom_mirror_cut(marker, loom_frames_above(marker, sp));
+        loom_shadow_stack_cut(marker, loom_frames_above(marker, sp));
 }
 
 void loom_frames_leave_below(struct loom_marker *marker, uintptr_t sp)

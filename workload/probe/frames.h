@@ -1,4 +1,4 @@
-/* Keeps the native calls of a thread's mirror true to its real stack. A function may be left
+/* Keeps the native calls of a thread's shadow stack true to its real stack. A function may be left
  * without its exit hook, and a thread may switch stacks. Mostly we are told so (jumps.h). Otherwise
  * it shows at the next hook, by the stack pointer and the return address.
  *
@@ -7,8 +7,8 @@
 #ifndef LOOM_PROBE_FRAMES_H
 #define LOOM_PROBE_FRAMES_H
 
-#include "workload/probe/mirror.h"
 #include "workload/probe/parked.h"
+#include "workload/probe/shadow_stack.h"
 
 /* Two frames that are closer than this are on one stack. */
 #define LOOM_NEAR 8192

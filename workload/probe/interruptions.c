@@ -81,8 +81,8 @@ static bool leaves_mark(struct loom_marker *marker, uintptr_t from, uintptr_t to
            loom_frames_reach(marker, marker->busy_sp, to);
 }
 
-/* The lane may have one call more or less than the mirror. So all are left, as a return too many
- * does no harm, and resumed. */
+/* The lane may have one call more or less than the shadow stack. So all are left, as a return too
+ * many does no harm, and resumed. */
 static void mend_lane(const struct loom_marker *marker, unsigned index)
 {
     struct loom_lane *lane = marker->lanes[index];
@@ -102,7 +102,7 @@ bool loom_take_over(struct loom_marker *marker, uintptr_t from, uintptr_t to)
     if (marker->is_deferring)
         marker->deferred = (struct loom_list){0};
     marker->is_deferring = false;
-    loom_latch_give_up();
+    loom_owner_lock_give_up();
     /* The mark may not have got as far as asking whether another thread wants the marker. */
     loom_marker_wait(marker);
     for (unsigned i = 0; i < LOOM_MAX_PROBES; i++)

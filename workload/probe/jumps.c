@@ -22,7 +22,7 @@ static void switch_to(struct loom_marker *marker, uintptr_t from, uintptr_t to, 
     struct loom_parked next = {0};
     size_t depth = loom_unpark(to, depth_for_jump, &to, &next);
     if (!depth && may_unwind && loom_frames_reach(marker, from, to)) {
-        loom_mirror_cut(marker, loom_frames_above(marker, to));
+        loom_shadow_stack_cut(marker, loom_frames_above(marker, to));
     } else {
         loom_frames_switch(marker, from, &next, depth);
         marker->is_told_of_switches = true;
@@ -35,7 +35,7 @@ void loom_follow_jump(struct loom_marker *marker, uintptr_t from, uintptr_t to)
         loom_frames_leave_handlers(marker, to);
         if (loom_span_has(marker->bounds.for_signals, to))
             return;
-        const struct loom_call *top = loom_mirror_native(marker);
+        const struct loom_call *top = loom_shadow_stack_native(marker);
         from = top && top->sp < to ? top->sp : to;
     }
     size_t depth = loom_frames_above(marker, to);
@@ -46,7 +46,7 @@ void loom_follow_jump(struct loom_marker *marker, uintptr_t from, uintptr_t to)
     /* No function that calls setjmp() is inlined, so those in its frame were left too. */
     while (depth > 1 && marker->calls[depth - 2].sp == to)
         depth--;
-    loom_mirror_cut(marker, depth);
+    loom_shadow_stack_cut(marker, depth);
 }
 
 #if defined(__x86_64__)
@@ -99,23 +99,23 @@ void loom_correct_catch(struct loom_marker *marker, const void *function)
 static void leave_inlined(struct loom_marker *marker, const void *exception, uintptr_t address)
 {
     struct loom_object object;
-    const struct loom_call *top = loom_mirror_native(marker);
+    const struct loom_call *top = loom_shadow_stack_native(marker);
     if (!top || !loom_object_find(address, &object) || !loom_is_by_clang(&object))
         return;
     uintptr_t start = loom_object_function_start(&object, address);
     for (uintptr_t sp = top->sp;
          start && top && top->sp == sp && loom_object_function_start(&object, top->site) == start &&
          was_left(marker, top, loom_judge_catch(exception, start, top->site), address);
-         top = loom_mirror_native(marker))
-        loom_mirror_pop(marker);
+         top = loom_shadow_stack_native(marker))
+        loom_shadow_stack_pop(marker);
 }
 
 void loom_follow_catch(struct loom_marker *marker, const void *exception, uintptr_t sp,
                        uintptr_t address)
 {
     loom_frames_leave_handlers(marker, sp);
-    const struct loom_call *top = loom_mirror_native(marker);
+    const struct loom_call *top = loom_shadow_stack_native(marker);
     if (top && top->sp < sp && (sp - top->sp < LOOM_NEAR || loom_frames_reach(marker, top->sp, sp)))
-        loom_mirror_cut(marker, loom_frames_above(marker, sp));
+        loom_shadow_stack_cut(marker, loom_frames_above(marker, sp));
     leave_inlined(marker, exception, address);
 }

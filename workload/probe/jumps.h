@@ -1,4 +1,4 @@
-/* What the mirror does when we are told that the thread goes on elsewhere: by a longjmp(), in
+/* What the shadow stack does when we are told that the thread goes on elsewhere: by a longjmp(), in
  * another context, or in an exception's handler. So the calls that it leaves end at that moment,
  * even if no hook follows for long. Whoever calls these is aside, and holds its marker. */
 #ifndef LOOM_PROBE_JUMPS_H
@@ -21,7 +21,7 @@ void loom_follow_context(struct loom_marker *marker, uintptr_t from, const ucont
 void loom_follow_catch(struct loom_marker *marker, const void *exception, uintptr_t sp,
                        uintptr_t address);
 
-/* `function` has returned, and was not in the mirror. A catch may have been misjudged. */
+/* `function` has returned, and was not in the shadow stack. A catch may have been misjudged. */
 void loom_correct_catch(struct loom_marker *marker, const void *function);
 
 #endif

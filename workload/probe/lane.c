@@ -226,7 +226,7 @@ __attribute__((flatten)) void loom_lane_mark(struct loom_lane *lane, enum loom_m
 
     struct loom_meter *meter = lane->has_own_meter ? &lane->meter : &session->meter;
     if (!lane->has_own_meter)
-        loom_latch_take(&session->reading);
+        loom_owner_lock_take(&session->reading);
     if (!meter->is_enabled && mark != LOOM_MARK_CUT)
         loom_meter_enable(meter);
     int status = loom_meter_read(meter, is_own && lane->has_own_meter);
@@ -236,7 +236,7 @@ __attribute__((flatten)) void loom_lane_mark(struct loom_lane *lane, enum loom_m
     if (loom_is_of_call(mark))
         loom_costs_owe_reading(lane, name, meter->time);
     if (!lane->has_own_meter)
-        loom_latch_release(&session->reading);
+        loom_owner_lock_release(&session->reading);
 
     if (status < 0)
         loom_aside(complain_of_read, &(struct news){session, .code = -status});

@@ -5,14 +5,14 @@
 
 #include "workload/base/map.h"
 #include "workload/probe/aside.h"
-#include "workload/probe/latch.h"
+#include "workload/probe/owner_lock.h"
 #include "workload/record/labels.h"
 
 static const struct loom_label too_many = {1, "(too many names)"};
 
 uint8_t loom_call_types[LOOM_MAX_LABELS];
 
-static struct loom_latch lock;
+static struct loom_owner_lock lock;
 static size_t region_count;
 static struct loom_map by_hash;
 
@@ -107,18 +107,18 @@ static char *shorten(char *text)
 struct loom_interned loom_label_intern(const struct loom_label *label)
 {
     struct loom_label wanted = *label;
-    loom_latch_take(&lock);
+    loom_owner_lock_take(&lock);
     wanted.text = shorten(wanted.text);
     const struct loom_label *found = find_or_add(&wanted);
     struct loom_interned name = {(uint32_t)found->id, found->text};
-    loom_latch_release(&lock);
+    loom_owner_lock_release(&lock);
     return name;
 }
 
 struct loom_label loom_label_of(uint32_t id)
 {
-    loom_latch_take(&lock);
+    loom_owner_lock_take(&lock);
     struct loom_label label = id > too_many.id ? labels[id - too_many.id - 1] : too_many;
-    loom_latch_release(&lock);
+    loom_owner_lock_release(&lock);
     return label;
 }

@@ -20,7 +20,7 @@ static inline void release(struct loom_marker *marker)
 static inline bool mark_quickly(struct loom_marker *marker, unsigned lanes, enum loom_mark kind,
                                 uint32_t name)
 {
-    struct loom_lane *lane = loom_mirror_sole_lane(marker, lanes, name);
+    struct loom_lane *lane = loom_shadow_stack_sole_lane(marker, lanes, name);
     if (!lane)
         return false;
     uint64_t now = loom_stopwatch_read(&lane->watch);

@@ -1,8 +1,8 @@
 #include "workload/probe/native_cost.h"
 
 #include "workload/probe/costs.h"
+#include "workload/probe/dry_run.h"
 #include "workload/probe/native.h"
-#include "workload/probe/rehearsal.h"
 #include "workload/probe/sites.h"
 
 struct hooks {
@@ -33,19 +33,19 @@ static bool exercise(void *unused, bool is_hooked)
     const volatile struct hooks *hooks = is_hooked ? &real : &idle;
     (void)unused;
     hooks->enter((void *)exercise, __builtin_return_address(0));
-    for (int i = 0; i < LOOM_REHEARSED_CALLS; i++)
+    for (int i = 0; i < LOOM_DRY_RUN_CALLS; i++)
         leaf(hooks);
     hooks->exit((void *)exercise, __builtin_return_address(0));
     return true;
 }
 
-static void time_leaf(struct loom_rehearsal *rehearsal, loom_tag tag, struct loom_timing *timing)
+static void time_leaf(struct loom_dry_run *dry_run, loom_tag tag, struct loom_timing *timing)
 {
     struct loom_marker *marker = loom_own_marker();
     loom_map_free(&marker->sites);
     loom_site_presume(marker, (void *)exercise, 0);
     loom_site_presume(marker, (void *)leaf, tag);
-    loom_rehearsal_time(rehearsal, exercise, NULL, timing);
+    loom_dry_run_time(dry_run, exercise, NULL, timing);
 }
 
 void loom_calibrate_native(void)
@@ -53,16 +53,16 @@ void loom_calibrate_native(void)
     static atomic_flag has_begun = ATOMIC_FLAG_INIT;
     if (atomic_flag_test_and_set(&has_begun))
         return;
-    struct loom_rehearsal *rehearsal = loom_rehearsal_begin(0);
-    if (!rehearsal) {
+    struct loom_dry_run *dry_run = loom_dry_run_begin(0);
+    if (!dry_run) {
         atomic_flag_clear(&has_begun);
         return;
     }
     struct loom_timing marked = {0};
     struct loom_timing skipped = {0};
-    time_leaf(rehearsal, loom_rehearsal_tag(rehearsal), &marked);
-    time_leaf(rehearsal, 0, &skipped);
-    loom_rehearsal_end(rehearsal);
+    time_leaf(dry_run, loom_dry_run_tag(dry_run), &marked);
+    time_leaf(dry_run, 0, &skipped);
+    loom_dry_run_end(dry_run);
 
     struct loom_cost cost = loom_split_cost(marked.added, marked.inside);
     cost.skipped = skipped.added;

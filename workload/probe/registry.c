@@ -1,4 +1,4 @@
-/* Locks are taken in this order: the registry, a thread's marker, a session, a latch. Whoever
+/* Locks are taken in this order: the registry, a thread's marker, a session, a lock. Whoever
  * holds a later one holds one of the first two, or the session is not running. */
 #include "workload/probe/registry.h"
 
@@ -134,7 +134,7 @@ static void close_after_cancellation(struct loom_lane *lane)
 static void retire(void *argument)
 {
     struct loom_marker *marker = argument;
-    loom_latch_give_up();
+    loom_owner_lock_give_up();
     bool was_busy = atomic_exchange(&marker->is_busy, false);
     lock_registry();
     unlink_marker(marker, was_busy ? close_after_cancellation : loom_lane_close);

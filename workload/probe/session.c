@@ -259,7 +259,7 @@ struct loom_session *loom_session_bequeath(struct loom_session *session, bool ha
         loom_broker_free(session->broker);
     }
     pthread_mutex_init(&session->lock, NULL);
-    session->reading = (struct loom_latch){0};
+    session->reading = (struct loom_owner_lock){0};
     session->records = (struct loom_bytes){0};
     session->fold = (struct loom_fold){0};
     session->settings.calls.is_folded = false;

@@ -6,8 +6,8 @@
 
 #include "workload/calls/fold.h"
 #include "workload/probe/journal.h"
-#include "workload/probe/latch.h"
 #include "workload/probe/meter.h"
+#include "workload/probe/owner_lock.h"
 #include "workload/probe/probe.h"
 #include "workload/record/broker.h"
 #include "workload/selection/selection.h"
@@ -23,7 +23,7 @@ struct loom_session {
 
     /* For reading `meter`. Its holder takes signals, and a collector may suspend it by one. So this
      * is not `lock`, for which threads wait with their signals blocked. */
-    struct loom_latch reading;
+    struct loom_owner_lock reading;
 
     pthread_mutex_t lock; /* for all below, and for each function but the two that take it */
     int cancel_state;

@@ -125,7 +125,7 @@ class _Measurement:
             results.withdraw()
             self._exit_writer.dismiss()
             raise
-        _native.at_exit_set(self._tracer.gauge)
+        _native.at_exit_set(self._tracer.live)
         _take_part(options, rules)
 
     def finish(self, is_exiting: bool) -> None:

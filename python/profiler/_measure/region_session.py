@@ -41,14 +41,14 @@ class regions(Regions):
         self._settings = checks.probe_settings(events, scope, "events")
         self._destination = None if output is None else checks.destination(output)
         self._strict = bool(strict)
-        self._gauge: _native.Gauge | None = None
+        self._live: _native.LiveTotals | None = None
         self._known = RegionsFacts([])
 
     def start(self) -> regions:
         """Starts afresh, as entering the `with` block does."""
-        if self._gauge:
+        if self._live:
             raise ArgumentError("These regions are being measured already. Call stop() first.")
-        self._gauge = _native.gauge_open(self._settings, self._strict, self._destination or {})
+        self._live = _native.live_totals_open(self._settings, self._strict, self._destination or {})
         try:
             if reasons := self._facts().refusals():
                 warn(describe_refusals(reasons, "The other events are measured."))
@@ -59,13 +59,13 @@ class regions(Regions):
 
     def stop(self) -> None:
         """Ends the measurement. Regions that are still open count up to here, as unfinished."""
-        gauge, self._gauge = self._gauge, None
-        if not gauge:
+        live, self._live = self._live, None
+        if not live:
             return
         try:
-            _native.gauge_stop(gauge)
+            _native.live_totals_stop(live)
         finally:
-            self._known = RegionsFacts([_native.gauge_report(gauge, False)])
+            self._known = RegionsFacts([_native.live_totals_report(live, False)])
 
     def __enter__(self) -> regions:
         return self.start()
@@ -74,12 +74,12 @@ class regions(Regions):
         self.stop()
 
     def _facts(self) -> RegionsFacts:
-        gauge = self._gauge
-        return RegionsFacts([_native.gauge_report(gauge, False)]) if gauge else self._known
+        live = self._live
+        return RegionsFacts([_native.live_totals_report(live, False)]) if live else self._known
 
     def _take(self) -> Regions:
-        gauge = self._gauge
-        return Regions(RegionsFacts([_native.gauge_report(gauge, True)] if gauge else []))
+        live = self._live
+        return Regions(RegionsFacts([_native.live_totals_report(live, True)] if live else []))
 
     def spans(self) -> Iterator[Span]:
         if not self._destination:

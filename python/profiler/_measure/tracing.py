@@ -96,7 +96,7 @@ class Tracer:
         others = _announced()
         try:
             _announce([*others, self.path])
-            self.gauge = _native.gauge_open(settings, False, destination)
+            self.live = _native.live_totals_open(settings, False, destination)
         except BaseException:
             _announce(others)
             raise
@@ -117,7 +117,7 @@ class Tracer:
         try:
             # If another tool has taken the hooks, this says so while the recording is open.
             _attempt(_native.tracer_update)
-            _native.gauge_stop(self.gauge)
+            _native.live_totals_stop(self.live)
         finally:
             # Hooks that Python won't let go of have nothing left to record.
             _attempt(_native.tracer_update)

@@ -24,7 +24,7 @@ struct command {
 static struct command armed;
 static _Atomic pid_t owner; /* 0 while there is no command to run */
 static uid_t user;
-static struct loom_gauge *gauge;
+static struct loom_live_totals *live;
 
 static atomic_bool is_held;
 static atomic_bool is_terminated; /* while it was held */
@@ -153,10 +153,10 @@ static char **complete(char **argv, const char *ending, const char *problem)
     return argv;
 }
 
-static void run(const char *ending, bool stops_gauge)
+static void run(const char *ending, bool stops_live)
 {
     struct loom_error error = {0};
-    bool has_failed = stops_gauge && gauge && loom_gauge_stop(gauge, &error) < 0;
+    bool has_failed = stops_live && live && loom_live_totals_stop(live, &error) < 0;
     const char *problem = has_failed ? error.message : NULL;
     char *argv[armed.words.count + FURTHER_WORDS + 1];
     pid_t child;
@@ -208,7 +208,7 @@ PyObject *loom_at_exit_arm(PyObject *command, PyObject *environment)
     if (take_command(&armed, command, environment) < 0 || loom_before_exit(on_exit_at_once) < 0)
         return NULL;
     is_held = is_terminated = false;
-    gauge = NULL;
+    live = NULL;
     user = geteuid();
     owner = getpid();
     struct sigaction action = {.sa_handler = on_termination, .sa_flags = SA_RESTART};
@@ -257,7 +257,7 @@ bool loom_at_exit_reserve(void)
     return Py_AtExit(after_python) == 0;
 }
 
-void loom_at_exit_set(struct loom_gauge *given_gauge)
+void loom_at_exit_set(struct loom_live_totals *given_live)
 {
-    gauge = given_gauge;
+    live = given_live;
 }

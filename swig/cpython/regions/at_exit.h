@@ -35,8 +35,8 @@ void loom_at_exit_note_end(const char *folder, int pid, long long end_ns);
  * Python has no room for it. */
 bool loom_at_exit_reserve(void);
 
-/* It takes the gauge over, to stop it before the command runs. At os._exit it leaves that to go on
- * if there are children, which may still be recording. */
-void loom_at_exit_set(struct loom_gauge *given_gauge);
+/* It takes the live totals over, to stop them before the command runs. At os._exit it leaves that
+ * to go on if there are children, which may still be recording. */
+void loom_at_exit_set(struct loom_live_totals *given_live);
 
 #endif

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "swig/cpython/tracer/hooks.h"
-#include "workload/in_process/lookout.h"
+#include "workload/in_process/child_watch.h"
 
 #define OPTION "@(-V|-VV|--version|-h|--help)"
 
@@ -49,7 +49,7 @@ static void announce_signal(long pid)
 {
     char sign[16];
     snprintf(sign, sizeof sign, LOOM_SIGN_KILL "%s", l64a(pid));
-    loom_lookouts_attend(false);
+    loom_child_watches_attend(false);
     loom_give_sign(sign);
 }
 
@@ -71,7 +71,7 @@ static int on_event(const char *event, PyObject *arguments, void *unused)
         return 0;
     bool has_two = PyTuple_GET_SIZE(arguments) >= 2;
     if (starts_child(event)) {
-        loom_lookouts_attend(true);
+        loom_child_watches_attend(true);
         if (has_two ? asks_for_version(PyTuple_GET_ITEM(arguments, 1))
                     : PyTuple_GET_SIZE(arguments) &&
                           script_asks_for_version(PyTuple_GET_ITEM(arguments, 0)))
@@ -94,7 +94,7 @@ void loom_audit_children(void)
     PyObject *path =
         executable && PyUnicode_Check(executable) ? PyUnicode_EncodeFSDefault(executable) : NULL;
     if (path)
-        loom_lookouts_trust(PyBytes_AS_STRING(path));
+        loom_child_watches_trust(PyBytes_AS_STRING(path));
     Py_XDECREF(path);
     PyErr_Clear();
     /* Another hook may refuse it, and the trace does without. */

@@ -1,7 +1,7 @@
 #include "swig/cpython/tracer/calibration.h"
 
 #include "swig/cpython/tracer/hooks.h"
-#include "workload/probe/rehearsal.h"
+#include "workload/probe/dry_run.h"
 
 static const char source[] = "def leaf(x): return x\n"
                              "def steps(r):\n"
@@ -48,7 +48,7 @@ static PyMethodDef builtin = {"do_nothing", do_nothing, METH_O};
 
 struct stage {
     const struct loom_hook *hook;
-    struct loom_rehearsal *rehearsal;
+    struct loom_dry_run *dry_run;
     PyObject *globals[2]; /* Python specialises code for how it runs, so the hooks have their own */
     PyObject *items;
     PyObject *builtins;
@@ -87,7 +87,7 @@ static bool time_drill(struct stage *stage, unsigned drill, loom_tag tag,
         loom_give_tag(
             PyFunction_GET_CODE(PyDict_GetItemString(stage->globals[1], drills[drill].callee)),
             tag);
-    return loom_rehearsal_time(stage->rehearsal, exercise, stage, timing);
+    return loom_dry_run_time(stage->dry_run, exercise, stage, timing);
 }
 
 static bool occurs(const struct loom_hook *hook, enum loom_call_type type)
@@ -114,7 +114,7 @@ static bool measure(struct stage *stage, struct loom_cost costs[LOOM_CALL_TYPES]
     for (enum loom_call_type type = LOOM_CALL_PYTHON; type <= LOOM_CALL_BUILTIN; type++) {
         if (!occurs(hook, type) || (type == LOOM_CALL_BUILTIN && !hook->has_c_calls))
             continue;
-        if (!time_drill(stage, type, loom_rehearsal_tag(stage->rehearsal), &timing) ||
+        if (!time_drill(stage, type, loom_dry_run_tag(stage->dry_run), &timing) ||
             timing.inside <= 0)
             return false;
         costs[type] =
@@ -122,7 +122,7 @@ static bool measure(struct stage *stage, struct loom_cost costs[LOOM_CALL_TYPES]
     }
     if (hook->nests_in_c) {
         struct loom_cost *cost = &costs[LOOM_CALL_PYTHON];
-        if (!time_drill(stage, RECURSION, loom_rehearsal_tag(stage->rehearsal), &timing))
+        if (!time_drill(stage, RECURSION, loom_dry_run_tag(stage->dry_run), &timing))
             return false;
         cost->unwinding = at_least_0(timing.added - cost->callee - cost->caller) / DEEP_SHARE;
     }
@@ -171,8 +171,8 @@ static PyObject *define_drills(PyObject *builtins, const struct loom_hook *hook)
 static bool set_stage(struct stage *stage)
 {
     stage->builtins = Py_BuildValue("{sN}", builtin.ml_name, PyCFunction_New(&builtin, NULL));
-    stage->items = stage->builtins ? PyTuple_New(LOOM_REHEARSED_CALLS) : NULL;
-    for (Py_ssize_t i = 0; stage->items && i < LOOM_REHEARSED_CALLS; i++)
+    stage->items = stage->builtins ? PyTuple_New(LOOM_DRY_RUN_CALLS) : NULL;
+    for (Py_ssize_t i = 0; stage->items && i < LOOM_DRY_RUN_CALLS; i++)
         PyTuple_SET_ITEM(stage->items, i, PyLong_FromLong(1));
     return stage->items && (stage->globals[0] = define_drills(stage->builtins, NULL)) &&
            (stage->globals[1] = define_drills(stage->builtins, stage->hook));
@@ -194,7 +194,7 @@ int loom_hook_calibrate(struct loom_hook *hook)
 {
     PyThreadState *thread = PyThreadState_Get();
     struct stage stage = {hook};
-    if (hook->is_calibrated || !(stage.rehearsal = loom_rehearsal_begin(loom_stack_of(thread))))
+    if (hook->is_calibrated || !(stage.dry_run = loom_dry_run_begin(loom_stack_of(thread))))
         return 0;
     /* Neither finalizers nor the program's debugger or profiler are to run meanwhile. */
     int collects = PyGC_Disable();
@@ -211,7 +211,7 @@ int loom_hook_calibrate(struct loom_hook *hook)
     loom_swap_tracers(thread, trace, profile);
     if (collects)
         PyGC_Enable();
-    loom_rehearsal_end(stage.rehearsal);
+    loom_dry_run_end(stage.dry_run);
     if (PyErr_ExceptionMatches(PyExc_RecursionError))
         PyErr_Clear();
     return PyErr_Occurred() ? -1 : 0;

@@ -9,7 +9,8 @@ static void add(struct loom_list *live, struct loom_live_call call)
 
 void loom_reconcile(PyThreadState *thread, bool is_new, const struct loom_live_call *extra)
 {
-    /* A new thread gets no mirror once the recording has ended, so each of its calls comes here. */
+    /* A new thread gets no shadow stack once the recording has ended, so each of its calls comes
+     * here. */
     if (!loom_probe_is_active())
         return;
     struct loom_effort effort = loom_effort_begin();

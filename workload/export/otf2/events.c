@@ -66,10 +66,10 @@ static void put_reading(struct trace *trace, struct loom_otf2_thread *thread, co
 {
     const struct loom_run *run = trace->run;
     if (!loom_exporter_require(&trace->exporter,
-                               loom_odometer_take(&thread->odometer, run, trace->table, now)))
+                               loom_thread_counts_take(&thread->totals, run, trace->table, now)))
         return;
     for (size_t i = 0; i < run->columns.count; i++) {
-        int64_t count = loom_odometer_count(&thread->odometer, i);
+        int64_t count = loom_thread_counts_count(&thread->totals, i);
         if (count != LOOM_MISSING)
             put_metric(thread, LOOM_AT(struct loom_column, run->columns, i),
                        metric_of(trace, run, i, LOOM_ABSENT), now[0], count);

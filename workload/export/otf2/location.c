@@ -157,6 +157,6 @@ void loom_location_end(struct loom_otf2_thread *thread)
     }
     output->open_locations--;
     loom_list_free(&thread->runs);
-    loom_odometer_free(&thread->odometer);
+    loom_thread_counts_free(&thread->totals);
     *thread = (struct loom_otf2_thread){0};
 }

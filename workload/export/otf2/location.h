@@ -25,7 +25,7 @@ struct loom_otf2_thread {
     size_t location;
     OTF2_EvtWriter *writer; /* NULL while it is spooled */
     struct loom_list runs;
-    struct loom_odometer odometer;
+    struct loom_thread_counts totals;
     uint64_t last_ns;
     bool is_in_collective;
     struct loom_message message; /* that collective, or what is coming back from the spool */

@@ -10,7 +10,7 @@
 struct thread {
     uint64_t track;
     struct loom_list counters; /* uint64_t: each column's track, or 0 */
-    struct loom_odometer odometer;
+    struct loom_thread_counts totals;
     struct loom_slice_notes notes;
 };
 
@@ -79,10 +79,10 @@ static void put_reading(struct perfetto *trace, struct thread *thread, const uin
 {
     const struct loom_list *columns = &trace->run->columns;
     loom_exporter_require(&trace->exporter,
-                          loom_odometer_take(&thread->odometer, trace->run, trace->table, now));
+                          loom_thread_counts_take(&thread->totals, trace->run, trace->table, now));
     for (size_t i = 0; i < columns->count; i++) {
         uint64_t *track = loom_exporter_slot(&trace->exporter, &thread->counters, i, sizeof *track);
-        int64_t count = track ? loom_odometer_count(&thread->odometer, i) : LOOM_MISSING;
+        int64_t count = track ? loom_thread_counts_count(&thread->totals, i) : LOOM_MISSING;
         if (count != LOOM_MISSING)
             put_value(trace, LOOM_AT(struct loom_column, *columns, i), track, thread->track, now[0],
                       count);
@@ -189,7 +189,7 @@ static void forget_process(struct perfetto *trace)
 {
     LOOM_EACH(struct thread, thread, trace->threads) {
         loom_list_free(&thread->counters);
-        loom_odometer_free(&thread->odometer);
+        loom_thread_counts_free(&thread->totals);
     }
     loom_list_free(&trace->threads);
     loom_label_ids_end_process(&trace->label_ids);

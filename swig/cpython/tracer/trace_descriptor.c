@@ -9,19 +9,19 @@
 
 #include "workload/base/files.h"
 
-#define BEACON 500
+#define TRACE_DESCRIPTOR 500
 
 void loom_tracer_show(const char *traces)
 {
     static struct stat identity;
-    if (loom_is_same_file(BEACON, &identity))
-        close(BEACON);
+    if (loom_is_same_file(TRACE_DESCRIPTOR, &identity))
+        close(TRACE_DESCRIPTOR);
     size_t size = strlen(traces);
     int file = size ? memfd_create("perfloom-traces", MFD_CLOEXEC) : -1;
     int copy = file >= 0 && write(file, traces, size) == (ssize_t)size
-                   ? fcntl(file, F_DUPFD_CLOEXEC, BEACON)
+                   ? fcntl(file, F_DUPFD_CLOEXEC, TRACE_DESCRIPTOR)
                    : -1;
-    if (copy != BEACON || fstat(copy, &identity) < 0)
+    if (copy != TRACE_DESCRIPTOR || fstat(copy, &identity) < 0)
         loom_close(&copy);
     loom_close(&file);
 }

@@ -1,13 +1,13 @@
 /* Tells from the census which processes are missing from a recording, and why. */
-#ifndef LOOM_LAUNCH_ABSENTEES_H
-#define LOOM_LAUNCH_ABSENTEES_H
+#ifndef LOOM_LAUNCH_MISSING_PROCESSES_H
+#define LOOM_LAUNCH_MISSING_PROCESSES_H
 
 #include "workload/base/map.h"
 #include "workload/launch/census.h"
 #include "workload/record/losses.h"
 
 /* Ready for use when zeroed, but for the first four members. */
-struct loom_absentees {
+struct loom_missing_processes {
     const struct loom_probe_settings *settings;
     struct loom_losses *losses;
     bool are_counted; /* the counts are those of these processes */
@@ -22,21 +22,22 @@ struct loom_absentees {
 };
 
 /* Whether they are to be told of the files that are mapped. */
-static inline bool loom_absentees_need_code(const struct loom_probe_settings *settings)
+static inline bool loom_missing_processes_need_code(const struct loom_probe_settings *settings)
 {
     return settings->calls.is_wanted || settings->has_mpi;
 }
 
-void loom_absentees_see(struct loom_absentees *absentees, const struct loom_sighting *seen);
+void loom_missing_processes_see(struct loom_missing_processes *missing,
+                                const struct loom_sighting *seen);
 
 /* A Python that is called by this name is known to load its hooks. */
-void loom_absentees_trust(struct loom_absentees *absentees, const char *interpreter);
+void loom_missing_processes_trust(struct loom_missing_processes *missing, const char *interpreter);
 
 /* When the next is due, or LOOM_NEVER. */
-uint64_t loom_absentees_deadline(const struct loom_absentees *absentees);
-void loom_absentees_review(struct loom_absentees *absentees, uint64_t time);
+uint64_t loom_missing_processes_deadline(const struct loom_missing_processes *missing);
+void loom_missing_processes_review(struct loom_missing_processes *missing, uint64_t time);
 
 /* Judges those that are left. */
-void loom_absentees_finish(struct loom_absentees *absentees);
+void loom_missing_processes_finish(struct loom_missing_processes *missing);
 
 #endif

@@ -1,4 +1,4 @@
-#include "workload/probe/mirror.h"
+#include "workload/probe/shadow_stack.h"
 
 #include <stdlib.h>
 
@@ -15,14 +15,14 @@ static void grow(void *argument)
     }
 }
 
-bool loom_mirror_grow(struct loom_marker *marker)
+bool loom_shadow_stack_grow(struct loom_marker *marker)
 {
     loom_aside(grow, marker);
     return marker->depth < marker->room;
 }
 
-void loom_mirror_mark_call(struct loom_marker *marker, unsigned lanes, enum loom_mark kind,
-                           uint32_t name)
+void loom_shadow_stack_mark_call(struct loom_marker *marker, unsigned lanes, enum loom_mark kind,
+                                 uint32_t name)
 {
     for (unsigned bits = lanes; bits; bits &= bits - 1) {
         struct loom_lane *lane = marker->lanes[loom_lowest(bits)];
@@ -34,23 +34,24 @@ void loom_mirror_mark_call(struct loom_marker *marker, unsigned lanes, enum loom
         loom_costs_share(marker, lanes, name);
 }
 
-void loom_mirror_mark_return(struct loom_marker *marker, unsigned lanes)
+void loom_shadow_stack_mark_return(struct loom_marker *marker, unsigned lanes)
 {
     for (; lanes; lanes &= lanes - 1)
         if (marker->lanes[loom_lowest(lanes)])
             loom_lane_call(marker->lanes[loom_lowest(lanes)], LOOM_MARK_RETURN, LOOM_INNERMOST);
 }
 
-void loom_mirror_push(struct loom_marker *marker, const struct loom_call *call, enum loom_mark kind)
+void loom_shadow_stack_push(struct loom_marker *marker, const struct loom_call *call,
+                            enum loom_mark kind)
 {
-    if (marker->depth == marker->room && !loom_mirror_grow(marker))
+    if (marker->depth == marker->room && !loom_shadow_stack_grow(marker))
         return;
     marker->calls[marker->depth] = *call;
-    loom_mirror_add(marker, kind);
+    loom_shadow_stack_add(marker, kind);
 }
 
-void loom_mirror_cut(struct loom_marker *marker, size_t depth)
+void loom_shadow_stack_cut(struct loom_marker *marker, size_t depth)
 {
     while (marker->depth > depth)
-        loom_mirror_pop(marker);
+        loom_shadow_stack_pop(marker);
 }

@@ -1,4 +1,4 @@
-#include "workload/launch/absentees.h"
+#include "workload/launch/missing_processes.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -55,37 +55,38 @@ static const char NO_HOOKS[] =
     "The calls of this Python are missing, as it has not loaded perfloom. Install perfloom for "
     "that interpreter, and start it without -S.";
 
-static struct suspect *suspect(struct loom_absentees *absentees, const struct loom_sighting *seen)
+static struct suspect *suspect(struct loom_missing_processes *missing,
+                               const struct loom_sighting *seen)
 {
-    struct suspect *added = loom_list_add(&absentees->suspects, sizeof *added);
+    struct suspect *added = loom_list_add(&missing->suspects, sizeof *added);
     if (added)
         *added = (struct suspect){seen->pid, seen->time + PATIENCE};
     return added;
 }
 
-static bool has_excuse(const struct loom_absentees *absentees, int tid, enum excuse excuse)
+static bool has_excuse(const struct loom_missing_processes *missing, int tid, enum excuse excuse)
 {
-    return loom_map_get(&absentees->excuses, (uint64_t)tid) == excuse;
+    return loom_map_get(&missing->excuses, (uint64_t)tid) == excuse;
 }
 
-static bool lacks_hooks(const struct loom_absentees *absentees, int pid,
+static bool lacks_hooks(const struct loom_missing_processes *missing, int pid,
                         const struct program *program, uint64_t time)
 {
-    if (!absentees->settings->calls.is_wanted || !program->is_python || program->has_hooks ||
+    if (!missing->settings->calls.is_wanted || !program->is_python || program->has_hooks ||
         program->is_excused || program->arguments == RUNS_NO_CODE ||
-        has_excuse(absentees, pid, HAS_NO_CODE))
+        has_excuse(missing, pid, HAS_NO_CODE))
         return false;
     if (program->arguments == UNREAD && time - program->since < SHORTEST_PYTHON)
         return false;
     /* One that has them may be starting, or was ended meanwhile, as the idle workers of a pool are.
      */
-    if (absentees->is_late && program->has_ended && !has_excuse(absentees, pid, WAS_SIGNALLED))
+    if (missing->is_late && program->has_ended && !has_excuse(missing, pid, WAS_SIGNALLED))
         return true;
     return program->arguments == WITHOUT_SITE || time - program->since > 10 * PATIENCE ||
-           loom_map_get(&absentees->hooked, program->interpreter) == LOOM_ABSENT;
+           loom_map_get(&missing->hooked, program->interpreter) == LOOM_ABSENT;
 }
 
-static bool has_native_calls(struct loom_absentees *absentees, const struct program *program)
+static bool has_native_calls(struct loom_missing_processes *missing, const struct program *program)
 {
     LOOM_EACH(char *, path, program->files) {
         struct stat file;
@@ -93,10 +94,10 @@ static bool has_native_calls(struct loom_absentees *absentees, const struct prog
             continue;
         uint64_t key =
             loom_blend(loom_blend(file.st_dev, file.st_ino), (uint64_t)file.st_ctim.tv_nsec);
-        size_t has_calls = loom_map_get(&absentees->has_calls, key);
+        size_t has_calls = loom_map_get(&missing->has_calls, key);
         if (has_calls == LOOM_ABSENT) {
             has_calls = loom_is_instrumented(*path, path == program->files.items);
-            loom_map_set(&absentees->has_calls, key, has_calls);
+            loom_map_set(&missing->has_calls, key, has_calls);
         }
         if (has_calls)
             return true;
@@ -104,17 +105,18 @@ static bool has_native_calls(struct loom_absentees *absentees, const struct prog
     return false;
 }
 
-static void judge(struct loom_absentees *absentees, int pid, struct program *program, uint64_t time)
+static void judge(struct loom_missing_processes *missing, int pid, struct program *program,
+                  uint64_t time)
 {
-    struct loom_losses *losses = absentees->losses;
-    if (lacks_hooks(absentees, pid, program, time))
+    struct loom_losses *losses = missing->losses;
+    if (lacks_hooks(missing, pid, program, time))
         loom_losses_add(losses, pid, program->name, NO_HOOKS);
-    if (!program->is_excused && has_native_calls(absentees, program))
+    if (!program->is_excused && has_native_calls(missing, program))
         loom_losses_add(losses, pid, program->name,
                         "The calls of its native code are missing, as it has not loaded "
                         "libperfloom.so. Pass LD_PRELOAD on to it, or link it dynamically with "
                         "`perfloom config --libs`. It must be a program of 64 bits.");
-    if (!program->is_excused && absentees->settings->has_mpi && program->has_mpi &&
+    if (!program->is_excused && missing->settings->has_mpi && program->has_mpi &&
         !program->has_interposer)
         loom_losses_add(losses, pid, program->name,
                         "Its MPI calls are missing, as it has not loaded perfloom's interposer. "
@@ -123,55 +125,55 @@ static void judge(struct loom_absentees *absentees, int pid, struct program *pro
     free(program);
 }
 
-static void end_program(struct loom_absentees *absentees, int pid, uint64_t time)
+static void end_program(struct loom_missing_processes *missing, int pid, uint64_t time)
 {
-    struct program *program = loom_map_get_pointer(&absentees->programs, (uint64_t)pid);
+    struct program *program = loom_map_get_pointer(&missing->programs, (uint64_t)pid);
     if (!program)
         return;
-    loom_map_remove(&absentees->programs, (uint64_t)pid);
+    loom_map_remove(&missing->programs, (uint64_t)pid);
     program->has_ended = true;
-    judge(absentees, pid, program, time);
+    judge(missing, pid, program, time);
 }
 
-static void begin_program(struct loom_absentees *absentees, const struct loom_sighting *seen)
+static void begin_program(struct loom_missing_processes *missing, const struct loom_sighting *seen)
 {
     /* The leader of a process ends when another of its threads makes an exec. */
-    for (size_t i = absentees->next_suspect; i < absentees->suspects.count; i++)
-        if (LOOM_AT(struct suspect, absentees->suspects, i)->pid == seen->pid)
-            LOOM_AT(struct suspect, absentees->suspects, i)->pid = 0;
-    end_program(absentees, seen->pid, seen->time);
+    for (size_t i = missing->next_suspect; i < missing->suspects.count; i++)
+        if (LOOM_AT(struct suspect, missing->suspects, i)->pid == seen->pid)
+            LOOM_AT(struct suspect, missing->suspects, i)->pid = 0;
+    end_program(missing, seen->pid, seen->time);
     struct program *program = calloc(1, sizeof *program);
-    if (!program || !loom_map_set_pointer(&absentees->programs, (uint64_t)seen->pid, program)) {
+    if (!program || !loom_map_set_pointer(&missing->programs, (uint64_t)seen->pid, program)) {
         free(program);
         return;
     }
     snprintf(program->name, sizeof program->name, "%s", seen->text);
     program->since = seen->time;
-    program->is_excused = seen->time < absentees->gap_until;
+    program->is_excused = seen->time < missing->gap_until;
 }
 
-static void take_fork(struct loom_absentees *absentees, const struct loom_sighting *seen)
+static void take_fork(struct loom_missing_processes *missing, const struct loom_sighting *seen)
 {
-    loom_map_remove(&absentees->excuses, (uint64_t)seen->tid);
-    if (has_excuse(absentees, seen->parent, STARTS_NO_CODE))
-        loom_map_remove(&absentees->excuses, (uint64_t)seen->parent);
-    else if (!has_excuse(absentees, seen->parent, HAS_NO_CODE))
+    loom_map_remove(&missing->excuses, (uint64_t)seen->tid);
+    if (has_excuse(missing, seen->parent, STARTS_NO_CODE))
+        loom_map_remove(&missing->excuses, (uint64_t)seen->parent);
+    else if (!has_excuse(missing, seen->parent, HAS_NO_CODE))
         return;
-    loom_map_set(&absentees->excuses, (uint64_t)seen->tid, HAS_NO_CODE);
+    loom_map_set(&missing->excuses, (uint64_t)seen->tid, HAS_NO_CODE);
 }
 
-static void note_signal(struct loom_absentees *absentees, int pid)
+static void note_signal(struct loom_missing_processes *missing, int pid)
 {
-    if (loom_map_get(&absentees->excuses, (uint64_t)pid) == LOOM_ABSENT)
-        loom_map_set(&absentees->excuses, (uint64_t)pid, WAS_SIGNALLED);
+    if (loom_map_get(&missing->excuses, (uint64_t)pid) == LOOM_ABSENT)
+        loom_map_set(&missing->excuses, (uint64_t)pid, WAS_SIGNALLED);
 }
 
-static void take_gap(struct loom_absentees *absentees, const struct loom_sighting *seen)
+static void take_gap(struct loom_missing_processes *missing, const struct loom_sighting *seen)
 {
-    LOOM_EACH_ENTRY(entry, absentees->programs)
+    LOOM_EACH_ENTRY(entry, missing->programs)
         ((struct program *)loom_map_entry_pointer(entry))->is_excused = true;
-    if (seen->until > absentees->gap_until)
-        absentees->gap_until = seen->until;
+    if (seen->until > missing->gap_until)
+        missing->gap_until = seen->until;
 }
 
 static bool matches(const char *name, const char *pattern)
@@ -198,10 +200,10 @@ static void read_arguments(struct program *program, int pid)
     loom_strings_free(&argv);
 }
 
-static void take_code(struct loom_absentees *absentees, struct program *program,
+static void take_code(struct loom_missing_processes *missing, struct program *program,
                       const struct loom_sighting *seen)
 {
-    const struct loom_call_settings *calls = &absentees->settings->calls;
+    const struct loom_call_settings *calls = &missing->settings->calls;
     const char *name = basename(seen->text);
     /* Many programs are linked with Python and never start it. */
     bool is_python = program->has_code
@@ -210,7 +212,7 @@ static void take_code(struct loom_absentees *absentees, struct program *program,
     if (is_python && !program->is_python && calls->is_wanted) {
         program->is_python = true;
         read_arguments(program, seen->pid);
-        struct suspect *added = suspect(absentees, seen);
+        struct suspect *added = suspect(missing, seen);
         if (added)
             memcpy(added->name, program->name, sizeof added->name);
     }
@@ -225,125 +227,123 @@ static void take_code(struct loom_absentees *absentees, struct program *program,
         loom_strings_add(&program->files, seen->text, strlen(seen->text));
 }
 
-static void take_sign(struct loom_absentees *absentees, struct program *program,
+static void take_sign(struct loom_missing_processes *missing, struct program *program,
                       const struct loom_sighting *seen)
 {
     char text[LOOM_MAX_LOSS];
     const char *number = loom_after_prefix(seen->text, LOOM_SIGN_ERRNO);
     const char *victim = loom_after_prefix(seen->text, LOOM_SIGN_KILL);
     if (victim && a64l(victim)) {
-        note_signal(absentees, (int)a64l(victim));
+        note_signal(missing, (int)a64l(victim));
     } else if (victim) {
         /* The news doesn't tell who is in the group. */
-        LOOM_EACH_ENTRY(entry, absentees->programs)
-            note_signal(absentees, (int)entry->key);
+        LOOM_EACH_ENTRY(entry, missing->programs)
+            note_signal(missing, (int)entry->key);
     } else if (strcmp(seen->text, LOOM_SIGN_NO_CODE) == 0) {
-        loom_map_set(&absentees->excuses, (uint64_t)seen->tid, STARTS_NO_CODE);
+        loom_map_set(&missing->excuses, (uint64_t)seen->tid, STARTS_NO_CODE);
     } else if (strcmp(seen->text, LOOM_SIGN_PYTHON) == 0 && program) {
         program->has_hooks = true;
-        loom_map_set(&absentees->hooked, program->interpreter, true);
-        loom_map_set(&absentees->hooked, 0, true);
-    } else if (strcmp(seen->text, LOOM_SIGN_ASTRAY) == 0 && !absentees->is_late) {
-        loom_losses_add(absentees->losses, seen->pid, program ? program->name : "",
+        loom_map_set(&missing->hooked, program->interpreter, true);
+        loom_map_set(&missing->hooked, 0, true);
+    } else if (strcmp(seen->text, LOOM_SIGN_ASTRAY) == 0 && !missing->is_late) {
+        loom_losses_add(missing->losses, seen->pid, program ? program->name : "",
                         "Its regions and calls are missing, as it could not reach the recording. "
                         "Its sandbox has to leave it descriptors, and the recorder's network "
                         "namespace or else its user and its /proc. Or run perfloom inside that.");
     } else if (number && seen->pid != getpid()) {
         loom_describe_unwritten(text, (int)strtol(number, NULL, 10));
-        loom_losses_add(absentees->losses, seen->pid, program ? program->name : "", text);
+        loom_losses_add(missing->losses, seen->pid, program ? program->name : "", text);
     }
 }
 
-static bool has_run_nothing(const struct loom_absentees *absentees, const struct program *program,
-                            uint64_t time)
+static bool has_run_nothing(const struct loom_missing_processes *missing,
+                            const struct program *program, uint64_t time)
 {
     if (!program || program->has_code || program->is_excused)
         return false;
-    return loom_absentees_need_code(absentees->settings) ||
+    return loom_missing_processes_need_code(missing->settings) ||
            time - program->since < SHORTEST_PROGRAM;
 }
 
 /* The kernel reports the removal of a process's counters as if that had ended in its exec. */
-static void take_exit(struct loom_absentees *absentees, const struct loom_sighting *seen)
+static void take_exit(struct loom_missing_processes *missing, const struct loom_sighting *seen)
 {
-    const struct program *program = loom_map_get_pointer(&absentees->programs, (uint64_t)seen->pid);
+    const struct program *program = loom_map_get_pointer(&missing->programs, (uint64_t)seen->pid);
     char name[LOOM_PROCESS_NAME_SIZE];
-    bool is_hidden = has_run_nothing(absentees, program, seen->time);
+    bool is_hidden = has_run_nothing(missing, program, seen->time);
     if (is_hidden)
         memcpy(name, program->name, sizeof name);
-    end_program(absentees, seen->pid, seen->time);
-    loom_map_remove(&absentees->excuses, (uint64_t)seen->pid);
-    struct suspect *added =
-        absentees->are_counted && (is_hidden || loom_is_running(seen->pid, name))
-            ? suspect(absentees, seen)
-            : NULL;
+    end_program(missing, seen->pid, seen->time);
+    loom_map_remove(&missing->excuses, (uint64_t)seen->pid);
+    struct suspect *added = missing->are_counted && (is_hidden || loom_is_running(seen->pid, name))
+                                ? suspect(missing, seen)
+                                : NULL;
     if (added) {
         added->is_hidden = true;
         memcpy(added->name, name, sizeof name);
     }
 }
 
-void loom_absentees_see(struct loom_absentees *absentees, const struct loom_sighting *seen)
+void loom_missing_processes_see(struct loom_missing_processes *missing,
+                                const struct loom_sighting *seen)
 {
-    struct program *program = loom_map_get_pointer(&absentees->programs, (uint64_t)seen->pid);
+    struct program *program = loom_map_get_pointer(&missing->programs, (uint64_t)seen->pid);
     if (seen->kind == LOOM_SAW_FORK)
-        take_fork(absentees, seen);
+        take_fork(missing, seen);
     else if (seen->kind == LOOM_SAW_EXEC)
-        begin_program(absentees, seen);
+        begin_program(missing, seen);
     else if (seen->kind == LOOM_SAW_CODE && program)
-        take_code(absentees, program, seen);
+        take_code(missing, program, seen);
     else if (seen->kind == LOOM_SAW_NAME)
-        take_sign(absentees, program, seen);
+        take_sign(missing, program, seen);
     else if (seen->kind == LOOM_SAW_EXIT && seen->pid == seen->tid)
-        take_exit(absentees, seen);
+        take_exit(missing, seen);
     else if (seen->kind == LOOM_SAW_GAP)
-        take_gap(absentees, seen);
+        take_gap(missing, seen);
 }
 
-void loom_absentees_trust(struct loom_absentees *absentees, const char *interpreter)
+void loom_missing_processes_trust(struct loom_missing_processes *missing, const char *interpreter)
 {
-    loom_map_set(&absentees->hooked, loom_hash_text(0, interpreter), true);
-    loom_map_set(&absentees->hooked, 0, true);
+    loom_map_set(&missing->hooked, loom_hash_text(0, interpreter), true);
+    loom_map_set(&missing->hooked, 0, true);
 }
 
-uint64_t loom_absentees_deadline(const struct loom_absentees *absentees)
+uint64_t loom_missing_processes_deadline(const struct loom_missing_processes *missing)
 {
-    return absentees->next_suspect < absentees->suspects.count
-               ? LOOM_AT(struct suspect, absentees->suspects, absentees->next_suspect)->due
+    return missing->next_suspect < missing->suspects.count
+               ? LOOM_AT(struct suspect, missing->suspects, missing->next_suspect)->due
                : LOOM_NEVER;
 }
 
-void loom_absentees_review(struct loom_absentees *absentees, uint64_t time)
+void loom_missing_processes_review(struct loom_missing_processes *missing, uint64_t time)
 {
-    while (loom_absentees_deadline(absentees) < time) {
-        struct suspect *due =
-            LOOM_AT(struct suspect, absentees->suspects, absentees->next_suspect++);
+    while (loom_missing_processes_deadline(missing) < time) {
+        struct suspect *due = LOOM_AT(struct suspect, missing->suspects, missing->next_suspect++);
         const struct program *program =
-            loom_map_get_pointer(&absentees->programs, (uint64_t)due->pid);
+            loom_map_get_pointer(&missing->programs, (uint64_t)due->pid);
         if (due->pid && due->is_hidden) {
             loom_is_running(due->pid, due->name);
-            loom_losses_add(absentees->losses, due->pid, due->name,
+            loom_losses_add(missing->losses, due->pid, due->name,
                             "It is missing from the counts. The kernel removes the counters of a "
                             "program that is setuid, has capabilities or can't be read. Run "
                             "perfloom as that program's owner, or count a cgroup.");
-        } else if (time != LOOM_NEVER && program &&
-                   lacks_hooks(absentees, due->pid, program, time)) {
-            loom_losses_notify(absentees->losses, due->pid, due->name, NO_HOOKS);
+        } else if (time != LOOM_NEVER && program && lacks_hooks(missing, due->pid, program, time)) {
+            loom_losses_notify(missing->losses, due->pid, due->name, NO_HOOKS);
         }
     }
-    if (absentees->next_suspect == absentees->suspects.count) {
-        loom_list_free(&absentees->suspects);
-        absentees->next_suspect = 0;
+    if (missing->next_suspect == missing->suspects.count) {
+        loom_list_free(&missing->suspects);
+        missing->next_suspect = 0;
     }
 }
 
-void loom_absentees_finish(struct loom_absentees *absentees)
+void loom_missing_processes_finish(struct loom_missing_processes *missing)
 {
-    loom_absentees_review(absentees, LOOM_NEVER);
-    LOOM_EACH_ENTRY(entry, absentees->programs)
-        judge(absentees, (int)entry->key, loom_map_entry_pointer(entry), loom_now());
-    loom_map_free(&absentees->programs);
-    loom_map_free(&absentees->excuses);
-    loom_map_free(&absentees->hooked);
-    loom_map_free(&absentees->has_calls);
+    loom_missing_processes_review(missing, LOOM_NEVER);
+    LOOM_EACH_ENTRY(entry, missing->programs)
+        judge(missing, (int)entry->key, loom_map_entry_pointer(entry), loom_now());
+    loom_map_free(&missing->programs);
+    loom_map_free(&missing->excuses);
+    loom_map_free(&missing->hooked);
+    loom_map_free(&missing->has_calls);
 }
