@@ -62,6 +62,8 @@ class User:
 def _fetch(folder):
     """Into a folder that is kept, so that the next run fetches only what has changed."""
     kept = CHECKOUT / "build/packages"
+    for earlier in kept.glob("perfloom-*"):
+        earlier.unlink()  # pip would take its dependencies for those of the new one.
     download = [CHECKOUT / "build/pythons/system/bin/pip", "download", "--dest", kept]
     output_of([*download, *DIST.glob("*.whl"), *FETCHED], timeout=280)
     output_of([*download, "--no-deps", "mpiprof"])
