@@ -20,13 +20,13 @@ from profiler._counters.samples import Samples
 from profiler._measure.profiler import profiler
 from profiler._measure.region_session import region, regions
 from profiler._measure.stream import Row, Stream
-from profiler._measure.tracing import trace
 from profiler._probes.regions import Region, RegionCounts, Regions, Span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from profiler._base.spread import Spread
     from profiler._measure.stack_sampling import StackSampling
+    from profiler._measure.tracing import trace
     from profiler._probes.calls import Calls, Function
     from profiler._probes.mpi import Mpi
     from profiler._probes.mpi_facts import MpiCall, MpiMessage, MpiPair
@@ -104,6 +104,7 @@ if not TYPE_CHECKING:
         "_recordings.recording": ("Recording", "load"),
         "_repeats.repeats": ("Repeats", "load_repeats"),
         "_base.spread": ("Spread",),
+        "_measure.tracing": ("trace",),
         "_measure.stack_sampling": ("StackSampling",),
         "_repeats.statistic": ("Statistic",),
     }

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable, Mapping
 
 from profiler import _native
-from profiler._base import folder_layout, rank_environment
 from profiler._base.errors import ArgumentError, ProfilerError, UnknownEventError
 
 TYPE_CHECKING = False
@@ -208,6 +207,8 @@ def whole_number(value: object, what: str, least: int, most: int = 2**62) -> int
 
 def recording_path(path: object) -> str:
     """As `load` takes it."""
+    from profiler._base import rank_environment
+
     name = rank_environment.expand(text(path, "The recording's path"))
     if os.path.basename(name.rstrip("/")) in ("", ".", ".."):
         raise ArgumentError(f"{name!r} can't name a recording. Give a name such as run.loom.")
@@ -221,6 +222,8 @@ class RunFolder(str):
 
 def destination(path: object, rotate: object = None, keep: object = None) -> _native.Destination:
     """Under a launcher, its path is that of the rank's folder inside the recording."""
+    from profiler._base import folder_layout, rank_environment
+
     name = recording_path(path)
     if keep is not None and rotate is None:
         raise ArgumentError("To keep only the newest parts, also give the size at which to rotate.")
@@ -244,6 +247,8 @@ def destination(path: object, rotate: object = None, keep: object = None) -> _na
 
 
 def job_name(value: object) -> str:
+    from profiler._base import rank_environment
+
     if not isinstance(value, str):
         raise _wrong_type("A job's name", "a string", value)
     name = rank_environment.expand(value.strip())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from profiler import _native
-from profiler._base import checks, folder_layout
+from profiler._base import checks
 from profiler._base.errors import ArgumentError, ProfilerError, UnsupportedEventError, warn
 from profiler._counters.catalogue import describe_probe_refusals, refusals_of, spread_over_runs
 from profiler._counters.columns import Columns
@@ -13,7 +13,6 @@ from profiler._counters.samples import Samples
 from profiler._counters.summary import describe_refusals
 from profiler._measure.daemon_client import DAEMON, Background, Measurement
 from profiler._measure.stream import Stream
-from profiler._measure.tracing import environment_for_calls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -320,17 +319,21 @@ class profiler:
         request["program"]["recording"] = destination["path"]
         program = request["program"]
         if (calls := self._setup.probe.get("calls")) and calls["is_wanted"]:
+            from profiler._measure.tracing import environment_for_calls
+
             program["env"] = environment_for_calls(program["env"], bool(calls["has_native_calls"]))
         if self._setup.probe.get("has_mpi"):
             from profiler._measure.mpi_interposer import environment_for_mpi
 
             program["env"] = environment_for_mpi(program["env"])
+        from profiler._base.folder_layout import meeting
+
         request["probe"] = {
             **self._setup.probe,
             "part_bytes": destination["part_bytes"],
             "keep_parts": destination["keep_parts"],
             "is_known_to_fit": not self._has_region_events,
-            "meeting": folder_layout.meeting(destination),
+            "meeting": meeting(destination),
         }
 
     def _open(

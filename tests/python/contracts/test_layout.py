@@ -10,11 +10,9 @@ from helpers import CHECKOUT, output_of, python
 
 #: Each adds to the time of `import profiler`.
 LOADED_AT_ONCE = """
-_base.ancestors _base.checks _base.errors _base.folder_layout _base.innermost_launcher
-_base.paths _base.printable _base.rank_environment _base.repr_mixin _counters.catalogue
+_base.checks _base.errors _base.paths _base.printable _base.repr_mixin _counters.catalogue
 _counters.columns _counters.counts _counters.metrics _counters.samples _counters.summary
-_measure.daemon_client _measure.profiler _measure.region_session _measure.stream
-_measure.tracing _probes.call_rules _probes.regions
+_measure.daemon_client _measure.profiler _measure.region_session _measure.stream _probes.regions
 """
 
 
