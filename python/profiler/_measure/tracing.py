@@ -243,3 +243,6 @@ def add_preload(variables: dict[str, str], library: str) -> None:
 
 def _after(others: str | None, entry: str) -> str:
     return f"{others}:{entry}" if others else entry
+
+
+trace.__module__ = "profiler"
