@@ -11,6 +11,7 @@ ASAN_TESTS=(
     tests/python/regions/test_region_{decorators,tables}.py
     tests/python/stacks/test_hotspots.py
     tests/python/tables
+    -k 'not Debian' # Those cases run the system's Python, which can't load a module with ASan.
 )
 
 make_asan_venv() {
